@@ -1,0 +1,120 @@
+#include "base/dir.h"
+
+#include "base/fd.h"
+#include "base/random.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { REMOVE_MAX_DEPTH = 32 };
+
+int dir_open(int parent_fd, const char *name)
+{
+    return openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int dir_make_path(int root_fd, const char *path, mode_t mode)
+{
+    AUTO_FD int current = dir_open(root_fd, ".");
+    struct slice rest = slice_str(path), part;
+    while (current >= 0 && rest.len) {
+        slice_split(&rest, '/', &part);
+        if (part.len == 0)
+            continue;
+        char name[NAME_MAX + 1];
+        if (!slice_to_str(part, name, sizeof name) || strcmp(name, "..") == 0) {
+            errno = EINVAL;
+            return -1;
+        }
+        int next = dir_open(current, name);
+        if (next < 0 && errno == ENOENT && (mkdirat(current, name, mode) == 0 || errno == EEXIST))
+            next = dir_open(current, name);
+        fd_drop(&current);
+        current = next;
+    }
+    return fd_take(&current);
+}
+
+DIR *dir_list(int dir_fd)
+{
+    AUTO_FD int fd = dir_open(dir_fd, ".");
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (listing)
+        fd_take(&fd);
+    return listing;
+}
+
+const char *dir_next(DIR *listing)
+{
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            return entry->d_name;
+    return NULL;
+}
+
+void dir_drop(DIR **listing)
+{
+    int saved = errno;
+    if (*listing)
+        closedir(*listing);
+    *listing = NULL;
+    errno = saved;
+}
+
+/* Opens a directory for emptying, first giving its owner the rights that this needs. */
+static int open_for_removal(int parent_fd, const char *name)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC,
+        .resolve = RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS,
+    };
+    AUTO_FD int fd = (int)syscall(SYS_openat2, parent_fd, name, &how, sizeof how);
+    struct stat st;
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return -1;
+    if ((st.st_mode & S_IRWXU) != S_IRWXU) {
+        char link[40];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+        chmod(link, S_IRWXU);
+    }
+    return dir_open(fd, ".");
+}
+
+/* A directory nested too deeply is moved up into top_fd, for a later pass to remove. */
+static int remove_entry(int top_fd, int parent_fd, const char *name, int depth)
+{
+    if (unlinkat(parent_fd, name, 0) == 0 || errno == ENOENT)
+        return 0;
+    if (errno != EISDIR)
+        return -1;
+    AUTO_FD int fd = open_for_removal(parent_fd, name);
+    if (fd < 0)
+        return -1;
+    if (depth == REMOVE_MAX_DEPTH) {
+        char moved[33];
+        random_hex(moved, sizeof moved);
+        return renameat(parent_fd, name, top_fd, moved);
+    }
+    for (bool was_empty = false; !was_empty;) {
+        AUTO_DIR DIR *listing = dir_list(fd);
+        if (!listing)
+            return -1;
+        was_empty = true;
+        for (const char *child; (child = dir_next(listing)); was_empty = false)
+            if (remove_entry(depth ? top_fd : fd, fd, child, depth + 1) < 0)
+                return -1;
+    }
+    return unlinkat(parent_fd, name, AT_REMOVEDIR);
+}
+
+int dir_remove_tree(int parent_fd, const char *name)
+{
+    return remove_entry(-1, parent_fd, name, 0);
+}

@@ -1,0 +1,21 @@
+/* dir.h: directories by descriptor. Nothing here follows a link, so it is safe in a tree that a
+ * box has written. Failures return -1 or NULL and set errno. */
+#pragma once
+
+#include <dirent.h>
+#include <sys/types.h>
+
+#define AUTO_DIR __attribute__((cleanup(dir_drop)))
+
+/* Opens one name as a directory. */
+int dir_open(int parent_fd, const char *name);
+/* Opens a path of any depth beneath root_fd, making what is missing. Refuses "..". */
+int dir_make_path(int root_fd, const char *path, mode_t mode);
+/* A listing of its own, which leaves dir_fd with the caller. */
+DIR *dir_list(int dir_fd);
+/* The next name apart from "." and "..", or NULL at the end. */
+const char *dir_next(DIR *listing);
+void dir_drop(DIR **listing);
+/* Removes a file, or a tree of any depth and with any modes that its owner could change.
+ * Stays on one mount. A name that does not exist is no failure. */
+int dir_remove_tree(int parent_fd, const char *name);

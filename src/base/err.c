@@ -1,0 +1,136 @@
+#include "base/err.h"
+
+#include "base/mem.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define KINDS(X)                                                                                   \
+    X(USAGE, "usage", 400, "See `hutch --help`.")                                                  \
+    X(INVALID, "invalid_request", 400, "Correct the value and try again.")                         \
+    X(BAD_HTTP, "bad_http", 400, "Send strict HTTP/1.1: CRLF line ends and one way of framing.")   \
+    X(FORBIDDEN, "forbidden", 403, "Run hutch as the user who owns this HUTCH_HOME.")              \
+    X(NO_ROUTE, "no_such_route", 404, "See docs/openapi.yaml for the routes.")                     \
+    X(METHOD, "method_not_allowed", 405, "See docs/openapi.yaml for this route's methods.")        \
+    X(TOO_LARGE, "too_large", 413, "Send less at once; put large data in a file or on stdin.")     \
+    X(HEAD_TOO_LARGE, "head_too_large", 431, "Send a shorter target and fewer headers.")           \
+    X(SLOW_REQUEST, "request_timeout", 408, "Send the whole request without pausing.")             \
+    X(VERSION, "version_mismatch", 409, "Run `hutch daemon stop`; boxes keep running.")            \
+    X(NO_BOX, "no_such_box", 404, "List the boxes with `hutch ls --all`.")                         \
+    X(NO_PROCESS, "no_such_process", 404, "List the box's processes with `hutch ps ID`.")          \
+    X(BOX_ENDED, "box_ended", 410, "Make a new box; `hutch renew` keeps one alive for longer.")    \
+    X(CONFLICT, "conflict", 409, "Look at the current state with `hutch inspect ID`.")             \
+    X(OFFSET_EXPIRED, "offset_expired", 416, "Leave the offset out to get what is still kept.")    \
+    X(NOT_FOUND, "not_found", 404, "Check the path.")                                              \
+    X(DENIED, "permission_denied", 403, "Use a path that this user may access.")                   \
+    X(EXISTS, "already_exists", 409, "Remove what is there, or use another path.")                 \
+    X(NOT_FILE, "wrong_file_type", 400, "Check whether the path is a file or a directory.")        \
+    X(ESCAPE, "path_escapes", 400, "Use a path that stays inside the destination.")                \
+    X(BAD_ARCHIVE, "bad_archive", 400, "Send a complete, uncompressed tar archive.")               \
+    X(DISK_FULL, "disk_full", 507, "Remove some files, or make the box with a larger --disk.")     \
+    X(LIMIT, "limit_reached", 429, "End some running work, or raise the limit.")                   \
+    X(UNSUPPORTED, "unsupported", 422, "Run `hutch doctor` to see what this host can do.")         \
+    X(IO, "io_error", 500, "Check the file system, then try again.")                               \
+    X(GUEST, "guest_failed", 502, "Make a new box; `hutch events ID` shows what happened.")        \
+    X(INTERNAL, "internal", 500, "Run `hutch doctor`, and read daemon.log in HUTCH_HOME.")
+
+#define DEFINE_KIND(name, code, status, remedy)                                                    \
+    const struct err_kind ERR_##name = {code, status, remedy};
+KINDS(DEFINE_KIND)
+
+const struct err_kind *err_kind_named(const char *code)
+{
+#define LIST_KIND(name, code, status, remedy) &ERR_##name,
+    static const struct err_kind *const kinds[] = {KINDS(LIST_KIND)};
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+        if (strcmp(kinds[i]->code, code) == 0)
+            return kinds[i];
+    return &ERR_INTERNAL;
+}
+
+__attribute__((format(printf, 4, 0))) static void
+record(struct err *e, const struct err_kind *kind, bool add_errno, const char *fmt, va_list args)
+{
+    /* Built aside, because the arguments may point into e. */
+    struct err made = {.kind = kind, .errnum = errno};
+    vsnprintf(made.cause, sizeof made.cause, fmt, args);
+    if (add_errno) {
+        const char *text = strerror(made.errnum);
+        size_t at = min_u64(strlen(made.cause), sizeof made.cause - strlen(text) - 3);
+        snprintf(made.cause + at, sizeof made.cause - at, ": %s", text);
+    }
+    snprintf(made.remedy, sizeof made.remedy, "%s", kind->remedy);
+    *e = made;
+    errno = made.errnum;
+}
+
+static const struct err_kind *kind_of_errno(int errnum)
+{
+    switch (errnum) {
+    case ENOENT:
+        return &ERR_NOT_FOUND;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+        return &ERR_DENIED;
+    case EEXIST:
+    case ENOTEMPTY:
+        return &ERR_EXISTS;
+    case EISDIR:
+    case ENOTDIR:
+    case ENXIO:
+        return &ERR_NOT_FILE;
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+        return &ERR_DISK_FULL;
+    case EINVAL:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case EXDEV:
+    case EBUSY:
+        return &ERR_INVALID;
+    default:
+        return &ERR_IO;
+    }
+}
+
+int err_set(struct err *e, const struct err_kind *kind, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    record(e, kind, false, fmt, args);
+    va_end(args);
+    return -1;
+}
+
+int err_file(struct err *e, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    record(e, kind_of_errno(errno), true, fmt, args);
+    va_end(args);
+    return -1;
+}
+
+int err_sys(struct err *e, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    record(e, &ERR_INTERNAL, true, fmt, args);
+    va_end(args);
+    if (e->errnum == ENOSPC || e->errnum == EDQUOT)
+        err_remedy(e, "Free some space on the disk that holds HUTCH_HOME.");
+    return -1;
+}
+
+int err_remedy(struct err *e, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(e->remedy, sizeof e->remedy, fmt, args);
+    va_end(args);
+    return -1;
+}

@@ -1,0 +1,29 @@
+/* json.h: the one way in and out of JSON, and the API shapes that client and daemon both build. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/capture.h"
+#include "base/err.h"
+
+#include <jansson.h>
+
+#define AUTO_JSON __attribute__((cleanup(json_decrefp)))
+
+/* An object or array. Refuses duplicate keys and invalid UTF-8; strings may hold NUL. */
+json_t *json_parse(struct slice text, struct err *e);
+/* Appends compact JSON. */
+void json_write(struct buf *out, const json_t *value);
+/* A string from any bytes, with U+FFFD where they are not UTF-8. */
+json_t *json_lossy(struct slice bytes);
+json_t *json_base64(struct slice bytes);
+/* The API's exact text: a string where the bytes are UTF-8, otherwise {"base64": "..."}. */
+json_t *json_exact(struct slice bytes);
+/* The member's string, or fallback if it has none. */
+const char *json_text_at(const json_t *object, const char *key, const char *fallback);
+
+/* {"error": {"code", "message", "remedy"}}, and back. Reading always returns -1. */
+json_t *json_from_err(const struct err *e);
+int json_to_err(const json_t *body, struct err *e);
+
+/* Adds stdout, stderr, truncated and dropped_bytes to a result. */
+void json_add_output(json_t *result, const struct capture output[2], bool base64);

@@ -1,0 +1,1 @@
+tree_dep = declare_dependency(dependencies: wire_dep)

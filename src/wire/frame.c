@@ -1,0 +1,75 @@
+#include "wire/frame.h"
+
+#include "wire/msg.h"
+
+#include <endian.h>
+
+static bool payload_suits_type(const struct frame *frame)
+{
+    switch (frame->type) {
+    case FRAME_HELLO:
+    case FRAME_OPEN:
+    case FRAME_REPLY:
+    case FRAME_CLOSE:
+        return msg_is_valid(frame->payload);
+    case FRAME_DATA:
+        return frame->payload.len > 0 && frame->payload.len <= FRAME_MAX_DATA;
+    case FRAME_CREDIT:
+        return frame->payload.len == 4;
+    case FRAME_EOF:
+    case FRAME_CANCEL:
+        return frame->payload.len == 0;
+    }
+    return false;
+}
+
+enum frame_status frame_take(struct slice *in, struct frame *out)
+{
+    struct slice rest = *in, payload;
+    size_t zeros = 0;
+    while (zeros < in->len && in->ptr[zeros] == 0)
+        zeros++;
+    if (zeros) {
+        slice_take(in, zeros, &payload);
+        return FRAME_PADDING;
+    }
+    uint64_t type, lane, stream, len, end;
+    if (!slice_take_uint(&rest, 1, &type))
+        return FRAME_MORE;
+    if (type > FRAME_CLOSE)
+        return FRAME_BAD;
+    if (!slice_take_uint(&rest, 1, &lane) || !slice_take_uint(&rest, 4, &stream) ||
+        !slice_take_uint(&rest, 4, &len))
+        return FRAME_MORE;
+    if (len > FRAME_MAX_PAYLOAD)
+        return FRAME_BAD;
+    if (!slice_take(&rest, len, &payload) || !slice_take_uint(&rest, 1, &end))
+        return FRAME_MORE;
+    struct frame frame = {(enum frame_type)type, (uint8_t)lane, (uint32_t)stream, payload};
+    if (end != 0 && (end != FRAME_END || !payload_suits_type(&frame)))
+        return FRAME_BAD;
+    *in = rest;
+    if (end == 0)
+        return FRAME_PADDING;
+    *out = frame;
+    return FRAME_OK;
+}
+
+bool frame_put(struct buf *out, struct frame frame)
+{
+    if (frame.payload.len > FRAME_MAX_PAYLOAD ||
+        !buf_reserve(out, FRAME_HEADER_SIZE + frame.payload.len + 1))
+        return false;
+    buf_append_uint(out, 1, frame.type);
+    buf_append_uint(out, 1, frame.lane);
+    buf_append_uint(out, 4, frame.stream);
+    buf_append_uint(out, 4, frame.payload.len);
+    buf_append(out, frame.payload.ptr, frame.payload.len);
+    return buf_append_uint(out, 1, FRAME_END);
+}
+
+bool frame_put_credit(struct buf *out, uint32_t stream, size_t amount)
+{
+    uint32_t big_endian = htobe32((uint32_t)amount);
+    return frame_put(out, (struct frame){FRAME_CREDIT, 0, stream, slice_of(&big_endian, 4)});
+}

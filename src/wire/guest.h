@@ -1,0 +1,134 @@
+/* guest.h: what the host asks of the guest, PID 1 of every box. frame.h carries it.
+ *
+ * Each operation is one stream; the comments give its OPEN fields, then what comes back. Any CLOSE
+ * may carry an error instead. Flags are numbers, true when not 0. Times are milliseconds. A path
+ * that is not absolute starts from the box's working directory. File operations also take USER,
+ * and run with that user's rights. Boxes outlive upgrades, so numbers here are never reused. */
+#pragma once
+
+enum {
+    GUEST_PROTOCOL = 1,
+    GUEST_CONTROL_FD = 3, /* where a tier that has descriptors puts the two channels */
+    GUEST_DOOR_FD = 4,
+    GUEST_UID = 1000, /* the ordinary user, and its group */
+    GUEST_NONCE_SIZE = 16,
+    GUEST_MAX_RUNNING = 256,             /* commands at once */
+    GUEST_KEPT_OUTPUT = 4 * 1024 * 1024, /* for each of a command's stdout and stderr */
+    GUEST_KILL_GRACE_MS = 1000,          /* between TERM and KILL at a timeout */
+    GUEST_READER_GRACE_MS = 30000,
+};
+
+/* Read-only in every box: the guest itself, and bin/sudo, a link to it. */
+#define GUEST_RUNTIME_DIR "/.hutch"
+
+enum guest_op {
+    /* PROCESS, then ARG... or COMMAND [SHELL]; [USER CWD ENV... TIMEOUT STDIN LOSSLESS ROWS COLS].
+     * REPLY {PID} once it has started, CLOSE {exit} when it has ended. CANCEL leaves it running.
+     * A program that cannot be executed is a process that says why and exits with 126 or 127.
+     * exit: EXIT_CODE or SIGNAL; TIMED_OUT DURATION PEAK_MEMORY STDOUT_AT STDERR_AT (the offsets
+     * at which its output ends) SHELL_RESTARTED. */
+    GUEST_START = 1,
+    /* PROCESS. CLOSE {exit}, as above. */
+    GUEST_WAIT,
+    /* PROCESS [STDOUT_AT STDERR_AT FOLLOW]. Without an offset, from the oldest byte kept; one that
+     * is no longer kept is ERR_OFFSET_EXPIRED. REPLY {STDOUT_AT STDERR_AT}, the starting offsets,
+     * then gapless DATA in the two output lanes. CLOSE after all that was there at OPEN or, with
+     * FOLLOW, after at least all up to the exit. While one is open, unsent output is never dropped:
+     * the process waits. */
+    GUEST_OUTPUT,
+    /* PROCESS [OFFSET END]. DATA, EOF; CLOSE {OFFSET} when all is written. OFFSET counts stdin from
+     * its start: bytes already written are skipped, so a retry is safe, and a gap is ERR_CONFLICT,
+     * as is a stdin that is closed or has lost its reader. END closes stdin afterwards. */
+    GUEST_INPUT,
+    /* PROCESS SIGNAL [RECURSIVE]. To its process group, or to every descendant. CLOSE; for a
+     * recursive KILL, only when they are all gone. */
+    GUEST_SIGNAL,
+    /* PROCESS ROWS COLS. CLOSE. */
+    GUEST_RESIZE,
+    /* Kills every process but the guest. CLOSE when they are gone and their exits are sent. */
+    GUEST_STOP_ALL,
+
+    /* PATH [OFFSET]. REPLY {entry}, DATA, CLOSE. Regular files only; follows links.
+     * entry: MODE (with the type bits) SIZE MTIME UID GID [TARGET]. */
+    GUEST_READ = 32,
+    /* PATH [MODE]. DATA, EOF; CLOSE {entry}. Makes the parents, follows links, keeps the old mode
+     * unless told, and replaces the file in one step, only at EOF. */
+    GUEST_WRITE,
+    /* PATH [FOLLOW]. CLOSE {entry}. */
+    GUEST_STAT,
+    /* PATH LIMIT [AFTER]. One DATA message {NAME entry} for each of the first LIMIT names that sort
+     * after AFTER bytewise; CLOSE {MORE}. */
+    GUEST_LIST,
+    /* PATH [MODE]. With its parents. CLOSE {entry}. */
+    GUEST_MKDIR,
+    /* PATH TARGET. Makes the target's parents. CLOSE. */
+    GUEST_MOVE,
+    /* PATH [RECURSIVE]. CLOSE. */
+    GUEST_REMOVE,
+    /* PATH, a directory. REPLY, its contents as a tar archive in DATA, CLOSE {SIZE}: the number of
+     * entries in the archive. */
+    GUEST_PACK,
+    /* PATH, a directory that is made if missing. A tar archive in DATA, EOF; CLOSE. */
+    GUEST_UNPACK,
+    /* PATH [RECURSIVE]. REPLY when watching, then one DATA message {CHANGE NAME} for each change,
+     * NAME being relative to PATH. CLOSE when PATH is gone. */
+    GUEST_WATCH,
+};
+
+enum guest_lane { GUEST_LANE_STDOUT, GUEST_LANE_STDERR };
+
+enum guest_change {
+    GUEST_CREATED = 1,
+    GUEST_MODIFIED,
+    GUEST_REMOVED,
+    GUEST_OVERFLOWED, /* changes were missed */
+};
+
+enum guest_field {
+    /* HELLO. The guest answers with the first two, in this order. It takes the settings from the
+     * first HELLO alone. */
+    GF_NONCE = 1,
+    GF_PROTOCOL,
+    GF_ALLOW_ROOT,    /* sudo and other users than GUEST_UID are permitted */
+    GF_MAX_PROCESSES, /* RLIMIT_NPROC for commands */
+    GF_OUTPUT_BUDGET, /* bytes for all kept output; the oldest finished commands' goes first */
+    GF_ENV,           /* NAME=VALUE, repeated, later ones winning; in HELLO, for every command */
+    GF_CWD,           /* in HELLO, the box's working directory */
+
+    GF_PROCESS = 16, /* a number that the host chooses */
+    GF_ARG,
+    GF_COMMAND, /* shell text */
+    GF_SHELL,   /* names the persistent shell that COMMAND runs in */
+    GF_USER,    /* a name, a uid, or uid:gid */
+    GF_TIMEOUT,
+    GF_STDIN,    /* keep stdin open; a terminal's always is */
+    GF_LOSSLESS, /* wait GUEST_READER_GRACE_MS for a reader, or its return, before dropping */
+    GF_ROWS,     /* with GF_COLS: run on a new terminal, whose output is stdout */
+    GF_COLS,
+    GF_PID,
+    GF_EXIT_CODE,
+    GF_SIGNAL,
+    GF_TIMED_OUT,
+    GF_DURATION,
+    GF_PEAK_MEMORY,
+    GF_SHELL_RESTARTED, /* the shell's state from this command was lost; the earlier one stands */
+    GF_STDOUT_AT,
+    GF_STDERR_AT,
+    GF_FOLLOW,
+    GF_OFFSET,
+    GF_END,
+    GF_RECURSIVE,
+
+    GF_PATH = 64,
+    GF_TARGET,
+    GF_NAME,
+    GF_MODE,
+    GF_SIZE,
+    GF_MTIME,
+    GF_UID,
+    GF_GID,
+    GF_LIMIT,
+    GF_AFTER,
+    GF_MORE,
+    GF_CHANGE,
+};

@@ -1,0 +1,157 @@
+#include "wire/launcher.h"
+
+#include "base/mem.h"
+#include "base/units.h"
+#include "wire/guest.h"
+#include "wire/msg.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool box_id_is_valid(const char *id)
+{
+    return strlen(id) == BOX_ID_SIZE - 1 && strspn(id, "0123456789abcdef") == BOX_ID_SIZE - 1;
+}
+
+const char *storage_kind_name(enum storage_kind kind)
+{
+    static const char *const names[] = {"pool", "image", "directory", "memory"};
+    return (size_t)kind < ARRAY_LEN(names) ? names[kind] : "unknown";
+}
+
+static int check_size(const char *what, uint64_t value, uint64_t least, uint64_t most,
+                      struct err *e)
+{
+    if (value >= least && value <= most)
+        return 0;
+    err_set(e, &ERR_INVALID, "a %s limit of %s is out of range", what, units_size(value).text);
+    return err_remedy(e, "Give a size from %s to %s, with its unit.", units_size(least).text,
+                      units_size(most).text);
+}
+
+static int check_limits(const struct launch_limits *limits, struct err *e)
+{
+    if (limits->millicpus < 10 || limits->millicpus > 1024000) {
+        err_set(e, &ERR_INVALID, "the cpus limit is out of range");
+        return err_remedy(e, "Give a number of CPUs from 0.01 to 1024.");
+    }
+    if (limits->pids < 4 || limits->pids > 1000000) {
+        err_set(e, &ERR_INVALID, "a pids limit of %" PRIu64 " is out of range", limits->pids);
+        return err_remedy(e, "Give a number of processes from 4 to 1000000.");
+    }
+    if (check_size("memory", limits->memory, MIB(16), GIB(16384), e) < 0 ||
+        check_size("disk", limits->disk, MIB(8), GIB(8192), e) < 0)
+        return -1;
+    if (limits->disk_in_memory && limits->disk > limits->memory / 4 * 3) {
+        err_set(e, &ERR_INVALID, "a disk of %s in memory leaves too little of the %s memory limit",
+                units_size(limits->disk).text, units_size(limits->memory).text);
+        return err_remedy(e, "Keep --disk to three quarters of --memory, or raise --memory.");
+    }
+    return 0;
+}
+
+static bool is_plain_absolute_path(const char *path)
+{
+    if (path[0] != '/')
+        return false;
+    struct slice rest = slice_str(path + 1), part;
+    for (bool more = true; more;) {
+        more = slice_split(&rest, '/', &part);
+        if (part.len == 0 || slice_equals(part, ".") || slice_equals(part, ".."))
+            return false;
+    }
+    return true;
+}
+
+static bool is_at_or_beneath(const char *path, const char *directory)
+{
+    size_t len = strlen(directory);
+    return strncmp(path, directory, len) == 0 && (path[len] == '\0' || path[len] == '/');
+}
+
+static int check_grant(const struct launch_spec *spec, size_t index, struct err *e)
+{
+    static const char *const reserved[] = {"/proc", "/sys", "/dev", GUEST_RUNTIME_DIR};
+    const struct launch_grant *grant = &spec->grants[index];
+    if (grant->writable && !grant->live)
+        return err_set(e, &ERR_INVALID, "%s cannot be writable unless it is live", grant->target);
+    bool usable = is_plain_absolute_path(grant->target);
+    for (size_t i = 0; i < ARRAY_LEN(reserved); i++)
+        usable = usable && !is_at_or_beneath(grant->target, reserved[i]);
+    if (!usable) {
+        err_set(e, &ERR_INVALID, "nothing can be mounted at '%s' in a box", grant->target);
+        return err_remedy(e, "Give an absolute path without '.' or '..', other than / and outside "
+                             "/proc, /sys, /dev and " GUEST_RUNTIME_DIR ".");
+    }
+    for (size_t i = 0; i < index; i++) {
+        const char *other = spec->grants[i].target;
+        if (is_at_or_beneath(grant->target, other) || is_at_or_beneath(other, grant->target)) {
+            err_set(e, &ERR_INVALID, "%s and %s overlap in the box", other, grant->target);
+            return err_remedy(e, "Rename one, or give it a place of its own with --mount SRC:DST.");
+        }
+    }
+    return 0;
+}
+
+int launch_spec_check(const struct launch_spec *spec, struct err *e)
+{
+    if (!box_id_is_valid(spec->id) || spec->deadline <= 0)
+        return err_set(e, &ERR_INVALID, "a box needs an id and a deadline");
+    for (size_t i = 0; i < spec->grant_count; i++)
+        if (check_grant(spec, i, e) < 0)
+            return -1;
+    return check_limits(&spec->limits, e);
+}
+
+void launch_spec_put(struct buf *m, const struct launch_spec *spec)
+{
+    msg_put_str(m, LF_BOX, spec->id);
+    msg_put_u64(m, LF_DEADLINE, (uint64_t)spec->deadline);
+    msg_put_u64(m, LF_MILLICPUS, spec->limits.millicpus);
+    msg_put_u64(m, LF_MEMORY, spec->limits.memory);
+    msg_put_u64(m, LF_DISK, spec->limits.disk);
+    msg_put_u64(m, LF_PIDS, spec->limits.pids);
+    msg_put_u64(m, LF_DISK_IN_MEMORY, spec->limits.disk_in_memory);
+    msg_put_u64(m, LF_CPUS_REQUIRED, spec->limits.cpus_required);
+    msg_put_u64(m, LF_MEMORY_REQUIRED, spec->limits.memory_required);
+    msg_put_u64(m, LF_ROOT, spec->root);
+    msg_put_u64(m, LF_REVIVE, spec->revive);
+    for (size_t i = 0; i < spec->grant_count; i++) {
+        AUTO_BUF struct buf grant = {.max = KIB(1)};
+        msg_put_str(&grant, LF_HANDLE, spec->grants[i].handle);
+        msg_put_str(&grant, LF_TARGET, spec->grants[i].target);
+        msg_put_u64(&grant, LF_LIVE, spec->grants[i].live);
+        msg_put_u64(&grant, LF_WRITABLE, spec->grants[i].writable);
+        msg_put(m, LF_GRANT, buf_slice(&grant));
+    }
+}
+
+int launch_spec_get(struct slice m, struct launch_spec *out, struct err *e)
+{
+    if (!msg_is_valid(m) || !msg_get_str(m, LF_BOX, out->id, sizeof out->id))
+        return err_set(e, &ERR_INVALID, "a malformed request to start a box");
+    out->deadline = (int64_t)msg_get_u64(m, LF_DEADLINE, 0);
+    out->limits = (struct launch_limits){
+        .millicpus = msg_get_u64(m, LF_MILLICPUS, 0),
+        .memory = msg_get_u64(m, LF_MEMORY, 0),
+        .disk = msg_get_u64(m, LF_DISK, 0),
+        .pids = msg_get_u64(m, LF_PIDS, 0),
+        .disk_in_memory = msg_get_u64(m, LF_DISK_IN_MEMORY, 0),
+        .cpus_required = msg_get_u64(m, LF_CPUS_REQUIRED, 1),
+        .memory_required = msg_get_u64(m, LF_MEMORY_REQUIRED, 1),
+    };
+    out->root = msg_get_u64(m, LF_ROOT, 0);
+    out->revive = msg_get_u64(m, LF_REVIVE, 0);
+    out->grant_count = 0;
+    for (struct slice nested; msg_next(&m, LF_GRANT, &nested);) {
+        if (out->grant_count == LAUNCHER_MAX_GRANTS)
+            return err_set(e, &ERR_INVALID, "a box takes at most %d mounts", LAUNCHER_MAX_GRANTS);
+        struct launch_grant *grant = &out->grants[out->grant_count++];
+        if (!msg_get_str(nested, LF_HANDLE, grant->handle, sizeof grant->handle) ||
+            !msg_get_str(nested, LF_TARGET, grant->target, sizeof grant->target))
+            return err_set(e, &ERR_INVALID, "a malformed mount");
+        grant->live = msg_get_u64(nested, LF_LIVE, 0);
+        grant->writable = msg_get_u64(nested, LF_WRITABLE, 0);
+    }
+    return launch_spec_check(out, e);
+}

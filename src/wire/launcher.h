@@ -1,0 +1,114 @@
+/* launcher.h: what the launcher and the keepers are asked, as msg.h messages in SOCK_SEQPACKET
+ * packets. Any answer may be an error. Keepers outlive upgrades, so numbers are never reused.
+ *
+ * Starting. `hutch-launcher HOME` runs in the foreground and starts hutchd from its own directory;
+ * when either ends, so does the other. With `hutch-launcher HOME --detach`, descriptor
+ * LAUNCHER_READY_FD is a pipe on which it writes nothing or one error message, and which closes
+ * when the API socket may be used; output then goes to HOME_LOG. It reads HUTCH_STORAGE, HUTCH_IDLE
+ * and XDG_RUNTIME_DIR, and passes on nothing else but ASAN_OPTIONS and UBSAN_OPTIONS. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/err.h"
+
+enum {
+    LAUNCHER_READY_FD = 3,
+    LAUNCHER_MAX_MESSAGE = 64 * 1024,
+    LAUNCHER_MAX_GRANTS = 64, /* for one box */
+    BOX_ID_SIZE = 13,
+    GRANT_HANDLE_SIZE = 33,
+    GRANT_TARGET_SIZE = 512,
+};
+
+/* What hutchd inherits, beside LAUNCHER_READY_FD. It starts in its state directory. */
+enum { DAEMON_API_FD = 4, DAEMON_LAUNCHER_FD, DAEMON_LOCK_FD };
+
+enum launcher_op {
+    /* From the owner's client, on HOME_LAUNCHER_SOCKET: [WRITABLE], and a descriptor of a file or
+     * directory opened for reading. Answer: HANDLE, which one box can cite while the connection
+     * stays open. */
+    LAUNCHER_GRANT = 1,
+
+    /* From hutchd. Each carries one descriptor, the link on which it is answered. */
+    LAUNCHER_START,   /* a launch_spec. The new keeper sends READY, and keeps the link. */
+    LAUNCHER_ADOPT,   /* BOX. Its keeper sends READY, and keeps the link. */
+    LAUNCHER_DESTROY, /* BOX. Answered when nothing of it is left. */
+    LAUNCHER_LIST,    /* Answer: BOX, repeated, for all that has been started and not destroyed. */
+
+    /* Between hutchd and a keeper, on the link. It closes when the box has died. */
+    KEEPER_READY,  /* ROOTLESS STORAGE HAS_* and the control and door channels */
+    KEEPER_RENEW,  /* DEADLINE */
+    KEEPER_SAMPLE, /* [THOROUGH]. Answered by USAGE with ASKED. */
+    KEEPER_USAGE,  /* the usage fields that can be measured; also sent unasked, on a change */
+};
+
+enum launcher_field {
+    LF_OP = 1,
+    LF_BOX,
+    LF_HANDLE,
+    LF_WRITABLE,
+    LF_DEADLINE,
+    LF_MILLICPUS,
+    LF_MEMORY,
+    LF_DISK,
+    LF_PIDS,
+    LF_DISK_IN_MEMORY,
+    LF_CPUS_REQUIRED,
+    LF_MEMORY_REQUIRED,
+    LF_ROOT,
+    LF_REVIVE,
+    LF_GRANT, /* a nested message: HANDLE TARGET LIVE WRITABLE */
+    LF_TARGET,
+    LF_LIVE,
+
+    LF_ROOTLESS = 32,
+    LF_STORAGE, /* enum storage_kind */
+    LF_HAS_CPU_CGROUP,
+    LF_HAS_MEMORY_CGROUP,
+    LF_HAS_PIDS_CGROUP,
+    LF_HAS_WRITABLE_USR,
+
+    LF_THOROUGH = 48,
+    LF_ASKED,
+    LF_USED_MEMORY,
+    LF_PEAK_MEMORY,
+    LF_USED_CPU_MS,
+    LF_USED_PIDS,
+    LF_USED_DISK,
+    LF_OOM_KILLS, /* these three count from the box's start */
+    LF_PIDS_HITS,
+    LF_DISK_HITS,
+};
+
+enum storage_kind { STORAGE_POOL, STORAGE_IMAGE, STORAGE_DIRECTORY, STORAGE_MEMORY };
+
+struct launch_grant {
+    char handle[GRANT_HANDLE_SIZE];
+    char target[GRANT_TARGET_SIZE];
+    bool live; /* the host's own mount, rather than an overlay or a copy */
+    bool writable;
+};
+
+struct launch_limits {
+    uint64_t millicpus, memory, disk, pids;
+    bool disk_in_memory;
+    bool cpus_required, memory_required; /* asked for, so no substitute will do */
+};
+
+struct launch_spec {
+    char id[BOX_ID_SIZE];
+    int64_t deadline; /* wall clock, in milliseconds */
+    struct launch_limits limits;
+    bool root;
+    bool revive; /* start on the files of a box that has died, to fetch them */
+    size_t grant_count;
+    struct launch_grant grants[LAUNCHER_MAX_GRANTS];
+};
+
+bool box_id_is_valid(const char *id);
+const char *storage_kind_name(enum storage_kind kind);
+/* The ranges and rules that a box must meet. The daemon asks first; the launcher asks again. */
+int launch_spec_check(const struct launch_spec *spec, struct err *e);
+void launch_spec_put(struct buf *m, const struct launch_spec *spec);
+/* Reads and checks. */
+int launch_spec_get(struct slice m, struct launch_spec *out, struct err *e);
