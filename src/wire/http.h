@@ -6,7 +6,12 @@
 #include "base/buf.h"
 #include "base/err.h"
 
-enum { HTTP_MAX_HEAD = 32 * 1024, HTTP_MAX_HEADERS = 100 };
+enum {
+    HTTP_MAX_HEAD = 32 * 1024,
+    HTTP_MAX_HEADERS = 100,
+    HTTP_MAX_METHOD = 32,
+    HTTP_MAX_CHUNK_EXTRAS = 16 * 1024, /* all of one body's chunk extensions and trailers */
+};
 
 struct http_header {
     struct slice name, value;
@@ -18,6 +23,7 @@ struct http_body {
     uint64_t remaining; /* with HTTP_BODY_LENGTH, at first the whole length: 0 if there is none */
     bool done;
     int chunk_state;
+    unsigned size_digits;
     size_t overhead;
 };
 
@@ -32,7 +38,9 @@ struct http_head {
     struct http_body body;
 };
 
-/* 1 when a whole head was taken from in; 0 if more input is needed; -1 if it is refused. */
+/* 1 when a whole head was taken from in; 0 if more input is needed; -1 if it is refused, which
+ * happens at the first byte or line that rules it out. The target is visible ASCII without '#';
+ * its form, and the value of Host, are for the caller to judge. */
 int http_take_request(struct slice *in, struct http_head *out, struct err *e);
 /* The same for the response to any method but HEAD and CONNECT. */
 int http_take_response(struct slice *in, struct http_head *out, struct err *e);
@@ -40,7 +48,8 @@ int http_take_response(struct slice *in, struct http_head *out, struct err *e);
 bool http_find_header(const struct http_head *head, const char *name, struct slice *value);
 
 /* Takes framing and at most one run of content from in. 1 with content that is not empty; 0 when
- * the body is done or more input is needed (body->done tells which); -1 if it is refused. */
+ * the body is done or more input is needed (body->done tells which); -1 if it is refused.
+ * Chunk extensions and trailers are checked and dropped. */
 int http_body_take(struct http_body *body, struct slice *in, struct slice *content, struct err *e);
 
 /* Appends one chunk, whole or not at all. Empty content writes nothing. */
