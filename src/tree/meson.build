@@ -1,1 +1,3 @@
-tree_dep = declare_dependency(dependencies: wire_dep)
+tree_lib = static_library('tree', dependencies: wire_dep, sources: files(
+  'atomic_file.c', 'beneath.c', 'dir_attrs.c', 'pack.c', 'replace.c', 'unpack.c'))
+tree_dep = declare_dependency(link_with: tree_lib, dependencies: wire_dep)

@@ -1,6 +1,13 @@
 /* pack.h: a directory's contents as a tar archive, pulled piece by piece in bounded memory.
  * Files, directories and symbolic links are packed, with their permission bits and times, and with
- * names relative to the directory. Links are never followed; other file types are left out. */
+ * names relative to the directory. Links are never followed; other file types are left out.
+ *
+ * Times are whole seconds, and each name of a hard-linked file is packed as a copy. An entry that
+ * vanishes is left out; one that cannot be read is an error. A file keeps the size it had when it
+ * was opened: later growth is left out, and what it loses is made up with zeros.
+ *
+ * Limits: 4095 bytes in a path, counting a directory's final slash (ERR_TOO_LARGE), and so 2047
+ * levels. None on entries or sizes. At most 16 descriptors are open, whatever the depth. */
 #pragma once
 
 #include "base/buf.h"
@@ -10,7 +17,8 @@ struct pack;
 
 /* dir_fd stays with the caller, and open until pack_free(). */
 struct pack *pack_new(int dir_fd);
-/* Fills up to size bytes and sets *len, which is 0 only at the archive's end. */
+/* Fills up to size bytes and sets *len, which is 0 only at the archive's end. After a failure,
+ * only pack_free() may follow. */
 int pack_read(struct pack *p, uint8_t *out, size_t size, size_t *len, struct err *e);
 /* How many entries have been packed so far. */
 uint64_t pack_entries(const struct pack *p);
