@@ -1,0 +1,57 @@
+# A thin front for Meson and scripts/. CONTRIBUTING.md explains each target.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+DESTDIR ?=
+# Packagers, and users of a compiler newer than ours, can say WERROR=false.
+WERROR ?= true
+MESON_FLAGS ?=
+# Which of the stages in scripts/test.py to run; by default all.
+STAGES ?=
+BENCH_FLAGS ?=
+PYTHON := /usr/bin/python3
+
+export PYTHONDONTWRITEBYTECODE := 1
+
+.PHONY: all configure demo test test-full lint format bench install clean
+.NOTPARALLEL:
+
+all: configure
+	@ninja -C "$(BUILD)"
+
+configure:
+	@scripts/need --check
+	@scripts/configure "$(BUILD)" -Dwerror=$(WERROR) $(MESON_FLAGS)
+
+demo:
+	@scripts/need build run
+	@$(MAKE) --no-print-directory all
+	@PATH="$(abspath $(BUILD)):$$PATH" HUTCH="$(abspath $(BUILD))/hutch" examples/csv-analysis/run.sh
+
+test test-full:
+	@scripts/need build run unit test $(if $(filter vm,$(or $(STAGES),vm)),vm)
+	@$(PYTHON) scripts/test.py --build "$(BUILD)" $(if $(filter test-full,$@),--full) $(STAGES)
+
+lint:
+	@scripts/need build unit lint
+	@$(MAKE) --no-print-directory configure
+	@scripts/lint "$(BUILD)"
+
+format:
+	@scripts/need lint
+	@scripts/lint --format
+
+bench:
+	@scripts/need build run bench
+	@$(MAKE) --no-print-directory all
+	@$(PYTHON) bench/main.py --build "$(BUILD)" $(BENCH_FLAGS)
+
+# The programs find each other by relative paths, so any prefix suits the same build.
+install: all
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" "$(BUILD)/hutch"
+	install -D -t "$(DESTDIR)$(PREFIX)/libexec/hutch" \
+		"$(BUILD)/hutchd" "$(BUILD)/hutch-launcher" "$(BUILD)/hutch-guest"
+
+clean:
+	@if [ -d "$(BUILD)/meson-private" ]; then rm -rf "$(BUILD)"; fi
+	rm -rf .cache
