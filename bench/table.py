@@ -1,0 +1,59 @@
+"""Rows of results, and the Markdown table that shows them."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+HEADINGS = ("Measurement", "Median", "p99", "Runs", "Ratio", "Target", "Met", "Notes")
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    samples: list[float]
+    unit: str = "ms"
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
+    def p99(self) -> float:
+        """By nearest rank, so with fewer than 100 samples it is the worst."""
+        return sorted(self.samples)[math.ceil(0.99 * len(self.samples)) - 1]
+
+
+@dataclass(frozen=True)
+class Row:
+    series: Series
+    beside: Series | None = None
+    at_most: float | None = None  # a ratio if there is something beside it, else in its own unit
+    notes: str = ""
+
+    def cells(self) -> tuple[str, ...]:
+        series = self.series
+        figure, unit = series.median, series.unit
+        if self.beside:
+            figure, unit = figure / self.beside.median, "x"
+        several = len(series.samples) > 1
+        return (
+            series.name,
+            f"{rounded(series.median)} {series.unit}",
+            f"{rounded(series.p99)} {series.unit}" if several else "",
+            str(len(series.samples)),
+            f"{figure:.2f} x {self.beside.name}" if self.beside else "",
+            "" if self.at_most is None else f"<= {self.at_most:g} {unit}",
+            "" if self.at_most is None else "yes" if figure <= self.at_most else "NO",
+            self.notes,
+        )
+
+
+def rounded(value: float) -> str:
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def render(rows: list[Row]) -> str:
+    lines = [HEADINGS, *(row.cells() for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, tuple("-" * width for width in widths))
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
