@@ -1,0 +1,155 @@
+"""Runs each test on every tier and under every identity. README.md lists the settings."""
+
+import functools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import host, settings  # noqa: E402
+from harness import identity as identities  # noqa: E402
+from harness.install import Hutch  # noqa: E402
+
+MARKERS = {
+    "smoke": "quick, and needs only bash, coreutils, procps, util-linux and python3",
+    "full": "a full-size run; deselected unless HUTCH_TEST_FULL=1",
+    "unsanitized": "cannot hold under AddressSanitizer; deselected if HUTCH_SANITIZED=1",
+    "as_root": "about hutch started by root",
+    "rootless": "about hutch started by an ordinary user",
+    "cgroups": "about boxes that have cgroups",
+    "no_cgroups": "about boxes that have none",
+}
+SUITED = {
+    "as_root": {"root"},
+    "rootless": {"user", "delegated", "caller"},
+    "cgroups": {"root", "delegated", "caller"},
+    "no_cgroups": {"user", "caller"},
+}
+
+
+def pytest_configure(config):
+    for name, meaning in MARKERS.items():
+        config.addinivalue_line("markers", f"{name}: {meaning}")
+
+
+def pytest_generate_tests(metafunc):
+    if "identity" in metafunc.fixturenames:
+        metafunc.parametrize("identity", identities.names(), indirect=True)
+
+
+def is_selected(item):
+    marks = {mark.name for mark in item.iter_markers()}
+    who = item.callspec.params.get("identity") if hasattr(item, "callspec") else None
+    if "full" in marks and not settings.FULL:
+        return False
+    # Without cgroups, RLIMIT_DATA stands in for the memory limit and leaves no room for a shadow.
+    if settings.SANITIZED and ("unsanitized" in marks or who == "user"):
+        return False
+    return who in (None, "caller") or all(who in SUITED[mark] for mark in marks & SUITED.keys())
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not is_selected(item)])
+    items[:] = filter(is_selected, items)
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    """Short, because socket paths are, and open to every identity."""
+    host.become_subreaper()
+    os.umask(0o022)
+    path = Path(tempfile.mkdtemp(prefix="he-", dir="/tmp"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def programs(scratch):
+    """A copy, since the checkout may be private."""
+    path = scratch / "bin"
+    path.mkdir()
+    for name in settings.PROGRAMS:
+        if not (settings.BUILD / name).is_file():
+            pytest.exit(f"{settings.BUILD / name} is missing: run make, or set HUTCH_BUILD", 2)
+        shutil.copyfile(settings.BUILD / name, path / name)
+        (path / name).chmod(0o755)
+    return path
+
+
+@pytest.fixture(scope="session")
+def probe(scratch):
+    """Compiles probes/NAME.c, once, and returns the program's path."""
+
+    @functools.cache
+    def build(name):
+        settings.need("gcc")
+        source = Path(__file__).parent / "probes" / f"{name}.c"
+        flags = ["-static", "-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"]
+        includes = ["-I", settings.REPO / "src"]
+        subprocess.run(["gcc", *flags, *includes, source, "-o", scratch / name], check=True)
+        return scratch / name
+
+    return build
+
+
+@pytest.fixture(params=settings.TIERS)
+def tier(request):
+    return request.param
+
+
+@pytest.fixture
+def identity(request, scratch):
+    with identities.assume(request.param, scratch) as assumed:
+        yield assumed
+
+
+@pytest.fixture(scope="session")
+def has_cgroups(programs, scratch):
+    """What the caller's boxes get, which only hutch can tell."""
+
+    @functools.cache
+    def ask(tier):
+        with identities.assume("caller", scratch) as caller:
+            installation = Hutch(caller, tier, programs, scratch)
+            try:
+                return installation.create().show()["enforced"]["memory"] == "cgroup"
+            finally:
+                installation.close()
+
+    return ask
+
+
+@pytest.fixture
+def hutch(request, identity, tier, programs, scratch, has_cgroups):
+    """A new installation, which must leave nothing behind."""
+    marks = {mark.name for mark in request.node.iter_markers()}
+    if identity.name == "caller":
+        if "as_root" in marks:
+            settings.unavailable("needs root")
+        if "cgroups" in marks and not has_cgroups(tier):
+            settings.unavailable("this user has no delegated cgroup")
+        if "no_cgroups" in marks and has_cgroups(tier):
+            pytest.skip("this user has a delegated cgroup")
+    installation = Hutch(identity, tier, programs, scratch)
+    if "full" in marks:
+        installation.api.deadline = settings.LONG_DEADLINE
+    yield installation
+    installation.close()
+
+
+@pytest.fixture
+def api(hutch):
+    """The API, with the daemon started."""
+    hutch.daemon()
+    return hutch.api
+
+
+@pytest.fixture
+def box(hutch):
+    return hutch.create()

@@ -1,0 +1,234 @@
+"""One installation of hutch: a private HUTCH_HOME, used by one identity."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pexpect
+
+from . import host
+from .api import Api
+from .box import Box
+from .identity import Identity
+from .settings import DEADLINE, SLOWDOWN, SYSTEM_PATH, settles, until
+
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
+Word = str | bytes | Path
+
+
+@dataclass
+class Done:
+    code: int
+    raw: bytes
+    err: str
+
+    @property
+    def out(self) -> str:
+        return self.raw.decode(errors="replace")
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.raw)
+
+    @property
+    def notes(self) -> list[str]:
+        """Stderr's lines, but for the warnings that depend on what the host can enforce."""
+        return [line for line in self.err.splitlines() if not line.startswith("hutch: warning:")]
+
+    def assert_refusal(self, *mentions: str) -> None:
+        assert (self.code, self.out) == (125, ""), self
+        assert len(self.notes) == 2, f"expected a cause and a remedy: {self.err!r}"
+        assert self.notes[0].startswith("hutch: ")
+        for text in mentions:
+            assert text in "\n".join(self.notes)
+
+
+class Hutch:
+    """Calling it runs the CLI."""
+
+    def __init__(self, identity: Identity, tier: str, programs: Path, scratch: Path) -> None:
+        self.identity = identity
+        self.tier = tier
+        self.programs = programs
+        self.top = Path(tempfile.mkdtemp(prefix="t", dir=scratch))
+        self.top.chmod(0o755)
+        self.home = self.top / "home"
+        self.work = self.top / "work"
+        self.work.mkdir()
+        identity.own(self.top)
+        self.env = {
+            "PATH": SYSTEM_PATH,
+            "HOME": str(self.work),
+            "LANG": "C.UTF-8",
+            "TERM": "xterm",
+            "HUTCH_HOME": str(self.home),
+            **{k: os.environ[k] for k in ("ASAN_OPTIONS", "UBSAN_OPTIONS") if k in os.environ},
+            **identity.env,
+        }
+        self.wrapper: list[str] = []  # goes between the identity and the program
+        self.api = Api(self.home / "hutch.sock", identity)
+        self._clients: list[subprocess.Popen[bytes]] = []
+        self._terminals: list[Any] = []
+        self._strangers = {p.pid for p in host.descendants()}
+
+    def argv(self, *args: Word) -> list[Word]:
+        if args and args[0] in ("run", "create") and "--isolation" not in args:
+            args = (args[0], "--isolation", self.tier, *args[1:])
+        return [*self.wrapper, str(self.programs / "hutch"), *args]
+
+    def spawn_program(self, argv: list[Word], **options: Any) -> Any:
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        env = self.env | options.pop("env", {})
+        client = subprocess.Popen(
+            [*self.identity.prefix, *argv], cwd=self.work, env=env, **(pipes | options)
+        )
+        self._clients.append(client)
+        return client
+
+    def spawn(self, *args: Word, **options: Any) -> Any:
+        return self.spawn_program(self.argv(*args), **options)
+
+    def finish(self, client: Any, stdin: bytes | None = None) -> Done:
+        out, err = client.communicate(stdin, timeout=self.api.deadline)
+        self._clients.remove(client)
+        done = Done(client.returncode, out or b"", (err or b"").decode(errors="replace"))
+        assert not SANITIZER_REPORT.search(done.err), done.err
+        return done
+
+    def program(self, *argv: Word, **options: Any) -> Done:
+        """Runs any host program as this identity."""
+        return self.finish(self.spawn_program(list(argv), **options))
+
+    def __call__(
+        self, *args: Word, code: int | None = 0, stdin: bytes | None = None, **options: Any
+    ) -> Done:
+        if stdin is not None:
+            options["stdin"] = subprocess.PIPE
+        done = self.finish(self.spawn(*args, **options), stdin)
+        assert code in (None, done.code), f"hutch {args}: {done.code}\n{done.out[-999:]}{done.err}"
+        return done
+
+    def refused(self, *args: Word, mentions: str = "") -> Done:
+        done = self(*args, code=125)
+        done.assert_refusal(mentions)
+        return done
+
+    def on_terminal(self, argv: list[Word], **env: str) -> Any:
+        first, *rest = map(os.fsdecode, [*self.identity.prefix, *argv])
+        terminal = pexpect.spawn(first, rest, cwd=self.work, env=self.env | env, timeout=DEADLINE)
+        terminal.delaybeforesend = None
+        self._terminals.append(terminal)
+        return terminal
+
+    def create(self, *options: Word) -> Box:
+        return Box(self.api, self("create", *options).out.strip())
+
+    def detach(self, *args: Word) -> Box:
+        return Box(self.api, self("run", "-d", *args).out.strip())
+
+    def boxes(self, *options: str) -> list[str]:
+        return [box["id"] for box in self("ls", "--json", *options).json]
+
+    def plant(self, name: str, content: str | bytes = "", mode: int = 0o644) -> Path:
+        """A file of this identity's, in its working directory."""
+        path = self.work / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(os.fsencode(content))
+        path.chmod(mode)
+        self.identity.own(self.work)
+        return path
+
+    def private_programs(self) -> Path:
+        """Switches to a copy of the programs that the test may change."""
+        self.programs = Path(shutil.copytree(self.programs, self.top / "bin"))
+        return self.programs
+
+    def daemon(self) -> Any:
+        """Starts it if need be."""
+        self("ls")
+        return self.api.get("/v1/daemon")
+
+    def crash(self, which: str = "pid") -> None:
+        daemon = self.api.get("/v1/daemon")
+        host.kill(daemon[which])
+        assert host.has_ended(daemon["pid"]), "the daemon outlived the launcher"
+        assert host.has_ended(daemon["launcher_pid"]), "the launcher outlived the daemon"
+
+    def stop_daemon(self) -> None:
+        daemon = self.api.get("/v1/daemon")
+        self("daemon", "stop")
+        assert host.has_ended(daemon["pid"])
+        assert host.has_ended(daemon["launcher_pid"])
+
+    def box_remains(self) -> list[str]:
+        """What exists on the host only for the sake of some box."""
+        processes = [p for p in host.descendants() if p.name in ("hutch-keeper", "guest")]
+        directories = [*self.home.glob("boxes/*"), *self.identity.child_cgroups()]
+        return [*map(str, processes), *map(str, directories)]
+
+    def assert_no_box_remains(self) -> None:
+        settles(lambda: not self.box_remains())
+        assert self.box_remains() == []
+
+    def until_box_runs(self, *argv: str) -> None:
+        """Looks from the host, so it neither needs nor starts a daemon."""
+        until(f"{argv} runs", lambda: host.running(*argv))
+
+    def _processes(self) -> list[host.Process]:
+        return [p for p in host.descendants() if p.pid not in self._strangers]
+
+    def _leftovers(self, box_ids: set[str]) -> list[str]:
+        return [
+            *map(str, self._processes()),
+            *host.mounts_under(self.top, self.identity.mount_namespace_pid),
+            *host.loop_devices_under(self.top),
+            *host.cgroups_of(box_ids),
+            *map(str, self.identity.child_cgroups()),
+            *map(str, [*self.home.glob("boxes/*"), *self.home.glob("state/out/*")]),
+        ]
+
+    def _end_clients(self) -> None:
+        for client in self._clients:
+            with client:
+                client.kill()
+        for terminal in self._terminals:
+            terminal.close(force=True)
+
+    def _remove_boxes_and_stop(self) -> set[str]:
+        """Returns the id of every box that there has been."""
+        has_files = any(self.home.glob("boxes/*")) or any(self.home.glob("state/out/*"))
+        if not has_files and not self._processes():
+            return set()
+        if not has_files and self("daemon", "status", code=None).code != 0:
+            return set()
+        for box_id in self.boxes("--all"):
+            with self.api.open("DELETE", f"/v1/boxes/{box_id}") as reply:
+                assert reply.status in (204, 404), reply.body()
+        box_ids = {event["box"] for event in self.api.items("/v1/events", limit=1000)}
+        self.stop_daemon()
+        return box_ids
+
+    def close(self) -> None:
+        try:
+            self._end_clients()
+            box_ids = self._remove_boxes_and_stop()
+            settles(lambda: not self._leftovers(box_ids), 15 * SLOWDOWN)
+            assert self._leftovers(box_ids) == []
+        finally:
+            for process in self._processes():
+                host.kill(process.pid)
+            host.reap_orphans()
+            # Reported above; left in place, they would fail every later test too.
+            for cgroup in self.identity.child_cgroups():
+                for path, _, _ in os.walk(cgroup, topdown=False):
+                    os.rmdir(path)
+            log = host.read(self.home / "daemon.log")
+            print(f"daemon.log:\n{log}")
+            shutil.rmtree(self.top, ignore_errors=True)
+        assert not SANITIZER_REPORT.search(log), log

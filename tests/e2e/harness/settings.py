@@ -1,0 +1,58 @@
+"""The suite's environment variables, and its one way of waiting."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+import pytest
+
+T = TypeVar("T")
+
+REPO = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("HUTCH_BUILD") or REPO / "build").resolve()
+PROGRAMS = ("hutch", "hutchd", "hutch-launcher", "hutch-guest")
+TIERS = ("container",)
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+CI = os.environ.get("CI") == "true"
+FULL = os.environ.get("HUTCH_TEST_FULL") == "1"
+SANITIZED = os.environ.get("HUTCH_SANITIZED") == "1"
+SLOWDOWN = float(os.environ.get("HUTCH_TEST_SLOWDOWN") or 1)
+
+# Only a hang reaches these: they are no statement about speed.
+DEADLINE = 45 * SLOWDOWN
+LONG_DEADLINE = 40 * DEADLINE
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+
+def unavailable(why: str) -> NoReturn:
+    """A developer's machine may lack something; CI may not."""
+    if CI:
+        pytest.fail(why, pytrace=False)
+    pytest.skip(why)
+
+
+def need(*tools: str) -> None:
+    missing = [tool for tool in tools if not shutil.which(tool, path=SYSTEM_PATH)]
+    if missing:
+        unavailable(f"not installed: {', '.join(missing)}")
+
+
+def settles(condition: Callable[[], T], deadline: float = DEADLINE) -> T:
+    """The condition's first true value, or its last one at the deadline."""
+    end = time.monotonic() + deadline
+    pause = 0.005
+    while not (value := condition()) and time.monotonic() < end:
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.2 * SLOWDOWN)
+    return value
+
+
+def until(what: str, condition: Callable[[], T]) -> T:
+    value = settles(condition)
+    assert value, f"gave up waiting until {what}"
+    return value
