@@ -12,7 +12,7 @@ static void record_is_taken_only_once_it_is_whole(void **state)
     for (size_t len = 0; len <= wire.len; len++) {
         struct slice in = slice_of(wire.data, len);
         assert_int_equal(record_take(&in, &record), len == wire.len);
-        assert_int_equal(in.len, len % wire.len);
+        assert_int_equal(in.len, len == wire.len ? 0 : len);
     }
     assert_true(record.kind == RECORD_STDERR && record.offset == GIB(4));
     assert_slice(record.payload, BYTES("a\0"));
