@@ -1,0 +1,205 @@
+#include "cli/checks.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "cli/apparmor.h"
+#include "cli/daemon.h"
+#include "cli/fields.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define THEN_RESTART ", then run `hutch daemon stop`."
+
+/* status is "ok", "warn" or "fail". */
+__attribute__((format(printf, 3, 4))) static json_t *finding(const char *status, const char *fix,
+                                                             const char *fmt, ...)
+{
+    char detail[PATH_MAX + 256];
+    va_list args;
+    va_start(args, fmt);
+    vsnprintf(detail, sizeof detail, fmt, args);
+    va_end(args);
+    return json_pack("{s:s,s:o,s:s?}", "status", status, "detail", json_lossy(slice_str(detail)),
+                     "fix", fix);
+}
+
+static bool kernel_is_at_least(long major, long minor)
+{
+    struct utsname host;
+    uname(&host);
+    char *rest;
+    long own_major = strtol(host.release, &rest, 10);
+    long own_minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    return own_major > major || (own_major == major && own_minor >= minor);
+}
+
+static json_t *check_kernel(const struct trial *trial)
+{
+    struct utsname host;
+    uname(&host);
+    if (kernel_is_at_least(5, 15))
+        return finding("ok", NULL, "Linux %s, %s", host.release, host.machine);
+    return finding(trial->worked ? "warn" : "fail", "Boot Linux 5.15 or later.",
+                   "Linux %s is older than hutch supports", host.release);
+}
+
+static json_t *check_mode(const struct trial *trial)
+{
+    (void)trial;
+    if (geteuid() == 0)
+        return finding("ok", NULL, "root: each box has host ids of its own");
+    return finding("ok", NULL, "rootless: boxes run as uid %u, and --root is refused", geteuid());
+}
+
+static json_t *check_daemon(const struct trial *trial)
+{
+    const struct home *home = daemon_home(&(struct err){0});
+    if (!trial->daemon || !home)
+        return finding("fail", NULL, "none could be started or reached");
+    return finding("ok", NULL, "version %s, pid %" PRId64 ", in %s",
+                   field_text(trial->daemon, "version"), field_number(trial->daemon, "pid"),
+                   home->path);
+}
+
+static bool sysctl_is_zero(const char *path)
+{
+    uint64_t value;
+    return file_read_u64(AT_FDCWD, path, &value) == 0 && value == 0;
+}
+
+static json_t *check_user_namespaces(const struct trial *trial)
+{
+    if (trial->box)
+        return finding("ok", NULL, "available");
+    if (sysctl_is_zero("/proc/sys/user/max_user_namespaces"))
+        return finding("fail", "Run `sudo sysctl user.max_user_namespaces=16384`.",
+                       "turned off by user.max_user_namespaces=0");
+    if (geteuid() != 0 && sysctl_is_zero("/proc/sys/kernel/unprivileged_userns_clone"))
+        return finding("fail",
+                       "Run hutch as root, or `sudo sysctl kernel.unprivileged_userns_clone=1`.",
+                       "kept for root by kernel.unprivileged_userns_clone=0");
+    if (geteuid() != 0 && apparmor_restricts_userns())
+        return finding("fail", "Run `sudo hutch doctor --fix` once" THEN_RESTART,
+                       "restricted by " APPARMOR_SYSCTL "=1");
+    return finding("warn", NULL, "no sysctl forbids them, but a container's filter may");
+}
+
+static json_t *check_cgroups(const struct trial *trial)
+{
+    const json_t *enforced = json_object_get(trial->box, "enforced");
+    if (!enforced)
+        return NULL;
+    struct statfs fs;
+    bool v2 = statfs("/sys/fs/cgroup", &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
+    if (field_is(enforced, "cpus", "cgroup") && field_is(enforced, "memory", "cgroup") &&
+        field_is(enforced, "pids", "cgroup"))
+        return finding("ok", NULL, "v%d, limiting CPU, memory and processes", v2 ? 2 : 1);
+    const char *fix = "Give hutch a cgroup that it may write to" THEN_RESTART;
+    if (geteuid() != 0 && v2)
+        fix = "Use a systemd login whose user@.service has `Delegate=cpu memory pids`" THEN_RESTART;
+    else if (geteuid() != 0)
+        fix = "Run hutch as root, or boot with cgroup v2, which systemd delegates to users.";
+    return finding("warn", fix, "v%d, not all delegated; limits use cpus: %s, memory: %s, pids: %s",
+                   v2 ? 2 : 1, field_text(enforced, "cpus"), field_text(enforced, "memory"),
+                   field_text(enforced, "pids"));
+}
+
+static bool has_program(const char *name)
+{
+    static const char *const places[] = {"/usr/sbin", "/sbin", "/usr/bin", "/bin"};
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        AUTO_FREE char *path = mem_format("%s/%s", places[i], name);
+        if (access(path, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+static json_t *check_storage(const struct trial *trial)
+{
+    const json_t *enforced = json_object_get(trial->box, "enforced");
+    if (!enforced)
+        return NULL;
+    if (field_is(enforced, "storage", "image")) {
+        bool could_pool = kernel_is_at_least(6, 7) && !has_program("mkfs.btrfs");
+        return finding(could_pool ? "warn" : "ok",
+                       could_pool ? "For a shared pool, install btrfs-progs" THEN_RESTART : NULL,
+                       "an ext4 image for each box, with a hard limit%s",
+                       could_pool ? "; mkfs.btrfs is missing" : "");
+    }
+    if (field_is(enforced, "disk", "quota"))
+        return finding("ok", NULL, "%s, with a hard limit for each box",
+                       field_text(enforced, "storage"));
+    const char *fix = "For a hard limit, use --disk-in-memory or run hutch as root.";
+    if (geteuid() == 0 && !has_program("mkfs.ext4"))
+        fix = "Install e2fsprogs for mkfs.ext4, and btrfs-progs for mkfs.btrfs" THEN_RESTART;
+    else if (geteuid() == 0)
+        fix = "Unset HUTCH_STORAGE and make loop devices available" THEN_RESTART;
+    return finding("warn", fix, "a directory whose size is polled, so a box can overshoot --disk");
+}
+
+static bool has_subordinate_range(void)
+{
+    AUTO_BUF struct buf table = {.max = MIB(16)};
+    file_read(AT_FDCWD, "/etc/subuid", &table);
+    AUTO_FREE char *uid = mem_format("%u", geteuid());
+    const struct passwd *user = getpwuid(geteuid());
+    for (struct slice rest = buf_slice(&table), line, owner; rest.len;) {
+        slice_split(&rest, '\n', &line);
+        slice_split(&line, ':', &owner);
+        if (slice_equals(owner, uid) || (user && slice_equals(owner, user->pw_name)))
+            return true;
+    }
+    return false;
+}
+
+static json_t *check_subordinate_ids(const struct trial *trial)
+{
+    (void)trial;
+    if (geteuid() == 0)
+        return finding("ok", NULL, "root needs none");
+    return finding("ok", NULL, "%s in /etc/subuid; the host image needs none",
+                   has_subordinate_range() ? "a range" : "no range");
+}
+
+static json_t *check_box(const struct trial *trial)
+{
+    if (trial->worked)
+        return finding("ok", NULL, "made one and ran `true` in it");
+    return finding("fail", NULL, trial->box ? "made one, but `true` failed" : "none could be made");
+}
+
+json_t *checks_make(const struct trial *trial)
+{
+    static const struct {
+        const char *name;
+        json_t *(*check)(const struct trial *trial); /* NULL if it cannot tell */
+    } checks[] = {
+        {"kernel", check_kernel},
+        {"mode", check_mode},
+        {"daemon", check_daemon},
+        {"user namespaces", check_user_namespaces},
+        {"cgroups", check_cgroups},
+        {"storage", check_storage},
+        {"subordinate ids", check_subordinate_ids},
+        {"box", check_box},
+    };
+    json_t *list = json_array();
+    for (size_t i = 0; i < ARRAY_LEN(checks); i++) {
+        json_t *found = checks[i].check(trial);
+        json_t *row = json_pack("{s:s}", "name", checks[i].name);
+        json_object_update_new(row, found ? found : finding("warn", NULL, "unknown without a box"));
+        json_array_append_new(list, row);
+    }
+    return list;
+}

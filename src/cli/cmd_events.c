@@ -1,0 +1,103 @@
+#include "cli/api.h"
+#include "cli/command.h"
+#include "cli/daemon.h"
+#include "cli/fields.h"
+#include "cli/print.h"
+
+struct listing {
+    bool json;
+    int64_t last_seq;
+    struct retry retry;
+};
+
+static int print_event(json_t *event, void *context, struct err *e)
+{
+    struct listing *listing = context;
+    if (json_object_get(event, "error"))
+        return json_to_err(event, e);
+    listing->last_seq = field_number(event, "seq");
+    listing->retry = (struct retry){0};
+    if (listing->json) {
+        print_json(event);
+        return 0;
+    }
+    AUTO_BUF struct buf data = {.max = MIB(1)};
+    field_put_pairs(&data, json_object_get(event, "data"));
+    print_text(stdout, STYLE_DIM, "%s", field_text(event, "time"));
+    print_text(stdout, STYLE_PLAIN, "  %s  ", field_text(event, "box"));
+    print_text(stdout, field_is(event, "type", "limit.hit") ? STYLE_WARN : STYLE_BOLD, "%-*s",
+               data.len ? 17 : 0, field_text(event, "type"));
+    print_line("%s", buf_str(&data));
+    return 0;
+}
+
+static int print_whole_lines(struct buf *pending, struct listing *listing, struct err *e)
+{
+    for (;;) {
+        struct slice rest = buf_slice(pending), line;
+        if (!slice_split(&rest, '\n', &line))
+            return print_flush(e);
+        AUTO_JSON json_t *event = json_parse(line, e);
+        if (!event || print_event(event, listing, e) < 0)
+            return -1;
+        buf_consume(pending, pending->len - rest.len);
+    }
+}
+
+static struct buf events_url(const struct args *args)
+{
+    struct buf url = api_url("/v1/events");
+    api_query(&url, "box", args->operands[0]);
+    api_query_selectors(&url, args);
+    return url;
+}
+
+static int follow_once(const struct args *args, struct conn *conn, struct listing *listing,
+                       struct err *e)
+{
+    AUTO_BUF struct buf url = events_url(args), pending = {.max = MIB(4)};
+    api_query(&url, "follow", "true");
+    if (listing->last_seq)
+        api_query_number(&url, "after", (uint64_t)listing->last_seq);
+    if (conn_request(conn, &(struct request){.method = "GET", .url = &url}, e) < 0)
+        return -1;
+    struct slice bytes;
+    int more;
+    while ((more = conn_read(conn, &bytes, e)) > 0) {
+        if (!buf_append(&pending, bytes.ptr, bytes.len))
+            return err_set(e, &ERR_INTERNAL, "the daemon sent an event that is too long");
+        if (print_whole_lines(&pending, listing, e) < 0)
+            return -1;
+    }
+    if (more == 0 && args->operand_count == 0)
+        return err_set(e, &ERR_DAEMON_LOST, "the daemon ended the stream of events");
+    return more;
+}
+
+static int events(const struct args *args, struct conn *conn, struct err *e)
+{
+    struct listing listing = {.json = args_has(args, OPT_JSON)};
+    if (!args_has(args, OPT_FOLLOW)) {
+        AUTO_BUF struct buf url = events_url(args);
+        return api_each(conn, &url, print_event, &listing, e);
+    }
+    while (follow_once(args, conn, &listing, e) < 0)
+        if (!retry_allows(&listing.retry, e))
+            return -1;
+    return 0;
+}
+
+const struct command COMMAND_EVENTS = {
+    .name = "events",
+    .usage = "[ID] [OPTIONS]",
+    .summary = "Print what happened: life cycle, commands, file calls, limits hit",
+    .details =
+        "Events are kept for 30 days, also for a box that was removed. --json prints one object\n"
+        "a line. With an ID, -f returns when that box ends.",
+    .examples = "hutch events work\n"
+                "hutch events -f --json --workflow nightly",
+    .options = OPTION(OPT_FOLLOW) | OPTION(OPT_WITH_SESSION) | OPTION(OPT_WITH_WORKFLOW) |
+               OPTION(OPT_JSON),
+    .max_operands = 1,
+    .run = events,
+};

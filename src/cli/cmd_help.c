@@ -1,0 +1,83 @@
+#include "base/mem.h"
+#include "cli/command.h"
+#include "cli/print.h"
+
+static void print_heading(const char *heading)
+{
+    putchar('\n');
+    print_text(stdout, STYLE_BOLD, "%s:", heading);
+    putchar('\n');
+}
+
+static void print_examples(const char *examples)
+{
+    print_heading("Examples");
+    struct slice rest = slice_str(examples), line;
+    while (rest.len) {
+        slice_split(&rest, '\n', &line);
+        printf("  %.*s\n", (int)line.len, (const char *)line.ptr);
+    }
+}
+
+static void print_options(const char *heading, uint64_t options)
+{
+    if (options)
+        print_heading(heading);
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        const struct option_spec *spec = &OPTIONS[id];
+        if (!(options & OPTION(id)))
+            continue;
+        const char letter[] = {'-', spec->letter, ',', '\0'};
+        AUTO_FREE char *form = mem_format("%s %s", spec->name, spec->value ? spec->value : "");
+        printf("  %-3s %-21s %s\n", spec->letter ? letter : "", form, spec->help);
+    }
+}
+
+void command_print_help(const struct command *command)
+{
+    print_text(stdout, STYLE_BOLD, "Usage:");
+    printf(" hutch %s %s\n\n%s.\n", command->name, command->usage, command->summary);
+    if (command->details)
+        printf("\n%s\n", command->details);
+    print_options("Options", (command->options & ~BOX_OPTIONS) | OPTION(OPT_HELP));
+    print_options("Box options (with their defaults)", command->options & BOX_OPTIONS);
+    print_examples(command->examples);
+}
+
+static void print_overview(void)
+{
+    printf("hutch runs commands in disposable, hardened Linux boxes.\n\n");
+    print_text(stdout, STYLE_BOLD, "Usage:");
+    printf(" hutch COMMAND [OPTIONS] [ARGUMENTS]\n");
+    print_heading("Commands");
+    for (size_t i = 0; COMMANDS[i]; i++)
+        printf("  %-9s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
+    print_examples("hutch run -- python3 -c 'print(6 * 7)'\n"
+                   "hutch run --in data.csv --out results -c 'wc -l /in/data.csv > /out/lines'\n"
+                   "hutch create --name work && hutch shell work");
+    printf("\nSee `hutch COMMAND --help` for more, and `hutch --version` for the version.\n"
+           "State is kept in HUTCH_HOME. Exit status 125 means that hutch itself failed.\n");
+}
+
+static int help(const struct args *args, struct conn *conn, struct err *e)
+{
+    (void)conn;
+    if (args->operand_count == 0) {
+        print_overview();
+        return 0;
+    }
+    const struct command *command = command_find(args->operands[0], e);
+    if (!command)
+        return -1;
+    command_print_help(command);
+    return 0;
+}
+
+const struct command COMMAND_HELP = {
+    .name = "help",
+    .usage = "[COMMAND]",
+    .summary = "Show the commands, or one command's options",
+    .examples = "hutch help run",
+    .max_operands = 1,
+    .run = help,
+};

@@ -1,0 +1,66 @@
+#include "cli/api.h"
+#include "cli/command.h"
+#include "cli/fields.h"
+#include "cli/print.h"
+
+/* Turns the members of limits and usage that are bytes or seconds into text for people. */
+static void add_units(json_t *amounts)
+{
+    static const char *const sizes[] = {"memory", "peak_memory", "disk"};
+    for (size_t i = 0; i < ARRAY_LEN(sizes); i++) {
+        struct unit_text size = units_size((uint64_t)field_number(amounts, sizes[i]));
+        if (json_is_integer(json_object_get(amounts, sizes[i])))
+            json_object_set_new(amounts, sizes[i], json_string(size.text));
+    }
+    const json_t *ttl = json_object_get(amounts, "ttl");
+    struct unit_text duration = units_duration((int64_t)(json_number_value(ttl) * 1000));
+    if (json_is_number(ttl))
+        json_object_set_new(amounts, "ttl", json_string(duration.text));
+}
+
+static void print_row(const char *key, json_t *value)
+{
+    AUTO_BUF struct buf text = {.max = MIB(1)};
+    if (json_is_object(value))
+        field_put_pairs(&text, value);
+    else if (!json_is_null(value))
+        field_put_value(&text, value);
+    if (text.len == 0)
+        return;
+    print_text(stdout, STYLE_BOLD, "%-14s ", key);
+    print_line("%s", buf_str(&text));
+}
+
+static int inspect(const struct args *args, struct conn *conn, struct err *e)
+{
+    AUTO_JSON json_t *box = api_box_call(conn, API_GET, args->operands[0], "", e);
+    if (!box)
+        return -1;
+    if (args_has(args, OPT_JSON)) {
+        print_json(box);
+        return 0;
+    }
+    add_units(json_object_get(box, "limits"));
+    add_units(json_object_get(box, "usage"));
+    const char *key;
+    json_t *value;
+    json_object_foreach (box, key, value) {
+        if (!json_is_array(value))
+            print_row(key, value);
+        for (size_t i = 0; i < json_array_size(value); i++)
+            print_row(i == 0 ? key : "", json_array_get(value, i));
+    }
+    return 0;
+}
+
+const struct command COMMAND_INSPECT = {
+    .name = "inspect",
+    .usage = "ID [OPTIONS]",
+    .summary = "Show a box's state, limits and usage, and what enforces them",
+    .examples = "hutch inspect work\n"
+                "hutch inspect work --json",
+    .options = OPTION(OPT_JSON),
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = inspect,
+};

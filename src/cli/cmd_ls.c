@@ -1,0 +1,52 @@
+#include "cli/api.h"
+#include "cli/command.h"
+#include "cli/fields.h"
+#include "cli/print.h"
+#include "cli/table.h"
+
+static void add_box(struct table *table, json_t *box)
+{
+    bool ended = field_is(box, "state", "ended");
+    AUTO_FREE char *state = ended ? mem_format("ended (%s)", field_text(box, "reason"))
+                                  : mem_strdup(field_text(box, "state"));
+    struct unit_text age = field_time_from_now(box, "created_at");
+    struct unit_text left = field_time_from_now(box, "expires_at");
+    AUTO_BUF struct buf labels = {.max = MIB(1)};
+    field_put_pairs(&labels, json_object_get(box, "labels"));
+    table_add_row(table,
+                  (const char *[]){field_text(box, "id"), json_text_at(box, "name", "-"), state,
+                                   age.text, ended ? "-" : left.text, field_text(box, "workflow"),
+                                   labels.len ? buf_str(&labels) : "-"});
+}
+
+static int ls(const struct args *args, struct conn *conn, struct err *e)
+{
+    AUTO_BUF struct buf url = api_url("/v1/boxes");
+    api_query(&url, "all", args_has(args, OPT_ALL) ? "true" : NULL);
+    api_query_selectors(&url, args);
+    AUTO_JSON json_t *boxes = api_list(conn, &url, e);
+    if (!boxes)
+        return -1;
+    if (args_has(args, OPT_JSON)) {
+        print_json(boxes);
+        return 0;
+    }
+    static const char *const heading[] = {"ID",   "NAME",     "STATE", "AGE",
+                                          "LEFT", "WORKFLOW", "LABELS"};
+    struct table table = {.columns = ARRAY_LEN(heading)};
+    table_add_row(&table, heading);
+    for (size_t i = 0; i < json_array_size(boxes); i++)
+        add_box(&table, json_array_get(boxes, i));
+    table_finish(&table);
+    return 0;
+}
+
+const struct command COMMAND_LS = {
+    .name = "ls",
+    .usage = "[OPTIONS]",
+    .summary = "List boxes",
+    .examples = "hutch ls\n"
+                "hutch ls --all --label team=docs --json",
+    .options = OPTION(OPT_ALL) | SELECTOR_OPTIONS | OPTION(OPT_JSON),
+    .run = ls,
+};

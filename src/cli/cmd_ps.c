@@ -1,0 +1,56 @@
+#include "cli/api.h"
+#include "cli/command.h"
+#include "cli/fields.h"
+#include "cli/print.h"
+#include "cli/table.h"
+
+#include <inttypes.h>
+
+static void add_process(struct table *table, const json_t *process)
+{
+    const json_t *result = json_object_get(process, "result");
+    int64_t pid = field_number(process, "pid");
+    AUTO_FREE char *number = mem_format("%" PRId64, field_number(process, "id"));
+    AUTO_FREE char *pid_text = pid ? mem_format("%" PRId64, pid) : mem_strdup("-");
+    AUTO_FREE char *state = json_is_object(result)
+                                ? mem_format("%s (%" PRId64 ")", field_text(result, "reason"),
+                                             field_number(result, "exit_code"))
+                                : mem_strdup(field_text(process, "state"));
+    struct unit_text age = field_time_from_now(process, "started_at");
+    table_add_row(
+        table, (const char *[]){number, pid_text, state, age.text, field_text(process, "command")});
+}
+
+static int ps(const struct args *args, struct conn *conn, struct err *e)
+{
+    AUTO_BUF struct buf url = api_box_url(args->operands[0], "/processes");
+    api_query(&url, "all", args_has(args, OPT_ALL) ? "true" : NULL);
+    AUTO_JSON json_t *processes = api_list(conn, &url, e);
+    if (!processes)
+        return -1;
+    if (args_has(args, OPT_JSON)) {
+        print_json(processes);
+        return 0;
+    }
+    static const char *const heading[] = {"PROCESS", "PID", "STATE", "AGE", "COMMAND"};
+    struct table table = {.columns = ARRAY_LEN(heading)};
+    table_add_row(&table, heading);
+    for (size_t i = 0; i < json_array_size(processes); i++)
+        add_process(&table, json_array_get(processes, i));
+    table_finish(&table);
+    return 0;
+}
+
+const struct command COMMAND_PS = {
+    .name = "ps",
+    .usage = "ID [OPTIONS]",
+    .summary = "List the commands that run in a box",
+    .details =
+        "PROCESS is the number that logs, attach and kill take; PID is the one inside the box.",
+    .examples = "hutch ps work\n"
+                "hutch ps work --all --json",
+    .options = OPTION(OPT_ALL) | OPTION(OPT_JSON),
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = ps,
+};

@@ -1,0 +1,76 @@
+#include "base/clock.h"
+#include "cli/command.h"
+#include "cli/fields.h"
+#include "cli/new_box.h"
+#include "cli/new_process.h"
+#include "cli/out_dir.h"
+#include "cli/print.h"
+#include "cli/relay.h"
+#include "cli/result.h"
+#include "cli/signals.h"
+
+static int end_and_collect(struct conn *conn, const char *id, const char *out_path, struct err *e)
+{
+    AUTO_JSON json_t *box = api_box_call(conn, API_POST, id, "/end", e);
+    if (!box)
+        return e->kind == &ERR_NO_BOX && !out_path ? 0 : -1;
+    return out_path ? out_dir_collect(conn, box, out_path, e) : 0;
+}
+
+static int run_in_foreground(struct conn *conn, struct new_box *plan, bool json, struct err *e)
+{
+    AUTO_CONN struct conn holder = CONN_INIT;
+    AUTO_JSON json_t *box = new_box_create(&holder, plan, e);
+    const json_t *command = json_object_get(plan->request, "main");
+    struct relay_request relay = {.tty = json_object_get(command, "tty") != NULL,
+                                  .has_stdin = field_is_true(command, "stdin"),
+                                  .gather = json,
+                                  .holder = &holder};
+    if (!box ||
+        process_ref_set(&relay.process, field_text(box, "id"), field_number(box, "main"), e) < 0 ||
+        (relay.signal_fd = signals_catch(e)) < 0)
+        return -1;
+    AUTO_JSON json_t *result = relay_run(conn, &relay, e);
+    if (!result && e->kind != &ERR_OUTPUT)
+        return -1;
+    struct err later = {0};
+    bool ended = end_and_collect(conn, relay.process.box, plan->out_path, &later) == 0;
+    if (result)
+        return result_report(result, json, ended ? NULL : &later);
+    if (!ended)
+        *e = later;
+    return -1;
+}
+
+static int run(const struct args *args, struct conn *conn, struct err *e)
+{
+    bool detach = args_has(args, OPT_DETACH), json = args_has(args, OPT_JSON);
+    AUTO_JSON json_t *command = new_process_request(args, !detach, e);
+    AUTO_NEW_BOX struct new_box plan = {0};
+    if (!command || new_box_prepare(args, &plan, e) < 0)
+        return -1;
+    json_object_set(plan.request, "main", command);
+    json_object_set_new(plan.request, detach ? "end_with_main" : "ephemeral", json_true());
+    json_object_set_new(json_object_get(plan.request, "limits"), "ttl",
+                        json_duration(args_number(args, OPT_TTL, HOURS(24))));
+    return (detach ? new_box_create_detached : run_in_foreground)(conn, &plan, json, e);
+}
+
+const struct command COMMAND_RUN = {
+    .name = "run",
+    .usage = "[OPTIONS] -- CMD...",
+    .summary = "Run one command in a new box, which is gone afterwards",
+    .details =
+        "Stdin and signals are passed on; a second Ctrl-C kills the command. The exit status\n"
+        "is the command's, 124 for a timeout, or 125 if hutch itself failed. With -d the box\n"
+        "runs on alone: see `hutch attach` and `hutch wait`.",
+    .examples = "hutch run -- python3 -c 'print(6 * 7)'\n"
+                "hutch run --in data.csv --out results -c 'sort /in/data.csv > /out/sorted.csv'\n"
+                "hutch run --memory 512M --timeout 30s --json -- python3 - < script.py\n"
+                "hutch run -t -- bash\n"
+                "hutch wait \"$(hutch run -d -- sleep 5)\"",
+    .options =
+        BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_DETACH) | OPTION(OPT_ENV) | OPTION(OPT_JSON),
+    .takes_argv = true,
+    .run = run,
+};

@@ -1,0 +1,74 @@
+#include "cli/command.h"
+
+#include "base/mem.h"
+#include "cli/suggest.h"
+
+#include <string.h>
+
+const struct command *const COMMANDS[] = {
+    &COMMAND_RUN,    &COMMAND_ATTACH,  &COMMAND_WAIT,   &COMMAND_CREATE, &COMMAND_EXEC,
+    &COMMAND_SHELL,  &COMMAND_CP,      &COMMAND_PS,     &COMMAND_LOGS,   &COMMAND_KILL,
+    &COMMAND_LS,     &COMMAND_INSPECT, &COMMAND_RENEW,  &COMMAND_RM,     &COMMAND_EVENTS,
+    &COMMAND_DOCTOR, &COMMAND_SERVE,   &COMMAND_DAEMON, &COMMAND_HELP,   NULL,
+};
+
+static const char *const UNAVAILABLE[] = {
+    "agent",    "allow",     "apply",  "approvals", "approve",  "audit",  "budget",
+    "cost",     "dashboard", "diff",   "drive",     "env",      "fork",   "image",
+    "key",      "mcp",       "memory", "outcome",   "pause",    "policy", "port",
+    "reject",   "replay",    "resume", "revoke",    "rollback", "secret", "selftest",
+    "snapshot", "snapshots", "stop",   "tools",     "unstop",
+};
+
+/* Words that people bring from other tools. */
+static const struct {
+    const char *word, *command;
+} SYNONYMS[] = {
+    {"list", "ls"},
+    {"delete", "rm"},
+    {"remove", "rm"},
+    {"copy", "cp"},
+    {"ssh", "shell"},
+    {"start", "create"},
+    {"status", "daemon status"},
+    {"version", "--version"},
+};
+
+static const char *likely_meant(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(SYNONYMS); i++)
+        if (strcmp(name, SYNONYMS[i].word) == 0)
+            return SYNONYMS[i].command;
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; COMMANDS[i]; i++)
+        suggest_consider(&suggestion, COMMANDS[i]->name);
+    suggest_consider(&suggestion, "--help");
+    suggest_consider(&suggestion, "--version");
+    return suggestion.best;
+}
+
+static void explain_unknown(const char *name, struct err *e)
+{
+    for (size_t i = 0; i < ARRAY_LEN(UNAVAILABLE); i++) {
+        if (strcmp(name, UNAVAILABLE[i]) == 0) {
+            err_set(e, &ERR_UNSUPPORTED, "`hutch %s` is not available in this version", name);
+            err_remedy(e, "See `hutch --help` for the commands that are.");
+            return;
+        }
+    }
+    err_set(e, &ERR_USAGE, "unknown %s '%.100s'", *name == '-' ? "option" : "command", name);
+    const char *meant = likely_meant(name);
+    if (meant)
+        err_remedy(e, "Did you mean `hutch %s`?", meant);
+    else if (*name == '-')
+        err_remedy(e, "Options go after the command; see `hutch --help`.");
+}
+
+const struct command *command_find(const char *name, struct err *e)
+{
+    for (size_t i = 0; COMMANDS[i]; i++)
+        if (strcmp(name, COMMANDS[i]->name) == 0)
+            return COMMANDS[i];
+    explain_unknown(name, e);
+    return NULL;
+}

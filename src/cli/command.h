@@ -1,0 +1,31 @@
+/* command.h: the commands, as rows that dispatch, parsing and help all read. */
+#pragma once
+
+#include "cli/args.h"
+#include "cli/conn.h"
+
+enum { ANY_NUMBER = INT32_MAX };
+
+struct command {
+    const char *name;
+    const char *usage; /* what follows the name */
+    const char *summary;
+    const char *details;
+    const char *examples;
+    uint64_t options;
+    size_t min_operands, max_operands;
+    bool takes_argv; /* the words after the operands are a command for a box */
+    /* Returns the exit status, or -1 for the caller to print e. conn is not connected yet. */
+    int (*run)(const struct args *args, struct conn *conn, struct err *e);
+};
+
+extern const struct command COMMAND_ATTACH, COMMAND_CP, COMMAND_CREATE, COMMAND_DAEMON,
+    COMMAND_DOCTOR, COMMAND_EVENTS, COMMAND_EXEC, COMMAND_HELP, COMMAND_INSPECT, COMMAND_KILL,
+    COMMAND_LOGS, COMMAND_LS, COMMAND_PS, COMMAND_RENEW, COMMAND_RM, COMMAND_RUN, COMMAND_SERVE,
+    COMMAND_SHELL, COMMAND_WAIT;
+
+/* In the order of the help, and ended by NULL. */
+extern const struct command *const COMMANDS[];
+
+const struct command *command_find(const char *name, struct err *e);
+void command_print_help(const struct command *command);

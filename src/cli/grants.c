@@ -1,0 +1,147 @@
+#include "cli/grants.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/packet.h"
+#include "cli/daemon.h"
+#include "cli/path.h"
+#include "wire/msg.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+static bool is_grantable(const struct stat *st)
+{
+    return S_ISREG(st->st_mode) || S_ISDIR(st->st_mode);
+}
+
+static int open_source(struct grant *grant, const char *option, const char *path, struct err *e)
+{
+    struct stat st;
+    if (stat(path, &st) < 0)
+        return err_file(e, "%s: cannot open %s", option, path);
+    /* Asked beforehand too, because merely opening a device can do something. */
+    if (is_grantable(&st)) {
+        grant->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (grant->fd < 0 || fstat(grant->fd, &st) < 0 || !(grant->source = realpath(path, NULL)))
+            return err_file(e, "%s: cannot open %s", option, path);
+    }
+    if (is_grantable(&st))
+        return 0;
+    err_set(e, &ERR_NOT_FILE, "%s: %s is neither a regular file nor a directory", option, path);
+    return err_remedy(e, "Save the data in a file, or send it on stdin.");
+}
+
+static int set_target(struct grant *grant, struct slice target, struct err *e)
+{
+    if (slice_to_str(target, grant->place.target, sizeof grant->place.target))
+        return 0;
+    err_set(e, &ERR_INVALID, "the place for %s in the box is too long", grant->source);
+    return err_remedy(e, "Keep it below %d bytes.", GRANT_TARGET_SIZE);
+}
+
+static int open_input(struct grant *grant, const char *path, struct err *e)
+{
+    if (open_source(grant, "--in", path, e) < 0)
+        return -1;
+    /* A link keeps the name that was typed, which is the one that the command will use. */
+    struct slice name = path_name(path).len ? path_name(path) : path_name(grant->source);
+    if (name.len == 0) {
+        err_set(e, &ERR_INVALID, "--in: %s has no name to go by under /in", path);
+        return err_remedy(e, "Pass only the directory that the command needs.");
+    }
+    AUTO_FREE char *target = path_join("/in", name);
+    return set_target(grant, slice_str(target), e);
+}
+
+static int open_mount(struct grant *grant, const char *text, struct err *e)
+{
+    AUTO_FREE char *source = mem_strdup(text);
+    char *colon = strrchr(source, ':');
+    if (colon && (strcmp(colon, ":rw") == 0 || strcmp(colon, ":ro") == 0)) {
+        grant->place.writable = strcmp(colon, ":rw") == 0;
+        *colon = '\0';
+        colon = strrchr(source, ':');
+    }
+    if (!colon || colon == source || colon[1] != '/') {
+        err_set(e, &ERR_INVALID, "--mount: '%.300s' is not SRC:DST[:ro|:rw]", text);
+        return err_remedy(e, "Give DST as an absolute path, as in ./data:/data:ro.");
+    }
+    *colon = '\0';
+    grant->place.live = true;
+    if (open_source(grant, "--mount", source, e) < 0)
+        return -1;
+    return set_target(grant, path_trimmed(colon + 1), e);
+}
+
+int grants_open(const struct args *args, struct grants *out, struct err *e)
+{
+    for (size_t i = 0; i < args->option_count; i++) {
+        const struct given_option *given = &args->options[i];
+        if (given->id != OPT_IN && given->id != OPT_MOUNT)
+            continue;
+        if (out->count == LAUNCHER_MAX_GRANTS) {
+            err_set(e, &ERR_INVALID, "a box takes at most %d of --in and --mount together",
+                    LAUNCHER_MAX_GRANTS);
+            return err_remedy(e, "Pass a directory that holds them.");
+        }
+        struct grant *grant = &out->items[out->count++];
+        *grant = (struct grant){.fd = -1};
+        if ((given->id == OPT_IN ? open_input : open_mount)(grant, given->text, e) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static json_t *register_one(int launcher_fd, const struct grant *grant, struct err *e)
+{
+    AUTO_BUF struct buf message = {.max = LAUNCHER_MAX_MESSAGE};
+    msg_put_u64(&message, LF_OP, LAUNCHER_GRANT);
+    if (grant->place.live)
+        msg_put_u64(&message, LF_LIVE, 1);
+    if (grant->place.writable)
+        msg_put_u64(&message, LF_WRITABLE, 1);
+    const struct packet_fds fds = {.fd = {grant->fd}, .count = 1};
+    if (packet_send(launcher_fd, buf_slice(&message), &fds) < 0 ||
+        packet_receive(launcher_fd, &message, NULL) <= 0) {
+        err_set(e, &ERR_DAEMON_LOST, "the launcher hung up before it had answered");
+        return NULL;
+    }
+    if (msg_get_err(buf_slice(&message), e) < 0)
+        return NULL;
+    return json_pack("{s:o,s:o,s:o,s:b,s:b}", "grant",
+                     json_lossy(msg_get(buf_slice(&message), LF_HANDLE)), "source",
+                     json_lossy(slice_str(grant->source)), "target",
+                     json_exact(slice_str(grant->place.target)), "live", grant->place.live,
+                     "writable", grant->place.writable);
+}
+
+int grants_register(const struct grants *grants, json_t *request, struct err *e)
+{
+    const struct home *home = daemon_home(e);
+    if (!home)
+        return -1;
+    AUTO_FD int launcher_fd = socket_connect(home->fd, HOME_LAUNCHER_SOCKET, SOCK_SEQPACKET);
+    if (launcher_fd < 0)
+        return err_set(e, &ERR_DAEMON_LOST, "cannot connect to the launcher: %m");
+    AUTO_JSON json_t *mounts = json_array();
+    for (size_t i = 0; i < grants->count; i++) {
+        json_t *mount = register_one(launcher_fd, &grants->items[i], e);
+        if (!mount)
+            return -1;
+        json_array_append_new(mounts, mount);
+    }
+    json_object_set(request, "mounts", mounts);
+    return fd_take(&launcher_fd);
+}
+
+void grants_close(struct grants *grants)
+{
+    for (; grants->count; grants->count--) {
+        fd_drop(&grants->items[grants->count - 1].fd);
+        free(grants->items[grants->count - 1].source);
+    }
+}

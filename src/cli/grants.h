@@ -1,0 +1,24 @@
+/* grants.h: --in and --mount. The API takes no host path: we open each with the caller's rights
+ * and hand the descriptor to the launcher, which gives us a handle to cite. */
+#pragma once
+
+#include "cli/args.h"
+#include "wire/launcher.h"
+#include "json/json.h"
+
+struct grant {
+    int fd;
+    char *source; /* absolute, without links */
+    struct launch_grant place;
+};
+
+/* Start one zeroed. */
+struct grants {
+    size_t count;
+    struct grant items[LAUNCHER_MAX_GRANTS];
+};
+
+int grants_open(const struct args *args, struct grants *out, struct err *e);
+/* Sets the request's `mounts`. Returns a descriptor: the handles last while it is open. */
+int grants_register(const struct grants *grants, json_t *request, struct err *e);
+void grants_close(struct grants *grants);

@@ -1,0 +1,90 @@
+/* hutch: the command-line client of the API in docs/openapi.yaml. */
+#include "cli/command.h"
+#include "cli/print.h"
+#include "cli/terminal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Otherwise a socket could take one of their numbers and receive a box's output. */
+static bool open_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
+}
+
+/* For a command line that could not be parsed. */
+static bool mentions_json(char *const *words)
+{
+    for (; *words && strcmp(*words, "--") != 0; words++)
+        if (strcmp(*words, "--json") == 0)
+            return true;
+    return false;
+}
+
+static int refuse_remote_daemon(struct err *e)
+{
+    const char *url = getenv("HUTCH_URL");
+    if (!url || !*url)
+        return 0;
+    err_set(e, &ERR_UNSUPPORTED,
+            "HUTCH_URL is set, but a remote daemon is not available in this "
+            "version");
+    return err_remedy(e, "Unset it to use this machine.");
+}
+
+static int run_command(const struct args *args, struct err *e)
+{
+    if (args_has(args, OPT_HELP)) {
+        command_print_help(args->command);
+        return 0;
+    }
+    if (args->command != &COMMAND_HELP && refuse_remote_daemon(e) < 0)
+        return -1;
+    AUTO_CONN struct conn conn = CONN_INIT;
+    return args->command->run(args, &conn, e);
+}
+
+static int dispatch(char *const *words, bool *json, struct err *e)
+{
+    const char *name = *words ? *words++ : "help";
+    if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0) {
+        printf("hutch %s\n", HUTCH_VERSION);
+        return 0;
+    }
+    bool asks_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
+    const struct command *command = asks_help ? &COMMAND_HELP : command_find(name, e);
+    __attribute__((cleanup(args_free))) struct args args = {0};
+    if (!command || args_parse(command, words, &args, e) < 0)
+        return -1;
+    *json = args_has(&args, OPT_JSON);
+    return run_command(&args, e);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 1 || !open_standard_descriptors())
+        return EXIT_HUTCH_FAILED;
+    /* Each of our lines is then one write, which other writers cannot split. */
+    setvbuf(stderr, NULL, _IOLBF, 0);
+
+    struct err e = {0};
+    bool json = mentions_json(argv + 1);
+    int status = dispatch(argv + 1, &json, &e);
+    if (status >= 0 && print_flush(&e) == 0)
+        return status;
+    if (e.kind == &ERR_OUTPUT && e.errnum == EPIPE)
+        terminal_restore_and_die(SIGPIPE);
+    print_error(&e);
+    if (json) {
+        AUTO_JSON json_t *error = json_from_err(&e);
+        print_json(error);
+    }
+    return EXIT_HUTCH_FAILED;
+}

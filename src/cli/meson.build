@@ -1,0 +1,8 @@
+cli_sources = files(
+  'api.c', 'apparmor.c', 'args.c', 'checks.c', 'clipboard.c', 'cmd_attach.c', 'cmd_cp.c',
+  'cmd_create.c', 'cmd_daemon.c', 'cmd_doctor.c', 'cmd_events.c', 'cmd_exec.c', 'cmd_help.c',
+  'cmd_inspect.c', 'cmd_kill.c', 'cmd_logs.c', 'cmd_ls.c', 'cmd_ps.c', 'cmd_renew.c', 'cmd_rm.c',
+  'cmd_run.c', 'cmd_serve.c', 'cmd_shell.c', 'cmd_wait.c', 'command.c', 'conn.c', 'copy.c',
+  'daemon.c', 'feed.c', 'fields.c', 'grants.c', 'launcher.c', 'main.c', 'modes.c', 'new_box.c',
+  'new_process.c', 'options.c', 'out_dir.c', 'out_record.c', 'output.c', 'path.c', 'place.c',
+  'print.c', 'relay.c', 'result.c', 'signals.c', 'suggest.c', 'table.c', 'terminal.c', 'values.c')

@@ -1,0 +1,154 @@
+#include "cli/new_box.h"
+
+#include "base/fd.h"
+#include "base/random.h"
+#include "cli/api.h"
+#include "cli/fields.h"
+#include "cli/new_process.h"
+#include "cli/out_dir.h"
+#include "cli/out_record.h"
+#include "cli/print.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The launcher's own rules. A limit that was not given gets a stand-in that meets them. */
+static int check_spec(const struct args *args, const struct grants *grants, struct err *e)
+{
+    struct launch_spec spec = {
+        .id = "000000000000",
+        .deadline = 1,
+        .limits = {.millicpus = args_number(args, OPT_CPUS, 1000),
+                   .memory = args_number(args, OPT_MEMORY, GIB(16384)),
+                   .disk = args_number(args, OPT_DISK, MIB(8)),
+                   .pids = args_number(args, OPT_PIDS, 1024),
+                   .disk_in_memory = args_has(args, OPT_DISK_IN_MEMORY)},
+        .grant_count = grants->count,
+    };
+    for (size_t i = 0; i < grants->count; i++)
+        spec.grants[i] = grants->items[i].place;
+    return launch_spec_check(&spec, e);
+}
+
+/* Only what was given: a limit that is sent must be enforced, whereas a default may give way. */
+static json_t *given_limits(const struct args *args)
+{
+    json_t *limits = json_object();
+    for (size_t i = 0; i < args->option_count; i++) {
+        const struct given_option *given = &args->options[i];
+        const char *key = OPTIONS[given->id].name + 2;
+        if (given->id == OPT_MEMORY || given->id == OPT_DISK || given->id == OPT_PIDS)
+            json_object_set_new(limits, key, json_integer((json_int_t)given->number));
+        else if (given->id == OPT_CPUS)
+            json_object_set_new(limits, key, json_real((double)given->number / 1000));
+        else if (given->id == OPT_TTL)
+            json_object_set_new(limits, key, json_duration(given->number));
+        else if (given->id == OPT_DISK_IN_MEMORY)
+            json_object_set_new(limits, "disk_in_memory", json_true());
+    }
+    return limits;
+}
+
+static json_t *given_labels(const struct args *args)
+{
+    json_t *labels = json_object();
+    size_t cursor = 0;
+    for (const char *text; (text = args_next(args, OPT_LABEL, &cursor));) {
+        size_t key_len = strcspn(text, "=");
+        AUTO_FREE char *key = slice_dup(slice_of(text, key_len));
+        json_object_set_new(labels, key, json_string(text + key_len + 1));
+    }
+    return labels;
+}
+
+int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
+{
+    if (grants_open(args, &out->grants, e) < 0 || check_spec(args, &out->grants, e) < 0)
+        return -1;
+    if (args_has(args, OPT_OUT) && !(out->out_path = out_dir_check(args_text(args, OPT_OUT), e)))
+        return -1;
+    out->request =
+        json_pack("{s:o,s:o,s:b,s:b}", "limits", given_limits(args), "labels", given_labels(args),
+                  "root", args_has(args, OPT_ROOT), "keep_out", out->out_path != NULL);
+    static const enum option_id same_name[] = {OPT_IMAGE, OPT_ISOLATION, OPT_PROFILE,
+                                               OPT_NAME,  OPT_SESSION,   OPT_WORKFLOW};
+    for (size_t i = 0; i < ARRAY_LEN(same_name); i++)
+        if (args_has(args, same_name[i]))
+            json_object_set_new(out->request, OPTIONS[same_name[i]].name + 2,
+                                json_string(args_text(args, same_name[i])));
+    new_process_add_env(out->request, args);
+    return 0;
+}
+
+static json_t *try_create(struct conn *conn, struct new_box *plan, const char *key_header,
+                          struct err *e)
+{
+    /* Connecting comes first, since that is what starts the launcher. */
+    if (conn_open(conn, e) < 0)
+        return NULL;
+    AUTO_FD int handles_fd =
+        plan->grants.count ? grants_register(&plan->grants, plan->request, e) : -1;
+    if (plan->grants.count && handles_fd < 0)
+        return NULL;
+    AUTO_BUF struct buf url = api_url("/v1/boxes");
+    AUTO_BUF struct buf body = {.max = SIZE_MAX / 2};
+    json_write(&body, plan->request);
+    const struct request request = {.method = "POST",
+                                    .url = &url,
+                                    .header = key_header,
+                                    .content_type = "application/json",
+                                    .body = buf_slice(&body)};
+    return conn_request(conn, &request, e) < 0 ? NULL : conn_read_json(conn, e);
+}
+
+json_t *new_box_create(struct conn *conn, struct new_box *plan, struct err *e)
+{
+    char key[33];
+    random_hex(key, sizeof key);
+    AUTO_FREE char *key_header = mem_format("Idempotency-Key: %s", key);
+    struct retry retry = {0};
+    json_t *box;
+    while (!(box = try_create(conn, plan, key_header, e)))
+        if (!retry_allows(&retry, e))
+            return NULL;
+    /* The box may date from an earlier connection. If it has ended, its result will say why. */
+    if (retry.failures && field_is_true(box, "ephemeral"))
+        api_box_do(conn, API_POST, field_text(box, "id"), "/hold", &(struct err){0});
+
+    size_t i;
+    json_t *warning;
+    json_array_foreach (json_object_get(box, "warnings"), i, warning)
+        if (json_is_string(warning) && !plan->quiet)
+            print_note("warning: %s", json_string_value(warning));
+    return box;
+}
+
+static int announce(const json_t *box, bool json, struct err *e)
+{
+    if (json)
+        print_json(box);
+    else
+        print_line("%s", field_text(box, "id"));
+    return print_flush(e);
+}
+
+int new_box_create_detached(struct conn *conn, struct new_box *plan, bool json, struct err *e)
+{
+    AUTO_JSON json_t *box = new_box_create(conn, plan, e);
+    if (!box)
+        return -1;
+    const char *id = field_text(box, "id");
+    if ((plan->out_path && out_record_save(conn, id, plan->out_path, e) < 0) ||
+        announce(box, json, e) < 0) {
+        api_box_do(conn, API_DELETE, id, "", &(struct err){0});
+        return -1;
+    }
+    return 0;
+}
+
+void new_box_free(struct new_box *plan)
+{
+    json_decref(plan->request);
+    grants_close(&plan->grants);
+    free(plan->out_path);
+}

@@ -1,0 +1,24 @@
+/* new_box.h: making a box from the box options. */
+#pragma once
+
+#include "cli/args.h"
+#include "cli/conn.h"
+#include "cli/grants.h"
+
+/* Start one zeroed. */
+struct new_box {
+    json_t *request; /* a BoxRequest, which the caller may add to */
+    struct grants grants;
+    char *out_path; /* NULL without --out */
+    bool quiet;     /* about warnings */
+};
+
+#define AUTO_NEW_BOX __attribute__((cleanup(new_box_free)))
+
+/* Checks all that can be checked here. It makes nothing and starts no daemon. */
+int new_box_prepare(const struct args *args, struct new_box *out, struct err *e);
+/* Returns the box, having printed its warnings. An ephemeral one is tied to conn. */
+json_t *new_box_create(struct conn *conn, struct new_box *plan, struct err *e);
+/* For a box that outlives us: creates it, remembers its --out and prints its id or its JSON. */
+int new_box_create_detached(struct conn *conn, struct new_box *plan, bool json, struct err *e);
+void new_box_free(struct new_box *plan);

@@ -1,0 +1,90 @@
+#include "cli/options.h"
+
+#include "base/mem.h"
+#include "cli/values.h"
+
+#include <string.h>
+
+const struct option_spec OPTIONS[OPTION_COUNT] = {
+    [OPT_DETACH] = {"--detach", 'd', .help = "Start it in the background and print its id"},
+    [OPT_TTY] = {"--tty", 't', .help = "Give the command a terminal of its own"},
+    [OPT_INTERACTIVE] = {"--interactive", 'i',
+                         .help = "Keep a background command's stdin open for `attach`"},
+    [OPT_COMMAND] = {"--command", 'c', "TEXT", value_bytes, "Run this shell text in place of CMD"},
+    [OPT_SHELL] = {"--shell", 0, "NAME", value_name,
+                   "Run in this persistent shell, which keeps cd and export"},
+    [OPT_TIMEOUT] = {"--timeout", 0, "DURATION", value_duration,
+                     "End the command after this long, with status 124"},
+    [OPT_USER] = {"--user", 'u', "USER", value_text,
+                  "A name, uid or uid:gid; the box needs --root"},
+    [OPT_CWD] = {"--cwd", 'w', "DIR", value_bytes, "Start in this directory (/workspace)"},
+    [OPT_ENV] = {"--env", 'e', "KEY[=VALUE]", value_variable,
+                 "Set a variable, or copy yours; repeatable"},
+    [OPT_ALL] = {"--all", 'a', .help = "Include those that have ended"},
+    [OPT_FOLLOW] = {"--follow", 'f', .help = "Keep printing as more arrives"},
+    [OPT_STDOUT_OFFSET] = {"--stdout-offset", 0, "N", value_count, "Start stdout at this byte"},
+    [OPT_STDERR_OFFSET] = {"--stderr-offset", 0, "N", value_count, "Start stderr at this byte"},
+    [OPT_SIGNAL] = {"--signal", 's', "SIGNAL", value_signal,
+                    "Send this signal instead, such as TERM or 15"},
+    [OPT_WITH_LABEL] = {"--label", 0, "KEY[=VALUE]", value_selector,
+                        "Select by label; if repeated, all must match"},
+    [OPT_WITH_SESSION] = {"--session", 0, "NAME", value_text, "Select by session"},
+    [OPT_WITH_WORKFLOW] = {"--workflow", 0, "NAME", value_text, "Select by workflow"},
+    [OPT_FORCE] = {"--force", 'f', .help = "Delete a box even if its --out cannot be written"},
+    [OPT_NEW_TTL] = {"--ttl", 0, "DURATION", value_duration, "End the box this long from now"},
+    [OPT_COLLECT] = {"--out", 0, "DIR", value_bytes, "Write the box's kept /out here instead"},
+    [OPT_FIX] = {"--fix", .help = "Install the AppArmor profile that Ubuntu asks for"},
+    [OPT_JSON] = {"--json", .help = "Print JSON"},
+    [OPT_HELP] = {"--help", 'h', .help = "Show this help"},
+
+    [OPT_IN] = {"--in", 0, "PATH", value_bytes, "Show PATH read-only at /in/NAME; repeatable"},
+    [OPT_OUT] = {"--out", 0, "DIR", value_bytes, "Copy what is left in /out to DIR at the end"},
+    [OPT_MOUNT] = {"--mount", 0, "SRC:DST[:rw]", value_bytes,
+                   "A live mount, read-only unless :rw; repeatable"},
+    [OPT_CPUS] = {"--cpus", 0, "N", value_millicpus, "CPUs, such as 0.5 (2)"},
+    [OPT_MEMORY] = {"--memory", 0, "SIZE", value_size, "Memory (2G)"},
+    [OPT_DISK] = {"--disk", 0, "SIZE", value_size, "Writable space (16G)"},
+    [OPT_DISK_IN_MEMORY] = {"--disk-in-memory",
+                            .help = "Keep the box's files in memory, within its limit"},
+    [OPT_PIDS] = {"--pids", 0, "N", value_count, "Processes and threads (1024)"},
+    [OPT_TTL] = {"--ttl", 0, "DURATION", value_duration, "Time to live (create: 1h; run: 24h)"},
+    [OPT_ROOT] = {"--root", .help = "Let sudo and --user root work"},
+    [OPT_NAME] = {"--name", 0, "NAME", value_name, "A name to use in place of the id"},
+    [OPT_SESSION] = {"--session", 0, "NAME", value_text, "The session that it belongs to (its id)"},
+    [OPT_WORKFLOW] = {"--workflow", 0, "NAME", value_text,
+                      "The workflow that it belongs to (default)"},
+    [OPT_LABEL] = {"--label", 0, "KEY=VALUE", value_label, "A label to select it by; repeatable"},
+    [OPT_IMAGE] = {"--image", 0, "NAME", value_text, "The image (host)"},
+    [OPT_ISOLATION] = {"--isolation", 0, "TIER", value_text, "container or strongest (container)"},
+    [OPT_PROFILE] = {"--profile", 0, "NAME", value_text, "The policy profile (default)"},
+};
+
+static const struct {
+    const char *name, *remedy;
+} UNAVAILABLE[] = {
+    {"--allow", "Boxes have no network; pass files with --in or `hutch cp`."},
+    {"--budget", "Bound the box with --ttl, --cpus and --memory."},
+    {"--emulate", "Leave it out; boxes use the container tier."},
+    {"--entrypoint", "The host image has no entrypoint; give the command after `--`."},
+    {"--listen", "Use the Unix socket, hutch.sock in HUTCH_HOME."},
+    {"--mcp-config", "Leave it out."},
+    {"--on-behalf-of", "Leave it out."},
+    {"--persistent", "Give a long --ttl, and extend it with `hutch renew`."},
+    {"--policy", "Give the limits as options."},
+    {"--project", "Pass the directory with --in, or copy it with `hutch cp`."},
+    {"--secret", "Leave it out; a value passed with --env can be read in the box."},
+    {"--show", "Pass the file with --in."},
+    {"--toolchain", "Pass the directory with --mount."},
+};
+
+bool option_is_unavailable(const char *name, struct err *e)
+{
+    for (size_t i = 0; i < ARRAY_LEN(UNAVAILABLE); i++) {
+        if (strcmp(name, UNAVAILABLE[i].name) == 0) {
+            err_set(e, &ERR_UNSUPPORTED, "%s is not available in this version", name);
+            err_remedy(e, "%s", UNAVAILABLE[i].remedy);
+            return true;
+        }
+    }
+    return false;
+}

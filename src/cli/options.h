@@ -1,0 +1,77 @@
+/* options.h: every option, as one table that parsing and help both read. */
+#pragma once
+
+#include "base/err.h"
+
+#include <stdint.h>
+
+/* In the order of the help. */
+enum option_id {
+    OPT_DETACH,
+    OPT_TTY,
+    OPT_INTERACTIVE,
+    OPT_COMMAND,
+    OPT_SHELL,
+    OPT_TIMEOUT,
+    OPT_USER,
+    OPT_CWD,
+    OPT_ENV,
+    OPT_ALL,
+    OPT_FOLLOW,
+    OPT_STDOUT_OFFSET,
+    OPT_STDERR_OFFSET,
+    OPT_SIGNAL,
+    OPT_WITH_LABEL,
+    OPT_WITH_SESSION,
+    OPT_WITH_WORKFLOW,
+    OPT_FORCE,
+    OPT_NEW_TTL,
+    OPT_COLLECT,
+    OPT_FIX,
+    OPT_JSON,
+    OPT_HELP,
+
+    OPT_IN,
+    OPT_OUT,
+    OPT_MOUNT,
+    OPT_CPUS,
+    OPT_MEMORY,
+    OPT_DISK,
+    OPT_DISK_IN_MEMORY,
+    OPT_PIDS,
+    OPT_TTL,
+    OPT_ROOT,
+    OPT_NAME,
+    OPT_SESSION,
+    OPT_WORKFLOW,
+    OPT_LABEL,
+    OPT_IMAGE,
+    OPT_ISOLATION,
+    OPT_PROFILE,
+    OPTION_COUNT,
+};
+
+/* Sets of options are bit masks. */
+#define OPTION(id) (UINT64_C(1) << (id))
+#define BOX_OPTIONS (OPTION(OPTION_COUNT) - OPTION(OPT_IN))
+#define PROCESS_OPTIONS                                                                            \
+    (OPTION(OPT_TTY) | OPTION(OPT_INTERACTIVE) | OPTION(OPT_COMMAND) | OPTION(OPT_TIMEOUT) |       \
+     OPTION(OPT_USER) | OPTION(OPT_CWD))
+#define SELECTOR_OPTIONS                                                                           \
+    (OPTION(OPT_WITH_LABEL) | OPTION(OPT_WITH_SESSION) | OPTION(OPT_WITH_WORKFLOW))
+
+/* Checks an option's value. `what` is the option as it is spelled, for the error. */
+typedef int value_parser(const char *what, const char *text, uint64_t *number, struct err *e);
+
+struct option_spec {
+    const char *name;  /* with its dashes */
+    char letter;       /* or 0 */
+    const char *value; /* its name in the help; NULL for a flag */
+    value_parser *parse;
+    const char *help;
+};
+
+extern const struct option_spec OPTIONS[OPTION_COUNT];
+
+/* Sets e and returns true if this is an option of a feature that this version lacks. */
+bool option_is_unavailable(const char *name, struct err *e);

@@ -1,0 +1,16 @@
+/* values.h: the value_parsers of options.h. Those that yield no number leave it alone. */
+#pragma once
+
+#include "cli/options.h"
+
+value_parser value_bytes;     /* anything but the empty string */
+value_parser value_text;      /* 1 to 255 bytes of UTF-8 */
+value_parser value_name;      /* of a box or a shell */
+value_parser value_label;     /* KEY=VALUE */
+value_parser value_selector;  /* KEY=VALUE or KEY */
+value_parser value_variable;  /* KEY=VALUE, or a KEY that is in our environment */
+value_parser value_count;     /* a whole number */
+value_parser value_millicpus; /* from a decimal number of CPUs */
+value_parser value_size;      /* in bytes */
+value_parser value_duration;  /* in milliseconds */
+value_parser value_signal;
