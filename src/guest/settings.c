@@ -1,0 +1,49 @@
+#include "guest/settings.h"
+
+#include "base/mem.h"
+#include "wire/frame.h"
+#include "wire/guest.h"
+#include "wire/msg.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct settings current = {.hello.max = FRAME_MAX_PAYLOAD};
+
+const struct settings *settings(void)
+{
+    return &current;
+}
+
+/* The guest holds several descriptors for each command. Returns the limit as it was. */
+static rlim_t raise_open_files(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return limit.rlim_cur;
+}
+
+void settings_take(struct slice hello)
+{
+    if (current.known)
+        return;
+    current.known = true;
+    current.allow_root = msg_get_u64(hello, GF_ALLOW_ROOT, 0) != 0;
+    current.max_processes = msg_get_u64(hello, GF_MAX_PROCESSES, 0);
+    current.output_budget = max_u64(msg_get_u64(hello, GF_OUTPUT_BUDGET, MIB(64)), MIB(2));
+    current.open_files = raise_open_files();
+    struct slice cwd = msg_get(hello, GF_CWD);
+    current.cwd = cwd.len ? slice_dup(cwd) : NULL;
+    if (!current.cwd)
+        current.cwd = mem_strdup("/");
+    buf_append(&current.hello, hello.ptr, hello.len);
+}
+
+const char *settings_ensure_cwd(void)
+{
+    if (access(current.cwd, F_OK) < 0 && mkdir(current.cwd, 0755) == 0 &&
+        lchown(current.cwd, GUEST_UID, GUEST_UID) < 0)
+        rmdir(current.cwd);
+    return current.cwd;
+}

@@ -1,0 +1,22 @@
+/* settings.h: what the host's first HELLO said about this box. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <sys/resource.h>
+
+struct settings {
+    bool known;
+    bool allow_root;
+    uint64_t max_processes;
+    uint64_t output_budget;
+    rlim_t open_files; /* the soft limit that the guest was given, and that commands get */
+    char *cwd;
+    struct buf hello; /* for its GF_ENV fields */
+};
+
+const struct settings *settings(void);
+/* Only the first call has an effect. */
+void settings_take(struct slice hello);
+/* The box's working directory, made again if the workload has removed it. */
+const char *settings_ensure_cwd(void);

@@ -1,0 +1,175 @@
+#include "guest/user.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "guest/settings.h"
+#include "wire/guest.h"
+#include "wire/msg.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_ID = 65535, MAX_TABLE_SIZE = 1024 * 1024 };
+enum column { NAME, ID = 2, PRIMARY_GROUP = 3, MEMBERS = 3, HOME = 5, SHELL, COLUMN_COUNT };
+
+struct row {
+    struct slice column[COLUMN_COUNT];
+    uint64_t id;
+};
+
+/* Anything but a regular file counts as an empty table. */
+static void read_table(const char *path, struct buf *out)
+{
+    struct stat st;
+    if (stat(path, &st) == 0 && S_ISREG(st.st_mode))
+        file_read(AT_FDCWD, path, out);
+}
+
+static bool parse_id(struct slice text, uint64_t *id)
+{
+    return slice_to_u64(text, id) && *id <= MAX_ID;
+}
+
+static bool next_row(struct slice *table, struct row *row)
+{
+    while (table->len) {
+        struct slice line;
+        slice_split(table, '\n', &line);
+        for (size_t i = 0; i < COLUMN_COUNT; i++)
+            slice_split(&line, ':', &row->column[i]);
+        if (parse_id(row->column[ID], &row->id))
+            return true;
+    }
+    return false;
+}
+
+static bool find_row(struct slice table, struct slice key, struct row *row)
+{
+    uint64_t id;
+    char name[64];
+    bool by_id = parse_id(key, &id);
+    if (!by_id && (!key.len || !slice_to_str(key, name, sizeof name)))
+        return false;
+    while (next_row(&table, row))
+        if (by_id ? row->id == id : slice_equals(row->column[NAME], name))
+            return true;
+    return false;
+}
+
+static void copy_column(struct slice column, char *out, size_t size)
+{
+    if (column.len)
+        slice_to_str(column, out, size);
+}
+
+/* What stands in for a missing entry. */
+static void describe_id(uint64_t id, struct user *out)
+{
+    *out = (struct user){.uid = (uid_t)id, .gid = (gid_t)id};
+    if (id == 0 || id == GUEST_UID)
+        snprintf(out->name, sizeof out->name, "%s", id ? "user" : "root");
+    else
+        snprintf(out->name, sizeof out->name, "%u", out->uid);
+    snprintf(out->home, sizeof out->home, "%s",
+             id == GUEST_UID ? "/home/user"
+             : id            ? "/"
+                             : "/root");
+    snprintf(out->shell, sizeof out->shell, "%s", user_default_shell());
+}
+
+static bool find_account(struct slice key, struct user *out)
+{
+    AUTO_BUF struct buf table = {.max = MAX_TABLE_SIZE};
+    read_table("/etc/passwd", &table);
+    struct row row;
+    uint64_t id;
+    if (find_row(buf_slice(&table), key, &row)) {
+        describe_id(row.id, out);
+        if (parse_id(row.column[PRIMARY_GROUP], &id))
+            out->gid = (gid_t)id;
+        copy_column(row.column[NAME], out->name, sizeof out->name);
+        copy_column(row.column[HOME], out->home, sizeof out->home);
+        copy_column(row.column[SHELL], out->shell, sizeof out->shell);
+        return true;
+    }
+    if (slice_equals(key, "root"))
+        id = 0;
+    else if (slice_equals(key, "user"))
+        id = GUEST_UID;
+    else if (!parse_id(key, &id))
+        return false;
+    describe_id(id, out);
+    return true;
+}
+
+static bool find_group(struct slice key, gid_t *out)
+{
+    struct row row;
+    if (!parse_id(key, &row.id)) {
+        AUTO_BUF struct buf table = {.max = MAX_TABLE_SIZE};
+        read_table("/etc/group", &table);
+        if (!find_row(buf_slice(&table), key, &row))
+            return false;
+    }
+    *out = (gid_t)row.id;
+    return true;
+}
+
+static void add_memberships(struct user *user)
+{
+    AUTO_BUF struct buf table = {.max = MAX_TABLE_SIZE};
+    read_table("/etc/group", &table);
+    struct slice rest = buf_slice(&table), member;
+    for (struct row row; user->group_count < USER_MAX_GROUPS && next_row(&rest, &row);) {
+        bool is_member = false;
+        while (!is_member && row.column[MEMBERS].len) {
+            slice_split(&row.column[MEMBERS], ',', &member);
+            is_member = slice_equals(member, user->name);
+        }
+        if (is_member)
+            user->groups[user->group_count++] = (gid_t)row.id;
+    }
+}
+
+int user_find(struct slice spec, struct user *out, struct err *e)
+{
+    struct slice group = spec, account;
+    bool has_group = slice_split(&group, ':', &account);
+    if (find_account(account, out) && (!has_group || find_group(group, &out->gid)))
+        return 0;
+    err_set(e, &ERR_INVALID, "the box has no user %.*s", (int)min_u64(spec.len, 128), spec.ptr);
+    return err_remedy(e, "Use a name from its /etc/passwd, or a uid or uid:gid up to %d.", MAX_ID);
+}
+
+int user_of_request(struct slice request, struct user *out, struct err *e)
+{
+    struct slice spec = msg_get(request, GF_USER);
+    char ordinary[32];
+    snprintf(ordinary, sizeof ordinary, "%d:%d", GUEST_UID, GUEST_UID);
+    if (user_find(spec.len ? spec : slice_str(ordinary), out, e) < 0)
+        return -1;
+    bool is_ordinary = out->uid == GUEST_UID && out->gid == GUEST_UID;
+    if (!is_ordinary && !settings()->allow_root) {
+        err_set(e, &ERR_DENIED, "cannot run as %.*s: the box was made without --root",
+                (int)min_u64(spec.len, 128), spec.ptr);
+        return err_remedy(e, "To run as another user, make the box with --root.");
+    }
+    if (!is_ordinary && getuid() != 0) {
+        err_set(e, &ERR_UNSUPPORTED, "this box has no other id than %d", GUEST_UID);
+        return err_remedy(e, "Start hutch as root to get boxes with other users.");
+    }
+    if (settings()->allow_root)
+        add_memberships(out);
+    return 0;
+}
+
+const char *user_default_shell(void)
+{
+    static const char *const places[] = {"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"};
+    for (size_t i = 0; i < ARRAY_LEN(places); i++)
+        if (access(places[i], X_OK) == 0)
+            return places[i];
+    return "/bin/sh";
+}
