@@ -6,11 +6,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { REMOVE_MAX_DEPTH = 32 };
@@ -71,15 +69,17 @@ void dir_drop(DIR **listing)
 /* Opens a directory for emptying, first giving its owner the rights that this needs. */
 static int open_for_removal(int parent_fd, const char *name)
 {
-    struct open_how how = {
-        .flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC,
-        .resolve = RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS,
-    };
-    AUTO_FD int fd = (int)syscall(SYS_openat2, parent_fd, name, &how, sizeof how);
-    struct stat st;
-    if (fd < 0 || fstat(fd, &st) < 0)
+    /* Not openat2(), which a box's filter may withhold. */
+    AUTO_FD int fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct statx st;
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_MODE, &st) < 0)
         return -1;
-    if ((st.st_mode & S_IRWXU) != S_IRWXU) {
+    bool can_tell = st.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT;
+    if (!can_tell || (st.stx_attributes & STATX_ATTR_MOUNT_ROOT)) {
+        errno = can_tell ? EXDEV : ENOSYS;
+        return -1;
+    }
+    if ((st.stx_mode & S_IRWXU) != S_IRWXU) {
         char link[40];
         snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
         chmod(link, S_IRWXU);
@@ -88,6 +88,7 @@ static int open_for_removal(int parent_fd, const char *name)
 }
 
 /* A directory nested too deeply is moved up into top_fd, for a later pass to remove. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by REMOVE_MAX_DEPTH
 static int remove_entry(int top_fd, int parent_fd, const char *name, int depth)
 {
     if (unlinkat(parent_fd, name, 0) == 0 || errno == ENOENT)

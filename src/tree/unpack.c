@@ -83,7 +83,7 @@ static int make_open_directory(int parent_fd, const char *name, mode_t mode)
     if (!S_ISDIR(st.st_mode))
         return unlinkat(parent_fd, name, 0) < 0 ? -1 : mkdirat(parent_fd, name, mode | S_IRWXU);
     if ((st.st_mode & S_IRWXU) == S_IRWXU ||
-        fchmodat(parent_fd, name, (st.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0)
+        fchmodat(parent_fd, name, (st.st_mode & 0777) | S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
     return errno == EPERM ? 0 : -1; /* another user's directory may still admit us */
 }

@@ -41,6 +41,9 @@ int become_ordinary_user(void **state);
 /* Runs a script with `sh -e`, and returns its exit status. */
 int shell(const char *script);
 #define assert_shell(script) assert_int_equal(shell(script), 0)
+/* Makes a system call fail from now on, so a test that does this runs last. With `flags`, only
+ * when its third argument has one of them. */
+void withhold_call(int number, uint32_t flags, int errnum);
 size_t count_descriptors(void);
 void append_repeated(struct buf *out, const char *text, size_t times);
 

@@ -5,8 +5,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static void removal_follows_no_link(void **state)
 {
@@ -63,6 +68,32 @@ static void made_paths_stay_beneath_their_root(void **state)
     assert_shell("test -d root/a/b; rmdir outside");
 }
 
+static void removal_stops_at_a_mount(void **state)
+{
+    enum { STOPPED, WENT_ON, CANNOT_MOUNT };
+    assert_shell("mkdir -p tree/mount outside; echo kept > outside/f");
+    pid_t child = fork();
+    if (child == 0) {
+        if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 ||
+            mount("outside", "tree/mount", "", MS_BIND, NULL) < 0)
+            _exit(CANNOT_MOUNT);
+        _exit(dir_remove_tree(AT_FDCWD, "tree") < 0 && errno == EXDEV ? STOPPED : WENT_ON);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    if (status == W_EXITCODE(CANNOT_MOUNT, 0))
+        skip();
+    assert_int_equal(status, W_EXITCODE(STOPPED, 0));
+    assert_int_equal(dir_remove_tree(AT_FDCWD, "tree"), 0);
+    assert_shell("test -s outside/f");
+}
+
+static void removal_works_in_a_box_without_openat2(void **state)
+{
+    withhold_call(SYS_openat2, 0, ENOSYS);
+    removal_follows_no_link(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -70,6 +101,8 @@ int main(void)
         scratch_test(removal_copes_with_any_depth_and_mode),
         scratch_test(removal_reports_a_parent_that_it_may_not_change),
         scratch_test(made_paths_stay_beneath_their_root),
+        scratch_test(removal_stops_at_a_mount),
+        scratch_test(removal_works_in_a_box_without_openat2),
     };
     return cmocka_run_group_tests(tests, become_ordinary_user, NULL);
 }

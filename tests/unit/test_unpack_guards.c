@@ -4,7 +4,9 @@
 #include "base/fd.h"
 #include "tree/unpack.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 #define PLANT_OUTSIDE                                                                              \
     "mkdir -p outside out/real; echo secret > outside/f; echo inside > out/real/f\n"               \
@@ -128,6 +130,12 @@ static void unusable_names_are_refused(void **state)
     assert_ptr_equal(unpack_one(TAR_FILE, "read-only/f", "x").kind, &ERR_DENIED);
 }
 
+static void guards_hold_in_a_box_without_openat2(void **state)
+{
+    withhold_call(SYS_openat2, 0, ENOSYS);
+    names_cannot_leave_the_root_or_pass_through_links(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +146,7 @@ int main(void)
         scratch_test(directory_swapped_for_a_link_passes_on_no_mode),
         scratch_test(special_bits_and_files_are_dropped_and_the_root_keeps_its_mode),
         scratch_test(unusable_names_are_refused),
+        scratch_test(guards_hold_in_a_box_without_openat2),
     };
     return cmocka_run_group_tests(tests, become_ordinary_user, NULL);
 }
