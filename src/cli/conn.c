@@ -129,7 +129,7 @@ static int read_head(struct conn *c, struct http_head *head, struct err *e)
 
 int conn_await(struct conn *c, struct err *e)
 {
-    struct http_head head;
+    struct http_head head = {0};
     if (read_head(c, &head, e) < 0)
         return -1;
     c->body = head.body;

@@ -99,7 +99,7 @@ static int write_to_box(struct source *source, const struct place *to, struct er
     if (conn_send(&conn, &request, e) < 0)
         return -1;
     for (int more = 1; more;) {
-        struct slice bytes;
+        struct slice bytes = {0};
         more = source_read(source, &bytes, e);
         if (more < 0)
             return -1; /* without the last chunk, so the box discards the file */
@@ -111,7 +111,7 @@ static int write_to_box(struct source *source, const struct place *to, struct er
 
 static int write_to_stdout(struct source *source, struct err *e)
 {
-    struct slice bytes;
+    struct slice bytes = {0};
     int more;
     while ((more = source_read(source, &bytes, e)) > 0)
         if (terminal_write(STDOUT_FILENO, bytes, e) < 0)
@@ -147,7 +147,7 @@ static int write_host_file(struct source *source, int dir_fd, const char *name, 
     if (check_replaceable(dir_fd, name, shown, e) < 0 ||
         atomic_file_begin(&file, dir_fd, shown, e) < 0)
         return -1;
-    struct slice bytes;
+    struct slice bytes = {0};
     int more;
     while ((more = source_read(source, &bytes, e)) > 0)
         if (fd_write_all(file.fd, bytes.ptr, bytes.len) < 0)
@@ -159,7 +159,7 @@ static int write_host_file(struct source *source, int dir_fd, const char *name, 
 
 static int unpack_all(struct source *source, struct unpack *unpack, struct err *e)
 {
-    struct slice bytes;
+    struct slice bytes = {0};
     int more;
     while ((more = source_read(source, &bytes, e)) > 0)
         if (unpack_write(unpack, bytes, e) < 0)

@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The parsers share one signature, whether or not they yield a number. */
-#define NO_NUMBER __attribute__((unused)) uint64_t *number
-
 enum { LONGEST_NAME = 63, LONGEST_TEXT = 255, LONGEST_LABEL_VALUE = 1024 };
 
 static int refuse(const char *what, const char *text, const char *expected, const char *remedy,
@@ -25,23 +22,26 @@ static bool is_short_text(struct slice s)
     return s.len > 0 && s.len <= LONGEST_TEXT && text_is_utf8(s);
 }
 
-int value_bytes(const char *what, const char *text, NO_NUMBER, struct err *e)
+int value_bytes(const char *what, const char *text, uint64_t *number, struct err *e)
 {
+    (void)number;
     if (*text)
         return 0;
     err_set(e, &ERR_INVALID, "%s is empty", what);
     return err_remedy(e, "Give it a value; a shell variable may be unset.");
 }
 
-int value_text(const char *what, const char *text, NO_NUMBER, struct err *e)
+int value_text(const char *what, const char *text, uint64_t *number, struct err *e)
 {
+    (void)number;
     if (is_short_text(slice_str(text)))
         return 0;
     return refuse(what, text, "usable", "Give 1 to 255 bytes of UTF-8.", e);
 }
 
-int value_name(const char *what, const char *text, NO_NUMBER, struct err *e)
+int value_name(const char *what, const char *text, uint64_t *number, struct err *e)
 {
+    (void)number;
     bool valid = isalnum((unsigned char)*text) && strlen(text) <= LONGEST_NAME;
     for (const char *c = text; valid && *c; c++)
         valid = isalnum((unsigned char)*c) || strchr("_.-", *c);
@@ -52,8 +52,9 @@ int value_name(const char *what, const char *text, NO_NUMBER, struct err *e)
         "Use up to 63 letters, digits, '_', '.' and '-', and begin with a letter or digit.", e);
 }
 
-int value_label(const char *what, const char *text, NO_NUMBER, struct err *e)
+int value_label(const char *what, const char *text, uint64_t *number, struct err *e)
 {
+    (void)number;
     struct slice value = slice_str(text), key;
     if (slice_split(&value, '=', &key) && is_short_text(key) && value.len <= LONGEST_LABEL_VALUE &&
         text_is_utf8(value))
@@ -67,8 +68,9 @@ int value_selector(const char *what, const char *text, uint64_t *number, struct 
     return (strchr(text, '=') ? value_label : value_text)(what, text, number, e);
 }
 
-int value_variable(const char *what, const char *text, NO_NUMBER, struct err *e)
+int value_variable(const char *what, const char *text, uint64_t *number, struct err *e)
 {
+    (void)number;
     struct slice value = slice_str(text), key;
     bool has_value = slice_split(&value, '=', &key);
     if (key.len == 0 || !text_is_utf8(key)) {
