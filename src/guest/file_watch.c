@@ -93,6 +93,7 @@ static bool is_directory(DIR *listing, const char *name)
 }
 
 /* Watches first and lists afterwards, so a new name may be reported twice but never missed. */
+// NOLINTNEXTLINE(misc-no-recursion): a path longer than PATH_MAX cannot be watched
 static int watch_tree(struct watcher *w, const char *prefix, bool is_new, struct err *e)
 {
     AUTO_FREE char *path = mem_format("%s/%s", w->root, prefix);

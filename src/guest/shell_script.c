@@ -9,11 +9,14 @@
 
 _Static_assert(LAUNCH_RESTORE_FD == 8 && LAUNCH_SAVE_FD == 9, "the scripts name these");
 
-/* Closing the saving descriptor for the length of the eval makes the shell keep it aside as
- * close-on-exec, so that programs do not inherit it. Restoring complains of variables that are
- * read-only in every bash, which is why its errors are dropped; 7 leads to the real stderr. */
-static const char BASH_WRAPPER[] = ". /dev/fd/8 7>&2 2>/dev/null; \\builtin eval "
-                                   "\"$__hutch_command\" 253>&-";
+/* Restoring complains of variables that are read-only in every bash, which is why its errors are
+ * dropped; 7 leads to the real stderr. While the saving descriptor is redirected, the shell keeps
+ * it aside as close-on-exec, so programs do not inherit it. bash keeps it above the redirection's
+ * source, which is how it gets to 254 rather than 10, where a script may want a file. */
+static const char BASH_WRAPPER[] =
+    ". /dev/fd/8 7>&2 2>/dev/null; "
+    "{ \\command exec 252>&- 253>&-; \\builtin eval \"$__hutch_command\"; } 253>&252; "
+    "{ \\builtin set +vx -- \"$?\"; } 2>/dev/null; \\builtin exit \"$@\"";
 static const char SH_WRAPPER[] = ". /dev/fd/8 7>&2 2>/dev/null; exec 8<&-; "
                                  "eval \"$__hutch_command\" 9>&-";
 
@@ -21,6 +24,7 @@ static const char SH_WRAPPER[] = ". /dev/fd/8 7>&2 2>/dev/null; exec 8<&-; "
  * and variables that each bash makes for itself are unset so that they are not saved. */
 static const char BASH_SAVE[] =
     "{ \\builtin set +aeuvx; \\builtin trap - DEBUG ERR; } >/dev/null 2>&1\n"
+    "[[ -p /dev/fd/253 ]] || { \\command exec 253>&254; } 2>/dev/null\n" /* exit in a function */
     "{ \\builtin pwd; \\builtin printf '\\0'\n"
     "for ((__hutch_i = ${#DIRSTACK[@]} - 1; __hutch_i > 0; __hutch_i--)); do\n"
     "  \\builtin printf 'pushd -n -- %q >/dev/null\\n' \"${DIRSTACK[__hutch_i]}\"; done\n"
@@ -128,7 +132,7 @@ void shell_script_restore(struct buf *out, const struct shell_resumption *r)
 {
     const char *builtin = r->is_bash ? "\\builtin " : "";
     if (r->is_bash)
-        buf_printf(out, "exec 8<&- 253>&9 9>&-\n");
+        buf_printf(out, "exec 8<&- 252</dev/null 253>&9 9>&-\n");
     buf_printf(out, "trap ");
     put_quoted(out, slice_str(r->is_bash ? BASH_SAVE : SH_SAVE));
     buf_printf(out, " EXIT\n");
