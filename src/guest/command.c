@@ -180,7 +180,7 @@ static int prepare(struct command *c, struct slice request, struct parcel *launc
                    struct plumbing *ends, struct err *e)
 {
     struct user user;
-    struct winsize size;
+    struct winsize size = {0};
     bool terminal = msg_has(request, GF_ROWS) || msg_has(request, GF_COLS);
     if (user_of_request(request, &user, e) < 0 ||
         (terminal && command_terminal_size(request, &size, e) < 0) ||

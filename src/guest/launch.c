@@ -65,6 +65,7 @@ int launch_put_context(struct parcel *launch, struct slice request, const struct
     msg_put_u64(&launch->message, LAUNCH_TERMINAL, terminal);
     msg_put_u64(&launch->message, LAUNCH_MAX_PROCESSES, settings()->max_processes);
     msg_put_u64(&launch->message, LAUNCH_OPEN_FILES, settings()->open_files);
+    msg_put_u64(&launch->message, LAUNCH_NICENESS, (uint64_t)settings()->niceness);
 
     put_text(launch, LAUNCH_ENV,
              "PATH=" GUEST_RUNTIME_DIR

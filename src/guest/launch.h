@@ -18,6 +18,7 @@ enum launch_field {
     LAUNCH_TERMINAL,     /* stdin becomes the controlling terminal */
     LAUNCH_MAX_PROCESSES,
     LAUNCH_OPEN_FILES,
+    LAUNCH_NICENESS,
 };
 
 /* sh can name no descriptor above 9. */

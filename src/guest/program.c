@@ -111,6 +111,8 @@ __attribute__((noreturn, noinline)) static void run_child(const struct parcel *l
     supervisor_report((struct report){.kind = outcome, .value = errno, .pid = getpid()});
     if (outcome != REPORT_STARTED)
         _exit(EXIT_NOT_STARTED);
+    /* This fails only if the whole box is nicer already. */
+    setpriority(PRIO_PROCESS, 0, (int)msg_get_u64(buf_slice(&launch->message), LAUNCH_NICENESS, 0));
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

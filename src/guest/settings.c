@@ -24,6 +24,15 @@ static rlim_t raise_open_files(void)
     return limit.rlim_cur;
 }
 
+/* Among a thousand busy equals the guest would wait seconds for each turn, so commands yield to it.
+ * Inside a CPU cgroup that costs them nothing; outside one they yield to the host's work too. */
+static int choose_niceness(void)
+{
+    bool has_cpu_cgroup = access("/sys/fs/cgroup/cpu.max", F_OK) == 0 ||
+                          access("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", F_OK) == 0;
+    return has_cpu_cgroup ? 19 : 10;
+}
+
 void settings_take(struct slice hello)
 {
     if (current.known)
@@ -33,6 +42,7 @@ void settings_take(struct slice hello)
     current.max_processes = msg_get_u64(hello, GF_MAX_PROCESSES, 0);
     current.output_budget = max_u64(msg_get_u64(hello, GF_OUTPUT_BUDGET, MIB(64)), MIB(2));
     current.open_files = raise_open_files();
+    current.niceness = choose_niceness();
     struct slice cwd = msg_get(hello, GF_CWD);
     current.cwd = cwd.len ? slice_dup(cwd) : NULL;
     if (!current.cwd)

@@ -11,6 +11,7 @@ struct settings {
     uint64_t max_processes;
     uint64_t output_budget;
     rlim_t open_files; /* the soft limit that the guest was given, and that commands get */
+    int niceness;      /* of commands */
     char *cwd;
     struct buf hello; /* for its GF_ENV fields */
 };
