@@ -47,6 +47,21 @@ void fd_close_others(const int *keep, size_t count)
     }
 }
 
+int fd_arrange(const int *fds, size_t count, int first)
+{
+    /* By way of copies, since one of fds may lie where another is going. */
+    int copies[8], status = 0;
+    count = min_u64(count, ARRAY_LEN(copies));
+    for (size_t i = 0; i < count; i++)
+        copies[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, first + (int)count);
+    for (size_t i = 0; i < count; i++) {
+        if (copies[i] < 0 || dup2(copies[i], first + (int)i) < 0)
+            status = -1;
+        fd_drop(&copies[i]);
+    }
+    return status;
+}
+
 int fd_write_all(int fd, const void *bytes, size_t len)
 {
     struct slice rest = slice_of(bytes, len), done;

@@ -14,6 +14,8 @@ int fd_take(int *fd);
 int fd_set_nonblocking(int fd);
 /* Closes every descriptor above 2 that is not listed. Negative entries are ignored. */
 void fd_close_others(const int *keep, size_t count);
+/* Puts up to 8 descriptors at first, first + 1, ..., where they stay open across exec. */
+int fd_arrange(const int *fds, size_t count, int first);
 
 /* Writes everything, waiting where the descriptor would block. */
 int fd_write_all(int fd, const void *bytes, size_t len);

@@ -44,6 +44,12 @@ int socket_connect(int dir_fd, const char *name, int type)
     return fd_take(&fd);
 }
 
+int socket_peer(int socket_fd, struct ucred *out)
+{
+    socklen_t size = sizeof *out;
+    return getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, out, &size);
+}
+
 int packet_send(int socket_fd, struct slice bytes, const struct packet_fds *fds)
 {
     union control control = {.space = {0}};

@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 enum { PACKET_MAX_FDS = 4 };
@@ -16,6 +17,7 @@ struct packet_fds {
 /* Sockets are named by directory and name, so that the path's length does not matter. */
 int socket_listen(int dir_fd, const char *name, int type); /* replaces the name; mode 0600 */
 int socket_connect(int dir_fd, const char *name, int type);
+int socket_peer(int socket_fd, struct ucred *out);
 
 /* fds may be NULL. The sender keeps its own copies. */
 int packet_send(int socket_fd, struct slice bytes, const struct packet_fds *fds);

@@ -35,6 +35,23 @@ static struct slice take_valid_utf8(struct slice *bytes)
     return taken;
 }
 
+bool text_path_is_within(const char *path, const char *directory)
+{
+    size_t len = strlen(directory);
+    return strncmp(path, directory, len) == 0 && (path[len] == '\0' || path[len] == '/');
+}
+
+bool text_list_has(struct slice list, char separator, const char *word)
+{
+    for (bool more = true; more;) {
+        struct slice item;
+        more = slice_split(&list, separator, &item);
+        if (slice_equals(item, word))
+            return true;
+    }
+    return false;
+}
+
 bool text_is_utf8(struct slice bytes)
 {
     take_valid_utf8(&bytes);

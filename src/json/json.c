@@ -47,6 +47,17 @@ json_t *json_exact(struct slice bytes)
                                : json_pack("{s:o}", "base64", json_base64(bytes));
 }
 
+json_t *json_thousandths(uint64_t count)
+{
+    return count % 1000 ? json_real((double)count / 1000)
+                        : json_integer((json_int_t)(count / 1000));
+}
+
+int64_t json_integer_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
 const char *json_text_at(const json_t *object, const char *key, const char *fallback)
 {
     const char *text = json_string_value(json_object_get(object, key));

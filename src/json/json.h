@@ -18,6 +18,10 @@ json_t *json_lossy(struct slice bytes);
 json_t *json_base64(struct slice bytes);
 /* The API's exact text: a string where the bytes are UTF-8, otherwise {"base64": "..."}. */
 json_t *json_exact(struct slice bytes);
+/* count / 1000, as an integer where it is whole. */
+json_t *json_thousandths(uint64_t count);
+/* The member's whole number, or 0 if it has none. */
+int64_t json_integer_at(const json_t *object, const char *key);
 /* The member's string, or fallback if it has none. */
 const char *json_text_at(const json_t *object, const char *key, const char *fallback);
 

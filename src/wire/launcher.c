@@ -1,6 +1,7 @@
 #include "wire/launcher.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
@@ -63,12 +64,6 @@ static bool is_plain_absolute_path(const char *path)
     return true;
 }
 
-static bool is_at_or_beneath(const char *path, const char *directory)
-{
-    size_t len = strlen(directory);
-    return strncmp(path, directory, len) == 0 && (path[len] == '\0' || path[len] == '/');
-}
-
 static int check_grant(const struct launch_spec *spec, size_t index, struct err *e)
 {
     static const char *const reserved[] = {"/proc", "/sys", "/dev", GUEST_RUNTIME_DIR};
@@ -77,7 +72,7 @@ static int check_grant(const struct launch_spec *spec, size_t index, struct err 
         return err_set(e, &ERR_INVALID, "%s cannot be writable unless it is live", grant->target);
     bool usable = is_plain_absolute_path(grant->target);
     for (size_t i = 0; i < ARRAY_LEN(reserved); i++)
-        usable = usable && !is_at_or_beneath(grant->target, reserved[i]);
+        usable = usable && !text_path_is_within(grant->target, reserved[i]);
     if (!usable) {
         err_set(e, &ERR_INVALID, "nothing can be mounted at '%s' in a box", grant->target);
         return err_remedy(e, "Give an absolute path without '.' or '..', other than / and outside "
@@ -85,7 +80,8 @@ static int check_grant(const struct launch_spec *spec, size_t index, struct err 
     }
     for (size_t i = 0; i < index; i++) {
         const char *other = spec->grants[i].target;
-        if (is_at_or_beneath(grant->target, other) || is_at_or_beneath(other, grant->target)) {
+        if (text_path_is_within(grant->target, other) ||
+            text_path_is_within(other, grant->target)) {
             err_set(e, &ERR_INVALID, "%s and %s overlap in the box", other, grant->target);
             return err_remedy(e, "Rename one, or give it a place of its own with --mount SRC:DST.");
         }

@@ -24,9 +24,9 @@ enum {
 enum { DAEMON_API_FD = 4, DAEMON_LAUNCHER_FD, DAEMON_LOCK_FD };
 
 enum launcher_op {
-    /* From the owner's client, on HOME_LAUNCHER_SOCKET: [WRITABLE], and a descriptor of a file or
-     * directory opened for reading. Answer: HANDLE, which one box can cite while the connection
-     * stays open. */
+    /* From the owner's client, on HOME_LAUNCHER_SOCKET: [LIVE WRITABLE], the most that a box may do
+     * with it, and a descriptor of a file or directory opened for reading. Answer: HANDLE, which
+     * one box can cite while the connection stays open. */
     LAUNCHER_GRANT = 1,
 
     /* From hutchd. Each carries one descriptor, the link on which it is answered. */

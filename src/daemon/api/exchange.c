@@ -1,0 +1,188 @@
+#include "daemon/api/exchange.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000, OUTPUT_BUSY = 256 * 1024 };
+
+void exchange_init(struct exchange *x, struct peer *peer)
+{
+    *x = (struct exchange){.peer = peer, .fd = -1};
+}
+
+void exchange_release(struct exchange *x)
+{
+    for (size_t i = 0; i < x->parameter_count; i++) {
+        free(x->parameters[i].name);
+        free(x->parameters[i].value);
+    }
+    free(x->parameters);
+    free(x->idempotency_key);
+    free(x->cursor);
+    json_decref(x->json);
+    json_decref(x->items);
+    listener_drop(&x->listener);
+    command_free(&x->command);
+    stream_release(&x->stream);
+    output_drop(&x->output);
+    capture_free(&x->captured[0]);
+    capture_free(&x->captured[1]);
+    file_call_drop(&x->file_call);
+    if (x->kill_if_abandoned)
+        process_abandon(x->process);
+    process_drop(&x->process);
+    box_drop(&x->box);
+    fd_drop(&x->fd);
+    exchange_init(x, x->peer);
+}
+
+bool exchange_begins(struct exchange *x)
+{
+    bool first = !x->begun;
+    x->begun = true;
+    return first;
+}
+
+const char *exchange_parameter(const struct exchange *x, const char *name)
+{
+    for (size_t i = 0; i < x->parameter_count; i++)
+        if (strcmp(x->parameters[i].name, name) == 0)
+            return x->parameters[i].value;
+    return NULL;
+}
+
+int exchange_flag(const struct exchange *x, const char *name, bool *out, struct err *e)
+{
+    const char *text = exchange_parameter(x, name);
+    if (!text)
+        return 0;
+    struct slice value = slice_str(text);
+    *out = slice_equals_nocase(value, "true") || slice_equals(value, "1");
+    if (*out || slice_equals_nocase(value, "false") || slice_equals(value, "0"))
+        return 0;
+    return err_set(e, &ERR_INVALID, "the parameter '%s' must be true or false", name);
+}
+
+int exchange_number(const struct exchange *x, const char *name, uint64_t least, uint64_t most,
+                    uint64_t *out, struct err *e)
+{
+    const char *text = exchange_parameter(x, name);
+    if (!text || (slice_to_u64(slice_str(text), out) && *out >= least && *out <= most))
+        return 0;
+    return err_set(e, &ERR_INVALID,
+                   "the parameter '%s' must be a whole number from %" PRIu64 " to %" PRIu64, name,
+                   least, most);
+}
+
+int exchange_page_size(const struct exchange *x, uint64_t *out, struct err *e)
+{
+    *out = DEFAULT_PAGE;
+    return exchange_number(x, "limit", 1, LARGEST_PAGE, out, e);
+}
+
+int exchange_read_body(struct exchange *x, struct slice *content, struct err *e)
+{
+    struct buf *in = &x->peer->in;
+    for (size_t taken = 1; taken && !x->body.done;) {
+        struct slice offered = slice_of(in->data, min_u64(in->len, FRAME_MAX_DATA)), rest = offered;
+        int status = http_body_take(&x->body, &rest, content, e);
+        taken = offered.len - rest.len;
+        buf_consume(in, taken);
+        if (status != 0)
+            return status;
+    }
+    return 0;
+}
+
+int exchange_send_body(struct exchange *x, struct stream *to, uint64_t *bytes, struct err *e)
+{
+    for (int status = 1; status > 0 && stream_has_room(to);) {
+        struct slice content;
+        status = exchange_read_body(x, &content, e);
+        if (status < 0)
+            return -1;
+        if (status > 0) {
+            stream_send(to, content);
+            *bytes += content.len;
+        }
+    }
+    if (x->body.done && !x->sent_eof)
+        stream_send_eof(to);
+    x->sent_eof = x->body.done;
+    return 0;
+}
+
+/* The head up to its framing. After a request whose body was left unread, no other can follow. */
+static void start_head(struct exchange *x, int status, const char *media_type)
+{
+    struct buf *out = &x->peer->out;
+    x->responding = true;
+    x->keep_alive = x->keep_alive && x->body.done;
+    buf_printf(out, "HTTP/1.1 %d %s\r\nHutch-Version: " HUTCH_VERSION "\r\n%s", status,
+               http_status_text(status), x->keep_alive ? "" : "Connection: close\r\n");
+    if (media_type)
+        buf_printf(out, "Content-Type: %s\r\n", media_type);
+}
+
+int exchange_reply(struct exchange *x, int status, json_t *value)
+{
+    struct buf *out = &x->peer->out;
+    start_head(x, status, value ? MEDIA_JSON : NULL);
+    AUTO_BUF struct buf text = {.max = out->max};
+    if (value) {
+        json_write(&text, value);
+        buf_append(&text, "\n", 1);
+        buf_printf(out, "Content-Length: %zu\r\n", text.len);
+    }
+    buf_append(out, "\r\n", 2);
+    buf_append(out, text.data, text.len);
+    json_decref(value);
+    return HANDLER_DONE;
+}
+
+int exchange_reply_page(struct exchange *x, json_t *items, const char *next)
+{
+    return exchange_reply(x, 200, json_pack("{s:o,s:s?}", "items", items, "next", next));
+}
+
+void exchange_start_stream(struct exchange *x, const char *media_type)
+{
+    if (x->responding)
+        return;
+    x->keep_alive = x->keep_alive && x->can_chunk;
+    start_head(x, 200, media_type);
+    buf_printf(&x->peer->out, "%s\r\n", x->can_chunk ? "Transfer-Encoding: chunked\r\n" : "");
+}
+
+bool exchange_has_room(const struct exchange *x)
+{
+    return x->peer->out.len < OUTPUT_BUSY;
+}
+
+void exchange_write(struct exchange *x, struct slice bytes)
+{
+    if (x->can_chunk)
+        http_put_chunk(&x->peer->out, bytes);
+    else
+        buf_append(&x->peer->out, bytes.ptr, bytes.len);
+}
+
+void exchange_write_line(struct exchange *x, json_t *value)
+{
+    AUTO_BUF struct buf line = {.max = x->peer->out.max};
+    json_write(&line, value);
+    buf_append(&line, "\n", 1);
+    exchange_write(x, buf_slice(&line));
+    json_decref(value);
+}
+
+int exchange_end_stream(struct exchange *x)
+{
+    if (x->can_chunk)
+        http_put_last_chunk(&x->peer->out);
+    return HANDLER_DONE;
+}

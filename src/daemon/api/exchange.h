@@ -1,0 +1,106 @@
+/* exchange.h: one HTTP request and its response, as a route's handler sees them.
+ *
+ * A handler is a step: it is called again whenever anything it waits for may have changed, until it
+ * returns HANDLER_DONE or -1. What it needs between calls it keeps in the exchange, which releases
+ * it all however the request ends. */
+#pragma once
+
+#include "daemon/core/file_call.h"
+#include "daemon/core/output.h"
+#include "wire/http.h"
+
+enum { HANDLER_WAIT, HANDLER_DONE };
+
+#define MEDIA_JSON "application/json"
+#define MEDIA_LINES "application/x-ndjson"
+#define MEDIA_BYTES "application/octet-stream"
+#define MEDIA_TAR "application/x-tar"
+
+struct exchange;
+
+struct route {
+    const char *method;
+    const char *path; /* {id} stands for a box, and {process} for one of its processes */
+    int (*handle)(struct exchange *x, struct err *e);
+    const char *parameters; /* those that the query may have, with spaces between */
+    enum { BODY_NONE, BODY_JSON, BODY_STREAM } body;
+    bool any_version; /* of the client */
+};
+
+struct parameter {
+    char *name, *value;
+};
+
+/* What the exchanges of one connection share. */
+struct peer {
+    struct task task;
+    struct buf in, out;
+    const char *principal;
+    bool holds_boxes;
+};
+
+struct exchange {
+    struct peer *peer;
+
+    /* The request. */
+    const struct route *route;
+    struct parameter *parameters;
+    size_t parameter_count;
+    char *idempotency_key;
+    bool accepts_records;
+    struct http_body body;
+    json_t *json;
+    struct box *box;
+    struct process *process;
+
+    /* The response. */
+    bool keep_alive, can_chunk;
+    bool responding; /* its head has been sent */
+
+    /* The handler's. */
+    bool begun;
+    struct listener listener;
+    struct command command;
+    bool kill_if_abandoned;
+    struct stream *stream;
+    bool sent_eof;
+    struct output *output;
+    struct capture captured[2];
+    struct file_call *file_call;
+    json_t *items;
+    char *cursor;
+    int64_t position;
+    int fd;
+};
+
+void exchange_init(struct exchange *x, struct peer *peer);
+void exchange_release(struct exchange *x);
+/* True on the handler's first call only. */
+bool exchange_begins(struct exchange *x);
+
+/* NULL if it is absent. */
+const char *exchange_parameter(const struct exchange *x, const char *name);
+/* These leave *out alone if it is absent. */
+int exchange_flag(const struct exchange *x, const char *name, bool *out, struct err *e);
+int exchange_number(const struct exchange *x, const char *name, uint64_t least, uint64_t most,
+                    uint64_t *out, struct err *e);
+/* The size of a page: `limit`, or its default. */
+int exchange_page_size(const struct exchange *x, uint64_t *out, struct err *e);
+/* 1 with at most FRAME_MAX_DATA bytes of the body, valid until the handler returns; otherwise as
+ * http_body_take(). */
+int exchange_read_body(struct exchange *x, struct slice *content, struct err *e);
+/* Passes the body on, as far as there is room, and then its end. Counts it in *bytes. */
+int exchange_send_body(struct exchange *x, struct stream *to, uint64_t *bytes, struct err *e);
+
+/* These take value, and return HANDLER_DONE. A NULL value is a response without a body. */
+int exchange_reply(struct exchange *x, int status, json_t *value);
+int exchange_reply_page(struct exchange *x, json_t *items, const char *next);
+
+/* A streamed response. Starting it twice does no harm. */
+void exchange_start_stream(struct exchange *x, const char *media_type);
+/* If not, the handler is called again once the client has read some. */
+bool exchange_has_room(const struct exchange *x);
+void exchange_write(struct exchange *x, struct slice bytes);
+/* Takes value. */
+void exchange_write_line(struct exchange *x, json_t *value);
+int exchange_end_stream(struct exchange *x);

@@ -1,0 +1,152 @@
+#include "daemon/api/native/native.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "daemon/core/fields.h"
+#include "daemon/core/keepsakes.h"
+#include "daemon/store/store.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void hold(struct exchange *x)
+{
+    box_hold(x->box, x->peer);
+    x->peer->holds_boxes = true;
+}
+
+int api_create_box(struct exchange *x, struct err *e)
+{
+    if (exchange_begins(x)) {
+        struct box_request *request = box_request_parse(x->json, x->peer->principal, e);
+        x->box = request ? box_create(request, x->idempotency_key, e) : NULL;
+        if (!x->box)
+            return -1;
+        bell_listen(&x->box->changed, &x->listener, &x->peer->task);
+        if (box_has_setting(x->box, "ephemeral"))
+            hold(x);
+    }
+    int outcome = box_start_outcome(x->box, e);
+    return outcome <= 0 ? outcome : exchange_reply(x, 201, box_describe(x->box));
+}
+
+static bool has_labels(const struct box *box, const struct exchange *x)
+{
+    const json_t *labels = json_object_get(box->settings, "labels");
+    for (size_t i = 0; i < x->parameter_count; i++) {
+        if (strcmp(x->parameters[i].name, "label") != 0)
+            continue;
+        struct slice wanted = slice_str(x->parameters[i].value), key;
+        bool has_value = slice_split(&wanted, '=', &key);
+        AUTO_FREE char *name = slice_dup(key);
+        const char *value = json_text_at(labels, name, NULL);
+        if (!value || (has_value && !slice_equals(wanted, value)))
+            return false;
+    }
+    return true;
+}
+
+int api_list_boxes(struct exchange *x, struct err *e)
+{
+    struct box_filter filter = {.session = exchange_parameter(x, "session"),
+                                .workflow = exchange_parameter(x, "workflow")};
+    uint64_t limit, after = 0;
+    if (exchange_flag(x, "all", &filter.with_ended, e) < 0 ||
+        exchange_page_size(x, &limit, e) < 0 ||
+        exchange_number(x, "after", 0, INT64_MAX, &after, e) < 0)
+        return -1;
+    json_t *items = json_array();
+    for (filter.after = (int64_t)after;;) {
+        AUTO_JSON json_t *record = store_next_box(&filter);
+        if (!record)
+            return exchange_reply_page(x, items, NULL);
+        AUTO_BOX struct box *box = box_from_record(record);
+        if (!has_labels(box, x) || (!filter.with_ended && (box->reason || !box->created)))
+            continue;
+        if (json_array_size(items) == limit) {
+            AUTO_FREE char *next = mem_format("%" PRId64, filter.after - 1);
+            return exchange_reply_page(x, items, next);
+        }
+        json_array_append_new(items, box_describe(box));
+    }
+}
+
+int api_show_box(struct exchange *x, struct err *e)
+{
+    (void)e;
+    return exchange_reply(x, 200, box_describe(x->box));
+}
+
+static bool has_ended(struct exchange *x)
+{
+    bell_listen(&x->box->changed, &x->listener, &x->peer->task);
+    return x->box->phase == BOX_ENDED;
+}
+
+int api_wait_for_box(struct exchange *x, struct err *e)
+{
+    return has_ended(x) ? api_show_box(x, e) : HANDLER_WAIT;
+}
+
+int api_end_box(struct exchange *x, struct err *e)
+{
+    /* A box that is ended once its main process has finished ends for that one's reason. */
+    const struct process *main = x->box->main;
+    bool follows_main = main && main->result && box_has_setting(x->box, "ephemeral");
+    box_end(x->box, follows_main ? json_text_at(main->result, "reason", "") : REASON_STOPPED, NULL);
+    return api_wait_for_box(x, e);
+}
+
+int api_delete_box(struct exchange *x, struct err *e)
+{
+    (void)e;
+    if (exchange_begins(x))
+        box_forget(x->box);
+    return has_ended(x) ? exchange_reply(x, 204, NULL) : HANDLER_WAIT;
+}
+
+int api_renew_box(struct exchange *x, struct err *e)
+{
+    struct fields f = fields_of(x->json, "", "ttl", e);
+    int64_t ttl = 0;
+    fields_duration(&f, "ttl", &ttl);
+    if (!ttl)
+        fields_refuse(&f, "ttl", "given");
+    if (fields_finish(&f) < 0 || box_renew(x->box, ttl, e) < 0)
+        return -1;
+    return api_show_box(x, e);
+}
+
+int api_hold_box(struct exchange *x, struct err *e)
+{
+    if (box_check_running(x->box, e) < 0)
+        return -1;
+    if (!box_has_setting(x->box, "ephemeral"))
+        return err_set(e, &ERR_CONFLICT, "box %s is not ephemeral, so nothing holds it",
+                       x->box->id);
+    hold(x);
+    return exchange_reply(x, 204, NULL);
+}
+
+int api_read_out(struct exchange *x, struct err *e)
+{
+    if (exchange_begins(x))
+        x->fd = keepsake_open_out(x->box, e);
+    if (x->fd < 0)
+        return -1;
+    exchange_start_stream(x, MEDIA_TAR);
+    AUTO_BUF struct buf piece = {.max = KIB(128)};
+    while (exchange_has_room(x)) {
+        ssize_t n = fd_read_into(x->fd, &piece, piece.max);
+        if (n <= 0)
+            return n < 0 ? err_sys(e, "read the box's saved /out") : exchange_end_stream(x);
+        exchange_write(x, buf_slice(&piece));
+        buf_consume(&piece, piece.len);
+    }
+    return HANDLER_WAIT;
+}
+
+int api_drop_out(struct exchange *x, struct err *e)
+{
+    return keepsake_collect_out(x->box, e) < 0 ? -1 : exchange_reply(x, 204, NULL);
+}

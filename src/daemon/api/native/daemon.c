@@ -1,0 +1,30 @@
+#include "daemon/api/native/native.h"
+
+#include "base/clock.h"
+#include "daemon/core/core.h"
+
+#include <unistd.h>
+
+static int64_t started_at;
+
+void api_note_start(void)
+{
+    started_at = clock_wall_ms();
+}
+
+int api_show_daemon(struct exchange *x, struct err *e)
+{
+    (void)e;
+    return exchange_reply(x, 200,
+                          json_pack("{s:i,s:i,s:s,s:s,s:I,s:s}", "pid", getpid(), "launcher_pid",
+                                    getppid(), "version", HUTCH_VERSION, "principal",
+                                    x->peer->principal, "boxes", (json_int_t)core_count_boxes(),
+                                    "started_at", clock_format(started_at).text));
+}
+
+int api_stop_daemon(struct exchange *x, struct err *e)
+{
+    (void)e;
+    loop_stop();
+    return exchange_reply(x, 204, NULL);
+}

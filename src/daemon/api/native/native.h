@@ -1,0 +1,21 @@
+/* native.h: the /v1 API. docs/openapi.yaml describes each route. */
+#pragma once
+
+#include "daemon/api/exchange.h"
+
+extern const struct route NATIVE_ROUTES[];
+
+typedef int handler(struct exchange *x, struct err *e);
+
+handler api_show_daemon, api_stop_daemon;
+handler api_create_box, api_list_boxes, api_show_box, api_delete_box, api_end_box, api_wait_for_box,
+    api_renew_box, api_hold_box, api_read_out, api_drop_out;
+handler api_start_process, api_list_processes, api_show_process, api_kill_process,
+    api_signal_process, api_resize_terminal;
+handler api_exec, api_read_output, api_write_stdin;
+handler api_read_file, api_write_file, api_remove_file, api_stat_file, api_list_directory,
+    api_make_directory, api_move_file, api_read_tree, api_write_tree, api_watch_files;
+handler api_list_events;
+
+/* Notes when the daemon started. */
+void api_note_start(void);

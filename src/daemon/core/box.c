@@ -1,0 +1,227 @@
+/* A box as data: its record, its description, and finding it. */
+#include "daemon/core/box.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "daemon/store/store.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct box_list live_boxes;
+struct bell live_boxes_changed;
+
+static const char *const OUT_NAMES[] = {"none", "pending", "ready", "collected", "lost"};
+
+static const struct {
+    const char *name;
+    size_t offset;
+    bool shown;
+} USAGE_MEMBERS[] = {
+    {"memory", offsetof(struct usage, memory), true},
+    {"peak_memory", offsetof(struct usage, peak_memory), true},
+    {"cpu_ms", offsetof(struct usage, cpu_ms), true},
+    {"pids", offsetof(struct usage, pids), true},
+    {"disk", offsetof(struct usage, disk), true},
+    {"oom_kills", offsetof(struct usage, oom_kills), false},
+    {"pids_hits", offsetof(struct usage, pids_hits), false},
+    {"disk_hits", offsetof(struct usage, disk_hits), false},
+};
+
+static json_t *describe_usage(const struct usage *usage, bool whole)
+{
+    json_t *described = json_object();
+    for (size_t i = 0; i < ARRAY_LEN(USAGE_MEMBERS); i++) {
+        uint64_t value;
+        memcpy(&value, (const char *)usage + USAGE_MEMBERS[i].offset, sizeof value);
+        if (value != USAGE_UNKNOWN && (whole || USAGE_MEMBERS[i].shown))
+            json_object_set_new(described, USAGE_MEMBERS[i].name, json_integer((json_int_t)value));
+    }
+    return described;
+}
+
+static void read_usage(const json_t *described, struct usage *out)
+{
+    for (size_t i = 0; i < ARRAY_LEN(USAGE_MEMBERS); i++) {
+        const json_t *given = json_object_get(described, USAGE_MEMBERS[i].name);
+        uint64_t value =
+            given || !USAGE_MEMBERS[i].shown ? (uint64_t)json_integer_value(given) : USAGE_UNKNOWN;
+        memcpy((char *)out + USAGE_MEMBERS[i].offset, &value, sizeof value);
+    }
+}
+
+static const char *state_name(const struct box *box)
+{
+    if (box->phase == BOX_ENDED)
+        return "ended";
+    return box->reason ? "ending" : box->created ? "running" : "starting";
+}
+
+void box_save(const struct box *box)
+{
+    if (box->forgotten && box->phase == BOX_ENDED) {
+        store_delete_box(box->id);
+        return;
+    }
+    AUTO_JSON json_t *record = json_pack(
+        "{s:O,s:O,s:O,s:s?,s:s?,s:I,s:I,s:I,s:s?,s:s?,s:s,s:b,s:b,s:o,s:I}", "settings",
+        box->settings, "enforced", box->enforced, "warnings", box->warnings, "request_key",
+        box->request_key, "request_digest", box->request_digest, "created_at",
+        (json_int_t)box->created_at, "expires_at", (json_int_t)box->expires_at, "ended_at",
+        (json_int_t)box->ended_at, "reason", box->reason, "detail", box->detail, "out",
+        OUT_NAMES[box->out], "created", box->created, "forgotten", box->forgotten, "usage",
+        describe_usage(&box->usage, true), "oom_kills_explained",
+        (json_int_t)box->oom_kills_explained);
+    /* A box that is being forgotten gives up its name and its key at once. */
+    store_put_box(&(struct box_row){
+        .id = box->id,
+        .name = box->forgotten ? NULL : box->name,
+        .state = state_name(box),
+        .session = box->session,
+        .workflow = box->workflow,
+        .request_key = box->forgotten ? NULL : box->request_key,
+        .ended_at = box->ended_at,
+        .record = record,
+    });
+}
+
+struct box *box_find_live(const char *id)
+{
+    struct box *box = LIST_FIRST(&live_boxes);
+    while (box && strcmp(box->id, id) != 0)
+        box = LIST_NEXT(box, link);
+    return box;
+}
+
+static char *copy_text_at(const json_t *record, const char *key)
+{
+    const char *text = json_text_at(record, key, NULL);
+    return text ? mem_strdup(text) : NULL;
+}
+
+static json_t *member_or(const json_t *record, const char *key, json_t *(*make)(void))
+{
+    json_t *member = json_object_get(record, key);
+    return member ? json_incref(member) : make();
+}
+
+struct box *box_from_record(const json_t *record)
+{
+    const json_t *settings = json_object_get(record, "settings");
+    struct box *box = box_find_live(json_text_at(settings, "id", ""));
+    if (box)
+        return box_reference(box);
+    box = mem_zalloc(sizeof *box);
+    *box = (struct box){
+        .references = 1,
+        .phase = BOX_ENDED,
+        .id = json_text_at(settings, "id", ""),
+        .name = json_text_at(settings, "name", NULL),
+        .session = json_text_at(settings, "session", ""),
+        .workflow = json_text_at(settings, "workflow", ""),
+        .principal = json_text_at(settings, "principal", ""),
+        .settings = member_or(record, "settings", json_object),
+        .enforced = member_or(record, "enforced", json_object),
+        .warnings = member_or(record, "warnings", json_array),
+        .request_key = copy_text_at(record, "request_key"),
+        .request_digest = copy_text_at(record, "request_digest"),
+        .created_at = json_integer_at(record, "created_at"),
+        .expires_at = json_integer_at(record, "expires_at"),
+        .ended_at = json_integer_at(record, "ended_at"),
+        .reason = copy_text_at(record, "reason"),
+        .detail = copy_text_at(record, "detail"),
+        .created = json_is_true(json_object_get(record, "created")),
+        .forgotten = json_is_true(json_object_get(record, "forgotten")),
+        .oom_kills_explained = (uint64_t)json_integer_at(record, "oom_kills_explained"),
+    };
+    for (size_t i = 0; i < ARRAY_LEN(OUT_NAMES); i++)
+        if (strcmp(OUT_NAMES[i], json_text_at(record, "out", "")) == 0)
+            box->out = (enum box_out)i;
+    read_usage(json_object_get(record, "usage"), &box->usage);
+    return box;
+}
+
+struct box *box_find(const char *id_or_name, struct err *e)
+{
+    struct box *live = box_find_live(id_or_name);
+    if (live)
+        return box_reference(live);
+    AUTO_JSON json_t *record = store_find_box(id_or_name);
+    if (record)
+        return box_from_record(record);
+    err_set(e, &ERR_NO_BOX, "there is no box '%.100s'", id_or_name);
+    return NULL;
+}
+
+struct box *box_reference(struct box *box)
+{
+    box->references++;
+    return box;
+}
+
+void box_drop(struct box **pointer)
+{
+    struct box *box = *pointer;
+    *pointer = NULL;
+    if (!box || --box->references)
+        return;
+    json_decref(box->settings);
+    json_decref(box->enforced);
+    json_decref(box->warnings);
+    free(box->request_key);
+    free(box->request_digest);
+    free(box->reason);
+    free(box->detail);
+    free(box);
+}
+
+json_t *box_describe(const struct box *box)
+{
+    json_t *described = json_copy(box->settings);
+    AUTO_JSON json_t *state = json_pack(
+        "{s:s,s:O,s:O,s:o,s:s,s:s,s:s,s:s?,s:s?,s:s?}", "state", state_name(box), "enforced",
+        box->enforced, "warnings", box->warnings, "usage", describe_usage(&box->usage, false),
+        "out", OUT_NAMES[box->out], "created_at", clock_format(box->created_at).text, "expires_at",
+        clock_format(box->expires_at).text, "ended_at",
+        box->ended_at ? (const char *)clock_format(box->ended_at).text : NULL, "reason",
+        box->reason, "detail", box->detail);
+    json_object_update(described, state);
+    return described;
+}
+
+bool box_has_setting(const struct box *box, const char *flag)
+{
+    const json_t *value = json_object_get(box->settings, flag);
+    return json_is_true(value) || json_is_integer(value);
+}
+
+uint64_t box_limit(const struct box *box, const char *name)
+{
+    return (uint64_t)json_integer_at(json_object_get(box->settings, "limits"), name);
+}
+
+int box_check_running(const struct box *box, struct err *e)
+{
+    if (box->reason)
+        return err_set(e, &ERR_BOX_ENDED, "box %s has ended (%s%s%s)", box->id, box->reason,
+                       box->detail ? ": " : "", box->detail ? box->detail : "");
+    if (box->phase == BOX_RUNNING)
+        return 0;
+    err_set(e, &ERR_CONFLICT, "box %s is still starting", box->id);
+    return err_remedy(e, "Try again in a moment.");
+}
+
+void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience)
+{
+    box->phase = phase;
+    box->patience_ends = patience ? clock_steady_ms() + patience : 0;
+    stream_release(&box->errand);
+    bell_ring(&box->changed);
+    bell_ring(&live_boxes_changed);
+}
+
+bool box_lost_patience(const struct box *box)
+{
+    return box->patience_ends && clock_steady_ms() >= box->patience_ends;
+}

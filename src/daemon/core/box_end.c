@@ -1,0 +1,267 @@
+/* A box from the moment it has a reason to end. The guest is asked for what is worth keeping, but
+ * is given only so long: the host's part never depends on it. */
+#include "daemon/core/box.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "daemon/core/events.h"
+#include "daemon/core/keepsakes.h"
+#include "daemon/core/process.h"
+
+static const int64_t BRIEF_PATIENCE =
+    300; /* when nothing would be lost but a command's last words */
+static const int64_t SAVING_PATIENCE = SECONDS(15);
+
+static void set_detail(struct box *box, const char *detail)
+{
+    AUTO_BUF struct buf text = {.max = KIB(8)};
+    text_repair_utf8(&text, slice_str(detail));
+    mem_drop(&box->detail);
+    box->detail = mem_strdup(buf_str(&text));
+}
+
+void box_end(struct box *box, const char *reason, const char *detail)
+{
+    if (box->reason)
+        return;
+    box->reason = mem_strdup(reason);
+    if (detail)
+        set_detail(box, detail);
+    /* Nobody has been told of a box that never came up. */
+    box->forgotten = box->forgotten || !box->created;
+    box_save(box);
+    task_wake(&box->task);
+}
+
+void box_forget(struct box *box)
+{
+    box->forgotten = true;
+    box_end(box, REASON_STOPPED, NULL);
+    if (box->phase == BOX_ENDED)
+        keepsake_remove_out(box);
+    box_save(box);
+    task_wake(&box->task);
+}
+
+static bool guest_can_answer(const struct box *box)
+{
+    return box->machine->state == MACHINE_RUNNING && channel_state(box->channel) < CHANNEL_CLOSED;
+}
+
+static bool wants_output(const struct box *box)
+{
+    return box->main && !box->forgotten && !box_has_setting(box, "ephemeral");
+}
+
+static bool wants_out(const struct box *box)
+{
+    return box->out == OUT_PENDING && !box->forgotten;
+}
+
+/* The machine must not end itself while it is being waited for. */
+static void wait_in_phase(struct box *box, enum box_phase phase, int64_t patience)
+{
+    box_enter_phase(box, phase, patience);
+    box->machine->tier->set_deadline(box->machine, clock_wall_ms() + patience + SECONDS(1));
+}
+
+static void hang_up(struct box *box)
+{
+    stream_release(&box->errand);
+    keepsake_drop(&box->keepsake);
+    channel_free(box->channel);
+    box->channel = NULL;
+    processes_settle(box);
+}
+
+static void begin_destroying(struct box *box)
+{
+    hang_up(box);
+    box_save(box);
+    box_enter_phase(box, BOX_DESTROYING, 0);
+    box->machine->tier->destroy(box->machine);
+}
+
+static void lose_out(struct box *box, const char *why)
+{
+    AUTO_FREE char *detail = mem_format("/out could not be saved: %s", why);
+    set_detail(box, detail);
+    box->out = OUT_LOST;
+    begin_destroying(box);
+}
+
+static void begin_clearing(struct box *box)
+{
+    hang_up(box);
+    box_enter_phase(box, BOX_CLEARING, SAVING_PATIENCE);
+    box->machine->tier->set_deadline(box->machine, 1);
+}
+
+static void begin_saving_out(struct box *box)
+{
+    struct err e;
+    keepsake_drop(&box->keepsake);
+    if (!wants_out(box)) {
+        begin_destroying(box);
+    } else if (!guest_can_answer(box)) {
+        begin_clearing(box);
+    } else {
+        wait_in_phase(box, BOX_SAVING_OUT, SAVING_PATIENCE);
+        box->keepsake = keepsake_fetch_out(box, &e);
+        if (!box->keepsake)
+            lose_out(box, e.cause);
+    }
+}
+
+static void begin_saving_output(struct box *box)
+{
+    struct err e;
+    if (wants_output(box) && guest_can_answer(box))
+        box->keepsake = keepsake_fetch_output(box, &e);
+    if (box->keepsake)
+        wait_in_phase(box, BOX_SAVING_OUTPUT, SAVING_PATIENCE);
+    else
+        begin_saving_out(box);
+}
+
+static void begin_stopping(struct box *box)
+{
+    struct err e;
+    bool saves = wants_output(box) || wants_out(box);
+    if (!box->created || !guest_can_answer(box) || (!saves && LIST_EMPTY(&box->processes))) {
+        begin_saving_out(box);
+        return;
+    }
+    wait_in_phase(box, BOX_STOPPING, saves ? SAVING_PATIENCE : BRIEF_PATIENCE);
+    box->errand = stream_open(box->channel, GUEST_STOP_ALL, slice_str(""), &box->task, &e);
+}
+
+static void await_stop(struct box *box)
+{
+    bool stopped = box->errand && box->errand->closed && LIST_EMPTY(&box->processes);
+    if (stopped || !guest_can_answer(box))
+        begin_saving_output(box);
+    else if ((box_lost_patience(box) || !box->errand) && wants_out(box))
+        begin_clearing(box);
+    else if (box_lost_patience(box) || !box->errand)
+        begin_destroying(box);
+}
+
+static void await_output(struct box *box)
+{
+    struct err e;
+    if (keepsake_step(box->keepsake, &e) != 0 || box_lost_patience(box) || !wants_output(box))
+        begin_saving_out(box);
+}
+
+static void await_clearing(struct box *box)
+{
+    if (box->machine->state != MACHINE_DEAD) {
+        if (box_lost_patience(box))
+            lose_out(box, "the box would not stop");
+        return;
+    }
+    const struct tier *tier = box->machine->tier;
+    AUTO_FREE struct launch_spec *spec = mem_zalloc(sizeof *spec);
+    slice_to_str(slice_str(box->id), spec->id, sizeof spec->id);
+    const json_t *limits = json_object_get(box->settings, "limits");
+    spec->limits = (struct launch_limits){
+        .millicpus = 1000,
+        .memory = box_limit(box, "memory"),
+        .disk = box_limit(box, "disk"),
+        .pids = box_limit(box, "pids"),
+        .disk_in_memory = json_is_true(json_object_get(limits, "disk_in_memory")),
+    };
+    spec->deadline = clock_wall_ms() + SAVING_PATIENCE;
+    spec->root = box_has_setting(box, "root");
+    spec->revive = box->revived = true;
+    tier->release(box->machine);
+    box->machine = tier->start(spec, &box->task);
+    box_enter_phase(box, BOX_REVIVING, SAVING_PATIENCE);
+}
+
+static void await_revival(struct box *box)
+{
+    if (box->machine->state == MACHINE_RUNNING) {
+        AUTO_BUF struct buf settings = {.max = KIB(1)};
+        AUTO_FREE struct launch_spec *spec = mem_zalloc(sizeof *spec);
+        spec->root = box_has_setting(box, "root");
+        spec->limits = (struct launch_limits){.memory = MIB(64), .pids = box_limit(box, "pids")};
+        box_request_put_guest_settings(spec, &settings);
+        box->channel =
+            channel_open(fd_take(&box->machine->control_fd), buf_slice(&settings), &box->task);
+        begin_saving_out(box);
+    } else if (box->machine->state == MACHINE_DEAD) {
+        lose_out(box, box->machine->failure.cause);
+    } else if (box_lost_patience(box)) {
+        lose_out(box, "its files could not be opened in time");
+    }
+}
+
+static void await_out(struct box *box)
+{
+    struct err e;
+    int outcome = keepsake_step(box->keepsake, &e);
+    if (outcome == 0 && box_lost_patience(box) && keepsake_has_progressed(box->keepsake)) {
+        wait_in_phase(box, BOX_SAVING_OUT, SAVING_PATIENCE);
+    } else if (outcome > 0 || !wants_out(box)) {
+        begin_destroying(box);
+    } else if (outcome < 0 || box_lost_patience(box)) {
+        bool guest_failed = outcome == 0 || !guest_can_answer(box);
+        if (guest_failed && !box->revived)
+            begin_clearing(box);
+        else
+            lose_out(box, outcome < 0 ? e.cause : "the guest does not answer");
+    }
+}
+
+static void finish(struct box *box)
+{
+    box->machine->tier->release(box->machine);
+    box->machine = NULL;
+    box_request_free(box->request);
+    box->request = NULL;
+    process_drop(&box->main);
+    box->ended_at = clock_wall_ms();
+    if (box->created)
+        events_add(box, "box.ended", SOURCE_HOST,
+                   json_pack("{s:s,s:s*}", "reason", box->reason, "detail", box->detail));
+    if (box->forgotten)
+        keepsake_remove_out(box);
+    box_enter_phase(box, BOX_ENDED, 0);
+    box_save(box);
+    task_drop(&box->task);
+    LIST_REMOVE(box, link);
+    box_drop(&box);
+}
+
+bool box_end_step(struct box *box)
+{
+    enum box_phase before = box->phase;
+    switch (box->phase) {
+    case BOX_STOPPING:
+        await_stop(box);
+        break;
+    case BOX_SAVING_OUTPUT:
+        await_output(box);
+        break;
+    case BOX_CLEARING:
+        await_clearing(box);
+        break;
+    case BOX_REVIVING:
+        await_revival(box);
+        break;
+    case BOX_SAVING_OUT:
+        await_out(box);
+        break;
+    case BOX_DESTROYING:
+        if (box->machine->state == MACHINE_DESTROYED)
+            finish(box);
+        break;
+    default:
+        begin_stopping(box);
+    }
+    return box->phase != before;
+}

@@ -1,0 +1,21 @@
+/* command.h: a command as the API describes it, checked and ready for the guest. */
+#pragma once
+
+#include "json/json.h"
+
+struct command {
+    struct buf fields; /* of GUEST_START, all but the process's number */
+    json_t *summary;   /* for people and events: no environment, which may hold a secret */
+    json_t *user;
+    int64_t timeout; /* 0 for none */
+    bool tty, stdin_open;
+    bool has_input; /* the whole of stdin was given, in `input` */
+    struct buf input;
+};
+
+/* `prefix` names the object in errors. The caller frees *out even on failure. */
+int command_parse(const json_t *request, const char *prefix, struct command *out, struct err *e);
+void command_free(struct command *command);
+/* Appends a Terminal object's size to a guest message. */
+int command_put_terminal(const json_t *size, const char *prefix, struct buf *message,
+                         struct err *e);

@@ -1,0 +1,69 @@
+#include "daemon/core/core.h"
+
+#include "base/clock.h"
+#include "daemon/store/store.h"
+
+static const int64_t KEEP_RESULTS = DAYS(7);
+static const int64_t KEEP_EVENTS = DAYS(30);
+
+static struct task pruner;
+
+/* A little at a time, so that a long backlog holds nothing up. */
+static void prune_step(void *unused)
+{
+    (void)unused;
+    AUTO_JSON json_t *record = store_box_ended_before(clock_wall_ms() - KEEP_RESULTS);
+    if (record) {
+        AUTO_BOX struct box *box = box_from_record(record);
+        box_forget(box);
+    }
+    bool more = store_forget_events(clock_wall_ms() - KEEP_EVENTS) || record;
+    struct err e;
+    task_wake_in(&pruner, store_commit(&e) == 0 && more ? 1 : HOURS(1));
+}
+
+static bool is_known(const char *id)
+{
+    return box_find_live(id);
+}
+
+int core_start(int launcher_fd, struct err *e)
+{
+    if (store_open(e) < 0)
+        return -1;
+    tiers_init(launcher_fd);
+    for (struct box_filter unfinished = {0};;) {
+        AUTO_JSON json_t *record = store_next_box(&unfinished);
+        if (!record)
+            break;
+        box_adopt(record);
+    }
+    tiers_sweep(is_known);
+    task_init(&pruner, prune_step, NULL);
+    task_wake(&pruner);
+    return 0;
+}
+
+bool core_is_adopting(void)
+{
+    const struct box *box;
+    LIST_FOREACH (box, &live_boxes, link)
+        if (box->phase == BOX_ADOPTING)
+            return true;
+    return false;
+}
+
+size_t core_count_boxes(void)
+{
+    size_t count = 0;
+    const struct box *box;
+    LIST_FOREACH (box, &live_boxes, link)
+        count++;
+    return count;
+}
+
+void core_commit(void)
+{
+    struct err e;
+    store_commit(&e);
+}

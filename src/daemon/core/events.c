@@ -1,0 +1,32 @@
+#include "daemon/core/events.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+
+#include <string.h>
+
+struct bell events_added;
+
+void events_add(const struct box *box, const char *type, const char *source, json_t *data)
+{
+    store_add_event(&(struct event_row){
+        .time = clock_wall_ms(),
+        .type = type,
+        .source = source,
+        .box = box->id,
+        .session = box->session,
+        .workflow = box->workflow,
+        .principal = box->principal,
+        .names_box = strcmp(type, EVENT_BOX_CREATED) == 0 ? box->name : NULL,
+        .data = data,
+    });
+    json_decref(data);
+    bell_ring(&events_added);
+}
+
+char *events_find_box(const char *id_or_name, struct err *e)
+{
+    char *id = store_box_in_events(id_or_name);
+    AUTO_BOX struct box *box = id ? NULL : box_find(id_or_name, e);
+    return box ? mem_strdup(box->id) : id;
+}

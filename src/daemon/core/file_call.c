@@ -1,0 +1,145 @@
+#include "daemon/core/file_call.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "daemon/core/events.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char *const EVENT_TYPES[] = {
+    [GUEST_READ] = "file.read",         [GUEST_WRITE] = "file.write",
+    [GUEST_STAT] = "file.stat",         [GUEST_LIST] = "file.list",
+    [GUEST_MKDIR] = "file.mkdir",       [GUEST_MOVE] = "file.move",
+    [GUEST_REMOVE] = "file.remove",     [GUEST_PACK] = "file.read_tree",
+    [GUEST_UNPACK] = "file.write_tree", [GUEST_WATCH] = "file.watch",
+};
+
+static void put_fields(const struct file_request *r, struct buf *m)
+{
+    msg_put_str(m, GF_PATH, r->path);
+    if (r->user)
+        msg_put_str(m, GF_USER, r->user);
+    if (r->target)
+        msg_put_str(m, GF_TARGET, r->target);
+    if (r->after)
+        msg_put_str(m, GF_AFTER, r->after);
+    if (r->has_mode)
+        msg_put_u64(m, GF_MODE, r->mode);
+    msg_put_u64(m, GF_FOLLOW, r->follow);
+    msg_put_u64(m, GF_RECURSIVE, r->recursive);
+    msg_put_u64(m, GF_OFFSET, r->offset);
+    msg_put_u64(m, GF_LIMIT, r->limit);
+}
+
+static json_t *exact_or_none(const char *text)
+{
+    return text ? json_exact(slice_str(text)) : NULL;
+}
+
+static void add_event(struct file_call *call, const char *error)
+{
+    if (!call->event_data)
+        return;
+    if (call->bytes)
+        json_object_set_new(call->event_data, "bytes", json_integer((json_int_t)call->bytes));
+    if (error)
+        json_object_set_new(call->event_data, "error", json_string(error));
+    events_add(call->box, call->event_type, SOURCE_HOST, call->event_data);
+    call->event_data = NULL;
+}
+
+static bool is_path(const char *path)
+{
+    return path && *path && strlen(path) < PATH_MAX;
+}
+
+struct file_call *file_call_open(struct box *box, const struct file_request *request,
+                                 struct task *owner, struct err *e)
+{
+    if (!is_path(request->path) || (request->op == GUEST_MOVE && !is_path(request->target))) {
+        err_set(e, &ERR_INVALID, "'%s' must be given, and be 1 to %d bytes long",
+                is_path(request->path) ? "to" : "path", PATH_MAX - 1);
+        return NULL;
+    }
+    AUTO_BUF struct buf fields = {.max = FRAME_MAX_PAYLOAD};
+    put_fields(request, &fields);
+    struct stream *stream =
+        box_check_running(box, e) < 0
+            ? NULL
+            : stream_open(box->channel, request->op, buf_slice(&fields), owner, e);
+    if (!stream)
+        return NULL;
+    struct file_call *call = mem_zalloc(sizeof *call);
+    *call = (struct file_call){
+        .box = box_reference(box),
+        .stream = stream,
+        .event_type = EVENT_TYPES[request->op],
+        .event_data =
+            json_pack("{s:o,s:o*,s:o*}", "path", exact_or_none(request->path), "to",
+                      exact_or_none(request->target), "user", exact_or_none(request->user)),
+    };
+    if (request->op == GUEST_WATCH) /* it has no end to wait for */
+        add_event(call, NULL);
+    return call;
+}
+
+int file_call_outcome(struct file_call *call, struct err *e)
+{
+    int outcome = stream_outcome(call->stream, e);
+    if (outcome != 0)
+        add_event(call, outcome < 0 ? e->kind->code : NULL);
+    return outcome;
+}
+
+void file_call_drop(struct file_call **pointer)
+{
+    struct file_call *call = *pointer;
+    *pointer = NULL;
+    if (!call)
+        return;
+    add_event(call, "aborted");
+    stream_release(&call->stream);
+    box_drop(&call->box);
+    free(call);
+}
+
+static json_t *text_field(struct slice m, uint8_t tag)
+{
+    struct slice text;
+    return msg_next(&m, tag, &text) && text.len < PATH_MAX ? json_exact(text) : NULL;
+}
+
+static json_int_t number_field(struct slice m, uint8_t tag)
+{
+    return (json_int_t)(msg_get_u64(m, tag, 0) & INT64_MAX);
+}
+
+json_t *file_describe_entry(struct slice entry)
+{
+    mode_t mode = (mode_t)msg_get_u64(entry, GF_MODE, 0);
+    const char *type = S_ISREG(mode)   ? "file"
+                       : S_ISDIR(mode) ? "directory"
+                       : S_ISLNK(mode) ? "symlink"
+                                       : "other";
+    char permissions[8];
+    snprintf(permissions, sizeof permissions, "%04o", mode & 07777);
+    return json_pack("{s:o*,s:s,s:s,s:I,s:I,s:I,s:s,s:o*}", "name", text_field(entry, GF_NAME),
+                     "type", type, "mode", permissions, "size", number_field(entry, GF_SIZE), "uid",
+                     number_field(entry, GF_UID), "gid", number_field(entry, GF_GID), "modified_at",
+                     clock_format((int64_t)msg_get_u64(entry, GF_MTIME, 0)).text, "target",
+                     text_field(entry, GF_TARGET));
+}
+
+json_t *file_describe_change(struct slice change)
+{
+    uint64_t kind = msg_get_u64(change, GF_CHANGE, 0);
+    const char *name = kind == GUEST_CREATED    ? "created"
+                       : kind == GUEST_MODIFIED ? "modified"
+                       : kind == GUEST_REMOVED  ? "removed"
+                                                : "overflowed";
+    return json_pack("{s:s,s:o*}", "change", name, "name", text_field(change, GF_NAME));
+}

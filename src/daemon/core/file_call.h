@@ -1,0 +1,32 @@
+/* file_call.h: an operation on a box's files. The guest carries it out, so a path is only ever
+ * resolved inside the box. Each becomes one event. */
+#pragma once
+
+#include "daemon/core/box.h"
+
+struct file_request {
+    enum guest_op op;
+    const char *path;
+    const char *user, *target, *after; /* NULL where they do not apply */
+    bool has_mode, follow, recursive;
+    uint64_t mode, offset, limit;
+};
+
+struct file_call {
+    struct box *box;
+    struct stream *stream;
+    uint64_t bytes; /* for the caller to count, for the event */
+    const char *event_type;
+    json_t *event_data; /* NULL once the event is added */
+};
+
+struct file_call *file_call_open(struct box *box, const struct file_request *request,
+                                 struct task *owner, struct err *e);
+/* As stream_outcome(); the event is added when that is first known. */
+int file_call_outcome(struct file_call *call, struct err *e);
+/* Cancels it if it is unfinished. Accepts NULL. */
+void file_call_drop(struct file_call **call);
+
+/* The guest's messages in the API's shapes. */
+json_t *file_describe_entry(struct slice entry);
+json_t *file_describe_change(struct slice change);

@@ -1,0 +1,137 @@
+#include "daemon/core/result.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "base/units.h"
+#include "daemon/core/events.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum { EXIT_TIMEOUT = 124, EXIT_HUTCH = 125, EXIT_SIGNAL = 128, EXIT_KILLED = 128 + SIGKILL };
+
+struct ending {
+    const char *reason, *source;
+    int exit_code;
+    char *message; /* taken by build() */
+    int64_t duration;
+    uint64_t own_peak_memory;
+};
+
+static uint64_t peak_memory(const struct process *p, uint64_t own)
+{
+    return p->box->usage.peak_memory != USAGE_UNKNOWN ? p->box->usage.peak_memory : own;
+}
+
+static json_t *build(const struct process *p, struct ending ending)
+{
+    AUTO_FREE char *message = ending.message;
+    uint64_t peak = peak_memory(p, ending.own_peak_memory);
+    return json_pack(
+        "{s:s,s:I,s:i,s:s,s:s,s:o?,s:I,s:o?,s:I,s:O,s:[]}", "id", p->box->id, "process",
+        (json_int_t)p->id, "exit_code", ending.exit_code, "reason", ending.reason, "source",
+        ending.source, "message", message ? json_lossy(slice_str(message)) : NULL, "duration_ms",
+        (json_int_t)ending.duration, "peak_memory", peak ? json_integer((json_int_t)peak) : NULL,
+        "memory_limit", (json_int_t)box_limit(p->box, "memory"), "isolation",
+        json_object_get(p->box->settings, "isolation"), "denied");
+}
+
+static struct ending by_host(const struct process *p, const char *reason, int exit_code)
+{
+    int64_t duration = clock_wall_ms() - p->started_at;
+    return (struct ending){reason, SOURCE_HOST, exit_code, NULL, duration > 0 ? duration : 0, 0};
+}
+
+static char *explain_oom(const struct process *p)
+{
+    uint64_t limit = box_limit(p->box, "memory");
+    return mem_format("oom: a process was killed at the box's memory limit of %s (peak %s). Use "
+                      "less memory, or raise --memory.",
+                      units_size(limit).text, units_size(peak_memory(p, limit)).text);
+}
+
+json_t *result_of_loss(const struct process *p, const char *cause)
+{
+    struct ending ending = by_host(p, REASON_INFRASTRUCTURE, EXIT_HUTCH);
+    ending.message =
+        mem_format("infrastructure: hutch lost the command, which is not its fault: %s. "
+                   "Run it again, in a new box if this one has ended.",
+                   cause);
+    return build(p, ending);
+}
+
+json_t *result_of_box_end(const struct process *p)
+{
+    const struct box *box = p->box;
+    if (strcmp(box->reason, REASON_INFRASTRUCTURE) == 0)
+        return result_of_loss(p, box->detail ? box->detail : "the box failed");
+    struct ending ending = by_host(p, REASON_STOPPED, EXIT_KILLED);
+    if (strcmp(box->reason, REASON_EXPIRED) == 0) {
+        ending = by_host(p, REASON_EXPIRED, EXIT_TIMEOUT);
+        ending.message = mem_strdup("expired: the box's time ran out. Give it a longer --ttl, or "
+                                    "extend it with `hutch renew`.");
+    } else if (strcmp(box->reason, REASON_OOM) == 0 && !(box->main && box->main->result)) {
+        ending.reason = REASON_OOM;
+        ending.message = explain_oom(p);
+    } else {
+        ending.message = mem_strdup("stopped: the box was ended while the command ran.");
+    }
+    return build(p, ending);
+}
+
+/* The kernel counts kills for the box as a whole. One that no result has reported yet is put down
+ * to a command that was running then, if that died of SIGKILL or is the newest of them. */
+static bool claims_oom(const struct process *p, int exit_code)
+{
+    struct box *box = p->box;
+    uint64_t known = max_u64(p->oom_kills_before, box->oom_kills_explained);
+    if (p->killed || box->usage.oom_kills <= known ||
+        (exit_code != EXIT_KILLED && LIST_FIRST(&box->processes) != p))
+        return false;
+    /* Other commands that were killed at the same moment each get their share. */
+    box->oom_kills_explained = exit_code == EXIT_KILLED && LIST_FIRST(&box->processes) != p
+                                   ? known + 1
+                                   : box->usage.oom_kills;
+    box_save(box);
+    return true;
+}
+
+json_t *result_of_exit(struct process *p, struct slice exit)
+{
+    int signal_number = (int)(msg_get_u64(exit, GF_SIGNAL, 0) & 127);
+    bool timed_out = msg_get_u64(exit, GF_TIMED_OUT, 0) && p->timeout;
+    if (p->box->reason && signal_number == SIGKILL && !timed_out && !p->killed)
+        return result_of_box_end(p);
+    struct ending ending = {
+        .reason = REASON_EXITED,
+        .source = SOURCE_GUEST,
+        .exit_code = signal_number ? EXIT_SIGNAL + signal_number
+                                   : (int)(msg_get_u64(exit, GF_EXIT_CODE, 0) & 255),
+        .duration = (int64_t)(msg_get_u64(exit, GF_DURATION, 0) & INT64_MAX),
+        .own_peak_memory = msg_get_u64(exit, GF_PEAK_MEMORY, 0) & INT64_MAX,
+    };
+    if (timed_out) {
+        ending.reason = REASON_TIMEOUT;
+        ending.exit_code = EXIT_TIMEOUT;
+        ending.message = mem_format("timeout: the command was killed after %s. Raise --timeout, or "
+                                    "run it in the background with -d.",
+                                    units_duration(p->timeout).text);
+    } else if (claims_oom(p, ending.exit_code)) {
+        ending.reason = REASON_OOM;
+        ending.source = SOURCE_HOST;
+        ending.message = explain_oom(p);
+    } else if (signal_number) {
+        const char *name = sigabbrev_np(signal_number);
+        ending.reason = REASON_SIGNALED;
+        ending.message = mem_format(
+            "signaled: the command was ended by signal %d%s%s.%s", signal_number,
+            name ? ", SIG" : "", name ? name : "",
+            signal_number == SIGXFSZ ? " If the disk is full, remove files or raise --disk." : "");
+    }
+    json_t *result = build(p, ending);
+    if (signal_number)
+        json_object_set_new(result, "signal", json_integer(signal_number));
+    if (msg_get_u64(exit, GF_SHELL_RESTARTED, 0))
+        json_object_set_new(result, "shell_restarted", json_true());
+    return result;
+}

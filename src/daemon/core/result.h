@@ -1,0 +1,11 @@
+/* result.h: how a command ended, in the API's shape and without its output. */
+#pragma once
+
+#include "daemon/core/process.h"
+
+/* From the guest's exit message, weighed against what the host saw. */
+json_t *result_of_exit(struct process *p, struct slice exit);
+/* Its box has ended under it. */
+json_t *result_of_box_end(const struct process *p);
+/* The guest cannot say what became of it. */
+json_t *result_of_loss(const struct process *p, const char *cause);

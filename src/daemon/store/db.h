@@ -1,0 +1,30 @@
+/* db.h: the SQLite connection, for the files of store/ alone.
+ *
+ * Writes gather in one transaction, which commits when the loop is next idle or on db_commit().
+ * A commit survives the daemon's death at once, and a power cut after the next checkpoint.
+ *
+ * Parameters follow a string with one letter for each: s for a C string or NULL, i for int64_t,
+ * j for json_t * and b for struct slice. */
+#pragma once
+
+#include "json/json.h"
+
+#include <sqlite3.h>
+
+#define AUTO_ROWS __attribute__((cleanup(db_rows_drop)))
+
+/* Opens state.db in the working directory, and brings its schema up to date. */
+int db_open(struct err *e);
+/* A failure shows in the next commit. sql must be a constant: its statement is kept. */
+void db_write(const char *sql, const char *types, ...);
+int db_commit(struct err *e);
+
+sqlite3_stmt *db_query(const char *sql, const char *types, ...);
+bool db_next_row(sqlite3_stmt *rows);
+void db_rows_drop(sqlite3_stmt **rows);
+const char *db_text(sqlite3_stmt *rows, int column);
+json_t *db_json(sqlite3_stmt *rows, int column);
+
+/* Entry N takes the schema from version N to N + 1. Released entries are never changed. */
+extern const char *const MIGRATIONS[];
+extern const int SCHEMA_VERSION;

@@ -1,0 +1,27 @@
+#include "daemon/store/db.h"
+
+#include "base/mem.h"
+
+/* A `record` is JSON that the core owns; the columns beside it are what is searched by. */
+const char *const MIGRATIONS[] = {
+    "CREATE TABLE boxes ("
+    "  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT, state TEXT NOT NULL,"
+    "  session TEXT NOT NULL, workflow TEXT NOT NULL, request_key TEXT UNIQUE, ended_at INTEGER,"
+    "  record TEXT NOT NULL);"
+    "CREATE INDEX boxes_by_name ON boxes (name) WHERE name IS NOT NULL;"
+    "CREATE INDEX boxes_alive ON boxes (seq) WHERE state <> 'ended';"
+    "CREATE TABLE processes ("
+    "  box TEXT NOT NULL, id INTEGER NOT NULL, running INTEGER NOT NULL, record TEXT NOT NULL,"
+    "  PRIMARY KEY (box, id)) WITHOUT ROWID;"
+    "CREATE TABLE outputs ("
+    "  box TEXT NOT NULL, lane INTEGER NOT NULL, start INTEGER NOT NULL, bytes BLOB NOT NULL,"
+    "  PRIMARY KEY (box, lane));"
+    "CREATE TABLE events ("
+    "  seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, type TEXT NOT NULL, source TEXT NOT NULL,"
+    "  box TEXT NOT NULL, session TEXT NOT NULL, workflow TEXT NOT NULL, principal TEXT NOT NULL,"
+    "  names_box TEXT, data TEXT NOT NULL);"
+    "CREATE INDEX events_by_box ON events (box);"
+    "CREATE INDEX events_by_name ON events (names_box) WHERE names_box IS NOT NULL;",
+};
+
+const int SCHEMA_VERSION = ARRAY_LEN(MIGRATIONS);

@@ -1,0 +1,181 @@
+#include "daemon/store/store.h"
+
+#include "base/clock.h"
+#include "base/mem.h"
+#include "daemon/store/db.h"
+
+int store_open(struct err *e)
+{
+    return db_open(e);
+}
+
+int store_commit(struct err *e)
+{
+    return db_commit(e);
+}
+
+static json_t *first_record(sqlite3_stmt *query)
+{
+    AUTO_ROWS sqlite3_stmt *rows = query;
+    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+}
+
+static int64_t first_number(sqlite3_stmt *query)
+{
+    AUTO_ROWS sqlite3_stmt *rows = query;
+    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
+}
+
+void store_put_box(const struct box_row *row)
+{
+    db_write(
+        "INSERT INTO boxes (id, name, state, session, workflow, request_key, ended_at, record) "
+        "VALUES (?1, ?2, ?3, ?4, ?5, ?6, nullif(?7, 0), ?8) ON CONFLICT (id) DO UPDATE SET "
+        "name = ?2, state = ?3, request_key = ?6, ended_at = nullif(?7, 0), record = ?8",
+        "ssssssij", row->id, row->name, row->state, row->session, row->workflow, row->request_key,
+        row->ended_at, row->record);
+}
+
+void store_delete_box(const char *id)
+{
+    db_write("DELETE FROM boxes WHERE id = ?", "s", id);
+    db_write("DELETE FROM processes WHERE box = ?", "s", id);
+    db_write("DELETE FROM outputs WHERE box = ?", "s", id);
+}
+
+json_t *store_find_box(const char *id_or_name)
+{
+    json_t *record =
+        first_record(db_query("SELECT record FROM boxes WHERE id = ?", "s", id_or_name));
+    if (record)
+        return record;
+    return first_record(db_query(
+        "SELECT record FROM boxes WHERE name = ? ORDER BY seq DESC LIMIT 1", "s", id_or_name));
+}
+
+json_t *store_find_box_by_key(const char *request_key)
+{
+    return first_record(
+        db_query("SELECT record FROM boxes WHERE request_key = ?", "s", request_key));
+}
+
+json_t *store_next_box(struct box_filter *filter)
+{
+#define NEXT_BOX(condition)                                                                        \
+    "SELECT record, seq FROM boxes WHERE " condition "seq > ?1 AND session = ifnull(?2, session) " \
+    "AND workflow = ifnull(?3, workflow) ORDER BY seq LIMIT 1"
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_query(filter->with_ended ? NEXT_BOX("") : NEXT_BOX("state <> 'ended' AND "), "iss",
+                 filter->after, filter->session, filter->workflow);
+    if (!db_next_row(rows))
+        return NULL;
+    filter->after = sqlite3_column_int64(rows, 1);
+    return db_json(rows, 0);
+}
+
+json_t *store_box_ended_before(int64_t time)
+{
+    return first_record(db_query("SELECT record FROM boxes WHERE ended_at < ? LIMIT 1", "i", time));
+}
+
+void store_put_process(const char *box, int64_t id, bool running, const json_t *record)
+{
+    db_write("INSERT OR REPLACE INTO processes (box, id, running, record) VALUES (?, ?, ?, ?)",
+             "siij", box, id, (int64_t)running, record);
+}
+
+void store_delete_process(const char *box, int64_t id)
+{
+    db_write("DELETE FROM processes WHERE box = ? AND id = ?", "si", box, id);
+}
+
+void store_forget_processes(const char *box, int64_t first, int64_t end)
+{
+    db_write("DELETE FROM processes WHERE box = ? AND id >= ? AND id < ? AND NOT running", "sii",
+             box, first, end);
+}
+
+json_t *store_next_process(const char *box, int64_t after, bool with_ended)
+{
+    return first_record(db_query("SELECT record FROM processes WHERE box = ? AND id > ? AND "
+                                 "(running OR ?) ORDER BY id LIMIT 1",
+                                 "sii", box, after, (int64_t)with_ended));
+}
+
+int64_t store_last_process(const char *box)
+{
+    return first_number(db_query("SELECT max(id) FROM processes WHERE box = ?", "s", box));
+}
+
+void store_put_output(const char *box, int lane, uint64_t start, struct slice bytes)
+{
+    db_write("INSERT OR REPLACE INTO outputs (box, lane, start, bytes) VALUES (?, ?, ?, ?)", "siib",
+             box, (int64_t)lane, (int64_t)start, bytes);
+}
+
+bool store_get_output(const char *box, int lane, uint64_t *start, struct buf *bytes)
+{
+    AUTO_ROWS sqlite3_stmt *rows = db_query(
+        "SELECT start, bytes FROM outputs WHERE box = ? AND lane = ?", "si", box, (int64_t)lane);
+    if (!db_next_row(rows))
+        return false;
+    *start = (uint64_t)sqlite3_column_int64(rows, 0);
+    const void *blob = sqlite3_column_blob(rows, 1);
+    return buf_append(bytes, blob, (size_t)sqlite3_column_bytes(rows, 1));
+}
+
+void store_add_event(const struct event_row *row)
+{
+    db_write("INSERT INTO events (time, type, source, box, session, workflow, principal, "
+             "names_box, data) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             "isssssssj", row->time, row->type, row->source, row->box, row->session, row->workflow,
+             row->principal, row->names_box, row->data);
+}
+
+json_t *store_next_events(struct event_filter *filter, size_t limit)
+{
+#define NEXT_EVENTS(condition)                                                                     \
+    "SELECT seq, time, type, source, box, session, workflow, principal, data FROM events "         \
+    "WHERE " condition "seq > ?2 AND session = ifnull(?3, session) AND "                           \
+    "workflow = ifnull(?4, workflow) ORDER BY seq LIMIT ?5"
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_query(filter->box ? NEXT_EVENTS("box = ?1 AND ") : NEXT_EVENTS(""), "sissi", filter->box,
+                 filter->after, filter->session, filter->workflow, (int64_t)limit);
+    json_t *events = json_array();
+    while (db_next_row(rows)) {
+        filter->after = sqlite3_column_int64(rows, 0);
+        json_array_append_new(
+            events,
+            json_pack("{s:I,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:o}", "seq", (json_int_t)filter->after,
+                      "time", clock_format(sqlite3_column_int64(rows, 1)).text, "type",
+                      db_text(rows, 2), "source", db_text(rows, 3), "box", db_text(rows, 4),
+                      "session", db_text(rows, 5), "workflow", db_text(rows, 6), "principal",
+                      db_text(rows, 7), "data", db_json(rows, 8)));
+    }
+    if (json_array_size(events) < limit) {
+        int64_t last = first_number(db_query("SELECT max(seq) FROM events", ""));
+        filter->after = last > filter->after ? last : filter->after;
+    }
+    return events;
+}
+
+char *store_box_in_events(const char *id_or_name)
+{
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_query("SELECT coalesce((SELECT box FROM events WHERE box = ?1), "
+                 "(SELECT box FROM events WHERE names_box = ?1 ORDER BY seq DESC))",
+                 "s", id_or_name);
+    return db_next_row(rows) && *db_text(rows, 0) ? mem_strdup(db_text(rows, 0)) : NULL;
+}
+
+bool store_forget_events(int64_t time)
+{
+    /* The newest always stays, so that no number is used twice. */
+    int64_t last = first_number(
+        db_query("SELECT max(seq) FROM (SELECT seq, time FROM events ORDER BY seq LIMIT 2000) "
+                 "WHERE time < ? AND seq < (SELECT max(seq) FROM events)",
+                 "i", time));
+    if (last)
+        db_write("DELETE FROM events WHERE seq <= ?", "i", last);
+    return last > 0;
+}

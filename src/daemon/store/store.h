@@ -1,0 +1,60 @@
+/* store.h: what the daemon remembers. Writes are gathered, and a failure shows in store_commit().
+ * Every json_t that is returned belongs to the caller; NULL means that there is none. */
+#pragma once
+
+#include "json/json.h"
+
+int store_open(struct err *e);
+int store_commit(struct err *e);
+
+struct box_row {
+    const char *id, *name, *state, *session, *workflow, *request_key;
+    int64_t ended_at;
+    const json_t *record;
+};
+
+struct box_filter {
+    bool with_ended;
+    const char *session, *workflow;
+    int64_t after;
+};
+
+void store_put_box(const struct box_row *row);
+/* With its processes and its output. */
+void store_delete_box(const char *id);
+/* By id, or else the newest with this name. */
+json_t *store_find_box(const char *id_or_name);
+json_t *store_find_box_by_key(const char *request_key);
+/* The first after filter->after, which is then moved to it. */
+json_t *store_next_box(struct box_filter *filter);
+json_t *store_box_ended_before(int64_t time);
+
+void store_put_process(const char *box, int64_t id, bool running, const json_t *record);
+void store_delete_process(const char *box, int64_t id);
+/* Those that have ended with an id from `first` up to, but not including, `end`. */
+void store_forget_processes(const char *box, int64_t first, int64_t end);
+json_t *store_next_process(const char *box, int64_t after, bool with_ended);
+int64_t store_last_process(const char *box);
+
+void store_put_output(const char *box, int lane, uint64_t start, struct slice bytes);
+bool store_get_output(const char *box, int lane, uint64_t *start, struct buf *bytes);
+
+struct event_row {
+    int64_t time;
+    const char *type, *source, *box, *session, *workflow, *principal;
+    const char *names_box; /* lets the box's events be found by this name after it is gone */
+    const json_t *data;
+};
+
+struct event_filter {
+    const char *box, *session, *workflow;
+    int64_t after;
+};
+
+void store_add_event(const struct event_row *row);
+/* An array of at most `limit` events in the API's shape. Moves filter->after past what it saw. */
+json_t *store_next_events(struct event_filter *filter, size_t limit);
+/* The id of the box with events that has this id or last had this name; the caller frees it. */
+char *store_box_in_events(const char *id_or_name);
+/* Some of those older than time. Returns whether more are left. */
+bool store_forget_events(int64_t time);

@@ -1,0 +1,251 @@
+#include "daemon/tier/container/container.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "daemon/tier/launcher.h"
+#include "wire/msg.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct container {
+    struct machine machine; /* first, so that either pointer is the other */
+    char id[BOX_ID_SIZE];
+    struct task task;
+    struct link keeper, removal;
+    /* One sample is asked for at a time; all who ask meanwhile share the next. */
+    bool sampling, sample_again, thorough_again;
+};
+
+static void read_usage(struct slice m, struct usage *out)
+{
+    *out = (struct usage){
+        .memory = msg_get_u64(m, LF_USED_MEMORY, USAGE_UNKNOWN),
+        .peak_memory = msg_get_u64(m, LF_PEAK_MEMORY, USAGE_UNKNOWN),
+        .cpu_ms = msg_get_u64(m, LF_USED_CPU_MS, USAGE_UNKNOWN),
+        .pids = msg_get_u64(m, LF_USED_PIDS, USAGE_UNKNOWN),
+        .disk = msg_get_u64(m, LF_USED_DISK, USAGE_UNKNOWN),
+        .oom_kills = msg_get_u64(m, LF_OOM_KILLS, 0),
+        .pids_hits = msg_get_u64(m, LF_PIDS_HITS, 0),
+        .disk_hits = msg_get_u64(m, LF_DISK_HITS, 0),
+    };
+}
+
+static const char *warning_for(bool rootless, bool cpu, bool memory, bool quota)
+{
+    if (!memory && !cpu)
+        return "there is no cgroup for this box, so its memory limit holds for each process and "
+               "its CPU limit is only an affinity; see `hutch doctor`";
+    if (!memory)
+        return "there is no memory cgroup for this box, so its memory limit holds for each "
+               "process; see `hutch doctor`";
+    if (!cpu)
+        return "there is no cpu cgroup for this box, so its CPU limit is only an affinity; see "
+               "`hutch doctor`";
+    if (!quota && !rootless)
+        return "there is no quota for this box's disk, so its limit is polled; see `hutch doctor`";
+    return NULL;
+}
+
+static void hear_ready(struct machine *machine, struct slice m, struct packet_fds *channels)
+{
+    bool rootless = msg_get_u64(m, LF_ROOTLESS, 0), cpu = msg_get_u64(m, LF_HAS_CPU_CGROUP, 0);
+    bool memory = msg_get_u64(m, LF_HAS_MEMORY_CGROUP, 0);
+    enum storage_kind storage = (enum storage_kind)msg_get_u64(m, LF_STORAGE, STORAGE_DIRECTORY);
+    machine->enforced = json_pack(
+        "{s:b,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:s}", "rootless", rootless, "cpus",
+        cpu ? "cgroup" : "affinity", "memory", memory ? "cgroup" : "per-process", "pids",
+        msg_get_u64(m, LF_HAS_PIDS_CGROUP, 0) ? "cgroup" : "rlimit", "disk",
+        storage == STORAGE_DIRECTORY ? "polled" : "quota", "storage", storage_kind_name(storage),
+        "usr", msg_get_u64(m, LF_HAS_WRITABLE_USR, 0) ? "overlay" : "read-only", "network",
+        "loopback", "seccomp", "allow-list");
+    machine->warning = warning_for(rootless, cpu, memory, storage != STORAGE_DIRECTORY);
+    machine->control_fd = fd_take(&channels->fd[0]);
+    machine->state = MACHINE_RUNNING;
+    read_usage(m, &machine->usage);
+}
+
+static void tell_keeper(const struct container *c, enum launcher_op op, uint8_t tag, uint64_t value)
+{
+    AUTO_BUF struct buf m = {.max = 64};
+    msg_put_u64(&m, LF_OP, op);
+    msg_put_u64(&m, tag, value);
+    link_send(&c->keeper, buf_slice(&m));
+}
+
+static void hear_usage(struct container *c, struct slice m)
+{
+    read_usage(m, &c->machine.usage);
+    if (!msg_get_u64(m, LF_ASKED, 0))
+        return;
+    c->machine.samples_taken++;
+    c->sampling = c->sample_again;
+    if (c->sample_again)
+        tell_keeper(c, KEEPER_SAMPLE, LF_THOROUGH, c->thorough_again);
+    c->sample_again = c->thorough_again = false;
+}
+
+static void hear_keeper(struct container *c)
+{
+    struct machine *machine = &c->machine;
+    for (int heard = 1; heard > 0;) {
+        struct slice m = {0};
+        AUTO_FDS struct packet_fds fds = {0};
+        heard = link_receive(&c->keeper, &m, &fds);
+        uint64_t op = msg_get_u64(m, LF_OP, 0);
+        bool starting = machine->state == MACHINE_STARTING;
+        if (op == KEEPER_USAGE) {
+            hear_usage(c, m);
+        } else if (starting && op == KEEPER_READY && fds.count == 2) {
+            hear_ready(machine, m, &fds);
+        } else if (starting && msg_get_err(m, &machine->failure) < 0) {
+            machine->state = MACHINE_DEAD;
+        } else if (heard < 0 && machine->state < MACHINE_DEAD) {
+            err_set(&machine->failure, &ERR_INTERNAL, "the box's processes are gone");
+            machine->state = MACHINE_DEAD;
+        }
+    }
+}
+
+/* What cannot be removed now is found again by the next daemon's sweep. */
+static void hear_removal(struct container *c)
+{
+    struct slice m = {0};
+    struct err e;
+    if (link_receive(&c->removal, &m, NULL) == 0)
+        return;
+    if (msg_get_err(m, &e) < 0)
+        log_line("cannot remove box %s: %s", c->id, e.cause);
+    link_close(&c->removal);
+    hear_keeper(c);
+    c->machine.state = MACHINE_DESTROYED;
+}
+
+static void container_step(void *context)
+{
+    struct container *c = context;
+    hear_keeper(c);
+    if (c->machine.state == MACHINE_DESTROYING)
+        hear_removal(c);
+    task_wake(c->machine.owner);
+}
+
+static struct machine *open_container(const char *id, enum launcher_op op, struct slice fields,
+                                      struct task *owner)
+{
+    struct container *c = mem_zalloc(sizeof *c);
+    c->machine = (struct machine){.tier = &TIER_CONTAINER, .owner = owner, .control_fd = -1};
+    c->keeper.fd = c->removal.fd = -1;
+    read_usage(slice_str(""), &c->machine.usage);
+    snprintf(c->id, sizeof c->id, "%s", id);
+    task_init(&c->task, container_step, c);
+    if (link_open(&c->keeper, op, fields, &c->task, &c->machine.failure) < 0) {
+        c->machine.state = MACHINE_DEAD;
+        task_wake(owner);
+    }
+    return &c->machine;
+}
+
+static struct machine *container_start(const struct launch_spec *spec, struct task *owner)
+{
+    AUTO_BUF struct buf fields = {.max = LAUNCHER_MAX_MESSAGE};
+    launch_spec_put(&fields, spec);
+    return open_container(spec->id, LAUNCHER_START, buf_slice(&fields), owner);
+}
+
+static struct machine *container_adopt(const char *id, struct task *owner)
+{
+    AUTO_BUF struct buf fields = {.max = 64};
+    msg_put_str(&fields, LF_BOX, id);
+    return open_container(id, LAUNCHER_ADOPT, buf_slice(&fields), owner);
+}
+
+static void container_set_deadline(struct machine *machine, int64_t deadline)
+{
+    tell_keeper((struct container *)machine, KEEPER_RENEW, LF_DEADLINE, (uint64_t)deadline);
+}
+
+static uint64_t container_sample(struct machine *machine, bool thorough)
+{
+    struct container *c = (struct container *)machine;
+    if (c->sampling) {
+        c->sample_again = true;
+        c->thorough_again = c->thorough_again || thorough;
+        return machine->samples_taken + 2;
+    }
+    c->sampling = true;
+    tell_keeper(c, KEEPER_SAMPLE, LF_THOROUGH, thorough);
+    return machine->samples_taken + 1;
+}
+
+static void ask_for_removal(const char *id, struct link *link, struct task *task)
+{
+    AUTO_BUF struct buf fields = {.max = 64};
+    msg_put_str(&fields, LF_BOX, id);
+    struct err e;
+    if (link_open(link, LAUNCHER_DESTROY, buf_slice(&fields), task, &e) < 0) {
+        log_line("cannot remove box %s: %s", id, e.cause);
+        task_wake(task);
+    }
+}
+
+static void container_destroy(struct machine *machine)
+{
+    struct container *c = (struct container *)machine;
+    machine->state = MACHINE_DESTROYING;
+    ask_for_removal(c->id, &c->removal, &c->task);
+}
+
+static void container_release(struct machine *machine)
+{
+    struct container *c = (struct container *)machine;
+    link_close(&c->keeper);
+    link_close(&c->removal);
+    task_drop(&c->task);
+    fd_drop(&machine->control_fd);
+    json_decref(machine->enforced);
+    free(c);
+}
+
+static struct {
+    struct task task;
+    struct link listing;
+    bool (*is_known)(const char *id);
+} sweep = {.listing.fd = -1};
+
+static void sweep_step(void *unused)
+{
+    (void)unused;
+    struct slice m = {0};
+    if (link_receive(&sweep.listing, &m, NULL) == 0)
+        return;
+    for (struct slice value; msg_next(&m, LF_BOX, &value);) {
+        char id[BOX_ID_SIZE];
+        struct link unheard = {.fd = -1};
+        if (slice_to_str(value, id, sizeof id) && !sweep.is_known(id))
+            ask_for_removal(id, &unheard, NULL);
+        link_close(&unheard);
+    }
+    link_close(&sweep.listing);
+}
+
+static void container_sweep(bool (*is_known)(const char *id))
+{
+    struct err e;
+    sweep.is_known = is_known;
+    task_init(&sweep.task, sweep_step, NULL);
+    if (link_open(&sweep.listing, LAUNCHER_LIST, slice_str(""), &sweep.task, &e) < 0)
+        log_line("%s", e.cause);
+}
+
+const struct tier TIER_CONTAINER = {
+    .name = "container",
+    .start = container_start,
+    .adopt = container_adopt,
+    .set_deadline = container_set_deadline,
+    .sample = container_sample,
+    .destroy = container_destroy,
+    .release = container_release,
+    .sweep = container_sweep,
+};

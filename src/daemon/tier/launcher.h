@@ -1,0 +1,22 @@
+/* launcher.h: asking the launcher, which answers each request on a link of its own. */
+#pragma once
+
+#include "base/packet.h"
+#include "daemon/loop/loop.h"
+#include "wire/launcher.h"
+
+/* Start one as {.fd = -1}. */
+struct link {
+    int fd;
+    struct watch readable;
+};
+
+void launcher_init(int fd);
+/* Sends op with these fields, and wakes task for whatever then arrives. */
+int link_open(struct link *link, enum launcher_op op, struct slice fields, struct task *task,
+              struct err *e);
+/* Never waits. */
+void link_send(const struct link *link, struct slice message);
+/* 1 with a message, valid until the next call; 0 if there is none yet; -1 once it is closed. */
+int link_receive(struct link *link, struct slice *message, struct packet_fds *fds);
+void link_close(struct link *link);

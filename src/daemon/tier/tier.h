@@ -1,0 +1,57 @@
+/* tier.h: one way of isolating a box. No call blocks: each changes a machine's state later, and
+ * wakes its owner. The spec is already validated; whatever comes from the guest is hostile. */
+#pragma once
+
+#include "daemon/loop/loop.h"
+#include "wire/launcher.h"
+#include "json/json.h"
+
+#define USAGE_UNKNOWN UINT64_MAX
+
+/* As the host saw it. The last three count from the box's start. */
+struct usage {
+    uint64_t memory, peak_memory, cpu_ms, pids, disk;
+    uint64_t oom_kills, pids_hits, disk_hits;
+};
+
+/* A tier's handle on one box's walls. */
+struct machine {
+    const struct tier *tier;
+    struct task *owner;
+    enum {
+        MACHINE_STARTING,
+        MACHINE_RUNNING,
+        MACHINE_DEAD, /* `failure` says why; its files remain until it is destroyed */
+        MACHINE_DESTROYING,
+        MACHINE_DESTROYED,
+    } state;
+    struct err failure;
+    int control_fd;      /* a byte stream to the guest, for the owner to take */
+    json_t *enforced;    /* from the code that enforces it */
+    const char *warning; /* about a default limit that has only a substitute, or NULL */
+    struct usage usage;
+    uint64_t samples_taken;
+};
+
+struct tier {
+    const char *name;
+    struct machine *(*start)(const struct launch_spec *spec, struct task *owner);
+    /* Finds a box that an earlier daemon started; it is MACHINE_DEAD if it did not live on. */
+    struct machine *(*adopt)(const char *id, struct task *owner);
+    /* The machine ends itself at this wall-clock time, with or without a daemon. */
+    void (*set_deadline)(struct machine *machine, int64_t deadline);
+    /* `usage` is newer than this call once samples_taken has reached the number returned. */
+    uint64_t (*sample)(struct machine *machine, bool thorough);
+    /* From any state. It ends in MACHINE_DESTROYED, with `usage` as it was at the last. */
+    void (*destroy)(struct machine *machine);
+    /* Only lets go of the handle. */
+    void (*release)(struct machine *machine);
+    /* Destroys, in its own time, what it has on the host for boxes that are not known. */
+    void (*sweep)(bool (*is_known)(const char *id));
+};
+
+/* By a tier's name, or "strongest". */
+const struct tier *tier_find(const char *name, struct err *e);
+void tiers_sweep(bool (*is_known)(const char *id));
+/* Takes the launcher's socket. When the launcher goes, the loop is stopped. */
+void tiers_init(int launcher_fd);

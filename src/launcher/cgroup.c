@@ -1,0 +1,157 @@
+#include "launcher/cgroup.h"
+
+#include "base/clock.h"
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/mem.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CGROUP_NOTE "cgroups"
+
+enum { CPU_PERIOD_US = 100000 };
+
+static const int64_t REMOVAL_PATIENCE = SECONDS(30);
+
+static int write_number(int dir_fd, const char *file, uint64_t value)
+{
+    return file_write(dir_fd, file, "%" PRIu64, value);
+}
+
+static int limit_memory(const struct cgroup *cgroup, uint64_t bytes)
+{
+    int fd = cgroup->fd[CGROUP_MEMORY];
+    if (write_number(fd, cgroup->v2 ? "memory.max" : "memory.limit_in_bytes", bytes) < 0)
+        return -1;
+    /* Swap would stretch the limit. Its files are missing where the kernel does not count it. */
+    if (cgroup->v2)
+        return write_number(fd, "memory.swap.max", 0) < 0 && errno != ENOENT ? -1 : 0;
+    if (write_number(fd, "memory.memsw.limit_in_bytes", bytes) == 0)
+        return 0;
+    return errno == ENOENT ? write_number(fd, "memory.swappiness", 0) : -1;
+}
+
+static int limit_cpu(const struct cgroup *cgroup, uint64_t millicpus)
+{
+    int fd = cgroup->fd[CGROUP_CPU];
+    uint64_t quota = millicpus * CPU_PERIOD_US / 1000;
+    if (cgroup->v2)
+        return file_write(fd, "cpu.max", "%" PRIu64 " %d", quota, CPU_PERIOD_US);
+    /* v1 refuses a quota above an ancestor's, and then that tighter one holds. */
+    return write_number(fd, "cpu.cfs_quota_us", quota) < 0 && errno != EINVAL ? -1 : 0;
+}
+
+static int set_limits(const struct cgroup *cgroup, const struct launch_limits *limits)
+{
+    if (cgroup->fd[CGROUP_MEMORY] >= 0 && limit_memory(cgroup, limits->memory) < 0)
+        return -1;
+    if (cgroup->fd[CGROUP_CPU] >= 0 && limit_cpu(cgroup, limits->millicpus) < 0)
+        return -1;
+    if (cgroup->fd[CGROUP_PIDS] < 0)
+        return 0;
+    return write_number(cgroup->fd[CGROUP_PIDS], "pids.max", limits->pids + CGROUP_SPARE_PIDS);
+}
+
+static int check_required(const struct cgroup_home *home, const struct launch_limits *limits,
+                          struct err *e)
+{
+    bool lacks_memory = limits->memory_required && !home->path[CGROUP_MEMORY];
+    if (!lacks_memory && !(limits->cpus_required && !home->path[CGROUP_CPU]))
+        return 0;
+    const char *controller = lacks_memory ? "memory" : "cpu";
+    err_set(e, &ERR_UNSUPPORTED, "the %s limit cannot be enforced: the daemon has no %s cgroup",
+            lacks_memory ? "memory" : "cpus", controller);
+    return err_remedy(e,
+                      "Leave the limit out, run hutch as root, or start the daemon where the %s "
+                      "controller is delegated to you, as in a systemd login on cgroup v2.",
+                      controller);
+}
+
+int cgroup_create(const struct cgroup_home *home, const struct launch_spec *spec, int box_dir_fd,
+                  struct cgroup *out, struct err *e)
+{
+    if (check_required(home, &spec->limits, e) < 0 ||
+        (spec->revive && cgroup_remove(box_dir_fd, e) < 0))
+        return -1;
+    *out = (struct cgroup){.v2 = home->v2};
+    AUTO_BUF struct buf note = {.max = KIB(32)};
+    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+        out->fd[i] = -1;
+        out->path[i] = home->path[i] ? mem_format("%s/hutch-%s", home->path[i], spec->id) : NULL;
+        if (out->path[i])
+            buf_printf(&note, "%s\n", out->path[i]);
+    }
+    if (file_create(box_dir_fd, CGROUP_NOTE, 0600, buf_slice(&note)) < 0)
+        return err_sys(e, "note the box's cgroups");
+    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+        if (!out->path[i])
+            continue;
+        /* Controllers may share a hierarchy. */
+        if (mkdir(out->path[i], 0755) == 0 || errno == EEXIST)
+            out->fd[i] = dir_open(AT_FDCWD, out->path[i]);
+        if (out->fd[i] < 0)
+            return err_sys(e, "make the cgroup %s", out->path[i]);
+    }
+    return set_limits(out, &spec->limits) < 0 ? err_sys(e, "set the box's limits") : 0;
+}
+
+int cgroup_enter(const struct cgroup *cgroup, struct err *e)
+{
+    /* Moving oneself as a thread spares v1 a machine-wide lock that takes milliseconds. */
+    for (int i = cgroup->v2 ? CGROUP_CPUACCT : 0; i < CGROUP_CONTROLLERS; i++)
+        if (cgroup->fd[i] >= 0 &&
+            file_write(cgroup->fd[i], cgroup->v2 ? "cgroup.procs" : "tasks", "0") < 0)
+            return err_sys(e, "enter the cgroup %s", cgroup->path[i]);
+    return 0;
+}
+
+static void kill_members(const char *path)
+{
+    AUTO_FD int fd = dir_open(AT_FDCWD, path);
+    AUTO_BUF struct buf members = {.max = MIB(16)};
+    if (fd < 0 || file_write(fd, "cgroup.kill", "1") == 0 ||
+        file_read(fd, "cgroup.procs", &members) < 0)
+        return;
+    uint64_t pid;
+    for (struct slice rest = buf_slice(&members), line; slice_split(&rest, '\n', &line);)
+        if (slice_to_u64(line, &pid) && pid > 1)
+            kill((pid_t)pid, SIGKILL);
+}
+
+int cgroup_remove(int box_dir_fd, struct err *e)
+{
+    AUTO_BUF struct buf note = {.max = KIB(32)};
+    if (file_read(box_dir_fd, CGROUP_NOTE, &note) < 0)
+        return errno == ENOENT ? 0 : err_sys(e, "read which cgroups the box has");
+    int64_t give_up = clock_steady_ms() + REMOVAL_PATIENCE;
+    for (struct slice rest = buf_slice(&note), line; slice_split(&rest, '\n', &line);) {
+        AUTO_FREE char *path = slice_dup(line);
+        while (path && rmdir(path) < 0 && errno != ENOENT) {
+            if (errno != EBUSY || clock_steady_ms() > give_up)
+                return err_sys(e, "remove the cgroup %s", path);
+            kill_members(path);
+            usleep(1000);
+        }
+    }
+    return 0;
+}
+
+bool cgroup_read(const struct cgroup *cgroup, enum controller controller, const char *file,
+                 const char *key, uint64_t *out)
+{
+    int fd = cgroup->fd[controller];
+    if (fd < 0 || !key)
+        return fd >= 0 && file_read_u64(fd, file, out) == 0;
+    AUTO_BUF struct buf text = {.max = KIB(16)};
+    file_read(fd, file, &text);
+    for (struct slice rest = buf_slice(&text), line, name; slice_split(&rest, '\n', &line);)
+        if (slice_split(&line, ' ', &name) && slice_equals(name, key))
+            return slice_to_u64(line, out);
+    return false;
+}

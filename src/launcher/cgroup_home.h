@@ -1,0 +1,16 @@
+/* cgroup_home.h: where boxes' cgroups go: beneath the one that the launcher runs in. */
+#pragma once
+
+#include <stdbool.h>
+
+enum controller { CGROUP_MEMORY, CGROUP_PIDS, CGROUP_CPU, CGROUP_CPUACCT, CGROUP_CONTROLLERS };
+
+extern const char *const CONTROLLER_NAMES[CGROUP_CONTROLLERS];
+
+struct cgroup_home {
+    bool v2;
+    char *path[CGROUP_CONTROLLERS]; /* NULL for a controller that is not ours to use */
+};
+
+/* With cgroup v2 this moves the process into a leaf, if need be in a new systemd scope. */
+void cgroup_home_find(struct cgroup_home *out);

@@ -1,0 +1,141 @@
+#include "launcher/enter.h"
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/packet.h"
+#include "launcher/caps.h"
+#include "launcher/ids.h"
+#include "launcher/rootfs.h"
+#include "launcher/serve.h"
+#include "wire/guest.h"
+#include "wire/msg.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <net/if.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* What the guest needs to act for any user, and a package manager to install. */
+static const uint64_t BOX_ROOT_CAPS =
+    CAP_BIT(CAP_CHOWN) | CAP_BIT(CAP_DAC_OVERRIDE) | CAP_BIT(CAP_FOWNER) | CAP_BIT(CAP_FSETID) |
+    CAP_BIT(CAP_KILL) | CAP_BIT(CAP_SETUID) | CAP_BIT(CAP_SETGID) | CAP_BIT(CAP_SETPCAP) |
+    CAP_BIT(CAP_SETFCAP);
+
+static int start_loopback(struct err *e)
+{
+    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq up = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    /* With 127.0.0.1 alone, the C library decides that there is no IPv4 and resolves nothing. */
+    struct ifreq second = {.ifr_name = "lo:1"};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(0x7f000101)}};
+    memcpy(&second.ifr_addr, &address, sizeof address);
+    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 || ioctl(fd, SIOCSIFADDR, &second) < 0)
+        return ids_explain_refusal(e, "set up the box's loopback interface");
+    return 0;
+}
+
+static int lower_limit(int resource, rlim_t soft, rlim_t hard)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) < 0)
+        return -1;
+    limit.rlim_max = min_u64(limit.rlim_max, hard);
+    limit.rlim_cur = min_u64(limit.rlim_max, soft);
+    return setrlimit(resource, &limit);
+}
+
+static int set_resource_limits(const struct launch *launch, struct err *e)
+{
+    const struct launch_limits *limits = &launch->spec.limits;
+    rlim_t processes = limits->pids + CGROUP_SPARE_PIDS;
+    /* A core limit of exactly 1 also keeps the kernel from piping a dump to the host's handler. */
+    if (lower_limit(RLIMIT_CORE, 1, 1) < 0 || lower_limit(RLIMIT_NPROC, processes, processes) < 0 ||
+        lower_limit(RLIMIT_NOFILE, 65536, RLIM_INFINITY) < 0 ||
+        lower_limit(RLIMIT_RTPRIO, 0, 0) < 0 || lower_limit(RLIMIT_NICE, 0, 0) < 0 ||
+        (launch->cgroup.fd[CGROUP_MEMORY] < 0 &&
+         lower_limit(RLIMIT_DATA, limits->memory, limits->memory) < 0) ||
+        sched_setaffinity(0, sizeof launch->cpus, &launch->cpus) < 0)
+        return err_sys(e, "set the box's resource limits");
+    return 0;
+}
+
+/* Root has built everything from outside the user namespace, so the other namespaces and their
+ * mounts belong to the host, and no capability inside the box applies to them. */
+static int give_up_rights(const struct launch *launch, struct err *e)
+{
+    bool privileged = launch->host->privileged;
+    if (privileged && (setgroups(0, NULL) < 0 || setns(launch->userns_fd, CLONE_NEWUSER) < 0 ||
+                       setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0))
+        return err_sys(e, "enter the box's user namespace");
+    /* A change of ids clears the death signal, so it comes last. */
+    if (caps_keep_only(privileged ? BOX_ROOT_CAPS : 0) < 0 ||
+        prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+        return err_sys(e, "drop capabilities");
+    bool writes_to_host = false;
+    for (size_t i = 0; i < launch->spec.grant_count; i++)
+        writes_to_host = writes_to_host || launch->spec.grants[i].writable;
+    return syscall_filters_load(&launch->host->filters, writes_to_host, e);
+}
+
+static int take_identity(const struct launch *launch, struct err *e)
+{
+    if (cgroup_enter(&launch->cgroup, e) < 0)
+        return -1;
+    if (launch->host->privileged) {
+        /* An overlay writes to its upper layer as whoever mounted it. */
+        setfsgid(launch->first_id);
+        setfsuid(launch->first_id);
+    } else if (ids_map_self(launch->host->uid, launch->host->gid, e) < 0) {
+        return -1;
+    }
+    if (unshare(CLONE_NEWCGROUP) < 0 || sethostname(launch->spec.id, BOX_ID_SIZE - 1) < 0 ||
+        setdomainname("", 0) < 0 || setsid() < 0)
+        return ids_explain_refusal(e, "set up the box's namespaces");
+    return 0;
+}
+
+/* Sent after the death signal is set, so it also proves that the keeper was alive by then. */
+static int report_built(const struct rootfs *rootfs, int report_fd, struct err *e)
+{
+    AUTO_BUF struct buf m = {.max = KIB(1)};
+    msg_put_u64(&m, LF_HAS_WRITABLE_USR, rootfs->writable_usr);
+    struct packet_fds fds = {{rootfs->meminfo_fd, dir_open(AT_FDCWD, "/")}, ENTER_FD_COUNT};
+    return packet_send(report_fd, buf_slice(&m), &fds) < 0 ? err_sys(e, "reach the keeper") : 0;
+}
+
+static int exec_guest(const int channels[2], int *report_fd, struct err *e)
+{
+    _Static_assert(GUEST_CONTROL_FD == 3 && GUEST_DOOR_FD == 4, "the channels follow stdio");
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    const int fds[] = {nothing, nothing, nothing, channels[0], channels[1]};
+    *report_fd = fcntl(*report_fd, F_DUPFD_CLOEXEC, GUEST_DOOR_FD + 1);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (fd_arrange(fds, ARRAY_LEN(fds), 0) == 0 &&
+        close_range(GUEST_DOOR_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
+        execve(GUEST_RUNTIME_DIR "/guest", (char *const[]){GUEST_RUNTIME_DIR "/guest", NULL},
+               (char *const[]){NULL});
+    err_sys(e, "start the guest");
+    return err_remedy(e, "Keep HUTCH_HOME on a file system that is not mounted noexec.");
+}
+
+void enter_box(const struct launch *launch, const int channels[2], int report_fd)
+{
+    struct err e;
+    struct rootfs rootfs = {0};
+    if (take_identity(launch, &e) == 0 && start_loopback(&e) == 0 &&
+        rootfs_build(launch, &rootfs, &e) == 0 && set_resource_limits(launch, &e) == 0 &&
+        give_up_rights(launch, &e) == 0 && report_built(&rootfs, report_fd, &e) == 0)
+        exec_guest(channels, &report_fd, &e);
+    serve_answer(report_fd, &e);
+    _exit(125);
+}

@@ -1,0 +1,90 @@
+/* Putting what the owner granted in its place in the box. */
+#include "launcher/rootfs.h"
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "launcher/copy.h"
+#include "launcher/mounts.h"
+#include "wire/guest.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <unistd.h>
+
+/* The last resort for an input: it then takes room on the box's disk. */
+static int view_by_copy(const struct launch *launch, const struct grant *grant, int source,
+                        const char *name, struct err *e)
+{
+    AUTO_FREE char *place = mem_format("%s.source", name);
+    AUTO_FREE char *copy = mem_format(STAGE_LAYER "/%s", name);
+    if ((S_ISDIR(grant->st.st_mode) ? mkdir(place, 0700) : mknod(place, S_IFREG, 0)) < 0 ||
+        mount_attach(source, AT_FDCWD, place) < 0)
+        return err_sys(e, "mount %s", grant->path);
+    int maker = setfsuid(launch->first_id + GUEST_UID);
+    int copied =
+        copy_entry(AT_FDCWD, place, AT_FDCWD, copy, &(struct copy_options){.mode_mask = 0777});
+    setfsuid((uid_t)maker);
+    if (copied < 0)
+        return err_file(e, "%s has to be copied into the box, and that failed", grant->path);
+    int view = mount_clone(AT_FDCWD, copy, false);
+    return view < 0 ? err_sys(e, "mount the copy of %s", grant->path) : view;
+}
+
+static int view_of_input(const struct launch *launch, const struct grant *grant, int *source,
+                         const char *name, struct err *e)
+{
+    bool readable_as_it_is = grant->id_mapped || !launch->host->privileged;
+    if (!readable_as_it_is)
+        return view_by_copy(launch, grant, *source, name, e);
+    if (S_ISREG(grant->st.st_mode))
+        return fd_take(source);
+    int view = rootfs_read_only_view(*source, name);
+    if (view >= 0)
+        return view;
+    AUTO_FD int again = mount_clone(AT_FDCWD, name, true);
+    return view_by_copy(launch, grant, again, name, e);
+}
+
+/* No link is followed on the way, so the place is in the box whatever its tree holds. */
+static int make_mount_point(const char *target, bool is_directory)
+{
+    AUTO_FREE char *path = mem_format(STAGE_ROOT "%s", target);
+    if (is_directory)
+        return dir_make_path(AT_FDCWD, path, 0755);
+    char *name = strrchr(path, '/');
+    *name++ = '\0';
+    AUTO_FD int parent = dir_make_path(AT_FDCWD, path, 0755);
+    return parent < 0 ? -1 : openat(parent, name, O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0444);
+}
+
+int grant_mount(const struct launch *launch, size_t index, struct err *e)
+{
+    const struct launch_grant *wanted = &launch->spec.grants[index];
+    const struct grant *grant = &launch->grants[index];
+    if (wanted->writable && launch->host->privileged && !grant->id_mapped) {
+        err_set(e, &ERR_UNSUPPORTED,
+                "%s is on a file system that cannot map ids, so what the box wrote there would "
+                "not be yours",
+                grant->path);
+        return err_remedy(e, "Use --in and --out, or a directory on ext4, XFS or btrfs.");
+    }
+    /* A user may not part a mount from those beneath it. */
+    AUTO_FD int source = launch->host->privileged ? fcntl(grant->mount_fd, F_DUPFD_CLOEXEC, 0)
+                                                  : grant_clone_by_path(grant, true, e);
+    if (source < 0)
+        return launch->host->privileged ? err_sys(e, "mount %s", grant->path) : -1;
+    AUTO_FREE char *name = mem_format("grant%zu", index);
+    AUTO_FD int view =
+        wanted->live ? fd_take(&source) : view_of_input(launch, grant, &source, name, e);
+    if (view < 0)
+        return -1;
+    AUTO_FD int place = make_mount_point(wanted->target, S_ISDIR(grant->st.st_mode));
+    if (place < 0 || mount_restrict(view, wanted->writable ? MOUNT_SAFE : MOUNT_READ_ONLY) < 0 ||
+        mount_attach(view, place, "") < 0) {
+        err_set(e, &ERR_INVALID, "cannot mount %s at %s: %m", grant->path, wanted->target);
+        return err_remedy(e, "Choose a place in the box with no link on the way, such as /mnt/x.");
+    }
+    return 0;
+}

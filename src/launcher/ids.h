@@ -1,0 +1,28 @@
+/* ids.h: host ids and user namespaces. Root gives each box 65536 ids from a range that neither
+ * the usual subordinate ids nor systemd's containers use. */
+#pragma once
+
+#include "base/err.h"
+
+#include <sys/stat.h>
+#include <sys/types.h>
+
+enum {
+    IDS_PER_BOX = 65536,
+    IDS_DAEMON = 0x70000000, /* the boxes' ranges follow */
+    IDS_END = 0x7ffe0000,
+};
+
+/* Whether our user namespace has the whole range. */
+bool ids_are_available(void);
+/* Reserves a range across all installations for as long as this process lives: the one starting at
+ * *first_id, or any if that is 0. */
+int ids_reserve(uid_t *first_id, struct err *e);
+/* The user namespace of the box with this range. Needs caps_survive_id_changes(). */
+int ids_box_namespace(uid_t first_id, struct err *e);
+/* A namespace for an id-mapped mount, in which the box's user owns what this file's owner does. */
+int ids_grant_namespace(uid_t first_id, const struct stat *st, struct err *e);
+/* In a new user namespace: makes these outer ids the box's user. */
+int ids_map_self(uid_t uid, gid_t gid, struct err *e);
+/* Describes, from errno and this host's settings, why a step in a new namespace was refused. */
+int ids_explain_refusal(struct err *e, const char *step);

@@ -1,0 +1,26 @@
+/* launch.h: one box on its way up. The launcher fills the first part, the keeper the second, and
+ * the process that becomes the guest builds the box from both. */
+#pragma once
+
+#include "launcher/cgroup.h"
+#include "launcher/grants.h"
+#include "launcher/host.h"
+#include "launcher/image.h"
+#include "launcher/layer.h"
+
+#include <sched.h>
+
+struct launch {
+    const struct host *host;
+    struct launch_spec spec;
+    struct grant grants[LAUNCHER_MAX_GRANTS];
+    int dir_fd;
+    unsigned turn; /* spreads boxes over the CPUs */
+
+    uid_t first_id; /* the host id of the box's root; root's boxes only, like the next */
+    int userns_fd;
+    struct cgroup cgroup;
+    struct layer layer;
+    struct image image;
+    cpu_set_t cpus;
+};

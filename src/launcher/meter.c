@@ -1,0 +1,160 @@
+#include "launcher/meter.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/proctree.h"
+#include "launcher/machine.h"
+#include "wire/msg.h"
+
+#include <string.h>
+#include <sys/statvfs.h>
+
+static const int64_t TICK = SECONDS(1);
+
+int meter_init(struct meter *m, const struct launch *launch, const struct started *box,
+               struct err *e)
+{
+    *m = (struct meter){.launch = launch, .box = box, .counters_fd = -1};
+    m->now.memory = m->now.peak_memory = m->now.cpu_ms = METER_UNKNOWN;
+    m->now.pids = m->now.disk = METER_UNKNOWN;
+    if (launch->layer.kind == STORAGE_DIRECTORY)
+        disk_poll_init(&m->disk_poll, launch->layer.fd, box->guest, launch->spec.limits.disk);
+    if (launch->layer.kind == STORAGE_POOL)
+        m->counters_fd = pool_open_counters(&launch->host->pool, launch->spec.id);
+    if (launch->layer.kind == STORAGE_POOL && m->counters_fd < 0)
+        return err_sys(e, "find the box's quota in /sys");
+    return 0;
+}
+
+static void count_hit(bool full, bool *was_full, uint64_t *hits)
+{
+    *hits += full && !*was_full;
+    *was_full = full;
+}
+
+static void read_memory_peak(struct meter *m)
+{
+    const struct cgroup *cgroup = &m->launch->cgroup;
+    cgroup_read(cgroup, CGROUP_MEMORY, cgroup->v2 ? "memory.events" : "memory.oom_control",
+                "oom_kill", &m->now.oom_kills);
+    cgroup_read(cgroup, CGROUP_MEMORY, cgroup->v2 ? "memory.peak" : "memory.max_usage_in_bytes",
+                NULL, &m->now.peak_memory);
+}
+
+static void read_memory_and_cpu(struct meter *m)
+{
+    const struct cgroup *cgroup = &m->launch->cgroup;
+    uint64_t cpu, active = 0, inactive = 0;
+    if (cgroup->v2 ? cgroup_read(cgroup, CGROUP_CPUACCT, "cpu.stat", "usage_usec", &cpu)
+                   : cgroup_read(cgroup, CGROUP_CPUACCT, "cpuacct.usage", NULL, &cpu))
+        m->now.cpu_ms = cpu / (cgroup->v2 ? 1000 : 1000000);
+    if (!cgroup_read(cgroup, CGROUP_MEMORY, cgroup->v2 ? "memory.current" : "memory.usage_in_bytes",
+                     NULL, &m->now.memory) ||
+        m->now.memory == m->memory_shown)
+        return;
+    cgroup_read(cgroup, CGROUP_MEMORY, "memory.stat", "active_file", &active);
+    cgroup_read(cgroup, CGROUP_MEMORY, "memory.stat", "inactive_file", &inactive);
+    machine_write_meminfo(m->box->meminfo_fd, m->launch->spec.limits.memory, m->now.memory,
+                          active + inactive);
+    m->memory_shown = m->now.memory;
+}
+
+/* Commands meet RLIMIT_NPROC before the cgroup's own limit, so the kernel counts no event. */
+static void read_pids(struct meter *m)
+{
+    const struct cgroup *cgroup = &m->launch->cgroup;
+    uint64_t limit = m->launch->spec.limits.pids, peak = 0;
+    if (!cgroup_read(cgroup, CGROUP_PIDS, "pids.current", NULL, &m->now.pids))
+        m->now.pids = 1 + proctree_signal(m->box->guest, 0);
+    if (m->now.pids_hits == 0)
+        cgroup_read(cgroup, CGROUP_PIDS, "pids.peak", NULL, &peak);
+    count_hit(max_u64(m->now.pids, peak) >= limit, &m->pids_full, &m->now.pids_hits);
+}
+
+/* A file system refuses writes a little before its last byte. */
+static bool is_nearly_full(uint64_t limit, uint64_t room)
+{
+    return room < min_u64(limit / 8, MIB(4)) + limit / 100;
+}
+
+static bool read_quota(struct meter *m)
+{
+    uint64_t written = 0, pending = 0, limit = m->launch->spec.limits.disk;
+    file_read_u64(m->counters_fd, "referenced", &written);
+    file_read_u64(m->counters_fd, "rsv_data", &pending);
+    m->now.disk = min_u64(written + pending, limit);
+    file_read_u64(m->counters_fd, "rsv_meta_pertrans", &pending);
+    return is_nearly_full(limit, limit - min_u64(m->now.disk + pending, limit));
+}
+
+static bool read_file_system(struct meter *m)
+{
+    struct statvfs disk;
+    if (fstatvfs(m->box->root_fd, &disk) < 0)
+        return false;
+    m->now.disk = (uint64_t)(disk.f_blocks - disk.f_bfree) * disk.f_frsize;
+    return disk.f_favail == 0 ||
+           is_nearly_full(m->launch->spec.limits.disk, (uint64_t)disk.f_bavail * disk.f_frsize);
+}
+
+static void read_disk(struct meter *m, bool after_command)
+{
+    bool full = false;
+    switch (m->launch->layer.kind) {
+    case STORAGE_POOL:
+        full = read_quota(m);
+        break;
+    case STORAGE_IMAGE:
+    case STORAGE_MEMORY:
+        full = read_file_system(m);
+        break;
+    case STORAGE_DIRECTORY:
+        full = disk_poll_check(&m->disk_poll, after_command);
+        m->now.disk = m->disk_poll.used;
+        break;
+    }
+    count_hit(full, &m->disk_full, &m->now.disk_hits);
+}
+
+void meter_sample(struct meter *m, bool thorough)
+{
+    read_memory_peak(m);
+    if (thorough)
+        read_pids(m);
+    if (thorough || m->launch->layer.kind == STORAGE_DIRECTORY)
+        read_disk(m, true);
+}
+
+bool meter_tick(struct meter *m)
+{
+    __typeof__(m->now) before = m->now;
+    read_disk(m, false);
+    read_memory_peak(m);
+    read_memory_and_cpu(m);
+    read_pids(m);
+    return memcmp(&before, &m->now, sizeof before) != 0;
+}
+
+int64_t meter_interval(const struct meter *m)
+{
+    if (m->launch->layer.kind != STORAGE_DIRECTORY)
+        return TICK;
+    return (int64_t)min_u64((uint64_t)TICK, disk_poll_interval(&m->disk_poll));
+}
+
+void meter_put(const struct meter *m, struct buf *message)
+{
+    const struct {
+        uint8_t tag;
+        uint64_t value;
+    } fields[] = {
+        {LF_USED_MEMORY, m->now.memory},  {LF_PEAK_MEMORY, m->now.peak_memory},
+        {LF_USED_CPU_MS, m->now.cpu_ms},  {LF_USED_PIDS, m->now.pids},
+        {LF_USED_DISK, m->now.disk},      {LF_OOM_KILLS, m->now.oom_kills},
+        {LF_PIDS_HITS, m->now.pids_hits}, {LF_DISK_HITS, m->now.disk_hits},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        if (fields[i].value != METER_UNKNOWN)
+            msg_put_u64(message, fields[i].tag, fields[i].value);
+}

@@ -1,0 +1,194 @@
+#include "launcher/pool.h"
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "launcher/loop_device.h"
+#include "launcher/mounts.h"
+#include "launcher/tool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/btrfs.h>
+#include <linux/btrfs_tree.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define POOL_FILE "pool.img"
+#define POOL_DRAFT "pool.new"
+#define POOL_MOUNT "pool"
+
+enum { ENABLE_SIMPLE_QUOTAS = 4 }; /* newer than some kernel headers */
+
+static const uint64_t HOST_RESERVE = MIB(512);
+static const uint64_t SMALLEST_POOL = GIB(1);
+
+bool pool_exists(void)
+{
+    return access(POOL_FILE, F_OK) == 0;
+}
+
+/* Classic quotas are no substitute: they make a snapshot take seconds. */
+static bool kernel_has_simple_quotas(void)
+{
+    struct utsname system;
+    if (uname(&system) < 0)
+        return false;
+    char *rest = NULL;
+    unsigned long major = strtoul(system.release, &rest, 10);
+    return major > 6 || (major == 6 && *rest && strtoul(rest + 1, NULL, 10) >= 7);
+}
+
+/* The most that the pool could hold without filling the host's disk. */
+static uint64_t room_on_host(void)
+{
+    struct statvfs disk;
+    struct stat file = {0};
+    if (statvfs(".", &disk) < 0)
+        return 0;
+    stat(POOL_FILE, &file);
+    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize + (uint64_t)file.st_blocks * 512;
+    return room > HOST_RESERVE ? room - HOST_RESERVE : 0;
+}
+
+static uint64_t comfortable_size(uint64_t room)
+{
+    return room / 8 * 7 / MIB(1) * MIB(1);
+}
+
+static int make_file(struct err *e)
+{
+    uint64_t size = comfortable_size(room_on_host());
+    struct statvfs disk;
+    if (size < SMALLEST_POOL || statvfs(".", &disk) < 0)
+        return err_set(e, &ERR_UNSUPPORTED, "the disk that holds HUTCH_HOME is nearly full");
+    /* The file is as long as the whole disk, so that the pool can grow in place. */
+    uint64_t length = min_u64((uint64_t)disk.f_blocks * disk.f_frsize, GIB(8192));
+    AUTO_FREE char *bytes = mem_format("%" PRIu64, min_u64(size, length));
+    const char *const mkfs[] = {"mkfs.btrfs", "-q", "-K",  "-m",       "single", "-d",
+                                "single",     "-b", bytes, POOL_DRAFT, NULL};
+    int status = 0;
+    if (file_create(AT_FDCWD, POOL_DRAFT, 0600, slice_str("")) < 0 ||
+        truncate(POOL_DRAFT, (off_t)length) < 0)
+        status = err_sys(e, "make " POOL_DRAFT);
+    else if (tool_run(mkfs, NULL, e) < 0)
+        status = err_remedy(e, "Install btrfs-progs.");
+    else if (rename(POOL_DRAFT, POOL_FILE) < 0)
+        status = err_sys(e, "make " POOL_FILE);
+    if (status < 0)
+        unlink(POOL_DRAFT);
+    return status;
+}
+
+static int mount_file(struct pool *pool, bool may_be_in_use, struct err *e)
+{
+    AUTO_FD int mount_fd = loop_device_mount(POOL_FILE, "btrfs", "discard=sync", may_be_in_use, e);
+    if (mount_fd < 0)
+        return -1;
+    if ((mkdir(POOL_MOUNT, 0700) < 0 && errno != EEXIST) ||
+        mount_attach(mount_fd, AT_FDCWD, POOL_MOUNT) < 0)
+        return err_sys(e, "mount the storage pool");
+    AUTO_FD int top = dir_open(AT_FDCWD, POOL_MOUNT);
+    struct btrfs_ioctl_quota_ctl_args quotas = {.cmd = ENABLE_SIMPLE_QUOTAS};
+    if (top < 0 || ioctl(top, BTRFS_IOC_QUOTA_CTL, &quotas) < 0)
+        return err_set(e, &ERR_UNSUPPORTED, "cannot turn on btrfs's simple quotas: %m");
+    pool->fd = fd_take(&top);
+    return 0;
+}
+
+int pool_open(struct pool *pool, struct err *e)
+{
+    if (!kernel_has_simple_quotas())
+        return err_set(e, &ERR_UNSUPPORTED, "the storage pool needs Linux 6.7 or later");
+    bool existed = pool_exists();
+    if (!existed && make_file(e) < 0)
+        return -1;
+    if (mount_file(pool, existed, e) == 0)
+        return 0;
+    if (!existed)
+        pool_remove(pool);
+    return -1;
+}
+
+void pool_remove(struct pool *pool)
+{
+    unlink(POOL_FILE);
+    fd_drop(&pool->fd);
+    mount_detach(POOL_MOUNT);
+}
+
+static uint64_t volume_number(const struct pool *pool, const char *name)
+{
+    AUTO_FD int volume = dir_open(pool->fd, name);
+    struct btrfs_ioctl_ino_lookup_args lookup = {.objectid = BTRFS_FIRST_FREE_OBJECTID};
+    return volume < 0 || ioctl(volume, BTRFS_IOC_INO_LOOKUP, &lookup) < 0 ? 0 : lookup.treeid;
+}
+
+static int call_on_volume(const struct pool *pool, unsigned long request, const char *name)
+{
+    struct btrfs_ioctl_vol_args volume = {0};
+    snprintf(volume.name, sizeof volume.name, "%s", name);
+    return ioctl(pool->fd, request, &volume);
+}
+
+int pool_add_volume(const struct pool *pool, const char *name, uint64_t limit, struct err *e)
+{
+    if (call_on_volume(pool, BTRFS_IOC_SUBVOL_CREATE, name) < 0)
+        return err_sys(e, "make the box's volume");
+    AUTO_FD int volume = dir_open(pool->fd, name);
+    struct btrfs_ioctl_qgroup_limit_args quota = {
+        .lim = {.flags = BTRFS_QGROUP_LIMIT_MAX_RFER, .max_rfer = limit},
+    };
+    if (volume < 0 || ioctl(volume, BTRFS_IOC_QGROUP_LIMIT, &quota) < 0)
+        return err_sys(e, "set the box's disk quota");
+    return 0;
+}
+
+int pool_remove_volume(const struct pool *pool, const char *name, struct err *e)
+{
+    if (pool->fd >= 0 && call_on_volume(pool, BTRFS_IOC_SNAP_DESTROY, name) < 0 && errno != ENOENT)
+        return err_sys(e, "remove the box's volume");
+    return 0;
+}
+
+int pool_open_counters(const struct pool *pool, const char *name)
+{
+    struct btrfs_ioctl_fs_info_args info = {0};
+    if (ioctl(pool->fd, BTRFS_IOC_FS_INFO, &info) < 0)
+        return -1;
+    AUTO_BUF struct buf path = {.max = 200};
+    buf_printf(&path, "/sys/fs/btrfs/");
+    for (size_t i = 0; i < sizeof info.fsid; i++)
+        buf_printf(&path, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", info.fsid[i]);
+    buf_printf(&path, "/qgroups/0_%" PRIu64, volume_number(pool, name));
+    return dir_open(AT_FDCWD, buf_str(&path));
+}
+
+uint64_t pool_better_size(const struct pool *pool)
+{
+    struct btrfs_ioctl_dev_info_args device = {.devid = 1};
+    struct stat file;
+    if (pool->fd < 0 || ioctl(pool->fd, BTRFS_IOC_DEV_INFO, &device) < 0 ||
+        stat(POOL_FILE, &file) < 0)
+        return 0;
+    uint64_t room = min_u64(room_on_host(), (uint64_t)file.st_size);
+    if (device.total_bytes <= room && device.total_bytes >= room / 4 * 3)
+        return 0;
+    /* It cannot shrink below the chunks that it has laid out. */
+    uint64_t size = max_u64(max_u64(comfortable_size(room), device.bytes_used), MIB(256));
+    return size == device.total_bytes ? 0 : size;
+}
+
+void pool_resize(const struct pool *pool, uint64_t size)
+{
+    AUTO_FREE char *bytes = mem_format("%" PRIu64, size);
+    if (call_on_volume(pool, BTRFS_IOC_RESIZE, bytes) < 0)
+        log_line("cannot resize the storage pool to %s bytes: %m", bytes);
+}

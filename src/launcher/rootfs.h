@@ -1,0 +1,25 @@
+/* rootfs.h: building a box's file tree, in its own mount namespace and before it loses its rights.
+ *
+ * The parts are laid out in a scratch file system, the stage, which is the working directory of
+ * all these calls; the tree grows at STAGE_ROOT. Root makes files under the box's root's id. */
+#pragma once
+
+#include "launcher/launch.h"
+
+#define STAGE_ROOT "root"
+#define STAGE_LAYER "layer"
+
+struct rootfs {
+    bool writable_usr;
+    int meminfo_fd; /* writes the file that the box sees as /proc/meminfo */
+};
+
+/* Ends with the new tree as the process's root. */
+int rootfs_build(const struct launch *launch, struct rootfs *out, struct err *e);
+/* A detached, read-only overlay of a detached mount, which is attached at `name` on the stage for
+ * the purpose. Unlike a bind mount, it cuts sockets and FIFOs off from their other ends. */
+int rootfs_read_only_view(int mount_fd, const char *name);
+
+/* /dev, /proc and /sys. Returns the descriptor for rootfs.meminfo_fd. */
+int kernel_dirs_mount(const struct launch *launch, struct err *e);
+int grant_mount(const struct launch *launch, size_t index, struct err *e);

@@ -1,0 +1,128 @@
+#include "launcher/start.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/packet.h"
+#include "launcher/caps.h"
+#include "launcher/enter.h"
+#include "launcher/ids.h"
+#include "launcher/machine.h"
+#include "launcher/mounts.h"
+#include "wire/msg.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* All within the box's user namespace: to kill, to measure its files, and to stop its writes. */
+static const uint64_t KEEPER_CAPS = CAP_BIT(CAP_KILL) | CAP_BIT(CAP_DAC_READ_SEARCH) |
+                                    CAP_BIT(CAP_SYS_PTRACE) | CAP_BIT(CAP_SYS_RESOURCE);
+
+static int prepare_ids(struct launch *launch, struct err *e)
+{
+    if (caps_survive_id_changes() < 0)
+        return err_sys(e, "keep root's capabilities");
+    if (ids_reserve(&launch->first_id, e) < 0)
+        return -1;
+    launch->userns_fd = ids_box_namespace(launch->first_id, e);
+    if (launch->userns_fd < 0 || layer_give_to_box(launch, e) < 0)
+        return -1;
+    for (size_t i = 0; i < launch->spec.grant_count; i++) {
+        struct grant *grant = &launch->grants[i];
+        AUTO_FD int mapping = ids_grant_namespace(launch->first_id, &grant->st, e);
+        if (mapping < 0)
+            return -1;
+        grant->id_mapped = mount_map_ids(grant->mount_fd, mapping) == 0;
+    }
+    return 0;
+}
+
+static int prepare(struct launch *launch, struct err *e)
+{
+    const struct host *host = launch->host;
+    if (launch->spec.root && !host->privileged) {
+        err_set(e, &ERR_UNSUPPORTED,
+                "without root, --root needs an OCI image and subordinate "
+                "ids, and the host image is not one");
+        return err_remedy(e, "Run hutch as root, or leave --root out.");
+    }
+    if (machine_choose_cpus(launch->spec.limits.millicpus, launch->turn, &launch->cpus) < 0)
+        return err_sys(e, "choose the box's CPUs");
+    if (cgroup_create(&host->cgroups, &launch->spec, launch->dir_fd, &launch->cgroup, e) < 0 ||
+        image_prepare(host, &launch->image, e) < 0 || layer_open(launch, e) < 0)
+        return -1;
+    return host->privileged ? prepare_ids(launch, e) : 0;
+}
+
+/* Returns the keeper's end of the socket on which the new process reports. */
+static int clone_guest(const struct launch *launch, struct started *out, struct err *e)
+{
+    int control[2], door[2], report[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, door) < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, report) < 0)
+        return err_sys(e, "make the box's channels");
+    unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |
+                          (launch->host->privileged ? 0 : CLONE_NEWUSER) | CLONE_PIDFD | SIGCHLD;
+    out->guest = (pid_t)syscall(SYS_clone, flags, NULL, &out->guest_fd, NULL, NULL);
+    if (out->guest == 0) {
+        close(report[0]);
+        enter_box(launch, (const int[]){control[1], door[1]}, report[1]);
+    }
+    if (out->guest < 0)
+        return ids_explain_refusal(e, "make the box's namespaces");
+    close(control[1]);
+    close(door[1]);
+    close(report[1]);
+    out->channels[0] = control[0];
+    out->channels[1] = door[0];
+    return report[0];
+}
+
+static int await_guest(int report_fd, int stop_fd, struct started *out, struct err *e)
+{
+    AUTO_BUF struct buf m = {.max = KIB(2)};
+    for (bool built = false;;) {
+        struct pollfd watched[] = {{report_fd, POLLIN, 0}, {stop_fd, POLLIN, 0}};
+        if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0 || watched[1].revents)
+            return err_set(e, &ERR_BOX_ENDED, "the box was removed while it started");
+        struct packet_fds fds = {0};
+        if (packet_receive(report_fd, &m, &fds) <= 0)
+            return built ? 0 : err_set(e, &ERR_INTERNAL, "the box died while it was being built");
+        if (msg_get_err(buf_slice(&m), e) < 0)
+            return -1;
+        built = fds.count == ENTER_FD_COUNT;
+        out->meminfo_fd = fds.fd[ENTER_MEMINFO_FD];
+        out->root_fd = fds.fd[ENTER_ROOT_FD];
+        out->writable_usr = msg_get_u64(buf_slice(&m), LF_HAS_WRITABLE_USR, 0);
+    }
+}
+
+int start_box_here(struct launch *launch, int stop_fd, struct started *out, struct err *e)
+{
+    AUTO_FD int report_fd = prepare(launch, e) < 0 ? -1 : clone_guest(launch, out, e);
+    for (size_t i = 0; i < launch->spec.grant_count; i++)
+        grant_release(&launch->grants[i]);
+    return report_fd < 0 ? -1 : await_guest(report_fd, stop_fd, out, e);
+}
+
+int start_confine_keeper(const struct launch *launch, const struct started *box, struct err *e)
+{
+    const struct host *host = launch->host;
+    close(host->home.fd);
+    close(host->boxes_fd);
+    if (host->pool.fd >= 0)
+        close(host->pool.fd);
+    bool confined = host->privileged
+                        ? setgroups(0, NULL) == 0 && setns(launch->userns_fd, CLONE_NEWUSER) == 0 &&
+                              setresgid(0, 0, 0) == 0 && setresuid(0, 0, 0) == 0
+                        : setns(box->guest_fd, CLONE_NEWUSER) == 0;
+    if (!confined || caps_keep_only(KEEPER_CAPS) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
+        chdir("/") < 0)
+        return err_sys(e, "confine the box's keeper");
+    return 0;
+}

@@ -1,0 +1,15 @@
+/* syscall_filter.h: the seccomp programs of every box, the guest included. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/err.h"
+
+struct syscall_filters {
+    struct buf allow_list;
+    struct buf refusals; /* exceptions to it, by argument */
+    struct buf no_setuid;
+};
+
+int syscall_filters_build(struct syscall_filters *out, struct err *e);
+/* Needs no_new_privs. A box that can write to the host may not leave a setuid file there. */
+int syscall_filters_load(const struct syscall_filters *filters, bool writes_to_host, struct err *e);
