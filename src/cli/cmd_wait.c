@@ -21,13 +21,14 @@ static json_t *result_of_box(struct conn *conn, const char *id, struct err *e)
     if (!box)
         return NULL;
     int exit_code = EXIT_HUTCH_FAILED;
-    const char *message = json_text_at(box, "detail", "the box has ended");
+    const char *detail = json_text_at(box, "detail", "the box has ended");
     if (field_is(box, "reason", "stopped") || field_is(box, "reason", "exited"))
         exit_code = 0;
     if (field_is(box, "reason", "expired")) {
         exit_code = EXIT_TIMED_OUT;
-        message = "the box's time ran out; give a longer --ttl, or use `hutch renew`";
+        detail = "the box's time ran out; give a longer --ttl, or use `hutch renew`";
     }
+    AUTO_FREE char *message = mem_format("%s: %s", field_text(box, "reason"), detail);
     return with_no_output(json_pack("{s:s,s:i,s:s,s:s,s:s,s:[]}", "id", id, "exit_code", exit_code,
                                     "reason", field_text(box, "reason"), "message", message,
                                     "isolation", field_text(box, "isolation"), "denied"));

@@ -5,10 +5,8 @@
 
 static void explain(const json_t *result)
 {
-    if (!field_is(result, "reason", "exited")) {
-        const char *reason = field_text(result, "reason"), *message = field_text(result, "message");
-        print_note("%s%s%s", reason, *message ? ": " : "", message);
-    }
+    if (!field_is(result, "reason", "exited"))
+        print_note("%s", json_text_at(result, "message", field_text(result, "reason")));
     if (field_is_true(result, "shell_restarted"))
         print_note("the shell was restarted; what this command changed in it is lost");
 }
