@@ -122,6 +122,7 @@ void pool_remove(struct pool *pool)
     unlink(POOL_FILE);
     fd_drop(&pool->fd);
     mount_detach(POOL_MOUNT);
+    rmdir(POOL_MOUNT);
 }
 
 static uint64_t volume_number(const struct pool *pool, const char *name)

@@ -65,8 +65,9 @@ enum guest_op {
     GUEST_MOVE,
     /* PATH [RECURSIVE]. CLOSE. */
     GUEST_REMOVE,
-    /* PATH, a directory. REPLY, its contents as a tar archive in DATA, CLOSE {SIZE}: the number of
-     * entries in the archive. */
+    /* PATH, a directory; [UNLOCK]. REPLY, its contents as a tar archive in DATA, CLOSE {SIZE}: the
+     * number of entries in the archive. With UNLOCK, what the user owns but may not read is made
+     * readable first, the directory itself included. */
     GUEST_PACK,
     /* PATH, a directory that is made if missing. A tar archive in DATA, EOF; CLOSE. */
     GUEST_UNPACK,
@@ -131,4 +132,5 @@ enum guest_field {
     GF_AFTER,
     GF_MORE,
     GF_CHANGE,
+    GF_UNLOCK,
 };

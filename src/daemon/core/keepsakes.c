@@ -59,6 +59,7 @@ struct keepsake *keepsake_fetch_out(struct box *box, struct err *e)
     }
     AUTO_BUF struct buf fields = {.max = 64};
     msg_put_str(&fields, GF_PATH, "/out");
+    msg_put_u64(&fields, GF_UNLOCK, true);
     if (box_has_setting(box, "root"))
         msg_put_str(&fields, GF_USER, "root");
     struct keepsake *k = fetch(box, GUEST_PACK, buf_slice(&fields), e);
