@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -50,9 +51,8 @@ static bool read_more(const struct feed *feed, struct buf *into)
         if (errnum == EAGAIN || (errnum == EIO && !terminal_is_ours()))
             continue;
         /* nohup leaves a stdin that is open for writing only. */
-        errno = errnum;
         if (errnum != EBADF && !feed->raw)
-            print_note("cannot read stdin, so it ends here: %m");
+            print_note("cannot read stdin, so it ends here: %s", strerror(errnum));
         return false;
     }
 }
