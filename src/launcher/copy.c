@@ -38,6 +38,7 @@ static int copy_file(int source, int to_fd, const char *to)
     return n < 0 ? -1 : fd_take(&fd);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static int copy_directory(struct copier copier, int source, int to_fd, const char *to)
 {
     if (++copier.depth > MAX_DEPTH) {
@@ -65,6 +66,7 @@ static bool is_wanted(const struct copier *copier, const struct stat *st)
            (!copier->options->public_only || (st->st_mode & public) == public);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static int copy_any(struct copier copier, int from_fd, const char *from, int to_fd, const char *to)
 {
     struct stat st;

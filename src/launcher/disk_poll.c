@@ -36,6 +36,7 @@ void disk_poll_init(struct disk_poll *p, int layer_fd, pid_t guest, uint64_t lim
 }
 
 /* What lies too deep to be measured counts as the whole limit, so nothing can hide there. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static uint64_t measure_tree(int dir_fd, int depth, uint64_t limit)
 {
     if (depth > MAX_DEPTH)
