@@ -5,15 +5,20 @@
 #include "wire/msg.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <unistd.h>
 
 static int launcher_fd = -1;
 
-/* The launcher never writes here, so this can only be its end. The next call starts both anew. */
-static void launcher_left(void *unused)
+/* Without a launcher, a closed link says nothing about a box, so no conclusion may be drawn from
+ * one. The daemon leaves as if it had crashed, and the next call starts both anew. */
+static void leave_if_launcher_has_gone(void *unused)
 {
     (void)unused;
+    if (poll(&(struct pollfd){.fd = launcher_fd}, 1, 0) <= 0)
+        return;
     log_line("the launcher has gone");
-    loop_stop();
+    _exit(0);
 }
 
 void launcher_init(int fd)
@@ -21,7 +26,7 @@ void launcher_init(int fd)
     static struct task task;
     static struct watch closed;
     launcher_fd = fd;
-    task_init(&task, launcher_left, NULL);
+    task_init(&task, leave_if_launcher_has_gone, NULL);
     watch_init(&closed, fd, EV_READ, &task);
     watch_enable(&closed, true);
 }
@@ -37,8 +42,11 @@ int link_open(struct link *link, enum launcher_op op, struct slice fields, struc
         return err_sys(e, "reach the launcher");
     AUTO_FD int ours = pair[0];
     AUTO_FDS struct packet_fds theirs = {{pair[1]}, 1};
-    if (packet_send(launcher_fd, buf_slice(&request), &theirs) < 0)
-        return err_sys(e, "reach the launcher");
+    if (packet_send(launcher_fd, buf_slice(&request), &theirs) < 0) {
+        err_sys(e, "reach the launcher");
+        leave_if_launcher_has_gone(NULL);
+        return -1;
+    }
     link->fd = fd_take(&ours);
     watch_init(&link->readable, link->fd, EV_READ, task);
     watch_enable(&link->readable, true);
@@ -58,6 +66,8 @@ int link_receive(struct link *link, struct slice *message, struct packet_fds *fd
     if (n < 0 && errno == EAGAIN)
         return 0;
     if (n <= 0) {
+        if (link->fd >= 0)
+            leave_if_launcher_has_gone(NULL);
         link_close(link);
         return -1;
     }

@@ -53,5 +53,5 @@ struct tier {
 /* By a tier's name, or "strongest". */
 const struct tier *tier_find(const char *name, struct err *e);
 void tiers_sweep(bool (*is_known)(const char *id));
-/* Takes the launcher's socket. When the launcher goes, the loop is stopped. */
+/* Takes the launcher's socket. When the launcher goes, so does the daemon. */
 void tiers_init(int launcher_fd);

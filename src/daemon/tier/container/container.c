@@ -14,6 +14,7 @@ struct container {
     char id[BOX_ID_SIZE];
     struct task task;
     struct link keeper, removal;
+    int adoption_tries_left;
     /* One sample is asked for at a time; all who ask meanwhile share the next. */
     bool sampling, sample_again, thorough_again;
 };
@@ -86,6 +87,21 @@ static void hear_usage(struct container *c, struct slice m)
     c->sample_again = c->thorough_again = false;
 }
 
+static int ask_about(const char *id, enum launcher_op op, struct link *link, struct task *task,
+                     struct err *e)
+{
+    AUTO_BUF struct buf fields = {.max = 64};
+    msg_put_str(&fields, LF_BOX, id);
+    return link_open(link, op, buf_slice(&fields), task, e);
+}
+
+/* A box is given up for dead on the launcher's word, and not because a request went astray. */
+static bool try_adoption(struct container *c)
+{
+    return c->adoption_tries_left-- > 0 &&
+           ask_about(c->id, LAUNCHER_ADOPT, &c->keeper, &c->task, &c->machine.failure) == 0;
+}
+
 static void hear_keeper(struct container *c)
 {
     struct machine *machine = &c->machine;
@@ -101,7 +117,7 @@ static void hear_keeper(struct container *c)
             hear_ready(machine, m, &fds);
         } else if (starting && msg_get_err(m, &machine->failure) < 0) {
             machine->state = MACHINE_DEAD;
-        } else if (heard < 0 && machine->state < MACHINE_DEAD) {
+        } else if (heard < 0 && machine->state < MACHINE_DEAD && !(starting && try_adoption(c))) {
             err_set(&machine->failure, &ERR_INTERNAL, "the box's processes are gone");
             machine->state = MACHINE_DEAD;
         }
@@ -131,8 +147,7 @@ static void container_step(void *context)
     task_wake(c->machine.owner);
 }
 
-static struct machine *open_container(const char *id, enum launcher_op op, struct slice fields,
-                                      struct task *owner)
+static struct container *container_new(const char *id, struct task *owner)
 {
     struct container *c = mem_zalloc(sizeof *c);
     c->machine = (struct machine){.tier = &TIER_CONTAINER, .owner = owner, .control_fd = -1};
@@ -140,25 +155,29 @@ static struct machine *open_container(const char *id, enum launcher_op op, struc
     read_usage(slice_str(""), &c->machine.usage);
     snprintf(c->id, sizeof c->id, "%s", id);
     task_init(&c->task, container_step, c);
-    if (link_open(&c->keeper, op, fields, &c->task, &c->machine.failure) < 0) {
+    return c;
+}
+
+static struct machine *container_start(const struct launch_spec *spec, struct task *owner)
+{
+    struct container *c = container_new(spec->id, owner);
+    AUTO_BUF struct buf fields = {.max = LAUNCHER_MAX_MESSAGE};
+    launch_spec_put(&fields, spec);
+    if (link_open(&c->keeper, LAUNCHER_START, buf_slice(&fields), &c->task, &c->machine.failure) <
+        0) {
         c->machine.state = MACHINE_DEAD;
         task_wake(owner);
     }
     return &c->machine;
 }
 
-static struct machine *container_start(const struct launch_spec *spec, struct task *owner)
-{
-    AUTO_BUF struct buf fields = {.max = LAUNCHER_MAX_MESSAGE};
-    launch_spec_put(&fields, spec);
-    return open_container(spec->id, LAUNCHER_START, buf_slice(&fields), owner);
-}
-
 static struct machine *container_adopt(const char *id, struct task *owner)
 {
-    AUTO_BUF struct buf fields = {.max = 64};
-    msg_put_str(&fields, LF_BOX, id);
-    return open_container(id, LAUNCHER_ADOPT, buf_slice(&fields), owner);
+    struct container *c = container_new(id, owner);
+    c->adoption_tries_left = 3;
+    if (!try_adoption(c))
+        task_wake(&c->task);
+    return &c->machine;
 }
 
 static void container_set_deadline(struct machine *machine, int64_t deadline)
@@ -181,10 +200,8 @@ static uint64_t container_sample(struct machine *machine, bool thorough)
 
 static void ask_for_removal(const char *id, struct link *link, struct task *task)
 {
-    AUTO_BUF struct buf fields = {.max = 64};
-    msg_put_str(&fields, LF_BOX, id);
     struct err e;
-    if (link_open(link, LAUNCHER_DESTROY, buf_slice(&fields), task, &e) < 0) {
+    if (ask_about(id, LAUNCHER_DESTROY, link, task, &e) < 0) {
         log_line("cannot remove box %s: %s", id, e.cause);
         task_wake(task);
     }
