@@ -114,6 +114,8 @@ static bool needs_measuring(const struct disk_poll *p, bool after_command)
     int64_t age = clock_steady_ms() - p->measured_at;
     uint64_t free_now = host_free(p->layer_fd);
     uint64_t taken = p->host_free > free_now ? p->host_free - free_now : 0;
+    if (p->blocked && !after_command && free_now == p->host_free && age < LONGEST_UNMEASURED)
+        return false;
     if (p->blocked || p->used + taken >= p->limit)
         return after_command || age >= 3 * p->measuring_took;
     return !after_command && age >= LONGEST_UNMEASURED && age >= 100 * p->measuring_took;
@@ -146,8 +148,6 @@ uint64_t disk_poll_interval(const struct disk_poll *p)
 {
     uint64_t free_now = host_free(p->layer_fd);
     uint64_t likely = p->used + (p->host_free > free_now ? p->host_free - free_now : 0);
-    if (p->blocked)
-        return 10 * (uint64_t)SHORTEST_INTERVAL_MS;
     return max_u64((p->limit - min_u64(likely, p->limit)) / FAST_WRITER_PER_MS,
                    SHORTEST_INTERVAL_MS);
 }

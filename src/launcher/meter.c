@@ -120,10 +120,9 @@ static void read_disk(struct meter *m, bool after_command)
 void meter_sample(struct meter *m, bool thorough)
 {
     read_memory_peak(m);
-    if (thorough)
+    read_disk(m, true);
+    if (thorough || m->launch->cgroup.fd[CGROUP_PIDS] >= 0)
         read_pids(m);
-    if (thorough || m->launch->layer.kind == STORAGE_DIRECTORY)
-        read_disk(m, true);
 }
 
 bool meter_tick(struct meter *m)
