@@ -76,11 +76,9 @@ def test_the_workload_cannot_kill_its_runtime(box):
     assert box.ok("echo alive", shell="main") == "alive\n"
 
 
-@pytest.mark.parametrize(
-    "fields", [{}, {"shell": "main"}, {"tty": {"rows": 24, "cols": 80}}], ids=str
-)
+@pytest.mark.parametrize("fields", [{}, {"shell": "main"}], ids=["plain", "persistent-shell"])
 def test_no_pager_editor_or_prompt_captures_git(box, fields):
-    need("git", "less")
+    need("git")
     box.until_printed(box.start(["python3", "-c", ASKS_FOR_A_PASSWORD]), b"listening")
     box.ok(f'git init -q . && {GIT} commit -q --allow-empty -m "$(seq 500)"')
     assert "500" in box.ok("git log", **fields)

@@ -77,9 +77,7 @@ def test_every_ending_has_its_reason(box):
 
 
 def test_a_missing_directory_or_user_is_named(hutch, box):
-    done = hutch("exec", box.id, "--cwd", "/no/such", "--", "true", code=None)
-    assert done.code in (125, 126)
-    assert "/no/such" in done.err
+    hutch.refused("exec", box.id, "--cwd", "/no/such", "--", "true", mentions="/no/such")
     hutch.refused("exec", box.id, "--user", "root", "--", "true", mentions="--root")
     assert hutch("exec", box.id, "--user", "user", "--", "id", "-u").out == "1000\n"
 

@@ -147,3 +147,11 @@ def test_a_plain_watch_stays_in_its_directory(box):
     with box.api.open("GET", f"{box.url}/files/watch", path=".") as reply:
         box.ok("touch sub/inner outer")
         assert next(reply.lines()) == {"change": "created", "name": "outer"}
+
+
+def test_cp_goes_between_boxes_and_through_pipes(hutch, box):
+    other, data = hutch.create(), os.urandom(2 * MIB)
+    hutch("cp", "-", f"{box.id}:tree/f", stdin=data)
+    hutch("cp", f"{box.id}:tree", f"{other.id}:/tmp")
+    identical = hutch("cp", f"{other.id}:/tmp/tree/f", "-").raw == data
+    assert identical

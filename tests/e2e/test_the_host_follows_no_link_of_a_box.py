@@ -47,7 +47,9 @@ def test_a_link_left_by_one_box_does_not_steer_the_next_ones_files(hutch, victim
     assert not (hutch.work / "results/file").is_symlink()
     assert (hutch.work / "results/file").read_text() == "new\n"
     script = "mkdir /out/dir; echo changed >/out/dir/precious; touch /out/dir/new"
-    assert hutch("run", "--out", "results", "-c", script, code=None).code in (0, 125)
+    hutch.refused("run", "--name", "second", "--out", "results", "-c", script, mentions="dir")
+    hutch("wait", "second", "--out", "elsewhere")
+    assert (hutch.work / "elsewhere/dir/precious").read_text() == "changed\n"
 
 
 def test_cp_does_not_write_through_a_link_that_a_box_left(hutch, box, victim):

@@ -43,10 +43,10 @@ class Done:
 
     def assert_refusal(self, *mentions: str) -> None:
         assert (self.code, self.out) == (125, ""), self
-        assert len(self.notes) == 2, f"expected a cause and a remedy: {self.err!r}"
-        assert self.notes[0].startswith("hutch: ")
+        assert len(self.notes) == 1, self.err
+        assert re.fullmatch(r"hutch: .+[.?!] .+", self.notes[0]), "expected a cause and a remedy"
         for text in mentions:
-            assert text in "\n".join(self.notes)
+            assert text in self.notes[0]
 
 
 class Hutch:
