@@ -24,6 +24,11 @@ static struct family family_of(const struct job *j)
     return (struct family){j->tether ? tether_pid(j->tether) : 0, j->pid, j->state == JOB_RUNNING};
 }
 
+pid_t job_supervisor(const struct job *j)
+{
+    return family_of(j).supervisor;
+}
+
 static void changed(struct job *j)
 {
     if (j->state != JOB_STARTING)

@@ -33,6 +33,8 @@ void job_release(struct job *j);
 /* Makes j a part of the job that this process belongs to, for the calls below. */
 void job_charge_to(struct job *j, pid_t process);
 bool job_is_gone(const struct job *j);
+/* 0 if it is gone. */
+pid_t job_supervisor(const struct job *j);
 
 /* To the main process's group. */
 void job_signal(struct job *j, int signal_number);

@@ -60,6 +60,8 @@ static void step_start(struct stream *s)
     if (!w->has_acted && w->command->phase != COMMAND_STARTING) {
         AUTO_BUF struct buf reply = {.max = 32};
         msg_put_u64(&reply, GF_PID, (uint64_t)w->command->pid);
+        if (w->command->job)
+            msg_put_u64(&reply, GF_TREE_PID, (uint64_t)job_supervisor(w->command->job));
         stream_reply(s, buf_slice(&reply));
         w->has_acted = true;
     }

@@ -23,10 +23,10 @@ enum {
 
 enum guest_op {
     /* PROCESS, then ARG... or COMMAND [SHELL]; [USER CWD ENV... TIMEOUT STDIN LOSSLESS ROWS COLS].
-     * REPLY {PID} once it has started, CLOSE {exit} when it has ended. CANCEL leaves it running.
-     * A program that cannot be executed is a process that says why and exits with 126 or 127.
-     * exit: EXIT_CODE or SIGNAL; TIMED_OUT DURATION PEAK_MEMORY STDOUT_AT STDERR_AT (the offsets
-     * at which its output ends) SHELL_RESTARTED. */
+     * REPLY {PID TREE_PID} once it has started, CLOSE {exit} when it has ended. CANCEL leaves it
+     * running. A program that cannot be executed is a process that says why and exits with 126 or
+     * 127. exit: EXIT_CODE or SIGNAL; TIMED_OUT DURATION PEAK_MEMORY STDOUT_AT STDERR_AT (the
+     * offsets at which its output ends) SHELL_RESTARTED. */
     GUEST_START = 1,
     /* PROCESS. CLOSE {exit}, as above. */
     GUEST_WAIT,
@@ -119,6 +119,7 @@ enum guest_field {
     GF_OFFSET,
     GF_END,
     GF_RECURSIVE,
+    GF_TREE_PID, /* the guest's child from which all of a command's processes descend, or 0 */
 
     GF_PATH = 64,
     GF_TARGET,
