@@ -3,6 +3,7 @@ daemon_sources = files(
   'api/exchange.c', 'api/router.c', 'api/server.c',
   'api/native/boxes.c', 'api/native/daemon.c', 'api/native/events.c', 'api/native/files.c',
   'api/native/processes.c', 'api/native/routes.c', 'api/native/streams.c',
+  'core/backstop.c',
   'core/box.c', 'core/box_end.c', 'core/box_life.c', 'core/box_request.c', 'core/channel.c',
   'core/command.c', 'core/core.c', 'core/events.c', 'core/fields.c', 'core/file_call.c',
   'core/keepsakes.c', 'core/output.c', 'core/process.c', 'core/result.c',

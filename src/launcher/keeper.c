@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/packet.h"
+#include "launcher/cull.h"
 #include "launcher/meter.h"
 #include "launcher/serve.h"
 #include "launcher/start.h"
@@ -77,6 +78,8 @@ static void hear_daemon(struct keeper *k)
     uint64_t op = msg_get_u64(buf_slice(&m), LF_OP, 0);
     if (op == KEEPER_RENEW)
         k->deadline = (int64_t)msg_get_u64(buf_slice(&m), LF_DEADLINE, 0);
+    if (op == KEEPER_KILL_TREE)
+        cull(k->box.guest, msg_get_u64(buf_slice(&m), LF_PID, 0));
     if (op == KEEPER_SAMPLE) {
         meter_sample(&k->meter, msg_get_u64(buf_slice(&m), LF_THOROUGH, 0));
         send_usage(k, true);

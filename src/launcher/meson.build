@@ -1,5 +1,5 @@
 launcher_sources = files(
-  'caps.c', 'cgroup.c', 'cgroup_home.c', 'copy.c', 'destroy.c', 'disk_poll.c', 'enter.c',
+  'caps.c', 'cgroup.c', 'cgroup_home.c', 'copy.c', 'cull.c', 'destroy.c', 'disk_poll.c', 'enter.c',
   'grant_mount.c', 'grants.c', 'host.c', 'ids.c', 'image.c', 'keeper.c', 'kernel_dirs.c',
   'layer.c', 'loop_device.c', 'machine.c', 'main.c', 'meter.c', 'mounts.c', 'pool.c', 'rootfs.c',
   'serve.c', 'start.c', 'syscall_filter.c', 'tool.c')

@@ -36,10 +36,11 @@ enum launcher_op {
     LAUNCHER_LIST,    /* Answer: BOX, repeated, for all that has been started and not destroyed. */
 
     /* Between hutchd and a keeper, on the link. It closes when the box has died. */
-    KEEPER_READY,  /* ROOTLESS STORAGE HAS_* and the control and door channels */
-    KEEPER_RENEW,  /* DEADLINE */
-    KEEPER_SAMPLE, /* [THOROUGH]. Answered by USAGE with ASKED. */
-    KEEPER_USAGE,  /* the usage fields that can be measured; also sent unasked, on a change */
+    KEEPER_READY,     /* ROOTLESS STORAGE HAS_* and the control and door channels */
+    KEEPER_RENEW,     /* DEADLINE */
+    KEEPER_SAMPLE,    /* [THOROUGH]. Answered by USAGE with ASKED. */
+    KEEPER_USAGE,     /* the usage fields that can be measured; also sent unasked, on a change */
+    KEEPER_KILL_TREE, /* PID, in the box: of the guest or one of its children. No answer. */
 };
 
 enum launcher_field {
@@ -60,6 +61,7 @@ enum launcher_field {
     LF_GRANT, /* a nested message: HANDLE TARGET LIVE WRITABLE */
     LF_TARGET,
     LF_LIVE,
+    LF_PID,
 
     LF_ROOTLESS = 32,
     LF_STORAGE, /* enum storage_kind */

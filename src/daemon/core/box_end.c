@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "daemon/core/backstop.h"
 #include "daemon/core/events.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/core/process.h"
@@ -136,6 +137,7 @@ static void begin_stopping(struct box *box)
     }
     wait_in_phase(box, BOX_STOPPING, saves ? SAVING_PATIENCE : BRIEF_PATIENCE);
     box->errand = stream_open(box->channel, GUEST_STOP_ALL, slice_str(""), &box->task, &e);
+    backstop_kill(box, box->errand, 1);
 }
 
 static void await_stop(struct box *box)

@@ -97,11 +97,17 @@ static const char *accept_credit(struct stream *s, struct slice payload)
     return NULL;
 }
 
-static const char *accept_frame(struct channel *c, struct frame frame)
+static struct stream *find_stream(const struct channel *c, uint32_t id)
 {
     struct stream *s = LIST_FIRST(&c->streams);
-    while (s && s->id != frame.stream)
+    while (s && s->id != id)
         s = LIST_NEXT(s, link);
+    return s;
+}
+
+static const char *accept_frame(struct channel *c, struct frame frame)
+{
+    struct stream *s = find_stream(c, frame.stream);
     if (!s)
         return "the guest used a stream that is not open";
     task_wake(s->owner);
@@ -240,6 +246,11 @@ enum channel_state channel_state(const struct channel *channel)
 const char *channel_fault(const struct channel *channel)
 {
     return channel && channel->fault ? channel->fault : "the guest has gone";
+}
+
+bool channel_has_stream(const struct channel *channel, uint32_t id)
+{
+    return channel && find_stream(channel, id);
 }
 
 void channel_free(struct channel *channel)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "daemon/core/backstop.h"
 #include "daemon/core/events.h"
 #include "daemon/core/result.h"
 
@@ -10,7 +11,9 @@
 
 enum { KEPT_RECORDS = 4096 };
 
-/* How long past a timeout the guest may take to enforce it, before the host ends the whole box. */
+/* Past a timeout, the guest has this long to end the command before the host does; and then this
+ * long to report it before the host ends the whole box. */
+static const int64_t TIMEOUT_GRACE = GUEST_KILL_GRACE_MS + SECONDS(1);
 static const int64_t TIMEOUT_PATIENCE = SECONDS(30);
 
 static void save(const struct process *p)
@@ -21,6 +24,7 @@ static void save(const struct process *p)
         (json_int_t)p->started_at, "timeout", (json_int_t)p->timeout, "oom_kills_before",
         (json_int_t)p->oom_kills_before, "result", p->result, "stdout_end",
         (json_int_t)p->output_end[0], "stderr_end", (json_int_t)p->output_end[1]);
+    json_object_set_new(record, "tree_pid", json_integer((json_int_t)p->tree_pid));
     store_put_process(p->box->id, p->id, !p->result, record);
 }
 
@@ -47,6 +51,7 @@ static struct process *from_record(struct box *box, const json_t *record)
         .tty = json_is_true(json_object_get(record, "tty")),
         .stdin_open = json_is_true(json_object_get(record, "stdin")),
         .pid = (uint64_t)json_integer_at(record, "pid"),
+        .tree_pid = (uint64_t)json_integer_at(record, "tree_pid"),
         .started_at = json_integer_at(record, "started_at"),
         .timeout = json_integer_at(record, "timeout"),
         .oom_kills_before = (uint64_t)json_integer_at(record, "oom_kills_before"),
@@ -114,13 +119,24 @@ static void await_sample(struct process *p)
     }
 }
 
+static void expect_end_within(struct process *p, int64_t ms)
+{
+    p->overdue_at = clock_steady_ms() + (ms > 0 ? ms : 0) + TIMEOUT_GRACE;
+    task_wake_in(&p->task, p->overdue_at - clock_steady_ms());
+}
+
 static void check_timeout(struct process *p)
 {
-    int64_t left = p->started_at + p->timeout + TIMEOUT_PATIENCE - clock_wall_ms();
-    if (left > 0)
-        task_wake_in(&p->task, left);
-    else
+    int64_t late = clock_steady_ms() - p->overdue_at;
+    if (late >= TIMEOUT_PATIENCE) {
         box_end(p->box, REASON_INFRASTRUCTURE, "the guest did not enforce a command's timeout");
+        return;
+    }
+    if (late >= 0 && p->tree_pid && !p->overdue) {
+        p->overdue = true;
+        backstop_kill(p->box, p->stream, p->tree_pid);
+    }
+    task_wake_in(&p->task, late < 0 ? -late : TIMEOUT_PATIENCE - late);
 }
 
 static void process_step(void *context)
@@ -132,6 +148,9 @@ static void process_step(void *context)
     if (s->replied && !p->started) {
         p->started = true;
         p->pid = msg_get_u64(buf_slice(&s->reply), GF_PID, 0) & INT32_MAX;
+        p->tree_pid = msg_get_u64(buf_slice(&s->reply), GF_TREE_PID, 0) & INT32_MAX;
+        if (p->timeout)
+            expect_end_within(p, p->timeout);
         bell_ring(&p->changed);
         task_wake(&p->box->task);
         if (!s->closed)
@@ -155,10 +174,8 @@ static int begin_following(struct process *p, enum guest_op op, struct slice fie
     task_init(&p->task, process_step, process_reference(p));
     LIST_INSERT_HEAD(&p->box->processes, p, link);
     p->stream = process_call(p, op, fields, &p->task, e);
-    if (p->timeout) {
-        int64_t left = p->started_at + p->timeout - clock_wall_ms();
-        task_wake_in(&p->task, (left > 0 ? left : 0) + TIMEOUT_PATIENCE);
-    }
+    if (p->timeout)
+        expect_end_within(p, p->started_at + p->timeout - clock_wall_ms());
     return p->stream ? 0 : -1;
 }
 
@@ -262,6 +279,8 @@ struct stream *process_signal(struct process *p, int number, bool tree, struct t
     struct stream *s = process_call(p, GUEST_SIGNAL, buf_slice(&fields), owner, e);
     if (!s)
         return NULL;
+    if (tree && number == SIGKILL)
+        backstop_kill(p->box, s, p->tree_pid);
     p->killed = p->killed || number == SIGKILL;
     events_add(
         p->box, "command.signaled", SOURCE_HOST,

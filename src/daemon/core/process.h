@@ -16,7 +16,7 @@ struct process {
     uint32_t id;
     json_t *summary;
     bool tty, stdin_open;
-    uint64_t pid; /* 0 until the guest tells */
+    uint64_t pid, tree_pid; /* in the box; 0 until the guest tells */
     int64_t started_at, timeout;
     uint64_t oom_kills_before;
     json_t *result;         /* NULL until it has ended */
@@ -29,7 +29,9 @@ struct process {
     struct stream *stream;
     bool started;
     struct err refusal;
-    bool killed;            /* on a client's request */
+    bool killed;        /* on a client's request */
+    int64_t overdue_at; /* on the steady clock: when the guest should have enforced its timeout */
+    bool overdue;
     uint64_t wanted_sample; /* 0 until its exit is known */
 };
 

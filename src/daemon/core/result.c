@@ -99,7 +99,8 @@ static bool claims_oom(const struct process *p, int exit_code)
 json_t *result_of_exit(struct process *p, struct slice exit)
 {
     int signal_number = (int)(msg_get_u64(exit, GF_SIGNAL, 0) & 127);
-    bool timed_out = msg_get_u64(exit, GF_TIMED_OUT, 0) && p->timeout;
+    bool timed_out = (msg_get_u64(exit, GF_TIMED_OUT, 0) && p->timeout) ||
+                     (p->overdue && signal_number == SIGKILL);
     if (p->box->reason && signal_number == SIGKILL && !timed_out && !p->killed)
         return result_of_box_end(p);
     struct ending ending = {

@@ -42,6 +42,8 @@ struct tier {
     void (*set_deadline)(struct machine *machine, int64_t deadline);
     /* `usage` is newer than this call once samples_taken has reached the number returned. */
     uint64_t (*sample)(struct machine *machine, bool thorough);
+    /* Where it can without the guest's help, kills all that descends from this pid in the box. */
+    void (*kill_tree)(struct machine *machine, uint64_t pid);
     /* From any state. It ends in MACHINE_DESTROYED, with `usage` as it was at the last. */
     void (*destroy)(struct machine *machine);
     /* Only lets go of the handle. */

@@ -198,6 +198,11 @@ static uint64_t container_sample(struct machine *machine, bool thorough)
     return machine->samples_taken + 1;
 }
 
+static void container_kill_tree(struct machine *machine, uint64_t pid)
+{
+    tell_keeper((struct container *)machine, KEEPER_KILL_TREE, LF_PID, pid);
+}
+
 static void ask_for_removal(const char *id, struct link *link, struct task *task)
 {
     struct err e;
@@ -262,6 +267,7 @@ const struct tier TIER_CONTAINER = {
     .adopt = container_adopt,
     .set_deadline = container_set_deadline,
     .sample = container_sample,
+    .kill_tree = container_kill_tree,
     .destroy = container_destroy,
     .release = container_release,
     .sweep = container_sweep,
