@@ -123,10 +123,15 @@ static int send_archive(struct file_call *call, struct pack *pack, struct err *e
 
 int file_op_pack(struct file_call *call, struct err *e)
 {
+    bool unlock = msg_get_u64(call->request, GF_UNLOCK, 0) != 0;
+    if (unlock)
+        pack_unlock(AT_FDCWD, call->path);
     AUTO_FD int dir_fd = open(call->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir_fd < 0)
         return err_file(e, "cannot read the directory %s", call->path);
     struct pack *pack = pack_new(dir_fd);
+    if (unlock)
+        pack_set_unlocking(pack);
     int status = send_archive(call, pack, e);
     msg_put_u64(&call->result, GF_SIZE, pack_entries(pack));
     pack_free(pack);

@@ -32,7 +32,7 @@ struct pack {
     int file_fd;        /* -1 while `unread` is made up with zeros */
     uint64_t file_size, unread;
     uint64_t entries;
-    bool ended;
+    bool unlocking, ended;
 };
 
 static int fail(struct pack *p, struct err *e)
@@ -122,6 +122,8 @@ static int pack_name(struct pack *p, int dir_fd, const char *name, struct err *e
         return pack_symlink(p, dir_fd, name, &st, e);
     if (!S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode))
         return 0;
+    if (p->unlocking)
+        pack_unlock(dir_fd, name);
     AUTO_FD int fd =
         openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &st) < 0)
@@ -217,6 +219,21 @@ struct pack *pack_new(int dir_fd)
     p->path.max = TAR_MAX_PATH;
     p->pending.max = TAR_MAX_HEADER;
     return p;
+}
+
+void pack_set_unlocking(struct pack *p)
+{
+    p->unlocking = true;
+}
+
+void pack_unlock(int dir_fd, const char *name)
+{
+    struct stat st;
+    if (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || st.st_uid != geteuid())
+        return;
+    mode_t needed = S_ISDIR(st.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+    if ((st.st_mode & needed) != needed)
+        (void)!fchmodat(dir_fd, name, (st.st_mode & 07777) | needed, AT_SYMLINK_NOFOLLOW);
 }
 
 int pack_read(struct pack *p, uint8_t *out, size_t size, size_t *len, struct err *e)

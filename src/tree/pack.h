@@ -17,6 +17,11 @@ struct pack;
 
 /* dir_fd stays with the caller, and open until pack_free(). */
 struct pack *pack_new(int dir_fd);
+/* From now on, pack_unlock() each entry before reading it. The archive has the changed modes. */
+void pack_set_unlocking(struct pack *p);
+/* If the caller owns this file or directory but may not read or search it, gives its owner those
+ * rights. Follows no link. A failure is left for the reading to report. */
+void pack_unlock(int dir_fd, const char *name);
 /* Fills up to size bytes and sets *len, which is 0 only at the archive's end. After a failure,
  * only pack_free() may follow. */
 int pack_read(struct pack *p, uint8_t *out, size_t size, size_t *len, struct err *e);

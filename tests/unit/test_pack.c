@@ -106,6 +106,26 @@ static void unreadable_entry_is_an_error_that_names_it(void **state)
     assert_error(out.e, ERR_DENIED, "cannot read sub:");
 }
 
+static void unlocking_reads_what_the_owner_has_locked_and_follows_no_link(void **state)
+{
+    assert_shell("mkdir -p in/shut in/listed; echo a > in/shut/f; echo b > in/listed/g\n"
+                 "echo c > outside; ln -s ../outside in/link\n"
+                 "chmod 0 outside in/shut/f in/shut; chmod 400 in/listed; chmod 0 in");
+    pack_unlock(AT_FDCWD, "in");
+    AUTO_FD int fd = dir_open(AT_FDCWD, "in");
+    struct pack *p = pack_new(fd);
+    pack_set_unlocking(p);
+    uint8_t archive[KIB(32)];
+    size_t len;
+    struct err e;
+    assert_int_equal(pack_read(p, archive, sizeof archive, &len, &e), 0);
+    assert_int_equal(pack_entries(p), 5);
+    pack_free(p);
+    assert_int_equal(file_create(AT_FDCWD, "t.tar", 0644, slice_of(archive, len)), 0);
+    assert_shell("test $(tar -xOf t.tar shut/f) = a; test $(tar -xOf t.tar listed/g) = b\n"
+                 "test $(stat -c %a in/shut/f) = 400; test $(stat -c %a outside) = 0");
+}
+
 static void size_beyond_8_gib_is_read_by_other_programs(void **state)
 {
     assert_shell("mkdir in; truncate -s 9G in/big");
@@ -157,6 +177,7 @@ int main(void)
         scratch_test(file_that_changes_size_keeps_the_archive_whole),
         scratch_test(vanished_entries_are_left_out),
         scratch_test(unreadable_entry_is_an_error_that_names_it),
+        scratch_test(unlocking_reads_what_the_owner_has_locked_and_follows_no_link),
         scratch_test(size_beyond_8_gib_is_read_by_other_programs),
         scratch_test(branches_below_closed_directories_are_packed_once_each),
         scratch_test(depth_needs_few_descriptors_and_stops_at_the_path_limit),
