@@ -66,7 +66,7 @@ static void stop_on_signal(evutil_socket_t number, short what, void *unused)
     loop_stop();
 }
 
-static void run(void)
+static int run(void)
 {
     static const int stopping[] = {SIGTERM, SIGINT, SIGHUP};
     static struct event *handlers[ARRAY_LEN(stopping)];
@@ -82,7 +82,8 @@ static void run(void)
     api_note_start();
     loop_run();
     /* Leaving is no different from crashing: the next daemon carries on from the store. */
-    core_commit();
+    struct err e;
+    return core_commit(&e) < 0 ? 125 : 0;
 }
 
 int main(int argc, char **argv)
@@ -117,6 +118,5 @@ int main(int argc, char **argv)
         idle_ms = 0;
         log_line("serving %s/" HOME_API_SOCKET, argv[1]);
     }
-    run();
-    return 0;
+    return run();
 }

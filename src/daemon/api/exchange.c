@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "daemon/core/core.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -131,6 +132,14 @@ static void start_head(struct exchange *x, int status, const char *media_type)
 int exchange_reply(struct exchange *x, int status, json_t *value)
 {
     struct buf *out = &x->peer->out;
+    struct err e;
+    /* A change is acknowledged only once it is stored. */
+    if (status < 300 && !x->route->any_version && strcmp(x->route->method, "GET") != 0 &&
+        core_commit(&e) < 0) {
+        json_decref(value);
+        value = json_from_err(&e);
+        status = e.kind->http_status;
+    }
     start_head(x, status, value ? MEDIA_JSON : NULL);
     AUTO_BUF struct buf text = {.max = out->max};
     if (value) {

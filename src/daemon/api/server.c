@@ -224,7 +224,8 @@ static enum step transmit(struct connection *c)
     if (out->len == 0)
         return STEP_WAIT;
     bool had_room = exchange_has_room(&c->exchange);
-    core_commit();
+    struct err unused; /* a reply that depends on it has already been checked */
+    core_commit(&unused);
     if (out->overflowed || fd_flush(c->fd, out) < 0)
         return STEP_CLOSE;
     return (!had_room && exchange_has_room(&c->exchange)) || (c->state == CLOSING && !out->len)

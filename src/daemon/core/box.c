@@ -221,6 +221,11 @@ void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience)
     bell_ring(&live_boxes_changed);
 }
 
+bool box_just_had_oom(const struct box *box)
+{
+    return box->last_oom_at && clock_steady_ms() - box->last_oom_at < SECONDS(2);
+}
+
 bool box_lost_patience(const struct box *box)
 {
     return box->patience_ends && clock_steady_ms() >= box->patience_ends;

@@ -54,6 +54,7 @@ struct box {
     struct channel *channel;
     struct box_request *request; /* until it runs */
     struct err failure;          /* why it did not come up */
+    bool left_behind;            /* some of it could not be removed; `detail` says why */
     int64_t patience_ends;       /* on the steady clock, for the current wait; 0 if endless */
     const void *holder;          /* of an ephemeral box */
     int64_t hold_ends;
@@ -63,6 +64,8 @@ struct box {
     struct stream *errand; /* the call that the current phase waits for */
     struct keepsake *keepsake;
     bool revived;
+    unsigned waits_for_out;
+    int64_t last_oom_at; /* on the steady clock */
 };
 
 /* Starts a box, or finds the one made with the same key (which may be NULL). Takes the request. */
@@ -98,6 +101,7 @@ struct box *box_find_live(const char *id);
 void box_save(const struct box *box);
 void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience);
 bool box_lost_patience(const struct box *box);
+bool box_just_had_oom(const struct box *box);
 void box_adopt(const json_t *record);
 /* Moves an ending box on; returns whether to call again at once. */
 bool box_end_step(struct box *box);

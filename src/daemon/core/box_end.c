@@ -15,6 +15,18 @@ static const int64_t BRIEF_PATIENCE =
     300; /* when nothing would be lost but a command's last words */
 static const int64_t SAVING_PATIENCE = SECONDS(15);
 
+/* A guest that has run the box's commands is waited for only so often; then a fresh one is used. */
+enum { MOST_WAITS_FOR_OUT = 4 };
+
+/* What follows cannot be undone, so the record comes first. If it cannot be written, the box must
+ * end all the same: that may be the only way to free the disk. */
+static void save_now(const struct box *box)
+{
+    struct err e;
+    box_save(box);
+    store_commit(&e);
+}
+
 static void set_detail(struct box *box, const char *detail)
 {
     AUTO_BUF struct buf text = {.max = KIB(8)};
@@ -80,7 +92,7 @@ static void hang_up(struct box *box)
 static void begin_destroying(struct box *box)
 {
     hang_up(box);
-    box_save(box);
+    save_now(box);
     box_enter_phase(box, BOX_DESTROYING, 0);
     box->machine->tier->destroy(box->machine);
 }
@@ -135,6 +147,7 @@ static void begin_stopping(struct box *box)
         begin_saving_out(box);
         return;
     }
+    save_now(box);
     wait_in_phase(box, BOX_STOPPING, saves ? SAVING_PATIENCE : BRIEF_PATIENCE);
     box->errand = stream_open(box->channel, GUEST_STOP_ALL, slice_str(""), &box->task, &e);
     backstop_kill(box, box->errand, 1);
@@ -206,7 +219,8 @@ static void await_out(struct box *box)
 {
     struct err e;
     int outcome = keepsake_step(box->keepsake, &e);
-    if (outcome == 0 && box_lost_patience(box) && keepsake_has_progressed(box->keepsake)) {
+    if (outcome == 0 && box_lost_patience(box) && keepsake_has_progressed(box->keepsake) &&
+        (box->revived || ++box->waits_for_out < MOST_WAITS_FOR_OUT)) {
         wait_in_phase(box, BOX_SAVING_OUT, SAVING_PATIENCE);
     } else if (outcome > 0 || !wants_out(box)) {
         begin_destroying(box);
@@ -221,6 +235,9 @@ static void await_out(struct box *box)
 
 static void finish(struct box *box)
 {
+    box->left_behind = box->machine->state == MACHINE_LEFT_BEHIND;
+    if (box->left_behind)
+        set_detail(box, box->machine->failure.cause);
     box->machine->tier->release(box->machine);
     box->machine = NULL;
     box_request_free(box->request);
@@ -259,7 +276,7 @@ bool box_end_step(struct box *box)
         await_out(box);
         break;
     case BOX_DESTROYING:
-        if (box->machine->state == MACHINE_DESTROYED)
+        if (box->machine->state >= MACHINE_DESTROYED)
             finish(box);
         break;
     default:

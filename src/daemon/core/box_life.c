@@ -39,6 +39,8 @@ static void note_usage(struct box *box)
     struct usage before = box->usage;
     const struct usage *now = &box->machine->usage;
     box->usage = *now;
+    if (now->oom_kills > before.oom_kills)
+        box->last_oom_at = clock_steady_ms();
     note_hit(box, "memory", before.oom_kills, now->oom_kills);
     note_hit(box, "pids", before.pids_hits, now->pids_hits);
     note_hit(box, "disk", before.disk_hits, now->disk_hits);
@@ -174,7 +176,7 @@ static void end_for_death(struct box *box)
         box->patience_ends = clock_steady_ms() + DEATH_PATIENCE;
     if (box->machine->state == MACHINE_RUNNING && !box_lost_patience(box))
         return;
-    if (box->usage.oom_kills > box->oom_kills_explained)
+    if (box_just_had_oom(box))
         box_end(box, REASON_OOM, "the box's memory limit left no room even for its guest");
     else
         box_end(box, REASON_INFRASTRUCTURE, channel_fault(box->channel));
@@ -188,7 +190,10 @@ static void watch_over(struct box *box)
         events_add(box, "limit.hit", SOURCE_HOST,
                    json_pack("{s:s,s:O}", "limit", "ttl", "value",
                              json_object_get(json_object_get(box->settings, "limits"), "ttl")));
-        box_end(box, REASON_EXPIRED, NULL);
+        box_end(box, REASON_EXPIRED,
+                box->channel ? NULL
+                             : "no daemon was running then, so its commands' output, and any "
+                               "earlier result, are lost");
     } else if (channel_state(box->channel) == CHANNEL_BROKEN) {
         box_end(box, REASON_INFRASTRUCTURE, channel_fault(box->channel));
     } else if (channel_state(box->channel) == CHANNEL_CLOSED ||

@@ -264,6 +264,13 @@ void channel_free(struct channel *channel)
     free(channel);
 }
 
+/* Nobody would read DATA on any other stream, so those give the guest no credit for it. */
+static bool returns_data(enum guest_op op)
+{
+    return op == GUEST_OUTPUT || op == GUEST_READ || op == GUEST_LIST || op == GUEST_PACK ||
+           op == GUEST_WATCH;
+}
+
 struct stream *stream_open(struct channel *channel, enum guest_op op, struct slice fields,
                            struct task *owner, struct err *e)
 {
@@ -285,7 +292,7 @@ struct stream *stream_open(struct channel *channel, enum guest_op op, struct sli
         .owner = owner,
         .id = ++channel->last_id,
         .send_credit = FRAME_WINDOW,
-        .receive_credit = FRAME_WINDOW,
+        .receive_credit = returns_data(op) ? FRAME_WINDOW : 0,
     };
     LIST_INSERT_HEAD(&channel->streams, s, link);
     channel->stream_count++;

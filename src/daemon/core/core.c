@@ -62,8 +62,7 @@ size_t core_count_boxes(void)
     return count;
 }
 
-void core_commit(void)
+int core_commit(struct err *e)
 {
-    struct err e;
-    store_commit(&e);
+    return store_commit(e);
 }

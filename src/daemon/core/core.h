@@ -9,4 +9,4 @@ int core_start(int launcher_fd, struct err *e);
 bool core_is_adopting(void);
 size_t core_count_boxes(void);
 /* Call before telling a client that anything has been done. */
-void core_commit(void);
+int core_commit(struct err *e);

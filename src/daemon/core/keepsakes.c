@@ -170,6 +170,8 @@ int keepsake_collect_out(struct box *box, struct err *e)
     box->out = OUT_COLLECTED;
     box_save(box);
     events_add(box, "out.collected", SOURCE_HOST, json_object());
+    if (store_commit(e) < 0)
+        return -1;
     keepsake_remove_out(box);
     return 0;
 }

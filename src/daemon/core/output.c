@@ -1,6 +1,7 @@
 #include "daemon/core/output.h"
 
 #include "base/mem.h"
+#include "daemon/core/result.h"
 #include "daemon/store/store.h"
 
 #include <inttypes.h>
@@ -14,7 +15,7 @@ struct output {
     struct stream *stream; /* NULL once the guest has no more to give */
     bool gives_result, begun, peeked;
     bool needs_saved;
-    uint64_t at[2];
+    uint64_t at[2], missed;
     struct buf saved[2]; /* what is left to give, from `at` on */
 };
 
@@ -85,8 +86,11 @@ static int load_saved_lane(struct output *o, int lane, struct err *e)
     const struct process *p = o->process;
     uint64_t start = 0, *at = &o->at[lane];
     if (p->id != BOX_MAIN_PROCESS || !store_get_output(p->box->id, lane, &start, &o->saved[lane])) {
-        /* Where the result says that the box cut the command short, nobody expects all of it. */
-        if ((*at == OUTPUT_OLDEST ? 0 : *at) >= p->output_end[lane])
+        uint64_t missed =
+            p->output_end[lane] - min_u64(*at == OUTPUT_OLDEST ? 0 : *at, p->output_end[lane]);
+        o->missed += missed;
+        /* A reader who was under way is told by the result itself that the box cut it short. */
+        if (!missed || (*at != OUTPUT_OLDEST && result_is_box_end(p->result)))
             return 0;
         return err_set(e, &ERR_BOX_ENDED, "the output of process %u went with box %s", p->id,
                        p->box->id);
@@ -131,6 +135,11 @@ enum output_status output_next(struct output *o, struct output_piece *piece, str
 bool output_has_begun(const struct output *o)
 {
     return o->begun;
+}
+
+uint64_t output_missed(const struct output *o)
+{
+    return o->missed;
 }
 
 void output_drop(struct output **pointer)

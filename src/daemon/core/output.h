@@ -28,5 +28,7 @@ struct output *output_open(struct process *p, const uint64_t from[2], bool follo
 enum output_status output_next(struct output *o, struct output_piece *piece, struct err *e);
 /* Whether the offsets have been accepted, so that only the box's end could fail it now. */
 bool output_has_begun(const struct output *o);
+/* The bytes that went with the box before they could be read. */
+uint64_t output_missed(const struct output *o);
 /* Accepts NULL. */
 void output_drop(struct output **o);

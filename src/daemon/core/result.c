@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "daemon/core/events.h"
 
@@ -68,8 +69,9 @@ json_t *result_of_box_end(const struct process *p)
     struct ending ending = by_host(p, REASON_STOPPED, EXIT_KILLED);
     if (strcmp(box->reason, REASON_EXPIRED) == 0) {
         ending = by_host(p, REASON_EXPIRED, EXIT_TIMEOUT);
-        ending.message = mem_strdup("expired: the box's time ran out. Give it a longer --ttl, or "
-                                    "extend it with `hutch renew`.");
+        ending.message = mem_format("expired: the box's time ran out%s%s. Give it a longer --ttl, "
+                                    "or extend it with `hutch renew`.",
+                                    box->detail ? "; " : "", box->detail ? box->detail : "");
     } else if (strcmp(box->reason, REASON_OOM) == 0 && !(box->main && box->main->result)) {
         ending.reason = REASON_OOM;
         ending.message = explain_oom(p);
@@ -79,19 +81,25 @@ json_t *result_of_box_end(const struct process *p)
     return build(p, ending);
 }
 
-/* The kernel counts kills for the box as a whole. One that no result has reported yet is put down
- * to a command that was running then, if that died of SIGKILL or is the newest of them. */
-static bool claims_oom(const struct process *p, int exit_code)
+bool result_is_box_end(const json_t *result)
+{
+    return text_list_has(slice_str(REASON_EXPIRED " " REASON_STOPPED " " REASON_INFRASTRUCTURE),
+                         ' ', json_text_at(result, "reason", ""));
+}
+
+/* The kernel counts kills for the box as a whole, so one is put down to a command that was running
+ * then and died of SIGKILL at that moment or, unless another has reported it, to one that was alone
+ * or had a process large enough to be the victim. */
+static bool claims_oom(const struct process *p, const struct ending *ending)
 {
     struct box *box = p->box;
-    uint64_t known = max_u64(p->oom_kills_before, box->oom_kills_explained);
-    if (p->killed || box->usage.oom_kills <= known ||
-        (exit_code != EXIT_KILLED && LIST_FIRST(&box->processes) != p))
+    bool is_alone = LIST_FIRST(&box->processes) == p && !LIST_NEXT(p, link);
+    bool is_suspect = is_alone || ending->own_peak_memory >= box_limit(box, "memory") / 4;
+    bool died_then = ending->exit_code == EXIT_KILLED && box_just_had_oom(box);
+    if (box->usage.oom_kills <= p->oom_kills_before ||
+        !(died_then || (is_suspect && box->usage.oom_kills > box->oom_kills_explained)))
         return false;
-    /* Other commands that were killed at the same moment each get their share. */
-    box->oom_kills_explained = exit_code == EXIT_KILLED && LIST_FIRST(&box->processes) != p
-                                   ? known + 1
-                                   : box->usage.oom_kills;
+    box->oom_kills_explained = box->usage.oom_kills;
     box_save(box);
     return true;
 }
@@ -111,13 +119,14 @@ json_t *result_of_exit(struct process *p, struct slice exit)
         .duration = (int64_t)(msg_get_u64(exit, GF_DURATION, 0) & INT64_MAX),
         .own_peak_memory = msg_get_u64(exit, GF_PEAK_MEMORY, 0) & INT64_MAX,
     };
+    bool had_oom = claims_oom(p, &ending);
     if (timed_out) {
         ending.reason = REASON_TIMEOUT;
         ending.exit_code = EXIT_TIMEOUT;
         ending.message = mem_format("timeout: the command was killed after %s. Raise --timeout, or "
                                     "run it in the background with -d.",
                                     units_duration(p->timeout).text);
-    } else if (claims_oom(p, ending.exit_code)) {
+    } else if (had_oom && !p->killed) {
         ending.reason = REASON_OOM;
         ending.source = SOURCE_HOST;
         ending.message = explain_oom(p);

@@ -7,5 +7,6 @@
 json_t *result_of_exit(struct process *p, struct slice exit);
 /* Its box has ended under it. */
 json_t *result_of_box_end(const struct process *p);
+bool result_is_box_end(const json_t *result);
 /* The guest cannot say what became of it. */
 json_t *result_of_loss(const struct process *p, const char *cause);

@@ -14,9 +14,10 @@
 #define RELATIVE_VFS "relative"
 
 enum { MAX_STATEMENTS = 64, CHECKPOINT_PAGES = 1000, MOST_LOG_PAGES = 20000 };
+enum { LAST_MOMENTS_MS = 1000 }; /* to tell clients, and to remove a box that fills the disk */
 
 static sqlite3 *db;
-static struct task committer;
+static struct task committer, leaver;
 static bool write_failed;
 static char write_failure[200];
 static sem_t checkpoint_wanted;
@@ -71,6 +72,12 @@ static void commit_step(void *unused)
     db_commit(&e);
 }
 
+static void leave(void *unused)
+{
+    (void)unused;
+    loop_stop();
+}
+
 static int failed_to_open(struct err *e)
 {
     err_set(e, &ERR_INTERNAL, "cannot use state/" DB_FILE " in HUTCH_HOME: %s", sqlite3_errmsg(db));
@@ -121,6 +128,7 @@ int db_open(struct err *e)
         return err_sys(e, "start the store's thread");
     sqlite3_wal_hook(db, after_commit, NULL);
     task_init(&committer, commit_step, NULL);
+    task_init(&leaver, leave, NULL);
     return 0;
 }
 
@@ -188,14 +196,18 @@ void db_write(const char *sql, const char *types, ...)
 
 int db_commit(struct err *e)
 {
-    if (!sqlite3_get_autocommit(db))
+    static bool leaving;
+    if (!write_failed && !sqlite3_get_autocommit(db))
         execute(statement_for("COMMIT"));
     if (!write_failed)
         return 0;
     if (!sqlite3_get_autocommit(db))
         execute(statement_for("ROLLBACK"));
-    write_failed = false;
-    log_line("cannot write the state: %s", write_failure);
+    if (!leaving) {
+        log_line("cannot write the state, so leaving: %s", write_failure);
+        task_wake_in(&leaver, LAST_MOMENTS_MS);
+    }
+    leaving = true;
     err_set(e, &ERR_IO, "cannot write hutch's state: %s", write_failure);
     return err_remedy(e, "Free some space on the disk that holds HUTCH_HOME.");
 }

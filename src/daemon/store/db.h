@@ -2,6 +2,8 @@
  *
  * Writes gather in one transaction, which commits when the loop is next idle or on db_commit().
  * A commit survives the daemon's death at once, and a power cut after the next checkpoint.
+ * Once one has failed, memory is ahead of the store: all later ones fail too and the daemon soon
+ * leaves, for the next one to recover as after a crash.
  *
  * Parameters follow a string with one letter for each: s for a C string or NULL, i for int64_t,
  * j for json_t * and b for struct slice. */

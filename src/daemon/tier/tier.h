@@ -24,6 +24,7 @@ struct machine {
         MACHINE_DEAD, /* `failure` says why; its files remain until it is destroyed */
         MACHINE_DESTROYING,
         MACHINE_DESTROYED,
+        MACHINE_LEFT_BEHIND, /* `failure` says why; the next daemon's sweep tries again */
     } state;
     struct err failure;
     int control_fd;      /* a byte stream to the guest, for the owner to take */
@@ -44,7 +45,7 @@ struct tier {
     uint64_t (*sample)(struct machine *machine, bool thorough);
     /* Where it can without the guest's help, kills all that descends from this pid in the box. */
     void (*kill_tree)(struct machine *machine, uint64_t pid);
-    /* From any state. It ends in MACHINE_DESTROYED, with `usage` as it was at the last. */
+    /* From any state. It ends in one of the last two, with `usage` as it was at the last. */
     void (*destroy)(struct machine *machine);
     /* Only lets go of the handle. */
     void (*release)(struct machine *machine);

@@ -99,10 +99,15 @@ int api_end_box(struct exchange *x, struct err *e)
 
 int api_delete_box(struct exchange *x, struct err *e)
 {
-    (void)e;
     if (exchange_begins(x))
         box_forget(x->box);
-    return has_ended(x) ? exchange_reply(x, 204, NULL) : HANDLER_WAIT;
+    if (!has_ended(x))
+        return HANDLER_WAIT;
+    if (!x->box->left_behind)
+        return exchange_reply(x, 204, NULL);
+    err_set(e, &ERR_INTERNAL, "box %s has ended, but is not all removed: %s", x->box->id,
+            x->box->detail);
+    return err_remedy(e, "The next daemon tries again: run `hutch daemon stop`, then any command.");
 }
 
 int api_renew_box(struct exchange *x, struct err *e)

@@ -65,6 +65,7 @@ int api_exec(struct exchange *x, struct err *e)
         return -1;
     }
     json_t *result = json_copy(x->process->result);
+    x->captured[0].dropped += output_missed(x->output) & (INT64_MAX / 2);
     json_add_output(result, x->captured, base64);
     return exchange_reply(x, 200, result);
 }

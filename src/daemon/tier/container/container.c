@@ -124,18 +124,29 @@ static void hear_keeper(struct container *c)
     }
 }
 
-/* What cannot be removed now is found again by the next daemon's sweep. */
+static void leave_behind(struct container *c)
+{
+    log_line("cannot remove box %s: %s", c->id, c->machine.failure.cause);
+    tell_keeper(c, KEEPER_RENEW, LF_DEADLINE, 1);
+    c->machine.state = MACHINE_LEFT_BEHIND;
+    task_wake(c->machine.owner);
+}
+
 static void hear_removal(struct container *c)
 {
     struct slice m = {0};
-    struct err e;
-    if (link_receive(&c->removal, &m, NULL) == 0)
+    int heard = link_receive(&c->removal, &m, NULL);
+    if (heard == 0)
         return;
-    if (msg_get_err(m, &e) < 0)
-        log_line("cannot remove box %s: %s", c->id, e.cause);
+    int outcome = heard < 0
+                      ? err_set(&c->machine.failure, &ERR_INTERNAL, "the launcher did not answer")
+                      : msg_get_err(m, &c->machine.failure);
     link_close(&c->removal);
     hear_keeper(c);
-    c->machine.state = MACHINE_DESTROYED;
+    if (outcome < 0)
+        leave_behind(c);
+    else
+        c->machine.state = MACHINE_DESTROYED;
 }
 
 static void container_step(void *context)
@@ -203,20 +214,12 @@ static void container_kill_tree(struct machine *machine, uint64_t pid)
     tell_keeper((struct container *)machine, KEEPER_KILL_TREE, LF_PID, pid);
 }
 
-static void ask_for_removal(const char *id, struct link *link, struct task *task)
-{
-    struct err e;
-    if (ask_about(id, LAUNCHER_DESTROY, link, task, &e) < 0) {
-        log_line("cannot remove box %s: %s", id, e.cause);
-        task_wake(task);
-    }
-}
-
 static void container_destroy(struct machine *machine)
 {
     struct container *c = (struct container *)machine;
     machine->state = MACHINE_DESTROYING;
-    ask_for_removal(c->id, &c->removal, &c->task);
+    if (ask_about(c->id, LAUNCHER_DESTROY, &c->removal, &c->task, &machine->failure) < 0)
+        leave_behind(c);
 }
 
 static void container_release(struct machine *machine)
@@ -244,9 +247,11 @@ static void sweep_step(void *unused)
         return;
     for (struct slice value; msg_next(&m, LF_BOX, &value);) {
         char id[BOX_ID_SIZE];
+        struct err e;
         struct link unheard = {.fd = -1};
-        if (slice_to_str(value, id, sizeof id) && !sweep.is_known(id))
-            ask_for_removal(id, &unheard, NULL);
+        if (slice_to_str(value, id, sizeof id) && !sweep.is_known(id) &&
+            ask_about(id, LAUNCHER_DESTROY, &unheard, NULL, &e) < 0)
+            log_line("cannot remove box %s: %s", id, e.cause);
         link_close(&unheard);
     }
     link_close(&sweep.listing);
