@@ -118,4 +118,4 @@ def test_many_cycles_leave_nothing(hutch, cycles):
     assert len(box_ids) == cycles
     assert hutch.box_remains() == []
     assert host.cgroups_of(box_ids) == []
-    assert settles(has_not_grown), (before, footprint())
+    assert settles(has_not_grown), f"{before} became {footprint()}"

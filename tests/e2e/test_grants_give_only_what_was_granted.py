@@ -129,3 +129,10 @@ def test_sudo_without_root_names_the_option(box):
 def test_rootless_root_is_refused_with_what_it_needs(hutch):
     hutch.refused("run", "--root", "--", "true", mentions="image")
     hutch.assert_no_box_remains()
+
+
+def test_out_comes_back_whatever_its_modes(hutch):
+    script = "cd /out; mkdir d; echo inner >d/f; echo outer >f; chmod 0 d/f d f /out"
+    hutch("run", "--out", "results", "-c", script)
+    assert hutch.program("chmod", "-R", "u+rX", "results").code == 0
+    assert hutch.program("cat", "results/d/f", "results/f").out == "inner\nouter\n"

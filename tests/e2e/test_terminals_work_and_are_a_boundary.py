@@ -12,7 +12,7 @@ CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
 
 def test_an_attached_shell_resizes_and_has_job_control(hutch, box):
     def sleeper_state():
-        return box.exec("ps -C sleep -o stat=")["stdout"].strip()
+        return box.exec("ps -C sleep -o stat=")["stdout"].strip().replace("N", "")  # niceness
 
     def until_sleeper_has_the_terminal():
         until("sleep is in the foreground", lambda: sleeper_state() == "S+")

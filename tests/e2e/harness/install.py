@@ -194,6 +194,7 @@ class Hutch:
         ]
 
     def _end_clients(self) -> None:
+        self.wrapper = []  # it may depend on one of them
         for client in self._clients:
             with client:
                 client.kill()
@@ -230,5 +231,6 @@ class Hutch:
                     os.rmdir(path)
             log = host.read(self.home / "daemon.log")
             print(f"daemon.log:\n{log}")
+            subprocess.run(["chmod", "-R", "u+rwX", self.top], check=False)
             shutil.rmtree(self.top, ignore_errors=True)
         assert not SANITIZER_REPORT.search(log), log
