@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define OWN_LEAF "daemon"
@@ -89,9 +90,21 @@ static bool take_over(const char *directory)
     return true;
 }
 
+static bool has_systemd(void)
+{
+    return access("/run/systemd/system", F_OK) == 0;
+}
+
+/* In any other unit, systemd may take the controllers back, and the boxes' limits with them. */
+static bool is_delegated(const char *directory)
+{
+    return !has_systemd() || getxattr(directory, "trusted.delegate", NULL, 0) > 0 ||
+           getxattr(directory, "user.delegate", NULL, 0) > 0;
+}
+
 static int move_to_new_scope(struct err *e)
 {
-    if (access("/run/systemd/system", F_OK) < 0)
+    if (!has_systemd())
         return err_set(e, &ERR_UNSUPPORTED, "ours is shared or read-only, and there is no systemd");
     char suffix[13];
     random_hex(suffix, sizeof suffix);
@@ -126,7 +139,7 @@ static int move_to_new_scope(struct err *e)
 static void find_v2(struct slice mountinfo, struct cgroup_home *out)
 {
     AUTO_FREE char *directory = own_directory(mountinfo, "");
-    if (!take_over(directory)) {
+    if (!directory || !is_delegated(directory) || !take_over(directory)) {
         struct err e;
         mem_drop(&directory);
         if (move_to_new_scope(&e) < 0) {

@@ -13,6 +13,8 @@
 #include <sys/fsuid.h>
 #include <unistd.h>
 
+enum { MAX_CHECKED_DEPTH = 200 };
+
 /* The last resort for an input: it then takes room on the box's disk. */
 static int view_by_copy(const struct launch *launch, const struct grant *grant, int source,
                         const char *name, struct err *e)
@@ -59,6 +61,29 @@ static int make_mount_point(const char *target, bool is_directory)
     return parent < 0 ? -1 : openat(parent, name, O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0444);
 }
 
+/* The kernel clears a setuid bit when a file is written, but not when that is done through a
+ * mapping; so a box could put its own code in such a program. */
+// NOLINTNEXTLINE(misc-no-recursion): depth_left bounds it
+static int refuse_setuid_files(int dir_fd, const char *name, int depth_left, struct err *e)
+{
+    struct stat st;
+    if (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
+        return 0;
+    if (S_ISREG(st.st_mode) &&
+        ((st.st_mode & S_ISUID) || (st.st_mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP)))
+        return err_set(e, &ERR_FORBIDDEN, "it holds the setuid or setgid program '%s'", name);
+    if (!S_ISDIR(st.st_mode))
+        return 0;
+    if (depth_left == 0)
+        return err_set(e, &ERR_FORBIDDEN, "it is too deep to be checked for setuid programs");
+    AUTO_FD int fd = dir_open(dir_fd, *name ? name : ".");
+    AUTO_DIR DIR *listing = fd < 0 ? NULL : dir_list(fd);
+    for (const char *child; listing && (child = dir_next(listing));)
+        if (refuse_setuid_files(fd, child, depth_left - 1, e) < 0)
+            return -1;
+    return 0;
+}
+
 int grant_mount(const struct launch *launch, size_t index, struct err *e)
 {
     const struct launch_grant *wanted = &launch->spec.grants[index];
@@ -75,6 +100,10 @@ int grant_mount(const struct launch *launch, size_t index, struct err *e)
                                                   : grant_clone_by_path(grant, true, e);
     if (source < 0)
         return launch->host->privileged ? err_sys(e, "mount %s", grant->path) : -1;
+    if (wanted->writable && refuse_setuid_files(source, "", MAX_CHECKED_DEPTH, e) < 0) {
+        err_set(e, e->kind, "%s cannot be mounted writable: %s", grant->path, e->cause);
+        return err_remedy(e, "Mount it read-only, or clear the bits with `chmod -s`.");
+    }
     AUTO_FREE char *name = mem_format("grant%zu", index);
     AUTO_FD int view =
         wanted->live ? fd_take(&source) : view_of_input(launch, grant, &source, name, e);

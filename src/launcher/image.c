@@ -30,7 +30,8 @@ static const char GRANTED_FROM_ETC[] =
     "manpath.config,groff,nanorc,vim/vimrc,vim/vimrc.tiny,fonts,xml,papersize,texmf,ImageMagick-*,"
     "ssl/certs,ssl/cert.pem,ssl/openssl.cnf,ca-certificates/extracted,crypto-policies,"
     "pki/ca-trust/extracted,pki/tls/cert.pem,pki/tls/certs/ca-bundle.crt,pki/tls/openssl.cnf,"
-    "python3*,java-*-openjdk,maven/m2.conf,maven/logging,dpkg/origins}";
+    "python3*,java-*-openjdk,maven/m2.conf,maven/logging,dpkg/origins,"
+    "R/Renviron,R/ldpaths,R/Makeconf,R/repositories,php/*/mods-available,php/*/cli/conf.d}";
 
 static const struct {
     const char *path, *content;
@@ -104,13 +105,13 @@ static void survey(const struct host *host, glob_t *granted, struct image *out)
     snprintf(out->path, sizeof out->path, HOME_IMAGES "/host-%016" PRIx64, hash);
 }
 
-static int copy_granted(const char *path, int root_fd, mode_t mask)
+static int copy_granted(const char *path, int root_fd)
 {
     AUTO_FREE char *parent = mem_strdup(path);
     char *name = strrchr(parent, '/');
     *name++ = '\0';
     AUTO_FD int to_fd = dir_make_path(root_fd, parent, 0755);
-    struct copy_options options = {.public_only = true, .mode_mask = mask};
+    struct copy_options options = {.public_only = true, .mode_mask = 0755};
     return to_fd < 0 ? -1 : copy_entry(AT_FDCWD, path, to_fd, name, &options);
 }
 
@@ -124,18 +125,18 @@ static int add_host_dir(const char *path, int root_fd)
     return copy_entry(AT_FDCWD, path, root_fd, path + 1, &(struct copy_options){0});
 }
 
-/* Rootless, the box's user owns every file; without write bits the system's still look like it. */
-static int build_skeleton(int root_fd, const glob_t *granted, mode_t mask, struct err *e)
+/* Rootless, the box's user owns every file; without write bits, ours still look like root's. */
+static int build_skeleton(int root_fd, const glob_t *granted, mode_t file_mode, struct err *e)
 {
     if (mkdirat(root_fd, "etc", 0755) < 0)
         return err_sys(e, "make the host image");
     for (size_t i = 0; i < granted->gl_pathc; i++)
-        if (copy_granted(granted->gl_pathv[i], root_fd, mask) < 0 && errno != ENOENT)
+        if (copy_granted(granted->gl_pathv[i], root_fd) < 0 && errno != ENOENT)
             return err_sys(e, "copy %s into the host image", granted->gl_pathv[i]);
     int failed = 0;
     for (size_t i = 0; i < ARRAY_LEN(OWN_FILES); i++)
         failed |=
-            file_create(root_fd, OWN_FILES[i].path, 0644 & mask, slice_str(OWN_FILES[i].content));
+            file_create(root_fd, OWN_FILES[i].path, file_mode, slice_str(OWN_FILES[i].content));
     for (size_t i = 0; i < ARRAY_LEN(OWN_DIRS); i++)
         failed |= mkdirat(root_fd, OWN_DIRS[i].path, 0700);
     for (size_t i = 0; i < IMAGE_HOST_DIR_COUNT; i++)
@@ -143,11 +144,8 @@ static int build_skeleton(int root_fd, const glob_t *granted, mode_t mask, struc
     failed |= symlinkat("../proc/self/mounts", root_fd, "etc/mtab");
     failed |= symlinkat("../run", root_fd, "var/run");
     failed |= symlinkat("../run/lock", root_fd, "var/lock");
-    failed |= fchmodat(root_fd, "etc", 0755 & mask, 0);
-    for (size_t i = 0; i < ARRAY_LEN(OWN_DIRS); i++) {
-        mode_t mode = OWN_DIRS[i].mode;
-        failed |= fchmodat(root_fd, OWN_DIRS[i].path, mode & S_ISVTX ? mode : mode & mask, 0);
-    }
+    for (size_t i = 0; i < ARRAY_LEN(OWN_DIRS); i++)
+        failed |= fchmodat(root_fd, OWN_DIRS[i].path, OWN_DIRS[i].mode, 0);
     return failed ? err_sys(e, "make the host image") : 0;
 }
 
@@ -176,7 +174,7 @@ static int build(const struct host *host, const glob_t *granted, const char *pat
     AUTO_FD int runtime_fd = dir_make_path(images, "draft/" IMAGE_RUNTIME, 0755);
     if (root_fd < 0 || runtime_fd < 0)
         return err_sys(e, "make the host image");
-    if (build_skeleton(root_fd, granted, host->privileged ? 0755 : 0555, e) < 0 ||
+    if (build_skeleton(root_fd, granted, host->privileged ? 0644 : 0444, e) < 0 ||
         build_runtime(host, runtime_fd, e) < 0)
         return -1;
     return renameat(images, "draft", AT_FDCWD, path) < 0 ? err_sys(e, "keep the host image") : 0;

@@ -69,7 +69,9 @@ static void read_pids(struct meter *m)
         m->now.pids = 1 + proctree_signal(m->box->guest, 0);
     if (m->now.pids_hits == 0)
         cgroup_read(cgroup, CGROUP_PIDS, "pids.peak", NULL, &peak);
-    count_hit(max_u64(m->now.pids, peak) >= limit, &m->pids_full, &m->now.pids_hits);
+    /* Rootless, the keeper has the commands' uid, and counts against them too. */
+    count_hit(max_u64(m->now.pids, peak) + !m->launch->host->privileged >= limit, &m->pids_full,
+              &m->now.pids_hits);
 }
 
 /* A file system refuses writes a little before its last byte. */

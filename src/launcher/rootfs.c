@@ -131,9 +131,10 @@ static int furnish(const struct launch *launch, struct err *e)
     for (size_t i = 0; i < launch->spec.grant_count; i++)
         if (grant_mount(launch, i, e) < 0)
             return -1;
-    return chmod(STAGE_ROOT, launch->host->privileged ? 0755 : 0555) < 0
-               ? err_sys(e, "finish the box's root")
-               : 0;
+    if (!launch->host->privileged &&
+        (chmod(STAGE_ROOT, 0555) < 0 || chmod(STAGE_ROOT "/etc", 0555) < 0))
+        return err_sys(e, "finish the box's root");
+    return 0;
 }
 
 static int enter_stage(const struct launch *launch, struct err *e)

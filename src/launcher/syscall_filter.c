@@ -173,6 +173,12 @@ static void write_refusals(struct rules *rules)
         add_when(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), asks);
         add_when(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(unshare), asks);
     }
+    /* useradd and su go on without the audit socket only if it fails in this way. */
+    add(rules, SCMP_ACT_ERRNO(EPROTONOSUPPORT), SCMP_SYS(socket), 2,
+        (const struct scmp_arg_cmp[]){int_is(0, AF_NETLINK), {2, SCMP_CMP_NE, NETLINK_ROUTE, 0}});
+    for (int family = AF_INET; family <= AF_INET6; family += AF_INET6 - AF_INET)
+        add(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socket), 2,
+            (const struct scmp_arg_cmp[]){int_is(0, (uint64_t)family), masked(1, 0xf, SOCK_RAW)});
     add_when(rules, SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket),
              (struct scmp_arg_cmp){0, SCMP_CMP_GT, AF_NETLINK, 0});
 }
