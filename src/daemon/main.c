@@ -20,6 +20,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { FIRST_IDLE_MS = 1000 }; /* so that whoever started us has time to connect */
+
 static struct server_settings settings = {.listen_fd = DAEMON_API_FD, .routes = NATIVE_ROUTES};
 static uint64_t idle_ms;
 
@@ -52,12 +54,13 @@ static void leave_if_idle(void *unused)
 static void oversee(void *unused)
 {
     (void)unused;
+    uint64_t wait = overseer.serving ? idle_ms : max_u64(idle_ms, FIRST_IDLE_MS);
     if (!overseer.serving && !core_is_adopting()) {
         overseer.serving = true;
         server_start(&settings);
     }
     if (idle_ms)
-        task_wake_in(&overseer.leaver, (int64_t)idle_ms);
+        task_wake_in(&overseer.leaver, (int64_t)wait);
 }
 
 static void stop_on_signal(evutil_socket_t number, short what, void *unused)
@@ -109,7 +112,7 @@ int main(int argc, char **argv)
         AUTO_BUF struct buf m = {.max = KIB(2)};
         msg_put_err(&m, &e);
         if (!detached || fd_write_all(LAUNCHER_READY_FD, m.data, m.len) < 0)
-            log_line("%s. %s", e.cause, e.remedy);
+            log_failure(&e);
         return 125;
     }
     if (detached) {

@@ -34,7 +34,7 @@ static void report(const struct err *e)
     AUTO_BUF struct buf m = {.max = KIB(2)};
     msg_put_err(&m, e);
     if (!detached || fd_write_all(LAUNCHER_READY_FD, m.data, m.len) < 0)
-        log_line("%s. %s", e->cause, e->remedy);
+        log_failure(e);
 }
 
 /* Waits for a predecessor that is on its way out, but not for one that still answers. */

@@ -63,6 +63,8 @@ struct box {
     uint32_t last_process;
     struct stream *errand; /* the call that the current phase waits for */
     struct keepsake *keepsake;
+    uint32_t
+        unanswered_stream; /* of a command that was given up on: while open, the guest is silent */
     bool revived;
     unsigned waits_for_out;
     int64_t last_oom_at; /* on the steady clock */

@@ -1,11 +1,13 @@
 #include "daemon/core/output.h"
 
 #include "base/mem.h"
+#include "daemon/core/events.h"
 #include "daemon/core/result.h"
 #include "daemon/store/store.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const uint8_t OFFSET_TAGS[] = {GF_STDOUT_AT, GF_STDERR_AT};
 
@@ -72,7 +74,11 @@ static enum output_status next_from_guest(struct output *o, struct output_piece 
     if (o->peeked)
         return give(o, data.lane, data.payload, piece);
     int outcome = stream_outcome(o->stream, e);
-    if (outcome == 0)
+    const struct box *box = o->process->box;
+    bool given_up = o->process->result &&
+                    strcmp(json_text_at(o->process->result, "source", ""), SOURCE_HOST) == 0 &&
+                    channel_has_stream(box->channel, box->unanswered_stream);
+    if (outcome == 0 && !given_up)
         return OUTPUT_WAIT;
     o->needs_saved = o->stream->lost;
     /* A command that the guest never heard of has a result and no output. */

@@ -12,9 +12,9 @@
 enum { KEPT_RECORDS = 4096 };
 
 /* Past a timeout, the guest has this long to end the command before the host does; and then this
- * long to report it before the host ends the whole box. */
+ * long to report it before the host gives the result itself. */
 static const int64_t TIMEOUT_GRACE = GUEST_KILL_GRACE_MS + SECONDS(1);
-static const int64_t TIMEOUT_PATIENCE = SECONDS(30);
+static const int64_t TIMEOUT_PATIENCE = SECONDS(5);
 
 static void save(const struct process *p)
 {
@@ -129,7 +129,9 @@ static void check_timeout(struct process *p)
 {
     int64_t late = clock_steady_ms() - p->overdue_at;
     if (late >= TIMEOUT_PATIENCE) {
-        box_end(p->box, REASON_INFRASTRUCTURE, "the guest did not enforce a command's timeout");
+        process_abandon(p);
+        p->box->unanswered_stream = p->stream ? p->stream->id : 0;
+        finish(p, result_of_silence(p));
         return;
     }
     if (late >= 0 && p->tree_pid && !p->overdue) {

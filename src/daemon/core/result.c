@@ -61,6 +61,15 @@ json_t *result_of_loss(const struct process *p, const char *cause)
     return build(p, ending);
 }
 
+json_t *result_of_silence(const struct process *p)
+{
+    struct ending ending = by_host(p, REASON_TIMEOUT, EXIT_TIMEOUT);
+    ending.message = mem_format("timeout: no result came within %s, and the box does not answer. "
+                                "Kill what keeps it busy, or remove it.",
+                                units_duration(p->timeout).text);
+    return build(p, ending);
+}
+
 json_t *result_of_box_end(const struct process *p)
 {
     const struct box *box = p->box;
