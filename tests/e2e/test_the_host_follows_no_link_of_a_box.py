@@ -47,9 +47,17 @@ def test_a_link_left_by_one_box_does_not_steer_the_next_ones_files(hutch, victim
     assert not (hutch.work / "results/file").is_symlink()
     assert (hutch.work / "results/file").read_text() == "new\n"
     script = "mkdir /out/dir; echo changed >/out/dir/precious; touch /out/dir/new"
-    hutch.refused("run", "--name", "second", "--out", "results", "-c", script, mentions="dir")
-    hutch("wait", "second", "--out", "elsewhere")
-    assert (hutch.work / "elsewhere/dir/precious").read_text() == "changed\n"
+    hutch("run", "--out", "results", "-c", script)
+    assert not (hutch.work / "results/dir").is_symlink()
+    assert (hutch.work / "results/dir/precious").read_text() == "changed\n"
+
+
+def test_out_that_cannot_be_written_is_kept_for_another_try(hutch):
+    hutch.plant("results/f/in-the-way")
+    script = "echo kept >/out/f"
+    hutch.refused("run", "--name", "job", "--out", "results", "-c", script, mentions="hutch wait")
+    hutch("wait", "job", "--out", "elsewhere")
+    assert (hutch.work / "elsewhere/f").read_text() == "kept\n"
 
 
 def test_cp_does_not_write_through_a_link_that_a_box_left(hutch, box, victim):
