@@ -103,6 +103,7 @@ int main(int argc, char **argv)
     settings.principal = argv[2];
     umask(077);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     /* Stream buffers come and go all the time; mapping each one afresh would cost more than the
      * copying. */
     mallopt(M_MMAP_THRESHOLD, (int)MIB(4));
