@@ -19,6 +19,7 @@ MARKERS = {
     "smoke": "quick, and needs only bash, coreutils, procps, util-linux and python3",
     "full": "a full-size run; deselected unless HUTCH_TEST_FULL=1",
     "unsanitized": "cannot hold under AddressSanitizer; deselected if HUTCH_SANITIZED=1",
+    "waits": "sits out one of the daemon's timers; one identity only, unless HUTCH_TEST_FULL=1",
     "as_root": "about hutch started by root",
     "rootless": "about hutch started by an ordinary user",
     "cgroups": "about boxes that have cgroups",
@@ -46,6 +47,8 @@ def is_selected(item):
     marks = {mark.name for mark in item.iter_markers()}
     who = item.callspec.params.get("identity") if hasattr(item, "callspec") else None
     if "full" in marks and not settings.FULL:
+        return False
+    if "waits" in marks and not settings.FULL and who != identities.names()[0]:
         return False
     # Without cgroups, RLIMIT_DATA stands in for the memory limit and leaves no room for a shadow.
     if settings.SANITIZED and ("unsanitized" in marks or who == "user"):

@@ -49,6 +49,7 @@ def test_sending_past_the_window_loses_the_box(hutch):
         assert_lost(box)
 
 
+@pytest.mark.waits
 def test_a_guest_that_never_says_hello_is_given_up_on(hutch, neighbour):
     clients = [hutch.spawn("run", "-e", f"ROGUE={x}", "--", "true") for x in ("babble", "mute")]
     neighbour.ok("true")
@@ -70,6 +71,7 @@ def test_a_stalling_guest_can_be_inspected_and_removed(hutch, neighbour, play):
     assert reply.status >= 400 or answer["reason"] in ("stopped", "infrastructure")
 
 
+@pytest.mark.waits
 def test_a_stalling_guest_outlasts_neither_a_timeout_nor_its_ttl(hutch):
     expiring = rogue(hutch.api, "stall", limits={"ttl": 1})
     done = hutch("exec", rogue(hutch.api, "stall").id, "--timeout", "1s", "--", "true", code=None)

@@ -99,6 +99,7 @@ def test_a_foreground_run_loses_no_byte_in_either_direction(hutch):
     assert (done.code, received + done.raw == data) == (6, True), done.err
 
 
+@pytest.mark.waits
 def test_a_run_whose_client_died_with_the_daemon_is_ended(hutch):
     client = hutch.spawn("run", "--", *FOREVER.split())
     hutch.until_box_runs(*FOREVER.split())

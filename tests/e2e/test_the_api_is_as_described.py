@@ -172,6 +172,7 @@ def test_unknown_routes_methods_ids_and_parameters_are_refused(box):
     assert 400 <= refused("POST", f"{process}/resize", {"rows": 1, "cols": 1})[0] < 500
 
 
+@pytest.mark.waits
 def test_half_sent_requests_hold_up_nobody_and_time_out(api):
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(api.connect()) for _ in range(50)]
