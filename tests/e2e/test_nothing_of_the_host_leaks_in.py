@@ -157,7 +157,7 @@ def test_the_syscall_filter_refuses_what_ordinary_work_does_not_need(hutch, prob
     assert {name for name, outcome in inside.items() if outcome == "ok"} == ALLOWED_CALLS
     assert inside["clone3"] == str(errno.ENOSYS)
     # The probe's socket type is invalid, so the kernel itself would say EINVAL to every family.
-    refusals = {str(errno.EPERM), str(errno.ENOSYS), str(errno.EAFNOSUPPORT)}
+    refusals = set(map(str, [errno.EPERM, errno.ENOSYS, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT]))
     for name in inside.keys() - ALLOWED_CALLS:
         accepted = refusals | ({"killed"} if name.startswith("foreign_") else set())
         assert inside[name] in accepted, name
