@@ -21,7 +21,6 @@ clean_up() {
     [[ -z $listener ]] || kill "$listener" || true
     [[ -z $box ]] || hutch rm "$box" || true
     hutch daemon stop >/dev/null || true
-    chmod -R u+rwX "$scratch" # the image under HUTCH_HOME has read-only directories
     rm -rf "$scratch"
 }
 trap clean_up EXIT
