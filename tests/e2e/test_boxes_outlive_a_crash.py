@@ -150,9 +150,10 @@ def test_a_crash_in_the_middle_of_an_upload_keeps_the_old_file(hutch, box):
 def test_a_crash_among_creates_leaves_only_boxes_that_work(hutch):
     for _ in range(4):
         hutch.daemon()
-        before = len(list(hutch.home.glob("boxes/*")))
+        # By name and not by count: the last round's half-made boxes are still being removed.
+        before = set(hutch.home.glob("boxes/*"))
         pending = [hutch.api.send("POST", "/v1/boxes", {}) for _ in range(6)]
-        until("one has begun", lambda: len(list(hutch.home.glob("boxes/*"))) > before)  # noqa: B023
+        until("one has begun", lambda: set(hutch.home.glob("boxes/*")) - before)  # noqa: B023
         hutch.crash()
         for connection in pending:
             connection.close()
