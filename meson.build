@@ -20,14 +20,17 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', l
 src = include_directories('src')
 helper_dir = get_option('libexecdir') / 'hutch'
 
-foreach folder : ['base', 'wire', 'tree', 'json', 'cli', 'daemon', 'launcher', 'guest']
+foreach folder : ['base', 'wire', 'tree', 'json', 'loop', 'policy', 'cli', 'daemon', 'gate',
+    'launcher', 'guest']
   subdir('src' / folder)
 endforeach
 
 # The programs are declared here so that they land side by side in the build directory.
-executable('hutch', cli_sources, dependencies: [json_dep, tree_dep], install: true,
+executable('hutch', cli_sources, dependencies: [policy_dep, tree_dep], install: true,
   c_args: '-DHUTCH_HELPER_DIR="../@0@"'.format(helper_dir))
 executable('hutchd', daemon_sources, dependencies: daemon_deps,
+  install: true, install_dir: helper_dir)
+executable('hutch-gate', 'src/gate/main.c', dependencies: gate_dep,
   install: true, install_dir: helper_dir)
 executable('hutch-launcher', launcher_sources, dependencies: launcher_deps,
   install: true, install_dir: helper_dir)

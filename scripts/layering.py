@@ -9,22 +9,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # What each folder may use besides itself. A file belongs to the longest folder that holds it.
-SHARED = ("base", "wire", "tree", "json")
+SHARED = ("base", "wire", "tree", "json", "policy")
+LOOPED = ("loop", *SHARED)
 MAY_USE: dict[str, tuple[str, ...]] = {
     "base": (),
     "wire": ("base",),
     "tree": ("wire", "base"),
     "json": ("wire", "base"),
+    "policy": ("json", "wire", "base"),
+    "loop": ("json", "wire", "base"),
     "cli": SHARED,
-    "guest": SHARED,
+    "guest": ("tree", "wire", "base"),
     "launcher": ("wire", "base"),
-    "daemon": ("daemon/api", "daemon/core", "daemon/tier", "daemon/store", "daemon/loop", *SHARED),
-    "daemon/api": ("daemon/core", "daemon/tier", "daemon/store", "daemon/loop", *SHARED),
-    "daemon/core": ("daemon/tier", "daemon/store", "daemon/loop", *SHARED),
-    "daemon/tier": ("daemon/tier/container", "daemon/loop", *SHARED),
-    "daemon/tier/container": ("daemon/tier", "daemon/loop", *SHARED),
-    "daemon/store": ("daemon/loop", *SHARED),
-    "daemon/loop": SHARED,
+    "gate": LOOPED,
+    "daemon": ("daemon/api", "daemon/core", "daemon/tier", "daemon/store", *LOOPED),
+    "daemon/api": ("daemon/core", "daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),
+    "daemon/core": ("daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),
+    "daemon/furnish": SHARED,
+    "daemon/tier": ("daemon/tier/container", *LOOPED),
+    "daemon/tier/container": ("daemon/tier", *LOOPED),
+    "daemon/store": LOOPED,
 }
 
 # Headers that a folder must not reach, although its layer could: a pattern, and the reason.
@@ -36,6 +40,10 @@ MUST_NOT_USE: dict[str, tuple[str, str]] = {
     "wire": (
         r"base/(fd|packet|dir|capture|home|log|proctree)\.h|unistd\.h|sys/socket\.h",
         "wire does no I/O",
+    ),
+    "policy": (
+        r"base/(fd|packet|dir|home|log|proctree)\.h|unistd\.h|sys/socket\.h",
+        "policy does no I/O",
     ),
 }
 

@@ -7,6 +7,7 @@
 
 #define HOME_API_SOCKET "hutch.sock"
 #define HOME_LAUNCHER_SOCKET "launcher.sock"
+#define HOME_MANIFEST "manifest.yaml"
 #define HOME_LOG "daemon.log"
 /* The launcher and the daemon hold an exclusive flock on it for as long as either runs. */
 #define HOME_LOCK "daemon.lock"

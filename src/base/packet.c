@@ -50,7 +50,7 @@ int socket_peer(int socket_fd, struct ucred *out)
     return getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, out, &size);
 }
 
-int packet_send(int socket_fd, struct slice bytes, const struct packet_fds *fds)
+ssize_t packet_send_some(int socket_fd, struct slice bytes, const struct packet_fds *fds)
 {
     union control control = {.space = {0}};
     struct iovec part = {(void *)bytes.ptr, bytes.len};
@@ -64,7 +64,12 @@ int packet_send(int socket_fd, struct slice bytes, const struct packet_fds *fds)
         control.header.cmsg_len = CMSG_LEN(size);
         memcpy(control.space + CMSG_LEN(0), fds->fd, size);
     }
-    return TEMP_FAILURE_RETRY(sendmsg(socket_fd, &message, MSG_NOSIGNAL)) < 0 ? -1 : 0;
+    return TEMP_FAILURE_RETRY(sendmsg(socket_fd, &message, MSG_NOSIGNAL));
+}
+
+int packet_send(int socket_fd, struct slice bytes, const struct packet_fds *fds)
+{
+    return packet_send_some(socket_fd, bytes, fds) < 0 ? -1 : 0;
 }
 
 ssize_t packet_receive(int socket_fd, struct buf *out, struct packet_fds *fds)

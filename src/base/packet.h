@@ -21,6 +21,8 @@ int socket_peer(int socket_fd, struct ucred *out);
 
 /* fds may be NULL. The sender keeps its own copies. */
 int packet_send(int socket_fd, struct slice bytes, const struct packet_fds *fds);
+/* The same on a stream socket, which may take only some bytes: returns how many. */
+ssize_t packet_send_some(int socket_fd, struct slice bytes, const struct packet_fds *fds);
 /* Replaces the contents of out, and returns their length: 0 when the peer has gone. A message
  * beyond out's ceiling is EMSGSIZE. The caller owns what arrives in fds, which may be NULL. */
 ssize_t packet_receive(int socket_fd, struct buf *out, struct packet_fds *fds);

@@ -6,3 +6,5 @@ cli_sources = files(
   'daemon.c', 'feed.c', 'fields.c', 'grants.c', 'launcher.c', 'main.c', 'modes.c', 'new_box.c',
   'new_process.c', 'options.c', 'out_dir.c', 'out_record.c', 'output.c', 'path.c', 'place.c',
   'print.c', 'relay.c', 'result.c', 'signals.c', 'suggest.c', 'table.c', 'terminal.c', 'values.c')
+subdir('mirrors')
+cli_sources += mirrors_sources

@@ -7,7 +7,9 @@ daemon_sources = files(
   'core/box.c', 'core/box_end.c', 'core/box_life.c', 'core/box_request.c', 'core/channel.c',
   'core/command.c', 'core/core.c', 'core/events.c', 'core/fields.c', 'core/file_call.c',
   'core/keepsakes.c', 'core/output.c', 'core/process.c', 'core/result.c',
-  'loop/loop.c',
   'store/db.c', 'store/migrations.c', 'store/store.c',
   'tier/container/container.c', 'tier/launcher.c', 'tier/tier.c')
-daemon_deps = [json_dep, dependency('libevent_core'), dependency('sqlite3'), dependency('threads')]
+subdir('furnish')
+daemon_sources += furnish_sources
+daemon_deps = [loop_dep, policy_dep, dependency('libcrypto'), dependency('sqlite3'),
+  dependency('threads')]

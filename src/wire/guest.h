@@ -26,7 +26,7 @@ enum guest_op {
      * REPLY {PID TREE_PID} once it has started, CLOSE {exit} when it has ended. CANCEL leaves it
      * running. A program that cannot be executed is a process that says why and exits with 126 or
      * 127. exit: EXIT_CODE or SIGNAL; TIMED_OUT DURATION PEAK_MEMORY STDOUT_AT STDERR_AT (the
-     * offsets at which its output ends) SHELL_RESTARTED. */
+     * offsets at which its output ends) SHELL_RESTARTED DENIAL... */
     GUEST_START = 1,
     /* PROCESS. CLOSE {exit}, as above. */
     GUEST_WAIT,
@@ -74,6 +74,9 @@ enum guest_op {
     /* PATH [RECURSIVE]. REPLY when watching, then one DATA message {CHANGE NAME} for each change,
      * NAME being relative to PATH. CLOSE when PATH is gone. */
     GUEST_WATCH,
+    /* PATH MODE. DATA, EOF; CLOSE. Like WRITE, for hutch's own files: it takes no USER, and may
+     * write where the box's users may not. */
+    GUEST_PLACE,
 };
 
 enum guest_lane { GUEST_LANE_STDOUT, GUEST_LANE_STDERR };
@@ -120,6 +123,7 @@ enum guest_field {
     GF_END,
     GF_RECURSIVE,
     GF_TREE_PID, /* the guest's child from which all of a command's processes descend, or 0 */
+    GF_DENIAL,   /* a DF_DENIAL of door.h that the command caused, as the gate sent it */
 
     GF_PATH = 64,
     GF_TARGET,

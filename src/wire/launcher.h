@@ -41,6 +41,23 @@ enum launcher_op {
     KEEPER_SAMPLE,    /* [THOROUGH]. Answered by USAGE with ASKED. */
     KEEPER_USAGE,     /* the usage fields that can be measured; also sent unasked, on a change */
     KEEPER_KILL_TREE, /* PID, in the box: of the guest or one of its children. No answer. */
+
+    /* From hutchd, with a link as above. */
+    LAUNCHER_GATE,     /* The link is a stream socket, and becomes a new gate's GATE_LINK_FD. */
+    LAUNCHER_MANIFEST, /* Answer: a descriptor of HOME_MANIFEST, or none if there is no such file.
+                        */
+
+    /* From the owner's client: ARG... [REVOKE_ARG...] ENV... CWD LIFETIME, a host command that
+     * prints a secret, and one that revokes a secret given on its stdin. Answer: HANDLE, which one
+     * box can cite while the connection stays open. */
+    LAUNCHER_COMMAND,
+    /* From hutchd, with a link: BOX HANDLE. Runs the command; the first call binds the handle to
+     * the box, and it then outlives client and launcher. Answer: VALUE. Each value is revoked when
+     * its lifetime is over or, with or without a daemon, when the box has ended. */
+    LAUNCHER_MINT,
+    /* The same fields. Revokes what is outstanding and ends the handle. Answer: REVOKED, a count.
+     */
+    LAUNCHER_RETIRE,
 };
 
 enum launcher_field {
@@ -62,6 +79,13 @@ enum launcher_field {
     LF_TARGET,
     LF_LIVE,
     LF_PID,
+    LF_ARG,
+    LF_REVOKE_ARG,
+    LF_ENV,
+    LF_CWD,
+    LF_LIFETIME, /* milliseconds */
+    LF_VALUE,
+    LF_REVOKED,
 
     LF_ROOTLESS = 32,
     LF_STORAGE, /* enum storage_kind */
@@ -69,6 +93,7 @@ enum launcher_field {
     LF_HAS_MEMORY_CGROUP,
     LF_HAS_PIDS_CGROUP,
     LF_HAS_WRITABLE_USR,
+    LF_HAS_REDIRECT, /* as door.h describes */
 
     LF_THOROUGH = 48,
     LF_ASKED,

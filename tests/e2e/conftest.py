@@ -20,6 +20,7 @@ MARKERS = {
     "full": "a full-size run; deselected unless HUTCH_TEST_FULL=1",
     "unsanitized": "cannot hold under AddressSanitizer; deselected if HUTCH_SANITIZED=1",
     "waits": "sits out one of the daemon's timers; one identity only, unless HUTCH_TEST_FULL=1",
+    "once": "the same whoever runs hutch; one identity only, unless HUTCH_TEST_FULL=1",
     "as_root": "about hutch started by root",
     "rootless": "about hutch started by an ordinary user",
     "cgroups": "about boxes that have cgroups",
@@ -48,7 +49,7 @@ def is_selected(item):
     who = item.callspec.params.get("identity") if hasattr(item, "callspec") else None
     if "full" in marks and not settings.FULL:
         return False
-    if "waits" in marks and not settings.FULL and who != identities.names()[0]:
+    if marks & {"waits", "once"} and not settings.FULL and who != identities.names()[0]:
         return False
     # Without cgroups, RLIMIT_DATA stands in for the memory limit and leaves no room for a shadow.
     if settings.SANITIZED and ("unsanitized" in marks or who == "user"):

@@ -38,8 +38,11 @@ def check(src, files):
         ("daemon/core/a.c", "daemon/store/store.h", "daemon/api/server.h"),
         ("daemon/core/a.c", "daemon/tier/tier.h", "daemon/tier/container/start.h"),
         ("daemon/tier/a.c", "daemon/tier/container/start.h", "daemon/store/store.h"),
-        ("daemon/store/a.c", "daemon/loop/timer.h", "daemon/tier/tier.h"),
-        ("daemon/loop/a.c", "base/fd.h", "daemon/core/box.h"),
+        ("daemon/store/a.c", "loop/timer.h", "daemon/tier/tier.h"),
+        ("loop/a.c", "base/fd.h", "daemon/core/box.h"),
+        ("gate/http/a.c", "policy/decide.h", "daemon/store/store.h"),
+        ("policy/a.c", "wire/host.h", "base/fd.h"),
+        ("launcher/a.c", "wire/gate.h", "policy/decide.h"),
     ],
 )
 def test_includes_point_down(tmp_path, file, allowed, refused):
@@ -69,7 +72,7 @@ def test_a_header_cannot_carry_another_across(tmp_path):
     assert "wire/guest.h brings in wire/http.h" in check(tmp_path, files).stdout
 
 
-@pytest.mark.parametrize("file", ["gate/a.c", "daemon/extra/a.c"])
+@pytest.mark.parametrize("file", ["extra/a.c", "daemon/extra/a.c"])
 def test_a_new_folder_needs_a_layer(tmp_path, file):
     assert "has no layer" in check(tmp_path, {file: ""}).stdout
 

@@ -5,10 +5,11 @@ endif
 
 support_lib = static_library('support', files('support.c'), dependencies: [tree_dep, cmocka_dep])
 
-foreach name : ['atomic_file', 'buf', 'capture', 'dir', 'frame', 'http_body', 'http_head', 'json',
-    'launch_spec', 'msg', 'pack', 'record', 'tar', 'text', 'units', 'unpack', 'unpack_guards',
-    'url']
-  program = executable('test_' + name, 'test_' + name + '.c', link_with: support_lib,
-    dependencies: [tree_dep, json_dep, cmocka_dep], c_args: '-Wno-unused-parameter')
+# Meson does not notice a new file by itself: `touch tests/unit/meson.build`.
+found = run_command('find', meson.current_source_dir(), '-name', 'test_*.c', '-printf', '%f ', check: true)
+foreach file : found.stdout().split()
+  name = file.substring(5, -2)
+  program = executable('test_' + name, file, link_with: support_lib,
+    dependencies: [tree_dep, gate_dep, cmocka_dep], c_args: '-Wno-unused-parameter')
   test(name, program, protocol: 'tap', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}, timeout: 300)
 endforeach

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/err.h"
-#include "daemon/loop/loop.h"
+#include "loop/loop.h"
 #include "wire/frame.h"
 #include "wire/guest.h"
 #include "wire/msg.h"

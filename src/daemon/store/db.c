@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
-#include "daemon/loop/loop.h"
+#include "loop/loop.h"
 
 #include <assert.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/packet.h"
-#include "daemon/loop/loop.h"
+#include "loop/loop.h"
 #include "wire/launcher.h"
 
 /* Start one as {.fd = -1}. */

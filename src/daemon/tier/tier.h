@@ -2,7 +2,7 @@
  * wakes its owner. The spec is already validated; whatever comes from the guest is hostile. */
 #pragma once
 
-#include "daemon/loop/loop.h"
+#include "loop/loop.h"
 #include "wire/launcher.h"
 #include "json/json.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/loop/loop.h"
+#include "loop/loop.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,1 @@
+mirrors_sources = files()

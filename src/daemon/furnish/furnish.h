@@ -1,0 +1,26 @@
+/* furnish.h: the files and variables that make a box's tools trust the gate and use its mirrors.
+ * Nothing here is a guard: a box that removes them only breaks its own tools. */
+#pragma once
+
+#include "json/json.h"
+
+enum { FURNISH_MAX_FILES = 32 };
+
+struct furnishing {
+    json_t *env; /* {NAME: VALUE} for every later command; the caller's own settings win */
+    size_t file_count;
+    struct furnished_file {
+        char *path; /* for GUEST_PLACE */
+        unsigned mode;
+        struct buf content;
+    } files[FURNISH_MAX_FILES];
+};
+
+/* These add to a furnishing that starts zeroed. */
+/* Once, when a box gets its first rule. `extra_ca` is the caller's PEM certificates, or NULL. */
+int furnish_trust(const char *ca_certificate, const char *extra_ca, struct furnishing *out,
+                  struct err *e);
+/* When a box gains a package preset. `mirror` is that member of the request's `mirrors`, with the
+ * secrets taken out, and is checked here. */
+int furnish_mirror(const char *preset, const json_t *mirror, struct furnishing *out, struct err *e);
+void furnishing_free(struct furnishing *furnishing);

@@ -1,0 +1,1 @@
+furnish_sources = files()

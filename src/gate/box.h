@@ -1,0 +1,21 @@
+/* box.h: what the gate knows of one box. A box is known by its channel alone. */
+#pragma once
+
+#include "policy/decide.h"
+
+struct box {
+    const char *id, *name, *session, *workflow, *principal; /* the name may be NULL */
+    /* Replaced by an update, between steps: keep nothing that borrows from these. */
+    struct policy *policy;
+    const char *revision;
+    const json_t *secrets, *upstream; /* as in wire/gate.h */
+    uint64_t updates;                 /* how often that has happened */
+    uint64_t bytes_up, bytes_down;
+};
+
+/* Records an event, and takes data. A flood is counted instead. */
+void box_report(struct box *box, const char *type, json_t *data);
+/* A response sent the box there, so a denied look-up of that name can tell the port. */
+void box_note_redirect(struct box *box, const struct host_name *host, uint16_t port);
+/* [{key, upload: {limit, used}, download: {limit, used}}] for the caps in force. */
+json_t *box_describe_caps(const struct box *box);

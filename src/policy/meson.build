@@ -1,0 +1,3 @@
+policy_deps = [json_dep, dependency('yaml-0.1')]
+policy_lib = static_library('policy', dependencies: policy_deps, sources: files('denial.c'))
+policy_dep = declare_dependency(link_with: policy_lib, dependencies: policy_deps)

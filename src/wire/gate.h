@@ -1,0 +1,26 @@
+/* gate.h: the daemon and the gate, as JSON objects carried by loop/courier.h. Each has an "op".
+ * The two are always of one version. The gate leaves when the link closes, and keeps nothing: the
+ * daemon starts another and tells it everything again. The daemon trusts no more of what a gate
+ * says than it must.
+ *
+ * To the gate. One that has a "ticket" is answered by `done` once it is in force.
+ *   keys    {ca_certificate, ca_key, signing_key, key_id, issuer}: PEM, as furnish/authority.h
+ * makes them. Sent once, before the first box that has a rule. attach  {ticket?, box, name,
+ * session, workflow, principal, fresh, used, GRANTS}, with the door channel. `fresh` means that no
+ * gate has written to it, so it needs no padding. update  {ticket, box, GRANTS}. Done when what it
+ * no longer allows is closed, and the guest has answered DOOR_FORWARDS or been slow to. detach
+ * {ticket?, box}. Closes its connections; its last report comes before `done`. GRANTS: policy    a
+ * revision of policy/compile.h revision  its hash secrets   {NAME: {value, expires_at?}}, with the
+ * wall clock in milliseconds upstream  {http_proxy?, https_proxy?, no_proxy?, ca?}: as those
+ * variables are written, and PEM certificates to trust beside the system's
+ *
+ * To the daemon.
+ *   ready   {confinement}: first. What confines it, such as "seccomp+landlock".
+ *   done    {ticket, error?}, an error being json_from_err()'s member
+ *   report  {box, events: [{type, data}], used}. Every type starts with "network.".
+ *   broken  {box, cause}: its guest broke the rules of door.h, and it has been detached.
+ * `used` is {KEY: [bytes up, bytes down]} since the box began: for each cap's key, and "total". */
+#pragma once
+
+/* `hutch-gate UID` drops to that id, and finds its link here. */
+enum { GATE_LINK_FD = 3 };
