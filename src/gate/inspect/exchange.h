@@ -13,6 +13,7 @@ enum { EXCHANGE_SPARE_HEADERS = POLICY_MAX_SECRETS + 4 };
 struct message {
     struct slice method, target; /* the path and query */
     struct slice authority; /* of HTTP/2, or of an absolute target; Host is among the headers */
+    bool has_body;          /* of a request: chunked, a length above 0, or no END_STREAM yet */
     int status;
     size_t header_count; /* at most HTTP_MAX_HEADERS from the caller */
     struct http_header headers[HTTP_MAX_HEADERS + EXCHANGE_SPARE_HEADERS];
