@@ -62,3 +62,26 @@ int home_open(const char *path, struct home *out, struct err *e)
     out->fd = fd_take(&fd);
     return 0;
 }
+
+int home_open_manifest(const struct home *home, int *fd, struct err *e)
+{
+    struct stat name, st;
+    bool listed = fstatat(home->fd, HOME_MANIFEST, &name, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!listed && errno == ENOENT)
+        return 0;
+    bool is_foreign_link = listed && S_ISLNK(name.st_mode) && name.st_uid != geteuid();
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    AUTO_FD int opened = listed && !is_foreign_link ? openat(home->fd, HOME_MANIFEST, flags) : -1;
+    if (is_foreign_link) {
+        err_set(e, &ERR_FORBIDDEN, "%s/" HOME_MANIFEST " is another user's link", home->path);
+    } else if (opened < 0 || fstat(opened, &st) < 0) {
+        err_set(e, &ERR_INVALID, "cannot read %s/" HOME_MANIFEST ": %m", home->path);
+    } else if (!S_ISREG(st.st_mode)) {
+        err_set(e, &ERR_INVALID, "%s/" HOME_MANIFEST " is not a regular file", home->path);
+    } else {
+        *fd = fd_take(&opened);
+        return 0;
+    }
+    return err_remedy(e,
+                      "Put the manifest there, or a link of your own to it; or remove the name.");
+}

@@ -20,3 +20,6 @@ struct home {
 /* Opens path or, if that is NULL, the caller's home: $HUTCH_HOME or the default. Makes it if it is
  * missing, and refuses one that another user owns or could write to. */
 int home_open(const char *path, struct home *out, struct err *e);
+/* Opens HOME_MANIFEST, or leaves *fd alone if there is no such name. One that is there but cannot
+ * be read is an error, since ignoring it would lift the ceiling. */
+int home_open_manifest(const struct home *home, int *fd, struct err *e);

@@ -9,7 +9,8 @@
 
 enum {
     IDS_PER_BOX = 65536,
-    IDS_DAEMON = 0x70000000, /* the boxes' ranges follow */
+    IDS_DAEMON = 0x70000000, /* the boxes' ranges follow, from IDS_PER_BOX further on */
+    IDS_GATE = IDS_DAEMON + 1,
     IDS_END = 0x7ffe0000,
 };
 

@@ -8,6 +8,7 @@
 #include "launcher/host.h"
 #include "launcher/ids.h"
 #include "launcher/serve.h"
+#include "launcher/tool.h"
 #include "wire/msg.h"
 
 #include <errno.h>
@@ -63,10 +64,6 @@ static char *principal_name(void)
 
 static void exec_daemon(const int inherited[3], int64_t idle_ms)
 {
-    char *environment[3] = {0}, **next = environment;
-    for (char **entry = environ; *entry && next < environment + 2; entry++)
-        if (strncmp(*entry, "ASAN_OPTIONS=", 13) == 0 || strncmp(*entry, "UBSAN_OPTIONS=", 14) == 0)
-            *next++ = *entry;
     char *argv[] = {mem_format("%s/hutchd", host.program_dir),
                     host.home.path,
                     principal_name(),
@@ -74,11 +71,8 @@ static void exec_daemon(const int inherited[3], int64_t idle_ms)
                     mem_format("%lld", (long long)idle_ms),
                     detached ? "--detach" : NULL,
                     NULL};
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
     if (fd_arrange(inherited, 3, DAEMON_API_FD) == 0 && chdir(HOME_STATE) == 0)
-        execve(argv[0], argv, environment);
+        tool_exec_own(argv);
     struct err e;
     err_sys(&e, "start %s", argv[0]);
     err_remedy(&e, "Install hutch again: its programs must lie side by side.");

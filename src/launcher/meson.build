@@ -1,6 +1,6 @@
 launcher_sources = files(
   'caps.c', 'cgroup.c', 'cgroup_home.c', 'copy.c', 'cull.c', 'destroy.c', 'disk_poll.c', 'enter.c',
-  'grant_mount.c', 'grants.c', 'host.c', 'ids.c', 'image.c', 'keeper.c', 'kernel_dirs.c',
+  'gate.c', 'grant_mount.c', 'grants.c', 'host.c', 'ids.c', 'image.c', 'keeper.c', 'kernel_dirs.c',
   'layer.c', 'loop_device.c', 'machine.c', 'main.c', 'meter.c', 'mounts.c', 'pool.c', 'rootfs.c',
   'serve.c', 'start.c', 'syscall_filter.c', 'tool.c')
 launcher_deps = [wire_dep, dependency('libseccomp')]

@@ -6,6 +6,7 @@
 #include "base/mem.h"
 #include "base/packet.h"
 #include "launcher/destroy.h"
+#include "launcher/gate.h"
 #include "launcher/grants.h"
 #include "launcher/keeper.h"
 #include "wire/msg.h"
@@ -123,11 +124,28 @@ static int list_boxes(const struct host *host, int link_fd, struct err *e)
     return 0;
 }
 
+static int send_manifest(const struct host *host, int link_fd, struct err *e)
+{
+    AUTO_FD int manifest = -1;
+    if (home_open_manifest(&host->home, &manifest, e) < 0)
+        return -1;
+    AUTO_BUF struct buf m = {.max = KIB(1)};
+    msg_put_u64(&m, LF_OP, 0);
+    packet_send(link_fd, buf_slice(&m), &(struct packet_fds){{manifest}, manifest >= 0});
+    return 0;
+}
+
 static int dispatch(const struct host *host, struct slice request, int link_fd, struct err *e)
 {
     uint64_t op = msg_get_u64(request, LF_OP, 0);
     if (op == LAUNCHER_LIST)
         return list_boxes(host, link_fd, e);
+    if (op == LAUNCHER_MANIFEST)
+        return send_manifest(host, link_fd, e);
+    if (op == LAUNCHER_GATE) {
+        gate_start(host, link_fd);
+        return 0;
+    }
     char id[BOX_ID_SIZE];
     if (!msg_get_str(request, LF_BOX, id, sizeof id) || !box_id_is_valid(id))
         return err_set(e, &ERR_INVALID, "the request names no box");
@@ -181,9 +199,11 @@ static int hear_signal(pid_t daemon)
     if (read(watched[WATCH_SIGNALS].fd, &info, sizeof info) > 0 && info.ssi_signo != SIGCHLD)
         kill(daemon, SIGTERM);
     int status, daemon_status = -1;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        gate_note_exit(pid, status);
         if (pid == daemon)
             daemon_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    }
     return daemon_status;
 }
 
@@ -227,5 +247,6 @@ int serve(struct host *host, const struct daemon_link *daemon, struct err *e)
         check_pool(host);
     }
     close(daemon->clients_fd);
+    gate_stop();
     return status;
 }

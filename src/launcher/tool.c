@@ -4,6 +4,7 @@
 #include "base/mem.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -51,4 +52,16 @@ int tool_run(const char *const *argv, const char *variable, struct err *e)
     if (waitpid(pid, &status, 0) < 0 || status != 0)
         return err_set(e, &ERR_UNSUPPORTED, "%s failed: %s", argv[0], buf_str(&said));
     return 0;
+}
+
+void tool_exec_own(char *const *argv)
+{
+    char *environment[3] = {0}, **next = environment;
+    for (char **entry = environ; *entry && next < environment + 2; entry++)
+        if (strncmp(*entry, "ASAN_OPTIONS=", 13) == 0 || strncmp(*entry, "UBSAN_OPTIONS=", 14) == 0)
+            *next++ = *entry;
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execve(argv[0], argv, environment);
 }

@@ -1,4 +1,4 @@
-/* tool.h: running one of the host's system programs, such as mkfs. */
+/* tool.h: running other programs: the host's, such as mkfs, and hutch's own. */
 #pragma once
 
 #include "base/err.h"
@@ -6,3 +6,6 @@
 /* Looks for argv[0] in the system's own directories, never in PATH, and waits for it. `variable`
  * is its whole environment: one NAME=VALUE, or NULL. A failure quotes its output. */
 int tool_run(const char *const *argv, const char *variable, struct err *e);
+/* Becomes one of hutch's programs, with no signal blocked and no environment but the sanitizers'.
+ * Returns only if that fails. */
+void tool_exec_own(char *const *argv);
