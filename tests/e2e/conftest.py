@@ -14,9 +14,10 @@ pytest.register_assert_rewrite("harness")
 from harness import host, settings  # noqa: E402
 from harness import identity as identities  # noqa: E402
 from harness.install import Hutch  # noqa: E402
+from harness.world import World  # noqa: E402
 
 MARKERS = {
-    "smoke": "quick, and needs only bash, coreutils, procps, util-linux and python3",
+    "smoke": "quick, and needs only bash, coreutils, procps, util-linux, curl and python3",
     "full": "a full-size run; deselected unless HUTCH_TEST_FULL=1",
     "unsanitized": "cannot hold under AddressSanitizer; deselected if HUTCH_SANITIZED=1",
     "waits": "sits out one of the daemon's timers; one identity only, unless HUTCH_TEST_FULL=1",
@@ -157,3 +158,11 @@ def api(hutch):
 @pytest.fixture
 def box(hutch):
     return hutch.create()
+
+
+@pytest.fixture
+def world(hutch):
+    """Mocks for boxes to reach. It sets the caller's SSL_CERT_FILE, so ask for it before `box`."""
+    outside = World(hutch)
+    with outside.cleanup:
+        yield outside
