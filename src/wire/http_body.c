@@ -101,6 +101,9 @@ static int take_chunk_framing(struct http_body *body, struct slice *in, struct e
             return err_set(e, &ERR_HEAD_TOO_LARGE,
                            "chunk extensions and trailers are longer than %d bytes",
                            HTTP_MAX_CHUNK_EXTRAS);
+        if (body->trailers && next >= TRAILER_START && next <= TRAILER_LF &&
+            body->chunk_state != SIZE_LF)
+            buf_append(body->trailers, byte.ptr, 1);
         body->chunk_state = (int)next;
         body->done = next == FINISHED;
     }

@@ -8,6 +8,7 @@ struct parser {
     struct slice rest;
     enum { REFUSED = -1, STARVED, GOING } status;
     struct err *e;
+    size_t max_size, max_headers;
     bool has_host, has_length, says_close, says_keep_alive;
 };
 
@@ -65,13 +66,43 @@ static bool is_blank(uint8_t c)
     return c == ' ' || c == '\t';
 }
 
-static struct slice trim(struct slice text)
+struct slice http_trim(struct slice text)
 {
     for (struct slice blank; text.len && is_blank(text.ptr[0]);)
         slice_take(&text, 1, &blank);
     while (text.len && is_blank(text.ptr[text.len - 1]))
         text.len--;
     return text;
+}
+
+bool http_next_item(struct slice *list, struct slice *item)
+{
+    while (list->len) {
+        slice_split(list, ',', item);
+        *item = http_trim(*item);
+        if (item->len)
+            return true;
+    }
+    return false;
+}
+
+static inline bool consists_of(struct slice text, bool (*belongs)(uint8_t))
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!belongs(text.ptr[i]))
+            return false;
+    return true;
+}
+
+bool http_header_is_valid(struct http_header header)
+{
+    return header.name.len && consists_of(header.name, http_is_token) &&
+           consists_of(header.value, http_is_text);
+}
+
+bool http_target_is_valid(struct slice target)
+{
+    return target.len && consists_of(target, is_target);
 }
 
 static int take_version(struct parser *p)
@@ -107,7 +138,7 @@ static void take_status_line(struct parser *p, struct http_head *head)
         refuse(p, why);
     head->status = (int)status;
     if (accept_byte(p, ' '))
-        take_run(p, http_is_text, 0, SIZE_MAX, NULL);
+        head->reason = take_run(p, http_is_text, 0, SIZE_MAX, NULL);
     expect(p, "\r\n", "the status line holds a stray byte or does not end with CRLF");
 }
 
@@ -131,10 +162,9 @@ static void note_encoding(struct parser *p, struct http_head *head, struct slice
 
 static void note_connection(struct parser *p, struct slice options)
 {
-    for (struct slice option; options.len;) {
-        slice_split(&options, ',', &option);
-        p->says_close |= slice_equals_nocase(trim(option), "close");
-        p->says_keep_alive |= slice_equals_nocase(trim(option), "keep-alive");
+    for (struct slice option; http_next_item(&options, &option);) {
+        p->says_close |= slice_equals_nocase(option, "close");
+        p->says_keep_alive |= slice_equals_nocase(option, "keep-alive");
     }
 }
 
@@ -163,12 +193,12 @@ static void take_header(struct parser *p, struct http_head *head)
     struct http_header header;
     header.name = take_run(p, http_is_token, 1, SIZE_MAX, "a header line starts without a name");
     expect(p, ":", "a header's name is not followed at once by a colon");
-    header.value = trim(take_run(p, http_is_text, 0, SIZE_MAX, NULL));
+    header.value = http_trim(take_run(p, http_is_text, 0, SIZE_MAX, NULL));
     expect(p, "\r\n", "a header holds a control byte or does not end with CRLF");
     if (p->status != GOING)
         return;
-    if (head->header_count == HTTP_MAX_HEADERS) {
-        err_set(p->e, &ERR_HEAD_TOO_LARGE, "there are more than %d headers", HTTP_MAX_HEADERS);
+    if (head->header_count == p->max_headers) {
+        err_set(p->e, &ERR_HEAD_TOO_LARGE, "there are more than %zu headers", p->max_headers);
         p->status = REFUSED;
         return;
     }
@@ -184,29 +214,34 @@ static void take_headers(struct parser *p, struct http_head *head)
     head->keep_alive = !p->says_close && (head->minor_version == 1 || p->says_keep_alive);
 }
 
-static struct parser begin(struct slice in, struct http_head *head, struct err *e)
+static struct parser begin(struct slice in, size_t max_size, size_t max_headers,
+                           struct http_head *head, struct err *e)
 {
-    *head = (struct http_head){.method = slice_str(""), .target = slice_str("")};
-    struct slice window = slice_of(in.ptr, min_u64(in.len, HTTP_MAX_HEAD));
-    return (struct parser){.rest = window, .status = GOING, .e = e};
+    struct slice none = slice_str("");
+    *head = (struct http_head){.method = none, .target = none, .reason = none};
+    return (struct parser){.rest = slice_of(in.ptr, min_u64(in.len, max_size)),
+                           .status = GOING,
+                           .e = e,
+                           .max_size = max_size,
+                           .max_headers = max_headers};
 }
 
 static int conclude(const struct parser *p, struct slice *in, struct http_body *body)
 {
-    if (p->status == STARVED && in->len >= HTTP_MAX_HEAD)
-        return err_set(p->e, &ERR_HEAD_TOO_LARGE, "the HTTP head is longer than %d bytes",
-                       HTTP_MAX_HEAD);
+    if (p->status == STARVED && in->len >= p->max_size)
+        return err_set(p->e, &ERR_HEAD_TOO_LARGE, "the HTTP head is longer than %zu bytes",
+                       p->max_size);
     if (p->status != GOING)
         return p->status;
     body->done = body->framing == HTTP_BODY_LENGTH && body->remaining == 0;
     struct slice taken;
-    slice_take(in, min_u64(in->len, HTTP_MAX_HEAD) - p->rest.len, &taken);
+    slice_take(in, min_u64(in->len, p->max_size) - p->rest.len, &taken);
     return 1;
 }
 
 int http_take_request(struct slice *in, struct http_head *out, struct err *e)
 {
-    struct parser p = begin(*in, out, e);
+    struct parser p = begin(*in, HTTP_MAX_HEAD, HTTP_MAX_REQUEST_HEADERS, out, e);
     take_request_line(&p, out);
     take_headers(&p, out);
     if (out->minor_version == 1 && !p.has_host)
@@ -214,18 +249,38 @@ int http_take_request(struct slice *in, struct http_head *out, struct err *e)
     return conclude(&p, in, &out->body);
 }
 
-int http_take_response(struct slice *in, struct http_head *out, struct err *e)
+static int take_response(struct slice *in, bool to_head, struct http_head *out, struct err *e)
 {
-    struct parser p = begin(*in, out, e);
+    struct parser p = begin(*in, HTTP_MAX_RESPONSE_HEAD, HTTP_MAX_HEADERS, out, e);
     take_status_line(&p, out);
     take_headers(&p, out);
-    if (out->status < 200 || out->status == 204 || out->status == 304) {
+    if (to_head || out->status < 200 || out->status == 204 || out->status == 304) {
         out->body = (struct http_body){.framing = HTTP_BODY_LENGTH};
     } else if (out->body.framing == HTTP_BODY_LENGTH && !p.has_length) {
         out->body.framing = HTTP_BODY_UNTIL_CLOSE;
         out->keep_alive = false;
     }
     return conclude(&p, in, &out->body);
+}
+
+int http_take_response(struct slice *in, struct http_head *out, struct err *e)
+{
+    return take_response(in, false, out, e);
+}
+
+int http_take_response_to_head(struct slice *in, struct http_head *out, struct err *e)
+{
+    return take_response(in, true, out, e);
+}
+
+int http_take_trailers(struct slice collected, struct http_head *out, struct err *e)
+{
+    struct parser p = begin(collected, HTTP_MAX_TRAILERS, HTTP_MAX_HEADERS, out, e);
+    while (p.status == GOING && p.rest.len)
+        take_header(&p, out);
+    if (p.status == STARVED)
+        return err_set(e, &ERR_BAD_HTTP, "malformed HTTP: the trailers are unfinished");
+    return p.status == GOING ? 0 : -1;
 }
 
 bool http_find_header(const struct http_head *head, const char *name, struct slice *value)

@@ -4,6 +4,14 @@
 
 #include <stdio.h>
 
+bool http_put_header(struct buf *out, struct http_header header)
+{
+    return http_header_is_valid(header) &&
+           buf_reserve(out, header.name.len + header.value.len + 4) &&
+           buf_append(out, header.name.ptr, header.name.len) && buf_append(out, ": ", 2) &&
+           buf_append(out, header.value.ptr, header.value.len) && buf_append(out, "\r\n", 2);
+}
+
 bool http_put_chunk(struct buf *out, struct slice content)
 {
     if (content.len == 0)

@@ -176,7 +176,7 @@ static void head_is_bounded_in_bytes_and_in_headers(void **state)
         append_repeated(&wide, "\r\n\r\nmore", 1);
         AUTO_BUF struct buf many = {.max = MIB(1)};
         append_repeated(&many, POST, 1);
-        append_repeated(&many, "X: 1\r\n", HTTP_MAX_HEADERS - 1 + over);
+        append_repeated(&many, "X: 1\r\n", HTTP_MAX_REQUEST_HEADERS - 1 + over);
         append_repeated(&many, "\r\nmore", 1);
         struct slice inputs[] = {buf_slice(&wide), buf_slice(&many)};
         for (size_t i = 0; i < ARRAY_LEN(inputs); i++) {
