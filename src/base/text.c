@@ -41,6 +41,13 @@ bool text_path_is_within(const char *path, const char *directory)
     return strncmp(path, directory, len) == 0 && (path[len] == '\0' || path[len] == '/');
 }
 
+struct slice text_without_line_end(struct slice text)
+{
+    if (text.len == 0 || text.ptr[text.len - 1] != '\n')
+        return text;
+    return slice_of(text.ptr, text.len - (text.len > 1 && text.ptr[text.len - 2] == '\r' ? 2 : 1));
+}
+
 bool text_list_has(struct slice list, char separator, const char *word)
 {
     for (bool more = true; more;) {

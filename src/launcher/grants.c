@@ -7,10 +7,8 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "launcher/mounts.h"
-#include "launcher/serve.h"
 #include "wire/msg.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -102,7 +100,7 @@ static int examine(const struct host *host, int fd, struct grant *grant, struct 
     return grant->mount_fd < 0 ? -1 : 0;
 }
 
-static int offer(const struct host *host, int client_fd, struct slice request, int fd,
+int grants_offer(const struct host *host, int client_fd, struct slice request, int fd,
                  struct err *e)
 {
     if (offered_count == MAX_OFFERED)
@@ -126,29 +124,14 @@ static int offer(const struct host *host, int client_fd, struct slice request, i
     return 0;
 }
 
-bool grants_hear_client(const struct host *host, int client_fd)
+void grants_withdraw(int client_fd)
 {
-    AUTO_BUF struct buf request = {.max = KIB(1)};
-    AUTO_FDS struct packet_fds fds = {0};
-    ssize_t n = packet_receive(client_fd, &request, &fds);
-    if (n < 0 && errno == EAGAIN)
-        return true;
-    if (n <= 0) {
-        for (size_t i = offered_count; i-- > 0;) {
-            if (offered[i].client_fd == client_fd) {
-                grant_release(&offered[i]);
-                offered[i] = offered[--offered_count];
-            }
+    for (size_t i = offered_count; i-- > 0;) {
+        if (offered[i].client_fd == client_fd) {
+            grant_release(&offered[i]);
+            offered[i] = offered[--offered_count];
         }
-        return false;
     }
-    struct err e;
-    if (msg_get_u64(buf_slice(&request), LF_OP, 0) != LAUNCHER_GRANT || fds.count != 1)
-        err_set(&e, &ERR_INVALID, "a client can only grant a file, by its descriptor");
-    else if (offer(host, client_fd, buf_slice(&request), fds.fd[0], &e) == 0)
-        return true;
-    serve_answer(client_fd, &e);
-    return true;
 }
 
 static int claim(const struct launch_grant *wanted, struct grant *out, struct err *e)

@@ -17,8 +17,11 @@ struct grant {
     bool id_mapped;
 };
 
-/* Answers one request. False when the client has gone, and its grants with it. */
-bool grants_hear_client(const struct host *host, int client_fd);
+/* Takes a LAUNCHER_GRANT of fd, and answers it unless it fails. */
+int grants_offer(const struct host *host, int client_fd, struct slice request, int fd,
+                 struct err *e);
+/* For a client that has gone. */
+void grants_withdraw(int client_fd);
 /* Moves the grants that spec cites into out: all of them, or none. */
 int grants_claim(const struct launch_spec *spec, struct grant *out, struct err *e);
 void grant_release(struct grant *grant);

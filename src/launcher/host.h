@@ -13,7 +13,8 @@
 
 #define HOME_BOXES "boxes"
 #define HOME_IMAGES "images"
-#define HOME_STAGE "stage" /* empty: each box assembles its root here, in its own namespace */
+#define HOME_MINTERS "minters" /* a socket for each, named by its handle */
+#define HOME_STAGE "stage"     /* empty: each box assembles its root here, in its own namespace */
 #define HOME_STATE "state"
 
 /* In a box's directory. A flock on the directory itself is held from before its keeper is forked

@@ -9,6 +9,7 @@
 #include "launcher/gate.h"
 #include "launcher/grants.h"
 #include "launcher/keeper.h"
+#include "launcher/minters.h"
 #include "wire/msg.h"
 
 #include <errno.h>
@@ -49,8 +50,7 @@ void serve_answer(int link_fd, const struct err *e)
     packet_send(link_fd, buf_slice(&m), NULL);
 }
 
-/* A child keeps no socket or lock of the launcher's, so that it can outlive it. */
-static void leave_launcher(const struct host *host, const int *own, size_t own_count)
+void serve_leave(const struct host *host, const int *own, size_t own_count)
 {
     int keep[LAUNCHER_MAX_GRANTS + 8] = {host->home.fd, host->boxes_fd, host->pool.fd};
     memcpy(keep + 3, own, own_count * sizeof *own);
@@ -80,7 +80,7 @@ static int start_box(const struct host *host, struct slice request, int link_fd,
         int own[LAUNCHER_MAX_GRANTS + 2] = {dir_fd, link_fd};
         for (size_t i = 0; i < spec->grant_count; i++)
             own[2 + i] = launch.grants[i].mount_fd;
-        leave_launcher(host, own, 2 + spec->grant_count);
+        serve_leave(host, own, 2 + spec->grant_count);
         keeper_run(&launch, link_fd);
     }
     for (size_t i = 0; i < spec->grant_count; i++)
@@ -103,7 +103,7 @@ static int destroy_box(const struct host *host, const char *id, int link_fd, str
 {
     pid_t worker = fork();
     if (worker == 0) {
-        leave_launcher(host, &link_fd, 1);
+        serve_leave(host, &link_fd, 1);
         serve_answer(link_fd, destroy(host, id, e) < 0 ? e : NULL);
         _exit(0);
     }
@@ -156,6 +156,9 @@ static int dispatch(const struct host *host, struct slice request, int link_fd, 
         return adopt_box(host, id, link_fd, e);
     case LAUNCHER_DESTROY:
         return destroy_box(host, id, link_fd, e);
+    case LAUNCHER_MINT:
+    case LAUNCHER_RETIRE:
+        return minters_forward(host, request, link_fd, e);
     default:
         return err_set(e, &ERR_INVALID, "the launcher has no such operation");
     }
@@ -182,10 +185,33 @@ static void accept_client(int listener)
         watched[watched_count++] = (struct pollfd){.fd = fd_take(&fd), .events = POLLIN};
 }
 
+/* False when the client has gone. */
+static bool hear_client(const struct host *host, int client_fd)
+{
+    AUTO_BUF struct buf request = {.max = KIB(1)};
+    AUTO_FDS struct packet_fds fds = {0};
+    ssize_t n = packet_receive(client_fd, &request, &fds);
+    if (n <= 0)
+        return n < 0 && errno == EAGAIN;
+    uint64_t op = fds.count == 1 ? msg_get_u64(buf_slice(&request), LF_OP, 0) : 0;
+    struct err e;
+    if (op == LAUNCHER_COMMAND) {
+        if (minters_start(host, fds.fd[0], &e) < 0)
+            serve_answer(fds.fd[0], &e);
+    } else if (op != LAUNCHER_GRANT) {
+        err_set(&e, &ERR_INVALID, "a client can only offer a file or a command, by a descriptor");
+        serve_answer(client_fd, &e);
+    } else if (grants_offer(host, client_fd, buf_slice(&request), fds.fd[0], &e) < 0) {
+        serve_answer(client_fd, &e);
+    }
+    return true;
+}
+
 static void hear_clients(const struct host *host)
 {
     for (size_t i = watched_count; i-- > WATCH_FIRST_CLIENT;) {
-        if (watched[i].revents && !grants_hear_client(host, watched[i].fd)) {
+        if (watched[i].revents && !hear_client(host, watched[i].fd)) {
+            grants_withdraw(watched[i].fd);
             close(watched[i].fd);
             watched[i] = watched[--watched_count];
         }
@@ -217,7 +243,7 @@ static void check_pool(const struct host *host)
     uint64_t size = pool_better_size(&host->pool);
     worker = size ? fork() : -1;
     if (worker == 0) {
-        leave_launcher(host, &host->pool.fd, 1);
+        serve_leave(host, &host->pool.fd, 1);
         pool_resize(&host->pool, size);
         _exit(0);
     }
@@ -248,5 +274,6 @@ int serve(struct host *host, const struct daemon_link *daemon, struct err *e)
     }
     close(daemon->clients_fd);
     gate_stop();
+    minters_sweep(host);
     return status;
 }

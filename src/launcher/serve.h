@@ -18,3 +18,5 @@ sigset_t serve_signals(void);
 int serve(struct host *host, const struct daemon_link *daemon, struct err *e);
 /* Sends an error, or an empty success if e is NULL. */
 void serve_answer(int link_fd, const struct err *e);
+/* For a child: it keeps no socket or lock of the launcher's, so that it can outlive it. */
+void serve_leave(const struct host *host, const int *own, size_t own_count);

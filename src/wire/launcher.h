@@ -14,7 +14,9 @@
 enum {
     LAUNCHER_READY_FD = 3,
     LAUNCHER_MAX_MESSAGE = 64 * 1024,
-    LAUNCHER_MAX_GRANTS = 64, /* for one box */
+    LAUNCHER_MAX_COMMAND = 4 * 1024 * 1024, /* with its environment */
+    LAUNCHER_MAX_VALUE = 16 * 1024,         /* what it prints */
+    LAUNCHER_MAX_GRANTS = 64,               /* for one box */
     BOX_ID_SIZE = 13,
     GRANT_HANDLE_SIZE = 33,
     GRANT_TARGET_SIZE = 512,
@@ -43,20 +45,23 @@ enum launcher_op {
     KEEPER_KILL_TREE, /* PID, in the box: of the guest or one of its children. No answer. */
 
     /* From hutchd, with a link as above. */
-    LAUNCHER_GATE,     /* The link is a stream socket, and becomes a new gate's GATE_LINK_FD. */
-    LAUNCHER_MANIFEST, /* Answer: a descriptor of HOME_MANIFEST, or none if there is no such file.
-                        */
+    /* The link is a stream socket, and becomes a new gate's GATE_LINK_FD. No answer. */
+    LAUNCHER_GATE,
+    /* Answer: a descriptor of HOME_MANIFEST, or none if there is no such file. */
+    LAUNCHER_MANIFEST,
 
-    /* From the owner's client: ARG... [REVOKE_ARG...] ENV... CWD LIFETIME, a host command that
-     * prints a secret, and one that revokes a secret given on its stdin. Answer: HANDLE, which one
-     * box can cite while the connection stays open. */
+    /* From the owner's client, with a stream socket as the link. There it writes ARG...
+     * [REVOKE_ARG...] ENV... LIFETIME, a host command that prints a secret and one that revokes a
+     * secret given on its stdin, and shuts its side for writing. Answer: HANDLE, which one box can
+     * cite while the link stays open. */
     LAUNCHER_COMMAND,
     /* From hutchd, with a link: BOX HANDLE. Runs the command; the first call binds the handle to
-     * the box, and it then outlives client and launcher. Answer: VALUE. Each value is revoked when
-     * its lifetime is over or, with or without a daemon, when the box has ended. */
+     * the box, which need not have started yet, and it then outlives client and launcher. Answer:
+     * VALUE LIFETIME. Each value is revoked when its lifetime is over or, with or without a daemon,
+     * when the box has ended. Any answer may have REVOKED: how many were, since the last answer. */
     LAUNCHER_MINT,
-    /* The same fields. Revokes what is outstanding and ends the handle. Answer: REVOKED, a count.
-     */
+    /* The same fields. Revokes what is outstanding and ends the handle, if it has not ended. An
+     * error means that some value was not revoked. */
     LAUNCHER_RETIRE,
 };
 
@@ -82,7 +87,6 @@ enum launcher_field {
     LF_ARG,
     LF_REVOKE_ARG,
     LF_ENV,
-    LF_CWD,
     LF_LIFETIME, /* milliseconds */
     LF_VALUE,
     LF_REVOKED,
