@@ -48,7 +48,8 @@ void conn_hand_over(struct conn *conn, const struct protocol *next);
 
 /* Why there is no upstream. */
 struct dial_failure {
-    bool denied; /* by policy; then `denial` is filled, for the caller to pass to conn_deny() */
+    bool denied;   /* by policy; then `denial` is filled, for the caller to pass to conn_deny() */
+    bool reported; /* that has been done already */
     struct denial denial;
     char cause[256]; /* fit for the box to read */
 };

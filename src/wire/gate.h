@@ -3,24 +3,38 @@
  * daemon starts another and tells it everything again. The daemon trusts no more of what a gate
  * says than it must.
  *
- * To the gate. One that has a "ticket" is answered by `done` once it is in force.
- *   keys    {ca_certificate, ca_key, signing_key, key_id, issuer}: PEM, as furnish/authority.h
- * makes them. Sent once, before the first box that has a rule. attach  {ticket?, box, name,
- * session, workflow, principal, fresh, used, GRANTS}, with the door channel. `fresh` means that no
- * gate has written to it, so it needs no padding. update  {ticket, box, GRANTS}. Done when what it
- * no longer allows is closed, and the guest has answered DOOR_FORWARDS or been slow to. detach
- * {ticket?, box}. Closes its connections; its last report comes before `done`. GRANTS: policy    a
- * revision of policy/compile.h revision  its hash secrets   {NAME: {value, expires_at?}}, with the
- * wall clock in milliseconds upstream  {http_proxy?, https_proxy?, no_proxy?, ca?}: as those
- * variables are written, and PEM certificates to trust beside the system's
+ * To the gate, from the start. One that has a "ticket" is answered by `done` once it is in force.
+ *
+ * - keys {ca_certificate, ca_key, signing_key, key_id, issuer}: PEM, as furnish/authority.h makes
+ *   them. Sent once, before the first box that has a rule.
+ * - attach {ticket, box, name, session, workflow, principal, fresh, used, GRANTS}, with the door
+ *   channel. `fresh` means that no gate has written to it, so it needs no padding. If there are
+ *   forwards, it is done as an update is.
+ * - update {ticket, box, GRANTS}. Done when what it no longer allows is closed, and the guest has
+ *   answered DOOR_FORWARDS or has had GATE_PATIENCE_MS to. After an error the box has no grants.
+ * - detach {ticket?, box}. Closes its connections; its last report comes before `done`.
+ * - sync {ticket, box?}. What there is to report of that box comes before `done`.
+ *
+ * A box that is not attached is an error only for an update. GRANTS are these members:
+ *
+ * - policy: a revision of policy/compile.h
+ * - revision: its hash
+ * - secrets: {NAME: {value, expires_at?}}, with the wall clock in milliseconds. One that the policy
+ *   names may be missing.
+ * - upstream: {http_proxy?, https_proxy?, no_proxy?, ca?}, as those variables are written, and PEM
+ *   certificates to trust beside the system's
  *
  * To the daemon.
- *   ready   {confinement}: first. What confines it, such as "seccomp+landlock".
- *   done    {ticket, error?}, an error being json_from_err()'s member
- *   report  {box, events: [{type, data}], used}. Every type starts with "network.".
- *   broken  {box, cause}: its guest broke the rules of door.h, and it has been detached.
+ *
+ * - ready {confinement, pid}: first. "seccomp+landlock", or "seccomp+mounts" without Landlock.
+ * - done {ticket, error?}, an error being json_from_err()'s member
+ * - report {box, events: [{type, data}], used}. Every type starts with "network.".
+ * - broken {box, cause}: its guest broke the rules of door.h, and it has been detached.
+ *
  * `used` is {KEY: [bytes up, bytes down]} since the box began: for each cap's key, and "total". */
 #pragma once
 
-/* `hutch-gate UID` drops to that id, and finds its link here. */
-enum { GATE_LINK_FD = 3 };
+enum {
+    GATE_LINK_FD = 3, /* `hutch-gate UID` drops to that id, and finds its link here */
+    GATE_PATIENCE_MS = 3000,
+};
