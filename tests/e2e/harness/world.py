@@ -1,6 +1,8 @@
 """What lies beyond the door in one test: mocks, and an authority that its hutch trusts."""
 
 import contextlib
+import os
+import shutil
 import socket
 import ssl
 import subprocess
@@ -11,15 +13,26 @@ from typing import Any
 from .authority import Authority
 from .install import Hutch
 from .mocks import HttpMock, Request, TcpMock
-from .settings import DEADLINE, SYSTEM_PATH, until
+from .settings import DEADLINE, SYSTEM_PATH, unavailable, until
 
 Answer = Callable[[Request], Any]
+UNUSED = ("bitcode", "doc", "locale", "man")
 
 
 def free_port() -> int:
     """For a program that cannot be told to pick its own."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def server_program(package: str, pattern: str, scratch: Path) -> Path:
+    """From the package that scripts/servers unpacked, or else from an installed one."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    unpacked, copy = cache / "hutch-test/servers" / package, scratch / package
+    if unpacked.is_dir() and not copy.exists():  # a copy, since the cache may be private
+        shutil.copytree(unpacked, copy, symlinks=True, ignore=shutil.ignore_patterns(*UNUSED))
+    found = [*copy.glob(pattern), *Path("/").glob(pattern)]
+    return found[0] if found else unavailable(f"{package} is missing: run scripts/need test")
 
 
 def is_listening(port: int) -> bool:
