@@ -1,8 +1,8 @@
 #include "cli/args.h"
 
 #include "base/mem.h"
+#include "base/suggest.h"
 #include "cli/command.h"
-#include "cli/suggest.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 
 #include "base/mem.h"
-#include "cli/suggest.h"
+#include "base/suggest.h"
 
 #include <string.h>
 

@@ -5,6 +5,6 @@ cli_sources = files(
   'cmd_run.c', 'cmd_serve.c', 'cmd_shell.c', 'cmd_wait.c', 'command.c', 'conn.c', 'copy.c',
   'daemon.c', 'feed.c', 'fields.c', 'grants.c', 'launcher.c', 'main.c', 'modes.c', 'new_box.c',
   'new_process.c', 'options.c', 'out_dir.c', 'out_record.c', 'output.c', 'path.c', 'place.c',
-  'print.c', 'relay.c', 'result.c', 'signals.c', 'suggest.c', 'table.c', 'terminal.c', 'values.c')
+  'print.c', 'relay.c', 'result.c', 'signals.c', 'table.c', 'terminal.c', 'values.c')
 subdir('mirrors')
 cli_sources += mirrors_sources
