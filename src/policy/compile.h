@@ -17,7 +17,12 @@
 
 #include "json/json.h"
 
-enum { POLICY_MAX_RULES = 1024, POLICY_MAX_SECRETS = 64 };
+enum { POLICY_MAX_RULES = 1024, POLICY_MAX_SECRETS = 64, POLICY_MAX_SECRET_NAME = 128 };
+
+/* What a box has when nobody asks for a limit. */
+enum { POLICY_DEFAULT_CPUS = 2, POLICY_DEFAULT_PIDS = 1024, POLICY_DEFAULT_TTL_SECONDS = 3600 };
+#define POLICY_DEFAULT_MEMORY (UINT64_C(2) << 30)
+#define POLICY_DEFAULT_DISK (UINT64_C(16) << 30)
 
 /* Any member may be NULL. */
 struct policy_inputs {
@@ -42,6 +47,9 @@ json_t *policy_widen(const json_t *revision, const struct policy_inputs *inputs,
  * NULL. Fails if one matches nothing, or if a wider rule would leave it allowed. */
 json_t *policy_narrow(const json_t *revision, const json_t *rules, const json_t *secrets,
                       struct err *e);
+
+/* The ceiling's ttl in milliseconds, or INT64_MAX. The manifest may be NULL. */
+int64_t policy_longest_ttl(const json_t *manifest);
 
 struct placeholder {
     char text[160];

@@ -26,6 +26,9 @@ struct byte_cap {
     uint64_t upload, download; /* over the box's life; UINT64_MAX for none */
 };
 
+/* The nth cap in force; each key comes once. False after the last. */
+bool policy_cap(const struct policy *policy, size_t n, struct byte_cap *out);
+
 struct route_grant {
     const char *rule; /* the most specific that applies */
     enum { ROUTE_RESOLVE, ROUTE_ADDRESS, ROUTE_BOX, ROUTE_SERVICE } kind;
@@ -72,9 +75,15 @@ struct secret_binding {
     const char *key, *prefix, *database;
     bool allows_foreign_credentials;
     bool allows_plain_http; /* only a mirror's own credential, where its url says http */
+    const json_t *mirror;   /* policy's own */
 };
 size_t policy_secrets(const struct policy *policy, const struct host_name *host, uint16_t port,
                       const struct secret_binding *out[POLICY_MAX_SECRETS]);
+
+/* Whether it goes into this request. A mirror's credential goes only into downloads from that
+ * mirror, whatever other rules allow on its host. */
+bool policy_secret_applies(const struct secret_binding *secret, struct slice method,
+                           struct slice target);
 
 /* The nth rule that names a loopback host, such as localhost. False after the last. */
 bool policy_forward(const struct policy *policy, size_t n, struct host_name *host, uint16_t *port);

@@ -9,3 +9,6 @@ enum document_kind { DOCUMENT_POLICY, DOCUMENT_MANIFEST };
 
 /* An error's cause starts with "NAME:LINE:COLUMN: ". `name` is only for that. */
 json_t *policy_parse(struct slice yaml, const char *name, enum document_kind kind, struct err *e);
+/* The JSON Schema of both kinds, for editors. It is made from the tables that policy_parse() reads
+ * with, and docs/policy.schema.json is a copy. */
+json_t *policy_schema(void);

@@ -24,3 +24,6 @@ bool address_parse(struct slice text, struct address *out);
 struct address_text address_format(const struct address *address);
 bool address_equals(const struct address *a, const struct address *b);
 enum address_kind address_classify(const struct address *address);
+/* The IPv4 address that a mapped one stands for, which is where a socket would go; any other as it
+ * is. */
+struct address address_unmapped(const struct address *address);

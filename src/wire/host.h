@@ -21,3 +21,12 @@ int host_parse_with_port(struct slice text, struct host_name *out, uint16_t *por
 bool host_equals(const struct host_name *a, const struct host_name *b);
 /* Whether host is one or more whole labels beneath domain. An address is beneath nothing. */
 bool host_is_beneath(const struct host_name *host, const struct host_name *domain);
+/* Of an address, its kind. Of a name, what is known without resolving it: localhost is loopback,
+ * a cloud's name for its metadata service is forbidden, and the rest count as public. */
+enum address_kind host_classify(const struct host_name *host);
+
+struct host_text {
+    char text[HOST_MAX + sizeof "[]:65535"];
+};
+/* What host_parse_with_port() reads back: IPv6 in brackets, and no port if it is 0. */
+struct host_text host_format(const struct host_name *host, uint16_t port);
