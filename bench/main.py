@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import door
 import exec_latency
 import memory
 import pressure
@@ -25,12 +26,15 @@ BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "pressure": pressure.measure,
     "stdout": transfer.measure_stdout,
     "files": transfer.measure_files,
+    "throughput": door.measure_throughput,
+    "injection": door.measure_injection,
+    "download": door.measure_download,
 }
 
 
 def become_root_in_private_mounts() -> None:
     """Starts again with --private. runc needs root, and crun a changed /sys/fs/cgroup."""
-    sudo = ["sudo", "--preserve-env=TMPDIR,HUTCH_STORAGE"] if os.geteuid() != 0 else []
+    sudo = ["sudo", "--preserve-env=TMPDIR,HUTCH_STORAGE,HOME"] if os.geteuid() != 0 else []
     command = [*sudo, "unshare", "--mount", "--propagation=private", sys.executable, "-B"]
     os.execvp(command[0], [*command, *sys.argv, "--private"])
 

@@ -29,6 +29,14 @@ class Row:
     beside: Series | None = None
     at_most: float | None = None  # a ratio if there is something beside it, else in its own unit
     notes: str = ""
+    at_least: float | None = None
+
+    def verdict(self, figure: float, unit: str) -> tuple[str, str]:
+        if self.at_most is not None:
+            return f"<= {self.at_most:.3g} {unit}", "yes" if figure <= self.at_most else "NO"
+        if self.at_least is not None:
+            return f">= {self.at_least:.3g} {unit}", "yes" if figure >= self.at_least else "NO"
+        return "", ""
 
     def cells(self) -> tuple[str, ...]:
         series = self.series
@@ -42,8 +50,7 @@ class Row:
             f"{rounded(series.p99)} {series.unit}" if several else "",
             str(len(series.samples)),
             f"{figure:.2f} x {self.beside.name}" if self.beside else "",
-            "" if self.at_most is None else f"<= {self.at_most:g} {unit}",
-            "" if self.at_most is None else "yes" if figure <= self.at_most else "NO",
+            *self.verdict(figure, unit),
             self.notes,
         )
 
