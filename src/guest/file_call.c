@@ -26,6 +26,7 @@ const struct file_op *file_op_find(uint8_t op)
         {GUEST_PACK, .run = file_op_pack},
         {GUEST_UNPACK, .run = file_op_unpack, .takes_input = true},
         {GUEST_WATCH, .run = file_op_watch},
+        {GUEST_PLACE, .run = file_op_place, .takes_input = true},
     };
     for (size_t i = 0; i < ARRAY_LEN(ops); i++)
         if (ops[i].op == op)

@@ -4,4 +4,4 @@ guest_sources = files(
   'parcel.c', 'path.c', 'plumbing.c', 'privilege.c', 'process_ops.c', 'program.c', 'reader.c',
   'ring.c', 'settings.c', 'shell.c', 'shell_script.c', 'stream.c', 'sudo_client.c',
   'sudo_request.c', 'sudo_server.c', 'sudo_terminal.c', 'supervisor.c', 'tether.c', 'user.c',
-  'worker.c')
+  'worker.c', 'file_place.c')

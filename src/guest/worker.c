@@ -7,6 +7,7 @@
 #include "guest/file_call.h"
 #include "guest/loop.h"
 #include "guest/settings.h"
+#include "wire/guest.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -128,9 +129,9 @@ int worker_open(struct stream *s, struct slice request, struct err *e)
 {
     static const struct stream_ops ops = {step, drop};
     const struct file_op *op = file_op_find(s->op);
-    struct user user;
+    struct user user = {.name = "root"};
     int pair[2];
-    if (user_of_request(request, &user, e) < 0)
+    if (s->op != GUEST_PLACE && user_of_request(request, &user, e) < 0)
         return -1;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return child_explain_failure(errno, e);

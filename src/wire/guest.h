@@ -75,7 +75,8 @@ enum guest_op {
      * NAME being relative to PATH. CLOSE when PATH is gone. */
     GUEST_WATCH,
     /* PATH MODE. DATA, EOF; CLOSE. Like WRITE, for hutch's own files: it takes no USER, and may
-     * write where the box's users may not. */
+     * write where the box's users may not. It follows no link and enters no mount. A PATH that ends
+     * in a slash is a directory to make. */
     GUEST_PLACE,
 };
 

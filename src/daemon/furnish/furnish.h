@@ -4,7 +4,7 @@
 
 #include "json/json.h"
 
-enum { FURNISH_MAX_FILES = 32 };
+enum { FURNISH_MAX_FILES = 64 };
 
 struct furnishing {
     json_t *env; /* {NAME: VALUE} for every later command; the caller's own settings win */

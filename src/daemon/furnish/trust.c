@@ -1,0 +1,195 @@
+/* The host image shows the host's certificates, so the box's stores are made from the host's. */
+#include "daemon/furnish/furnishing.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "daemon/furnish/anchors.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define HASHED_DIR "/etc/ssl/certs"
+
+enum { MAX_HASHED = 8, CACHE_SIZE = 4 };
+
+/* Debian's, Fedora's, and Arch's or Alpine's. */
+static const char *const BUNDLES[] = {FURNISH_BUNDLE, "/etc/pki/tls/certs/ca-bundle.crt",
+                                      "/etc/ssl/cert.pem", NULL};
+static const char *const JAVA_STORES[] = {"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts",
+                                          NULL};
+
+/* For the tools that bring their own list of authorities. */
+static const char *const BUNDLE_VARIABLES[] = {
+    "SSL_CERT_FILE",       "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE",  "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "HTTPLIB2_CA_CERTS",   "DENO_CERT",
+};
+
+static struct cached {
+    char *inputs;
+    struct furnishing made;
+} cache[CACHE_SIZE];
+
+static const char *first_readable(const char *const *paths)
+{
+    while (*paths && access(*paths, R_OK) < 0)
+        paths++;
+    return *paths;
+}
+
+/* The guest follows no link, so those on the way are resolved here. */
+static int add_resolved(struct furnishing *out, const char *directory, const char *name,
+                        struct slice content, struct err *e)
+{
+    AUTO_FREE char *real = realpath(directory, NULL);
+    bool is_usable = real && text_path_is_within(real, "/etc");
+    AUTO_FREE char *path = mem_format("%s%s", is_usable ? real : directory, name);
+    return furnishing_add(out, path, content, e);
+}
+
+static int add_bundles(struct furnishing *out, struct buf *bundle, const struct anchors *own,
+                       struct err *e)
+{
+    buf_printf(bundle, "\n");
+    for (size_t i = 0; i < own->count; i++)
+        anchor_write_pem(bundle, own->der[i]);
+    if (bundle->overflowed)
+        return err_set(e, &ERR_TOO_LARGE, "the certificates to trust are over %d bytes",
+                       ANCHORS_MAX_BYTES);
+    if (add_resolved(out, HASHED_DIR, strrchr(FURNISH_BUNDLE, '/'), buf_slice(bundle), e) < 0)
+        return -1;
+    /* Where that is a link, or absent, tools also read the bundle by another name. */
+    const char *system = first_readable(BUNDLES);
+    AUTO_FREE char *real = system ? realpath(system, NULL) : NULL;
+    if (!real || strcmp(real, out->files[out->file_count - 1].path) == 0)
+        return 0;
+    return add_resolved(out, real, "", buf_slice(bundle), e);
+}
+
+/* OpenSSL looks for HASH.0, HASH.1 and so on, until one is missing. */
+static int add_hashed(struct furnishing *out, const unsigned long *hashes, size_t index,
+                      struct slice der, struct err *e)
+{
+    unsigned suffix = 0;
+    for (;; suffix++) {
+        AUTO_FREE char *path = mem_format(HASHED_DIR "/%08lx.%u", hashes[index], suffix);
+        if (access(path, F_OK) < 0)
+            break;
+    }
+    for (size_t i = 0; i < index; i++)
+        suffix += hashes[i] == hashes[index];
+    AUTO_FREE char *name = mem_format("/%08lx.%u", hashes[index], suffix);
+    AUTO_BUF struct buf pem = {.max = ANCHORS_MAX_BYTES};
+    anchor_write_pem(&pem, der);
+    return add_resolved(out, HASHED_DIR, name, buf_slice(&pem), e);
+}
+
+static int refuse_extra(struct err *e)
+{
+    err_set(e, &ERR_INVALID, "upstream.ca holds a broken certificate, or more than %d",
+            ANCHORS_MAX);
+    return err_remedy(e, "Check the PEM files that SSL_CERT_FILE and your package managers name.");
+}
+
+/* This is also where each certificate is checked. */
+static int add_hashed_directory(struct furnishing *out, const struct anchors *own, struct err *e)
+{
+    unsigned long hashes[MAX_HASHED];
+    for (size_t i = 0; i < own->count; i++) {
+        X509 *certificate = anchor_parse(own->der[i]);
+        if (!certificate)
+            return refuse_extra(e);
+        unsigned long hash = X509_subject_name_hash(certificate);
+        X509_free(certificate);
+        if (i >= MAX_HASHED)
+            continue;
+        hashes[i] = hash;
+        if (add_hashed(out, hashes, i, own->der[i], e) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_java_store(struct furnishing *out, const struct anchors *system,
+                          const struct anchors *own, struct err *e)
+{
+    const char *path = first_readable(JAVA_STORES);
+    AUTO_BUF struct buf existing = {.max = ANCHORS_MAX_BYTES};
+    AUTO_BUF struct buf store = {.max = 3 * ANCHORS_MAX_BYTES};
+    if (!path || file_read(AT_FDCWD, path, &existing) < 0)
+        return 0;
+    anchors_write_java(&store, buf_slice(&existing), system, own);
+    return add_resolved(out, path, "", buf_slice(&store), e);
+}
+
+static int add_nss_store(struct furnishing *out, const struct anchors *own, struct err *e)
+{
+    AUTO_BUF struct buf store = {.max = 2 * ANCHORS_MAX_BYTES};
+    if (anchors_write_nss(&store, own, e) < 0)
+        return -1;
+    return furnishing_add(out, FURNISH_USER_HOME "/.pki/nssdb/cert9.db", buf_slice(&store), e);
+}
+
+static int build(const char *ca_certificate, const char *extra_ca, struct furnishing *out,
+                 struct err *e)
+{
+    AUTO_BUF struct buf bundle = {.max = ANCHORS_MAX_BYTES};
+    const char *path = first_readable(BUNDLES);
+    if (path && file_read(AT_FDCWD, path, &bundle) < 0)
+        return err_sys(e, "read %s", path);
+    AUTO_ANCHORS struct anchors system = {0};
+    AUTO_ANCHORS struct anchors own = {0};
+    anchors_read(&system, buf_slice(&bundle), NULL);
+    if (!anchors_read(&own, slice_str(ca_certificate), NULL) || own.count != 1)
+        return err_set(e, &ERR_INTERNAL, "the installation's CA certificate is damaged");
+    if (!anchors_read(&own, slice_str(extra_ca), &system))
+        return refuse_extra(e);
+    if (add_hashed_directory(out, &own, e) < 0 || add_bundles(out, &bundle, &own, e) < 0 ||
+        add_java_store(out, &system, &own, e) < 0)
+        return -1;
+    return add_nss_store(out, &own, e);
+}
+
+static int64_t version_of(const char *path)
+{
+    struct stat st;
+    return path && stat(path, &st) == 0 ? st.st_ctim.tv_sec * 1000000000 + st.st_ctim.tv_nsec : 0;
+}
+
+static const struct furnishing *find_or_build(const char *ca_certificate, const char *extra_ca,
+                                              struct err *e)
+{
+    static size_t oldest;
+    AUTO_FREE char *inputs =
+        mem_format("%lld %lld %s%s", (long long)version_of(first_readable(BUNDLES)),
+                   (long long)version_of(first_readable(JAVA_STORES)), ca_certificate, extra_ca);
+    for (size_t i = 0; i < CACHE_SIZE; i++)
+        if (cache[i].inputs && strcmp(cache[i].inputs, inputs) == 0)
+            return &cache[i].made;
+    struct cached *entry = &cache[oldest];
+    mem_drop(&entry->inputs);
+    furnishing_free(&entry->made);
+    if (build(ca_certificate, extra_ca, &entry->made, e) < 0)
+        return NULL;
+    entry->inputs = mem_strdup(inputs);
+    oldest = (oldest + 1) % CACHE_SIZE;
+    return &entry->made;
+}
+
+int furnish_trust(const char *ca_certificate, const char *extra_ca, struct furnishing *out,
+                  struct err *e)
+{
+    const struct furnishing *made = find_or_build(ca_certificate, extra_ca ? extra_ca : "", e);
+    if (!made)
+        return -1;
+    for (size_t i = 0; i < made->file_count; i++)
+        if (furnishing_add(out, made->files[i].path, buf_slice(&made->files[i].content), e) < 0)
+            return -1;
+    for (size_t i = 0; i < ARRAY_LEN(BUNDLE_VARIABLES); i++)
+        furnishing_set(out, BUNDLE_VARIABLES[i], FURNISH_BUNDLE);
+    return 0;
+}

@@ -1,0 +1,139 @@
+/* PLACE. It starts with the guest's rights, in a tree that the box may have rearranged. So it
+ * follows no link, enters no other mount, which could be the host's, and from a directory that
+ * belongs to a user goes on as that user. */
+#include "guest/file_call.h"
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "guest/privilege.h"
+#include "tree/atomic_file.h"
+#include "wire/guest.h"
+#include "wire/msg.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MAX_CONTENT = 8 * 1024 * 1024 };
+
+/* Rootless, / and /etc are the guest's own but have no write bit, which it lends itself. */
+struct loan {
+    int dir_fd; /* negative if nothing is to be given back */
+    mode_t mode;
+};
+
+#define AUTO_LOAN __attribute__((cleanup(loan_end)))
+
+static struct loan loan_begin(int dir_fd)
+{
+    struct stat st;
+    if (fstat(dir_fd, &st) < 0 || st.st_mode & S_IWUSR || fchmod(dir_fd, st.st_mode | S_IWUSR) < 0)
+        return (struct loan){.dir_fd = -1};
+    return (struct loan){dir_fd, st.st_mode};
+}
+
+static void loan_end(const struct loan *loan)
+{
+    int saved = errno;
+    if (loan->dir_fd >= 0)
+        fchmod(loan->dir_fd, loan->mode);
+    errno = saved;
+}
+
+static int open_plain_directory(int parent_fd, const char *name)
+{
+    struct open_how how = {
+        .flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+        .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV,
+    };
+    return (int)syscall(SYS_openat2, parent_fd, name, &how, sizeof how);
+}
+
+static int open_or_make(int parent_fd, const char *name)
+{
+    int fd = open_plain_directory(parent_fd, name);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    AUTO_LOAN const struct loan loan = loan_begin(parent_fd);
+    if (mkdirat(parent_fd, name, 0755) < 0 && errno != EEXIST)
+        return -1;
+    return open_plain_directory(parent_fd, name);
+}
+
+static int become_owner(int dir_fd)
+{
+    struct stat st;
+    if (fstat(dir_fd, &st) < 0)
+        return -1;
+    return st.st_uid ? privilege_become(&(struct user){.uid = st.st_uid, .gid = st.st_gid}) : 0;
+}
+
+static int explain(const char *path, struct err *e)
+{
+    if (errno != ELOOP && errno != EXDEV)
+        return err_file(e, "cannot place %s", path);
+    err_set(e, &ERR_ESCAPE, "cannot place %s: the way leads through a link or a mount", path);
+    return err_remedy(e, "Put a plain directory there, or set the tool up yourself.");
+}
+
+/* Opens the last directory of a path, and leaves what follows it in name. */
+static int walk(int root_fd, struct slice path, char name[NAME_MAX + 1])
+{
+    AUTO_FD int current = dir_open(root_fd, ".");
+    while (current >= 0) {
+        struct slice part;
+        bool is_directory = slice_split(&path, '/', &part);
+        if (!slice_to_str(part, name, NAME_MAX + 1)) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+        if (!is_directory)
+            break;
+        if (!part.len)
+            continue;
+        int next = open_or_make(current, name);
+        fd_drop(&current);
+        current = next;
+        if (current >= 0 && become_owner(current) < 0)
+            return -1;
+    }
+    return fd_take(&current);
+}
+
+static int write_file(const struct file_call *call, int dir_fd, const char *name,
+                      struct slice content, struct err *e)
+{
+    AUTO_LOAN const struct loan loan = loan_begin(dir_fd);
+    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
+    if (atomic_file_begin(&file, dir_fd, call->path, e) < 0)
+        return -1;
+    if (fd_write_all(file.fd, content.ptr, content.len) < 0)
+        return explain(call->path, e);
+    mode_t mode = (mode_t)msg_get_u64(call->request, GF_MODE, 0644) & 0777;
+    return atomic_file_commit(&file, name, mode, call->path, e);
+}
+
+int file_op_place(struct file_call *call, struct err *e)
+{
+    AUTO_BUF struct buf content = {.max = MAX_CONTENT};
+    struct slice data;
+    int status;
+    while ((status = file_call_receive(call, &data, e)) > 0)
+        if (!buf_append(&content, data.ptr, data.len))
+            return err_set(e, &ERR_TOO_LARGE, "%s is over %d bytes", call->path, MAX_CONTENT);
+    if (status < 0)
+        return -1;
+    /* One at a time, or one worker could end a loan that another relies on. */
+    AUTO_FD int root_fd = dir_open(AT_FDCWD, "/");
+    if (root_fd < 0 || (getuid() != 0 && flock(root_fd, LOCK_EX) < 0))
+        return explain(call->path, e);
+    char name[NAME_MAX + 1];
+    AUTO_FD int dir_fd = walk(root_fd, slice_str(call->path), name);
+    if (dir_fd < 0)
+        return explain(call->path, e);
+    return name[0] ? write_file(call, dir_fd, name, buf_slice(&content), e) : 0;
+}
