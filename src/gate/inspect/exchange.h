@@ -15,9 +15,13 @@ struct message {
     struct slice authority; /* of HTTP/2, or of an absolute target; Host is among the headers */
     bool has_body;          /* of a request: chunked, a length above 0, or no END_STREAM yet */
     int status;
+    struct slice reason; /* of an HTTP/1 response */
     size_t header_count; /* at most HTTP_MAX_HEADERS from the caller */
     struct http_header headers[HTTP_MAX_HEADERS + EXCHANGE_SPARE_HEADERS];
 };
+
+/* On each answer of the gate's own, and on no other: denied, failed or service. */
+#define EXCHANGE_OWN_HEADER "Hutch-Gate"
 
 struct exchange;
 
@@ -27,6 +31,8 @@ int identity_take_keys(const json_t *keys, struct err *e);
 /* Decides, reports a denial, and rewrites request for the upstream. Secrets go in only if
  * conn->secure. It needs no upstream yet. */
 struct exchange *exchange_begin(struct conn *conn, struct message *request);
+/* Removes from a request's trailers what its head could not have held. */
+void exchange_request_trailers(struct exchange *x, struct message *trailers);
 /* For what could not be parsed as a request: reports it, and has an answer of our own. */
 struct exchange *exchange_refuse(struct conn *conn, const struct err *why);
 /* There is no upstream, or it broke off before its response: reports that, and has an answer. */
@@ -51,3 +57,5 @@ void exchange_trailers(struct exchange *x, struct message *trailers);
 
 /* Reports the request if it has not been. Accepts NULL. */
 void exchange_free(struct exchange *x);
+/* Drops the identity tokens and the cookies' digests that are kept for a box. */
+void exchange_forget_box(const struct box *box);

@@ -1,0 +1,154 @@
+#include "gate/inspect/scrub.h"
+
+#include "base/mem.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct needle {
+    uint8_t *text;
+    size_t len;
+    uint16_t *border; /* for each length: the longest proper prefix that is also a suffix */
+    size_t matched;   /* how much of the text the stream ends with */
+};
+_Static_assert(SCRUB_MOST <= UINT16_MAX, "a border must fit");
+
+/* One step of Knuth, Morris and Pratt's search. */
+static size_t extend(const struct needle *needle, size_t matched, uint8_t next)
+{
+    while (matched && needle->text[matched] != next)
+        matched = needle->border[matched];
+    return matched + (needle->text[matched] == next);
+}
+
+void scrub_add(struct scrubber *scrubber, struct slice text)
+{
+    text.len = min_u64(text.len, SCRUB_MOST);
+    if (text.len < SCRUB_LEAST)
+        return;
+    for (size_t i = 0; i < scrubber->count; i++) {
+        const struct needle *known = &scrubber->needles[i];
+        if (known->len == text.len && memcmp(known->text, text.ptr, text.len) == 0)
+            return;
+    }
+    struct needle needle = {
+        .text = memcpy(mem_zalloc(text.len), text.ptr, text.len),
+        .len = text.len,
+        .border = mem_zalloc((text.len + 1) * sizeof *needle.border),
+    };
+    for (size_t i = 1; i < text.len; i++)
+        needle.border[i + 1] = (uint16_t)extend(&needle, needle.border[i], text.ptr[i]);
+    scrubber->needles = mem_resize(scrubber->needles, scrubber->count + 1, sizeof needle);
+    scrubber->needles[scrubber->count++] = needle;
+}
+
+static void drop_needle(struct needle *needle)
+{
+    free(needle->text);
+    free(needle->border);
+}
+
+void scrub_keep_first(struct scrubber *scrubber, size_t count)
+{
+    for (size_t i = scrubber->count; i > count; i--) {
+        if (scrubber->needles[i - 1].matched)
+            continue;
+        drop_needle(&scrubber->needles[i - 1]);
+        scrubber->needles[i - 1] = scrubber->needles[--scrubber->count];
+    }
+}
+
+/* With nothing matched before `from`: a place such that no match, whole or cut off by the end of
+ * `in`, begins between the two. */
+static size_t skip_ahead(const struct needle *needle, struct slice in, size_t from)
+{
+    const uint8_t *found = memchr(in.ptr + from, needle->text[0], in.len - from);
+    if (!found)
+        return in.len;
+    from = (size_t)(found - in.ptr);
+    if (in.len - from < needle->len)
+        return from;
+    found = memmem(found, in.len - from, needle->text, needle->len);
+    return found ? (size_t)(found - in.ptr) : in.len - needle->len + 1;
+}
+
+/* Masks each match that ends in `in`. Its copy starts at copy[*matched], after those of the bytes
+ * that were matched before. Matches may overlap, and no byte is masked twice. */
+static bool mask_matches(const struct needle *needle, size_t *matched, struct slice in,
+                         uint8_t *copy)
+{
+    size_t carried = *matched, state = *matched, masked_to = 0;
+    for (size_t at = 0; at < in.len;) {
+        if (state == 0 && (at = skip_ahead(needle, in, at)) == in.len)
+            break;
+        state = extend(needle, state, in.ptr[at++]);
+        if (state < needle->len)
+            continue;
+        size_t end = carried + at, start = max_u64(masked_to, end - needle->len);
+        memset(copy + start, SCRUB_MASK, end - start);
+        masked_to = end;
+        state = needle->border[state];
+    }
+    *matched = state;
+    return masked_to > 0;
+}
+
+static bool release(struct scrubber *scrubber, struct buf *out)
+{
+    if (!buf_append(out, scrubber->held.data, scrubber->held.len))
+        return false;
+    buf_consume(&scrubber->held, scrubber->held.len);
+    return true;
+}
+
+bool scrub_feed(struct scrubber *scrubber, struct slice in, struct buf *out)
+{
+    if (!buf_reserve(out, scrubber->held.len + in.len))
+        return false;
+    release(scrubber, out);
+    uint8_t *copy = out->data + out->len;
+    buf_append(out, in.ptr, in.len);
+    size_t hold = 0;
+    for (size_t i = 0; i < scrubber->count; i++) {
+        struct needle *needle = &scrubber->needles[i];
+        scrubber->has_masked |= mask_matches(needle, &needle->matched, in, copy - needle->matched);
+        hold = max_u64(hold, needle->matched);
+    }
+    out->len -= hold;
+    scrubber->held.max = SCRUB_MOST;
+    return !hold || buf_append(&scrubber->held, out->data + out->len, hold);
+}
+
+bool scrub_flush(struct scrubber *scrubber, struct buf *out)
+{
+    for (size_t i = 0; i < scrubber->count; i++)
+        scrubber->needles[i].matched = 0;
+    return !scrubber->held.len || release(scrubber, out);
+}
+
+bool scrub_finds(const struct scrubber *scrubber, struct slice text)
+{
+    for (size_t i = 0; i < scrubber->count; i++) {
+        const struct needle *needle = &scrubber->needles[i];
+        if (text.len >= needle->len && memmem(text.ptr, text.len, needle->text, needle->len))
+            return true;
+    }
+    return false;
+}
+
+void scrub_whole(struct scrubber *scrubber, struct slice text, uint8_t *copy)
+{
+    for (size_t i = 0; i < scrubber->count; i++) {
+        size_t matched = 0;
+        scrubber->has_masked |= mask_matches(&scrubber->needles[i], &matched, text, copy);
+    }
+}
+
+void scrub_free(struct scrubber *scrubber)
+{
+    for (size_t i = 0; i < scrubber->count; i++)
+        drop_needle(&scrubber->needles[i]);
+    free(scrubber->needles);
+    buf_free(&scrubber->held);
+    *scrubber = (struct scrubber){0};
+}

@@ -1,0 +1,32 @@
+/* state.h: what the two halves of an exchange share. */
+#pragma once
+
+#include "gate/inspect/answer.h"
+#include "gate/inspect/credentials.h"
+#include "gate/inspect/filter.h"
+
+struct exchange {
+    struct conn *conn;
+    char method[HTTP_MAX_METHOD + 1], path[256]; /* cut to fit */
+    char *rule;                                  /* NULL unless the request was let through */
+    json_t *used;                                /* the names of the secrets that it carried */
+    bool wants_websocket;
+    int status; /* of the final response; 0 before it */
+    struct answer answer;
+    struct shelf shelf;
+
+    struct scrubber scrubber;
+    size_t own_needles; /* those from when the request was made; the rest follow the box */
+    uint64_t updates_seen;
+    struct filter *filter;       /* NULL if the body is left alone */
+    LIST_ENTRY(exchange) costly; /* while its decoding may take megabytes */
+};
+
+static inline void bound_find(const struct conn *conn, struct bound *out)
+{
+    out->box = conn->box;
+    out->host = &conn->host;
+    out->count = conn->route.has_secret
+                     ? policy_secrets(conn->box->policy, &conn->host, conn->port, out->bindings)
+                     : 0;
+}
