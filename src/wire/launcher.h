@@ -4,8 +4,9 @@
  * Starting. `hutch-launcher HOME` runs in the foreground and starts hutchd from its own directory;
  * when either ends, so does the other. With `hutch-launcher HOME --detach`, descriptor
  * LAUNCHER_READY_FD is a pipe on which it writes nothing or one error message, and which closes
- * when the API socket may be used; output then goes to HOME_LOG. It reads HUTCH_STORAGE, HUTCH_IDLE
- * and XDG_RUNTIME_DIR, and passes on nothing else but ASAN_OPTIONS and UBSAN_OPTIONS. */
+ * when the API socket may be used; output then goes to HOME_LOG. It reads HUTCH_STORAGE,
+ * HUTCH_IDLE, HUTCH_DOOR and XDG_RUNTIME_DIR, and passes on nothing else but ASAN_OPTIONS and
+ * UBSAN_OPTIONS. */
 #pragma once
 
 #include "base/buf.h"
