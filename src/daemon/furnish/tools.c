@@ -103,24 +103,38 @@ static void finish(struct job *job, const char *path)
     buf_printf(&job->text, HEADING);
 }
 
-/* Appends the URLs of an array member, each between `before` and `after`. */
-static void put_urls(struct job *job, const char *member, const char *before, const char *after)
+/* Appends the URLs of a list from `first` on, each between `before` and `after`. */
+static void put_urls(struct job *job, const char *member, size_t first, const char *before,
+                     const char *after)
 {
     const json_t *list = collection(job, member, JSON_ARRAY);
-    for (size_t i = 0; i < json_array_size(list); i++)
+    for (size_t i = first; i < json_array_size(list); i++)
         buf_printf(&job->text, "%s%s%s", before, url(job, member, json_array_get(list, i)), after);
+}
+
+static void set_up_uv(struct job *job, const char *index)
+{
+    if (index)
+        buf_printf(&job->text, "index-url = \"%s\"\n", index);
+    buf_printf(&job->text, "%sextra-index-url = [\n", index ? "" : "no-index = true\n");
+    put_urls(job, "indexes", 1, "    \"", "\",\n");
+    buf_printf(&job->text, "]\nfind-links = [\n");
+    put_urls(job, "find_links", 0, "    \"", "\",\n");
+    buf_printf(&job->text, "]\n");
+    finish(job, "/etc/uv/uv.toml");
 }
 
 static void set_up_pip(struct job *job)
 {
-    const char *index = url_at(job, job->mirror, "index");
+    const json_t *first = json_array_get(collection(job, "indexes", JSON_ARRAY), 0);
+    const char *index = first ? url(job, "indexes", first) : NULL;
     buf_printf(&job->text,
                "[global]\ncert = " FURNISH_BUNDLE "\ndisable-pip-version-check = true\n"
-               "index-url = %s\nextra-index-url =\n",
-               index);
-    put_urls(job, "extra_indexes", "    ", "\n");
+               "%s = %s\nextra-index-url =\n",
+               index ? "index-url" : "no-index", index ? index : "true");
+    put_urls(job, "indexes", 1, "    ", "\n");
     buf_printf(&job->text, "find-links =\n");
-    put_urls(job, "find_links", "    ", "\n");
+    put_urls(job, "find_links", 0, "    ", "\n");
     /* pip ignores a plain HTTP index unless it is listed here. */
     buf_printf(&job->text, "trusted-host =\n");
     const json_t *urls = collection(job, "urls", JSON_ARRAY);
@@ -130,13 +144,7 @@ static void set_up_pip(struct job *job)
             buf_printf(&job->text, "    %.*s\n", (int)strcspn(text + 7, "/"), text + 7);
     }
     finish(job, "/etc/pip.conf");
-
-    buf_printf(&job->text, "index-url = \"%s\"\nextra-index-url = [\n", index);
-    put_urls(job, "extra_indexes", "    \"", "\",\n");
-    buf_printf(&job->text, "]\nfind-links = [\n");
-    put_urls(job, "find_links", "    \"", "\",\n");
-    buf_printf(&job->text, "]\n");
-    finish(job, "/etc/uv/uv.toml");
+    set_up_uv(job, index);
 }
 
 static void set_up_npm(struct job *job)

@@ -1,0 +1,268 @@
+/* A registry's own config.json says where its files are, and only cargo knows its default registry.
+ * So cargo fetches that file for each registry, into an empty home that we then read and remove. */
+#include "cli/mirrors/finders.h"
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "cli/mirrors/caller.h"
+#include "cli/mirrors/site.h"
+#include "cli/mirrors/toml.h"
+#include "cli/mirrors/words.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DEFAULT_SOURCE "crates-io"
+#define SPARSE "sparse+"
+
+enum { MAX_REPLACEMENTS = 16 };
+
+struct cargo {
+    json_t *mirror;
+    json_t *registries; /* the mirror's */
+    json_t *settings;
+};
+
+static char *variable_for(const char *key)
+{
+    char *name = mem_format("CARGO_%s", key);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c == '.' || *c == '-' ? '_' : toupper((unsigned char)*c));
+    return name;
+}
+
+static const char *setting(const struct cargo *cargo, const char *table, const char *name,
+                           const char *key)
+{
+    AUTO_FREE char *path = mem_format("%s%s.%s", table, name, key);
+    AUTO_FREE char *variable = variable_for(path);
+    const char *value = getenv(variable);
+    return value ? value : json_text_at(cargo->settings, path, NULL);
+}
+
+/* Like cargo, this prefers the old name, without .toml. */
+static int read_settings(json_t *settings, const char *name, struct err *e)
+{
+    AUTO_FREE char *home = caller_path("CARGO_HOME", ".cargo");
+    AUTO_FREE char *old = mem_format("%s/%s", home, name);
+    AUTO_FREE char *path = mem_format("%s%s", old, access(old, F_OK) == 0 ? "" : ".toml");
+    AUTO_BUF struct buf text = {.max = CALLER_MAX_FILE};
+    if (caller_read(path, &text, e) < 0)
+        return -1;
+    size_t line = toml_read_strings(buf_slice(&text), settings);
+    return line ? err_set(e, &ERR_INVALID, "%s:%zu is not TOML", path, line) : 0;
+}
+
+/* {directory, config}, with config missing if cargo could not get it. */
+static json_t *read_record(const char *home)
+{
+    AUTO_FREE char *path = mem_format("%s/registry/index", home);
+    AUTO_DIR DIR *listing = opendir(path);
+    const char *name = listing ? dir_next(listing) : NULL;
+    AUTO_FREE char *file = mem_format("%s/%s/config.json", path, name ? name : "");
+    AUTO_BUF struct buf text = {.max = CALLER_MAX_FILE};
+    struct err ignored;
+    file_read(AT_FDCWD, file, &text);
+    return json_pack("{ss* so*}", "directory", name, "config",
+                     json_parse(buf_slice(&text), &ignored));
+}
+
+static char *pass_on(const char *variable, const char *value)
+{
+    return mem_format("%s%s=%s", value ? "" : "UNSET_", variable, value ? value : "");
+}
+
+/* `cargo login` fetches config.json and nothing more, then fails for want of a token to save. */
+static json_t *fetch_record(const struct cargo *cargo, const char *index, const char *token,
+                            struct err *e)
+{
+    char home[] = "/tmp/hutch-cargo-XXXXXX";
+    if (!mkdtemp(home)) {
+        err_file(e, "cannot make a directory in /tmp");
+        return NULL;
+    }
+    char *variables[] = {
+        pass_on("CARGO_HOME", home),
+        pass_on("CARGO_REGISTRIES_HUTCH_INDEX", index),
+        pass_on("CARGO_REGISTRIES_HUTCH_TOKEN", token),
+        pass_on("CARGO_HTTP_CAINFO", setting(cargo, "http", "", "cainfo")),
+        pass_on("CARGO_HTTP_PROXY", setting(cargo, "http", "", "proxy")),
+        pass_on("CARGO_HTTP_TIMEOUT", "10"),
+        pass_on("CARGO_NET_RETRY", "1"),
+        pass_on("CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS", "cargo:token"),
+        pass_on("RUSTUP_AUTO_INSTALL", "0"),
+        NULL,
+    };
+    const struct tool_call call = {
+        .argv = (const char *const[]){"cargo", "login", "--registry",
+                                      index ? "hutch" : DEFAULT_SOURCE, NULL},
+        .variables = (const char *const *)variables,
+        .install = "cargo 1.74 or later",
+        .check = "cargo search",
+        .may_fail = true,
+    };
+    AUTO_BUF struct buf output = {.max = CALLER_MAX_FILE};
+    json_t *record = caller_run(&call, &output, e) < 0 ? NULL : read_record(home);
+    for (char **variable = variables; *variable; variable++)
+        free(*variable);
+    dir_remove_tree(AT_FDCWD, home);
+    return record;
+}
+
+static int use_token(struct site *site, const char *token, struct err *e)
+{
+    return token ? site_set_login(site, LOGIN_WHOLE_HEADER, slice_str(""), slice_str(token), e) : 0;
+}
+
+/* `dl` is a directory, or has markers such as {crate}. */
+static int grant_downloads(const struct cargo *cargo, const json_t *config, const char *token,
+                           struct err *e)
+{
+    struct slice rest = slice_str(json_text_at(config, "dl", "")), fixed;
+    bool has_marker = slice_split(&rest, '{', &fixed);
+    struct site site;
+    if (site_parse(has_marker ? site_parent(fixed) : fixed, "a registry's dl", &site, e) < 0 ||
+        use_token(&site, token, e) < 0)
+        return -1;
+    return site_grant(cargo->mirror, &site, site_path(&site), e);
+}
+
+static int refuse_unreachable(const char *name, struct err *e)
+{
+    err_set(e, &ERR_UNSUPPORTED, "cargo could not get the settings of the registry %s", name);
+    return err_remedy(e, "Run `cargo search --registry %s` in / to see why. It needs cargo 1.74.",
+                      name);
+}
+
+/* Only the registry that stands in for the default must be reachable now. */
+static int add_registry(const struct cargo *cargo, const char *name, const char *index,
+                        bool is_needed, struct err *e)
+{
+    struct site site;
+    const char *token = setting(cargo, "registries.", name, "token");
+    if (site_parse(slice_str(index + strlen(SPARSE)), name, &site, e) < 0)
+        return -1;
+    AUTO_JSON json_t *record = fetch_record(cargo, index, token, e);
+    const json_t *config = json_object_get(record, "config");
+    if (!record || (!config && is_needed))
+        return record ? refuse_unreachable(name, e) : -1;
+    /* Any other registry's token is for publishing. */
+    if (!json_is_true(json_object_get(config, "auth-required")))
+        token = NULL;
+    json_object_set_new(cargo->registries, name,
+                        json_pack("{ss sb}", "index", site.url, "needs_token", token != NULL));
+    if (use_token(&site, token, e) < 0 || site_grant(cargo->mirror, &site, site_path(&site), e) < 0)
+        return -1;
+    return config ? grant_downloads(cargo, config, token, e) : 0;
+}
+
+/* cargo names the directory HOST-HASH. */
+static int add_default(const struct cargo *cargo, struct err *e)
+{
+    AUTO_JSON json_t *record = fetch_record(cargo, NULL, NULL, e);
+    const json_t *config = json_object_get(record, "config");
+    const char *directory = json_text_at(record, "directory", ""), *dash = strrchr(directory, '-');
+    if (!config || !dash)
+        return record ? refuse_unreachable(DEFAULT_SOURCE, e) : -1;
+    AUTO_FREE char *url = mem_format("https://%.*s", (int)(dash - directory), directory);
+    struct site site;
+    if (site_parse(slice_str(url), "cargo's default registry", &site, e) < 0 ||
+        site_grant(cargo->mirror, &site, site_path(&site), e) < 0)
+        return -1;
+    return grant_downloads(cargo, config, NULL, e);
+}
+
+static bool is_sparse(const char *index)
+{
+    return index && strncmp(index, SPARSE, strlen(SPARSE)) == 0;
+}
+
+/* {NAME: INDEX}, from the file and from CARGO_REGISTRIES_NAME_INDEX. */
+static json_t *list_registries(const struct cargo *cargo)
+{
+    json_t *found = json_object(), *value;
+    AUTO_JSON json_t *overriding = json_object();
+    const char *key;
+    json_object_foreach (cargo->settings, key, value) {
+        struct slice rest = slice_str(key), name;
+        if (!words_skip(&rest, "registries.") || !slice_split(&rest, '.', &name) ||
+            !slice_equals(rest, "index"))
+            continue;
+        AUTO_FREE char *text = slice_dup(name);
+        AUTO_FREE char *variable = variable_for(key);
+        json_object_set_new(overriding, variable, json_true());
+        json_object_set_new(found, text, json_string(setting(cargo, "registries.", text, "index")));
+    }
+    for (char **entry = environ; *entry; entry++) {
+        struct slice index = slice_str(*entry), name;
+        slice_split(&index, '=', &name);
+        if (json_object_getn(overriding, *entry, name.len) ||
+            !words_skip(&name, "CARGO_REGISTRIES_") || !words_end_with(name, "_INDEX"))
+            continue;
+        AUTO_FREE char *text = slice_dup(slice_of(name.ptr, name.len - strlen("_INDEX")));
+        for (char *c = text; *c; c++)
+            *c = (char)tolower((unsigned char)*c);
+        json_object_set_new(found, text, json_lossy(index));
+    }
+    return found;
+}
+
+/* Follows replace-with, and leaves the registry at its end in `known`. */
+static int find_replacement(const struct cargo *cargo, json_t *known, const char **out,
+                            struct err *e)
+{
+    const char *name = DEFAULT_SOURCE, *next, *key;
+    for (int i = 0;
+         i < MAX_REPLACEMENTS && (next = setting(cargo, "source.", name, "replace-with")); i++)
+        name = next;
+    if (strcmp(name, DEFAULT_SOURCE) == 0)
+        return 0;
+    const char *index = setting(cargo, "source.", name, "registry");
+    if (!index)
+        index = json_text_at(known, name, NULL);
+    if (!is_sparse(index)) {
+        err_set(e, &ERR_UNSUPPORTED, "the source %s is not a sparse registry", name);
+        return err_remedy(e, "In cargo's config.toml, give it a URL that starts with " SPARSE ".");
+    }
+    /* cargo refuses two registries with one URL. */
+    json_t *value;
+    json_object_foreach (known, key, value) {
+        if (json_is_string(value) && strcmp(json_string_value(value), index) == 0) {
+            *out = key;
+            return 0;
+        }
+    }
+    json_object_set_new(known, name, json_string(index));
+    *out = name;
+    return 0;
+}
+
+int find_cargo(json_t *mirror, struct err *e)
+{
+    AUTO_JSON json_t *registries = json_object();
+    AUTO_JSON json_t *settings = json_object();
+    const struct cargo cargo = {mirror, registries, settings};
+    json_object_set(mirror, "registries", registries);
+    if (read_settings(settings, "config", e) < 0 || read_settings(settings, "credentials", e) < 0 ||
+        site_trust_file(mirror, setting(&cargo, "http", "", "cainfo"), e) < 0)
+        return -1;
+    AUTO_JSON json_t *known = list_registries(&cargo);
+    const char *replacement = NULL, *name;
+    if (find_replacement(&cargo, known, &replacement, e) < 0 ||
+        (!replacement && add_default(&cargo, e) < 0))
+        return -1;
+    if (replacement)
+        json_object_set_new(mirror, "replace_with", json_string(replacement));
+    json_t *index;
+    json_object_foreach (known, name, index) {
+        bool is_needed = replacement && strcmp(name, replacement) == 0;
+        if (is_sparse(json_string_value(index)) &&
+            add_registry(&cargo, name, json_string_value(index), is_needed, e) < 0)
+            return -1;
+    }
+    return 0;
+}
