@@ -6,41 +6,26 @@
 #include "base/packet.h"
 #include "launcher/caps.h"
 #include "launcher/ids.h"
+#include "launcher/network.h"
 #include "launcher/rootfs.h"
 #include "launcher/serve.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <net/if.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/fsuid.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* What the guest needs to act for any user, and a package manager to install. */
+/* What the guest needs to act for any user, and a package manager to install. The last is the
+ * guest's alone: with it, it can see which process holds a socket. */
 static const uint64_t BOX_ROOT_CAPS =
     CAP_BIT(CAP_CHOWN) | CAP_BIT(CAP_DAC_OVERRIDE) | CAP_BIT(CAP_FOWNER) | CAP_BIT(CAP_FSETID) |
     CAP_BIT(CAP_KILL) | CAP_BIT(CAP_SETUID) | CAP_BIT(CAP_SETGID) | CAP_BIT(CAP_SETPCAP) |
-    CAP_BIT(CAP_SETFCAP);
-
-static int start_loopback(struct err *e)
-{
-    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq up = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    /* With 127.0.0.1 alone, the C library decides that there is no IPv4 and resolves nothing. */
-    struct ifreq second = {.ifr_name = "lo:1"};
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(0x7f000101)}};
-    memcpy(&second.ifr_addr, &address, sizeof address);
-    if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 || ioctl(fd, SIOCSIFADDR, &second) < 0)
-        return ids_explain_refusal(e, "set up the box's loopback interface");
-    return 0;
-}
+    CAP_BIT(CAP_SETFCAP) | CAP_BIT(CAP_SYS_PTRACE);
 
 static int lower_limit(int resource, rlim_t soft, rlim_t hard)
 {
@@ -103,10 +88,11 @@ static int take_identity(const struct launch *launch, struct err *e)
 }
 
 /* Sent after the death signal is set, so it also proves that the keeper was alive by then. */
-static int report_built(const struct rootfs *rootfs, int report_fd, struct err *e)
+static int report_built(const struct rootfs *rootfs, bool redirects, int report_fd, struct err *e)
 {
     AUTO_BUF struct buf m = {.max = KIB(1)};
     msg_put_u64(&m, LF_HAS_WRITABLE_USR, rootfs->writable_usr);
+    msg_put_u64(&m, LF_HAS_REDIRECT, redirects);
     struct packet_fds fds = {{rootfs->meminfo_fd, dir_open(AT_FDCWD, "/")}, ENTER_FD_COUNT};
     return packet_send(report_fd, buf_slice(&m), &fds) < 0 ? err_sys(e, "reach the keeper") : 0;
 }
@@ -132,9 +118,10 @@ void enter_box(const struct launch *launch, const int channels[2], int report_fd
 {
     struct err e;
     struct rootfs rootfs = {0};
-    if (take_identity(launch, &e) == 0 && start_loopback(&e) == 0 &&
+    bool redirects = launch->host->may_redirect;
+    if (take_identity(launch, &e) == 0 && network_start(&redirects, &e) == 0 &&
         rootfs_build(launch, &rootfs, &e) == 0 && set_resource_limits(launch, &e) == 0 &&
-        give_up_rights(launch, &e) == 0 && report_built(&rootfs, report_fd, &e) == 0)
+        give_up_rights(launch, &e) == 0 && report_built(&rootfs, redirects, report_fd, &e) == 0)
         exec_guest(channels, &report_fd, &e);
     serve_answer(report_fd, &e);
     _exit(125);

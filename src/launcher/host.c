@@ -50,6 +50,16 @@ static int choose_storage(struct host *host, struct err *e)
     return err_remedy(e, "Unset it, or set it to directory or, as root, to pool or image.");
 }
 
+static int choose_door(struct host *host, struct err *e)
+{
+    const char *wanted = getenv("HUTCH_DOOR");
+    host->may_redirect = !wanted || !*wanted;
+    if (host->may_redirect || strcmp(wanted, "listeners") == 0)
+        return 0;
+    err_set(e, &ERR_USAGE, "HUTCH_DOOR=%s cannot be used", wanted);
+    return err_remedy(e, "Unset it, or set it to listeners.");
+}
+
 static int find_program_dir(struct host *host, struct err *e)
 {
     if (!realpath("/proc/self/exe", host->program_dir))
@@ -69,7 +79,7 @@ int host_open(struct host *host, const char *home_path, struct err *e)
 {
     *host = (struct host){
         .uid = geteuid(), .gid = getegid(), .pool = POOL_INIT, .cpuinfo = {.max = MIB(8)}};
-    if (detect_privilege(host, e) < 0 || choose_storage(host, e) < 0 ||
+    if (detect_privilege(host, e) < 0 || choose_storage(host, e) < 0 || choose_door(host, e) < 0 ||
         find_program_dir(host, e) < 0 || home_open(home_path, &host->home, e) < 0)
         return -1;
     if (image_shows_host_path(host->home.path)) {

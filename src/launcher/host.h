@@ -32,6 +32,7 @@ struct host {
     bool privileged; /* the machine's root, as opposed to rootless */
     bool storage_forced;
     enum storage_kind storage; /* the first kind to try */
+    bool may_redirect;         /* false under HUTCH_DOOR=listeners */
     struct pool pool;
     struct cgroup_home cgroups;
     struct syscall_filters filters;

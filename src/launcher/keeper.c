@@ -52,6 +52,7 @@ static int send_ready(const struct keeper *k)
     msg_put_u64(&m, LF_HAS_MEMORY_CGROUP, launch->cgroup.fd[CGROUP_MEMORY] >= 0);
     msg_put_u64(&m, LF_HAS_PIDS_CGROUP, launch->cgroup.fd[CGROUP_PIDS] >= 0);
     msg_put_u64(&m, LF_HAS_WRITABLE_USR, k->box.writable_usr);
+    msg_put_u64(&m, LF_HAS_REDIRECT, k->box.redirects);
     meter_put(&k->meter, &m);
     struct packet_fds channels = {{k->box.channels[0], k->box.channels[1]}, 2};
     return packet_send(k->link_fd, buf_slice(&m), &channels);

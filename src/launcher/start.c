@@ -99,6 +99,7 @@ static int await_guest(int report_fd, int stop_fd, struct started *out, struct e
         out->meminfo_fd = fds.fd[ENTER_MEMINFO_FD];
         out->root_fd = fds.fd[ENTER_ROOT_FD];
         out->writable_usr = msg_get_u64(buf_slice(&m), LF_HAS_WRITABLE_USR, 0);
+        out->redirects = msg_get_u64(buf_slice(&m), LF_HAS_REDIRECT, 0);
     }
 }
 

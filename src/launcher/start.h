@@ -8,7 +8,7 @@ struct started {
     int guest_fd;    /* its pidfd */
     int channels[2]; /* the host's ends: control and door */
     int meminfo_fd, root_fd;
-    bool writable_usr;
+    bool writable_usr, redirects;
 };
 
 /* Gives up when stop_fd becomes readable. What a failure leaves behind is for destroy() to remove.

@@ -12,8 +12,9 @@
  *
  * The guest gives each allowed name a synthetic address and turns it back into the name, so the
  * gate keeps nothing that a restart could lose. Where the tier can redirect, TCP to any IPv4
- * address outside 127/8 arrives at 127.0.0.1:DOOR_REDIRECT_PORT, and synthetic addresses are in
- * 198.19.0.0/16. Elsewhere they are in 127/8, and the guest listens on each granted port.
+ * address but 127/8 and DOOR_BOX_ADDRESS arrives at 127.0.0.1:DOOR_REDIRECT_PORT, and synthetic
+ * addresses are in 198.19.0.0/16. Elsewhere they are in 127.19.0.0/16, and the guest listens on
+ * each granted port. The guest knows which by whether the box has DOOR_BOX_ADDRESS.
  * Boxes outlive upgrades, so numbers here are never reused. */
 #pragma once
 
@@ -27,6 +28,9 @@ enum {
     DOOR_PATIENCE_MS = 4000,
 };
 
+/* 198.19.0.1, in host byte order. */
+#define DOOR_BOX_ADDRESS 0xc6130001U
+
 /* The door's own service, on port 80. */
 #define DOOR_SERVICE_HOST "hutch.internal"
 
@@ -36,7 +40,8 @@ enum door_op {
     DOOR_LOOKUP = 1,
     /* From the guest: HOST (a name, or an IPv4 address) PORT. REPLY {} if it may go on, and only
      * then DATA both ways; or CLOSE {RESET DENIAL}. Later, REPLY {DENIAL} comes ahead of the bytes
-     * that tell the program of a refused request, and a CLOSE may carry one too. */
+     * that tell the program of a refused request, and a CLOSE may carry one too. The first REPLY
+     * is the policy's verdict, and does not wait for the destination. */
     DOOR_CONNECT,
     /* From the gate: PORT, on the box's 127.0.0.1 or else its ::1. REPLY {} and DATA both ways, or
      * CLOSE {RESET}. */

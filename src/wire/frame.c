@@ -3,6 +3,7 @@
 #include "wire/msg.h"
 
 #include <endian.h>
+#include <string.h>
 
 static bool payload_suits_type(const struct frame *frame)
 {
@@ -55,17 +56,34 @@ enum frame_status frame_take(struct slice *in, struct frame *out)
     return FRAME_OK;
 }
 
+uint8_t *frame_reserve(struct buf *out, size_t most)
+{
+    uint8_t *room =
+        most > FRAME_MAX_PAYLOAD ? NULL : buf_reserve(out, FRAME_HEADER_SIZE + most + 1);
+    return room ? room + FRAME_HEADER_SIZE : NULL;
+}
+
+void frame_commit(struct buf *out, enum frame_type type, uint8_t lane, uint32_t stream, size_t len)
+{
+    /* Not buf_append(), which may move the contents and leave the payload behind. */
+    uint8_t *start = out->data + out->len;
+    const uint32_t numbers[] = {htobe32(stream), htobe32((uint32_t)len)};
+    start[0] = (uint8_t)type;
+    start[1] = lane;
+    memcpy(start + 2, numbers, sizeof numbers);
+    start[FRAME_HEADER_SIZE + len] = FRAME_END;
+    out->len += FRAME_HEADER_SIZE + len + 1;
+}
+
 bool frame_put(struct buf *out, struct frame frame)
 {
-    if (frame.payload.len > FRAME_MAX_PAYLOAD ||
-        !buf_reserve(out, FRAME_HEADER_SIZE + frame.payload.len + 1))
+    uint8_t *payload = frame_reserve(out, frame.payload.len);
+    if (!payload)
         return false;
-    buf_append_uint(out, 1, frame.type);
-    buf_append_uint(out, 1, frame.lane);
-    buf_append_uint(out, 4, frame.stream);
-    buf_append_uint(out, 4, frame.payload.len);
-    buf_append(out, frame.payload.ptr, frame.payload.len);
-    return buf_append_uint(out, 1, FRAME_END);
+    if (frame.payload.len)
+        memcpy(payload, frame.payload.ptr, frame.payload.len);
+    frame_commit(out, frame.type, frame.lane, frame.stream, frame.payload.len);
+    return true;
 }
 
 bool frame_put_credit(struct buf *out, uint32_t stream, size_t amount)

@@ -60,6 +60,10 @@ enum frame_status frame_take(struct slice *in, struct frame *out);
 /* Appends the whole frame or nothing. */
 bool frame_put(struct buf *out, struct frame frame);
 bool frame_put_credit(struct buf *out, uint32_t stream, size_t amount);
+/* To read straight into a frame: room for a payload of up to `most` bytes, or NULL. Fill some of
+ * it and commit that many before any other change to out, or else leave it. */
+uint8_t *frame_reserve(struct buf *out, size_t most);
+void frame_commit(struct buf *out, enum frame_type type, uint8_t lane, uint32_t stream, size_t len);
 
 /* The fixed part bounds how many tiny frames a window admits. */
 static inline size_t frame_cost(size_t data_len)
