@@ -2,11 +2,9 @@
  * with it the box, ends when the channel closes or the host breaks the framing. */
 #pragma once
 
-#include "wire/frame.h"
+#include "guest/link.h"
 
-typedef void channel_receiver(const struct frame *frame);
-
-int channel_init(int fd, channel_receiver *receive);
+int channel_init(int fd, link_receiver *receive);
 /* Whether more DATA may be queued. Other frames always may. */
 bool channel_has_room(void);
 void channel_send(struct frame frame);

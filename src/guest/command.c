@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "guest/blame.h"
 #include "guest/children.h"
 #include "guest/launch.h"
 #include "guest/plumbing.h"
+#include "guest/relay.h"
 #include "guest/shell.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
@@ -15,7 +17,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-enum { KEPT_RECORDS = 1024, DRAIN_MS = 100 };
+enum { KEPT_RECORDS = 1024, DRAIN_MS = 100, VERDICT_POLL_MS = 2 };
 
 /* Finished commands are in the order in which they finished. */
 static TAILQ_HEAD(command_list, command) commands = TAILQ_HEAD_INITIALIZER(commands);
@@ -34,6 +36,7 @@ static void command_free(struct command *c)
     shell_run_free(c->shell);
     input_close(&c->input);
     output_free(&c->output);
+    blame_forget(&c->denials);
     fd_drop(&c->terminal);
     timer_stop(&c->wake);
     timer_stop(&c->deadline);
@@ -95,6 +98,15 @@ static void finish(struct command *c)
     finished_count++;
 }
 
+/* A program can connect and exit before the gate has judged it, and its exit must tell. */
+static void finish_once_judged(struct command *c)
+{
+    if (relays_await_verdict(c->started_at, c->started_at + c->duration))
+        timer_start(&c->wake, VERDICT_POLL_MS);
+    else
+        finish(c);
+}
+
 static void advance(void *command)
 {
     struct command *c = command;
@@ -110,7 +122,7 @@ static void advance(void *command)
         (!c->timed_out || job_is_gone(c->job)))
         begin_draining(c);
     if (c->phase == COMMAND_DRAINING && (!output_is_open(&c->output) || !c->deadline.armed))
-        finish(c);
+        finish_once_judged(c);
     if (c->phase == COMMAND_FINISHED && c->job && job_is_gone(c->job)) {
         job_release(c->job);
         c->job = NULL;
@@ -144,6 +156,11 @@ struct command *command_find(struct slice request, struct err *e)
     if (!c)
         err_set(e, &ERR_NO_PROCESS, "the box has no process %" PRIu64, number);
     return c;
+}
+
+struct command *command_after(const struct command *c)
+{
+    return c ? TAILQ_NEXT(c, link) : TAILQ_FIRST(&commands);
 }
 
 size_t commands_unfinished(void)

@@ -30,6 +30,7 @@ struct command {
     uint64_t peak_memory;
     int64_t started_at, duration;
     bool timed_out, shell_restarted;
+    struct buf denials; /* GF_DENIAL fields, which blame.h looks after */
 
     struct timer wake;
     struct timer deadline; /* the timeout, and then the end of draining */
@@ -41,6 +42,9 @@ struct command {
 struct command *command_start(struct slice request, struct err *e);
 /* By the request's GF_PROCESS. */
 struct command *command_find(struct slice request, struct err *e);
+/* The first if c is NULL, and NULL after the last. Finished ones come in the order of their ends.
+ */
+struct command *command_after(const struct command *c);
 size_t commands_unfinished(void);
 /* From GF_ROWS and GF_COLS. */
 int command_terminal_size(struct slice request, struct winsize *out, struct err *e);

@@ -173,17 +173,28 @@ static pid_t parent_of(pid_t pid)
     return after_name && strlen(after_name) > 4 ? (pid_t)strtol(after_name + 4, NULL, 10) : 0;
 }
 
+/* Among the jobs from `first` to the end of the list. */
+static struct job *find_above(pid_t process, struct job *first)
+{
+    for (int i = 0; i < MAX_ANCESTORS && process > 1 && (process = parent_of(process)) > 1; i++)
+        for (struct job *j = first; j; j = LIST_NEXT(j, link))
+            if (family_of(j).supervisor == process)
+                return j;
+    return NULL;
+}
+
 void job_charge_to(struct job *j, pid_t process)
 {
-    for (int i = 0; i < MAX_ANCESTORS && (process = parent_of(process)) > 1; i++) {
-        /* Only older jobs follow j in the list, so no job can come to sponsor itself. */
-        for (struct job *older = LIST_NEXT(j, link); older; older = LIST_NEXT(older, link)) {
-            if (family_of(older).supervisor == process) {
-                j->sponsor = older;
-                return;
-            }
-        }
-    }
+    /* Only older jobs follow j in the list, so no job can come to sponsor itself. */
+    j->sponsor = find_above(process, LIST_NEXT(j, link));
+}
+
+const struct job *job_of_process(pid_t process)
+{
+    const struct job *j = find_above(process, LIST_FIRST(&jobs));
+    while (j && j->sponsor)
+        j = j->sponsor;
+    return j;
 }
 
 static bool is_part_of(const struct job *part, const struct job *whole)

@@ -32,6 +32,8 @@ struct job *job_start(struct parcel *launch, struct timer *notify, struct err *e
 void job_release(struct job *j);
 /* Makes j a part of the job that this process belongs to, for the calls below. */
 void job_charge_to(struct job *j, pid_t process);
+/* The whole job that this process belongs to, or NULL if that cannot be told. */
+const struct job *job_of_process(pid_t process);
 bool job_is_gone(const struct job *j);
 /* 0 if it is gone. */
 pid_t job_supervisor(const struct job *j);

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "guest/channel.h"
 #include "guest/children.h"
+#include "guest/door.h"
 #include "guest/file_call.h"
 #include "guest/job.h"
 #include "guest/process_ops.h"
@@ -61,13 +62,14 @@ static int set_up(void)
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || chdir("/") < 0)
         return -1;
     fd_close_others(channels, ARRAY_LEN(channels));
-    for (size_t i = 0; i < ARRAY_LEN(channels); i++)
-        if (fcntl(channels[i], F_SETFD, FD_CLOEXEC) < 0)
-            return -1;
+    if (fcntl(GUEST_CONTROL_FD, F_SETFD, FD_CLOEXEC) < 0)
+        return -1;
+    int door_fd = fcntl(GUEST_DOOR_FD, F_SETFD, FD_CLOEXEC) < 0 ? -1 : GUEST_DOOR_FD;
     umask(022);
     for (int number = 1; number < NSIG; number++)
         signal(number, number == SIGPIPE || number == SIGXFSZ ? SIG_IGN : SIG_DFL);
-    if (loop_init() < 0 || children_init(jobs_orphan_ended) < 0 || sudo_server_init() < 0)
+    if (loop_init() < 0 || children_init(jobs_orphan_ended) < 0 || sudo_server_init() < 0 ||
+        door_init(door_fd) < 0)
         return -1;
     return channel_init(GUEST_CONTROL_FD, receive);
 }
@@ -88,6 +90,9 @@ int main(int argc, char **argv)
         perror("hutch-guest: cannot start");
         return EXIT_FAILURE;
     }
-    for (;;)
-        loop_turn(!streams_pump());
+    for (;;) {
+        bool is_busy = streams_pump();
+        is_busy |= door_pump();
+        loop_turn(!is_busy);
+    }
 }

@@ -42,6 +42,7 @@ static void describe_exit(const struct command *c, struct buf *m)
     msg_put_u64(m, GF_STDOUT_AT, c->output.lanes[GUEST_LANE_STDOUT].exit_at);
     msg_put_u64(m, GF_STDERR_AT, c->output.lanes[GUEST_LANE_STDERR].exit_at);
     msg_put_u64(m, GF_SHELL_RESTARTED, c->shell_restarted);
+    buf_append(m, c->denials.data, c->denials.len);
 }
 
 static void step_wait(struct stream *s)
@@ -49,7 +50,7 @@ static void step_wait(struct stream *s)
     const struct watcher *w = s->state;
     if (w->command->phase != COMMAND_FINISHED)
         return;
-    AUTO_BUF struct buf result = {.max = 256};
+    AUTO_BUF struct buf result = {.max = FRAME_MAX_PAYLOAD};
     describe_exit(w->command, &result);
     stream_close(s, buf_slice(&result));
 }

@@ -43,8 +43,8 @@ enum door_op {
      * that tell the program of a refused request, and a CLOSE may carry one too. The first REPLY
      * is the policy's verdict, and does not wait for the destination. */
     DOOR_CONNECT,
-    /* From the gate: PORT, on the box's 127.0.0.1 or else its ::1. REPLY {} and DATA both ways, or
-     * CLOSE {RESET}. */
+    /* From the gate: PORT, on the box's 127.0.0.1 or else its ::1. REPLY {} and only then DATA both
+     * ways, or CLOSE {RESET}. */
     DOOR_INBOUND,
     /* From the gate, in each epoch and for each revision: FORWARD..., all the rules that name a
      * loopback host, each a message {HOST PORT}. The guest listens there, and nowhere that is no
