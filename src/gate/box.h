@@ -1,7 +1,10 @@
 /* box.h: what the gate knows of one box. A box is known by its channel alone. */
 #pragma once
 
+#include "loop/loop.h"
 #include "policy/decide.h"
+
+enum { BOX_REDIRECTS_KEPT = 8 };
 
 struct box {
     const char *id, *name, *session, *workflow, *principal; /* the name may be NULL */
@@ -11,6 +14,17 @@ struct box {
     const json_t *secrets, *upstream; /* as in wire/gate.h */
     uint64_t updates;                 /* how often that has happened */
     uint64_t bytes_up, bytes_down;
+
+    /* The rest is not for protocols. */
+    struct channel *channel;
+    struct reporter *reporter;
+    SLIST_HEAD(, meter) meters;
+    LIST_HEAD(, conn) conns;
+    size_t conn_count;
+    struct redirect {
+        struct host_name host;
+        uint16_t port;
+    } * redirects; /* the last BOX_REDIRECTS_KEPT, latest first; NULL before the first */
 };
 
 /* Records an event, and takes data. A flood is counted instead. */

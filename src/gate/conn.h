@@ -29,6 +29,17 @@ struct conn {
 
     const struct protocol *protocol;
     void *state; /* the protocol's; NULL before its first step */
+
+    /* The rest is not for protocols. */
+    LIST_ENTRY(conn) link;
+    struct flow metered;   /* what `inner` is at first */
+    struct stream *stream; /* beneath that; NULL once it is closed */
+    struct meter *meters[POLICY_MAX_CAPS];
+    struct dial *dial;
+    const char *carried; /* the protocol's name, for the event */
+    uint64_t bytes_up, bytes_down;
+    int64_t began_at;
+    bool has_connected, is_cut;
 };
 
 struct protocol {
@@ -68,3 +79,13 @@ struct denial conn_denial(const struct conn *conn, enum denial_reason reason, co
                           ...) __attribute__((format(printf, 3, 4)));
 /* Records it, and tells the guest. Call it before the box can learn of it any other way. */
 void conn_deny(struct conn *conn, const struct denial *denial);
+
+/* For the box. */
+
+/* Agrees to the guest's stream. The route borrows from the box's policy. */
+void conn_start(struct box *box, uint32_t stream, const struct host_name *host, uint16_t port,
+                const struct route_grant *route);
+/* Moves it to the box's new policy, or ends it if that is not to be. */
+void conn_review(struct conn *conn, const struct policy *before);
+/* Frees it. Never from within a protocol's step. */
+void conn_end(struct conn *conn, bool reset);

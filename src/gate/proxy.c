@@ -1,0 +1,135 @@
+#include "gate/proxy.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "wire/url.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+static bool take_prefix(struct slice *text, const char *prefix)
+{
+    struct slice rest = *text, start;
+    if (!slice_take(&rest, strlen(prefix), &start) || !slice_equals_nocase(start, prefix))
+        return false;
+    *text = rest;
+    return true;
+}
+
+static bool is_in_range(const struct address *address, struct slice first, struct slice length)
+{
+    struct address network;
+    uint64_t bits;
+    if (!address_parse(first, &network) || network.family != address->family ||
+        !slice_to_u64(length, &bits) || bits > (network.family == ADDRESS_V4 ? 32 : 128))
+        return false;
+    for (size_t i = 0; i < bits; i++)
+        if ((address->bytes[i / 8] ^ network.bytes[i / 8]) & 0x80 >> i % 8)
+            return false;
+    return true;
+}
+
+static bool entry_covers(struct slice entry, const struct host_name *host, uint16_t port)
+{
+    struct slice length = entry, first;
+    struct address address;
+    if (slice_equals(entry, "*"))
+        return true;
+    if (slice_split(&length, '/', &first))
+        return is_in_range(&host->address, first, length);
+    if (address_parse(entry, &address))
+        return address_equals(&address, &host->address);
+    if (!take_prefix(&entry, "*."))
+        take_prefix(&entry, ".");
+    struct host_name domain;
+    uint16_t only_port;
+    return host_parse_with_port(entry, &domain, &only_port, &(struct err){0}) == 0 &&
+           (only_port == 0 || only_port == port) &&
+           (host_equals(host, &domain) || host_is_beneath(host, &domain));
+}
+
+static bool is_exempt(const char *list, const struct host_name *host, uint16_t port)
+{
+    static const char separators[] = ", \t";
+    if (host_classify(host) == ADDRESS_LOOPBACK)
+        return true;
+    for (size_t len; *(list += strspn(list, separators)); list += len) {
+        len = strcspn(list, separators);
+        if (entry_covers(slice_of(list, len), host, port))
+            return true;
+    }
+    return false;
+}
+
+static bool read_credentials(struct slice given, struct proxy *out)
+{
+    AUTO_BUF struct buf plain = {.max = PROXY_MAX_CREDENTIALS};
+    if (!url_decode(&plain, given, false) ||
+        (!memchr(given.ptr, ':', given.len) && !buf_append(&plain, ":", 1)))
+        return false;
+    AUTO_BUF struct buf encoded = {.max = sizeof out->authorization};
+    text_base64_encode(&encoded, buf_slice(&plain));
+    snprintf(out->authorization, sizeof out->authorization, "Basic %s", buf_str(&encoded));
+    return true;
+}
+
+/* Returns what is wrong with it, or NULL. */
+static const char *read_url(const char *url, struct proxy *out)
+{
+    *out = (struct proxy){0};
+    struct slice rest = slice_str(url), credentials, authority;
+    if (!take_prefix(&rest, "http://") && strstr(url, "://"))
+        return "only an http:// proxy can be used";
+    const uint8_t *at = memrchr(rest.ptr, '@', rest.len);
+    if (at) {
+        slice_take(&rest, (size_t)(at - rest.ptr), &credentials);
+        take_prefix(&rest, "@");
+        if (!read_credentials(credentials, out))
+            return "the proxy's user and password are too long, or have a % that is not %25";
+    }
+    slice_split(&rest, '/', &authority);
+    if (host_parse_with_port(authority, &out->host, &out->port, &(struct err){0}) < 0)
+        return "the proxy is not given as http://HOST:PORT";
+    if (out->port == 0)
+        out->port = 80;
+    return NULL;
+}
+
+int proxy_choose(const json_t *upstream, bool plain_http, const struct host_name *host,
+                 uint16_t port, struct proxy *out, const char **why)
+{
+    const char *url = json_text_at(upstream, plain_http ? "http_proxy" : "https_proxy", "");
+    if (!*url || is_exempt(json_text_at(upstream, "no_proxy", ""), host, port))
+        return 0;
+    *why = read_url(url, out);
+    return *why ? -1 : 1;
+}
+
+void proxy_ask_for_tunnel(struct buf *out, const struct proxy *proxy, const struct host_name *host,
+                          uint16_t port)
+{
+    buf_printf(out, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", host_format(host, port).text,
+               host_format(host, port).text);
+    if (*proxy->authorization)
+        buf_printf(out, "Proxy-Authorization: %s\r\n", proxy->authorization);
+    buf_printf(out, "\r\n");
+}
+
+static bool ends_with(struct slice text, const char *end)
+{
+    size_t len = strlen(end);
+    return text.len >= len && memcmp(text.ptr + text.len - len, end, len) == 0;
+}
+
+int proxy_answer_status(struct slice answer)
+{
+    if (!ends_with(answer, "\n\r\n") && !ends_with(answer, "\n\n"))
+        return 0;
+    struct slice digits;
+    uint64_t status;
+    if (!(take_prefix(&answer, "HTTP/1.1 ") || take_prefix(&answer, "HTTP/1.0 ")) ||
+        !slice_take(&answer, 3, &digits) || !slice_to_u64(digits, &status) || status < 100)
+        return -1;
+    return (int)status;
+}
