@@ -72,20 +72,20 @@ static size_t skip_ahead(const struct needle *needle, struct slice in, size_t fr
     return found ? (size_t)(found - in.ptr) : in.len - needle->len + 1;
 }
 
-/* Masks each match that ends in `in`. Its copy starts at copy[*matched], after those of the bytes
- * that were matched before. Matches may overlap, and no byte is masked twice. */
+/* Masks each match that ends in `in`, of which `copy` has a copy after the `carried` bytes that
+ * came before it. Matches may overlap, and no byte is masked twice. */
 static bool mask_matches(const struct needle *needle, size_t *matched, struct slice in,
-                         uint8_t *copy)
+                         uint8_t *copy, size_t carried)
 {
-    size_t carried = *matched, state = *matched, masked_to = 0;
+    size_t state = *matched, masked_to = 0;
     for (size_t at = 0; at < in.len;) {
         if (state == 0 && (at = skip_ahead(needle, in, at)) == in.len)
             break;
         state = extend(needle, state, in.ptr[at++]);
         if (state < needle->len)
             continue;
-        size_t end = carried + at, start = max_u64(masked_to, end - needle->len);
-        memset(copy + start, SCRUB_MASK, end - start);
+        size_t end = carried + at, len = min_u64(needle->len, end - masked_to);
+        memset(copy + end - len, SCRUB_MASK, len);
         masked_to = end;
         state = needle->border[state];
     }
@@ -93,7 +93,7 @@ static bool mask_matches(const struct needle *needle, size_t *matched, struct sl
     return masked_to > 0;
 }
 
-static bool release(struct scrubber *scrubber, struct buf *out)
+bool scrub_flush(struct scrubber *scrubber, struct buf *out)
 {
     if (!buf_append(out, scrubber->held.data, scrubber->held.len))
         return false;
@@ -103,27 +103,20 @@ static bool release(struct scrubber *scrubber, struct buf *out)
 
 bool scrub_feed(struct scrubber *scrubber, struct slice in, struct buf *out)
 {
-    if (!buf_reserve(out, scrubber->held.len + in.len))
+    size_t carried = scrubber->held.len, hold = 0;
+    uint8_t *copy = buf_reserve(out, carried + in.len);
+    if (!copy)
         return false;
-    release(scrubber, out);
-    uint8_t *copy = out->data + out->len;
+    scrub_flush(scrubber, out);
     buf_append(out, in.ptr, in.len);
-    size_t hold = 0;
     for (size_t i = 0; i < scrubber->count; i++) {
         struct needle *needle = &scrubber->needles[i];
-        scrubber->has_masked |= mask_matches(needle, &needle->matched, in, copy - needle->matched);
-        hold = max_u64(hold, needle->matched);
+        scrubber->has_masked |= mask_matches(needle, &needle->matched, in, copy, carried);
+        hold = max_u64(hold, min_u64(needle->matched, carried + in.len));
     }
     out->len -= hold;
     scrubber->held.max = SCRUB_MOST;
     return !hold || buf_append(&scrubber->held, out->data + out->len, hold);
-}
-
-bool scrub_flush(struct scrubber *scrubber, struct buf *out)
-{
-    for (size_t i = 0; i < scrubber->count; i++)
-        scrubber->needles[i].matched = 0;
-    return !scrubber->held.len || release(scrubber, out);
 }
 
 bool scrub_finds(const struct scrubber *scrubber, struct slice text)
@@ -140,7 +133,7 @@ void scrub_whole(struct scrubber *scrubber, struct slice text, uint8_t *copy)
 {
     for (size_t i = 0; i < scrubber->count; i++) {
         size_t matched = 0;
-        scrubber->has_masked |= mask_matches(&scrubber->needles[i], &matched, text, copy);
+        scrubber->has_masked |= mask_matches(&scrubber->needles[i], &matched, text, copy, 0);
     }
 }
 

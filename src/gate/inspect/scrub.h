@@ -28,7 +28,7 @@ void scrub_keep_first(struct scrubber *scrubber, size_t count);
 /* Appends what was held and `in`, less the bytes at the end that could begin a text. False if out
  * has no room for both. */
 bool scrub_feed(struct scrubber *scrubber, struct slice in, struct buf *out);
-/* Appends what was held. The next byte starts a new stream. */
+/* Appends what was held. If the stream goes on to complete a text, only the rest is masked. */
 bool scrub_flush(struct scrubber *scrubber, struct buf *out);
 
 /* These two leave the stream alone. `copy` holds the same bytes as `text`, and is masked. */
