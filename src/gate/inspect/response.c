@@ -191,6 +191,8 @@ bool exchange_response(struct exchange *x, struct message *response, bool has_bo
 {
     scrub_fields(x, response);
     scrub_text(x, &response->reason);
+    if (x->shelf.size > MIB(1))
+        return withhold(x, "the server sent too many interim responses", "Check the server.");
     if (response->status < 200 && response->status != 101)
         return true;
     x->status = response->status;

@@ -10,6 +10,11 @@ struct needle {
     size_t len;
     uint16_t *border; /* for each length: the longest proper prefix that is also a suffix */
     size_t matched;   /* how much of the text the stream ends with */
+
+    uint8_t lowest; /* a byte below this is white space or a control that the text lacks */
+    /* How many bytes ago the text's first two were seen, first and last; 0 if too long ago. */
+    size_t first_start, last_start;
+    bool after_first_byte;
 };
 _Static_assert(SCRUB_MOST <= UINT16_MAX, "a border must fit");
 
@@ -35,7 +40,10 @@ void scrub_add(struct scrubber *scrubber, struct slice text)
         .text = memcpy(mem_zalloc(text.len), text.ptr, text.len),
         .len = text.len,
         .border = mem_zalloc((text.len + 1) * sizeof *needle.border),
+        .lowest = ' ' + 1,
     };
+    for (size_t i = 0; i < text.len; i++)
+        needle.lowest = (uint8_t)min_u64(needle.lowest, text.ptr[i]);
     for (size_t i = 1; i < text.len; i++)
         needle.border[i + 1] = (uint16_t)extend(&needle, needle.border[i], text.ptr[i]);
     scrubber->needles = mem_resize(scrubber->needles, scrubber->count + 1, sizeof needle);
@@ -93,6 +101,35 @@ static bool mask_matches(const struct needle *needle, size_t *matched, struct sl
     return masked_to > 0;
 }
 
+/* How many bytes at the stream's end could begin the text, judging by its first two alone. The
+ * exact number would tell a box that has a guess echoed how much of the guess is right. */
+static size_t count_suspect(struct needle *needle, struct slice in)
+{
+    size_t first = needle->first_start, last = needle->last_start, at = 0;
+    bool after_first_byte = needle->after_first_byte;
+    if (in.len >= needle->len) {
+        at = in.len - needle->len + 1;
+        first = last = 0;
+        after_first_byte = false;
+    }
+    for (; at < in.len; at++) {
+        uint8_t c = in.ptr[at];
+        if (last && c >= needle->lowest && last + 1 < needle->len)
+            first++, last++;
+        else
+            first = last = 0;
+        if (after_first_byte && c == needle->text[1]) {
+            last = 2;
+            first = max_u64(first, last);
+        }
+        after_first_byte = c == needle->text[0];
+    }
+    needle->first_start = first;
+    needle->last_start = last;
+    needle->after_first_byte = after_first_byte;
+    return first ? min_u64(first, needle->len - 1) : after_first_byte;
+}
+
 bool scrub_flush(struct scrubber *scrubber, struct buf *out)
 {
     if (!buf_append(out, scrubber->held.data, scrubber->held.len))
@@ -112,7 +149,7 @@ bool scrub_feed(struct scrubber *scrubber, struct slice in, struct buf *out)
     for (size_t i = 0; i < scrubber->count; i++) {
         struct needle *needle = &scrubber->needles[i];
         scrubber->has_masked |= mask_matches(needle, &needle->matched, in, copy, carried);
-        hold = max_u64(hold, min_u64(needle->matched, carried + in.len));
+        hold = max_u64(hold, min_u64(count_suspect(needle, in), carried + in.len));
     }
     out->len -= hold;
     scrubber->held.max = SCRUB_MOST;

@@ -25,8 +25,8 @@ void scrub_add_spellings(struct scrubber *scrubber, struct slice secret);
 /* Forgets all but the first `count` texts, unless the stream is in the middle of one. */
 void scrub_keep_first(struct scrubber *scrubber, size_t count);
 
-/* Appends what was held and `in`, less the bytes at the end that could begin a text. False if out
- * has no room for both. */
+/* Appends what was held and `in`, less the bytes at the end that could begin a text: those from
+ * its first two bytes on, with no white space since. False if out has no room for both. */
 bool scrub_feed(struct scrubber *scrubber, struct slice in, struct buf *out);
 /* Appends what was held. If the stream goes on to complete a text, only the rest is masked. */
 bool scrub_flush(struct scrubber *scrubber, struct buf *out);
