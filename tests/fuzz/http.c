@@ -21,10 +21,22 @@ static void note_head(struct buf *transcript, const struct http_head *head)
                head->keep_alive, head->body.framing, head->body.remaining);
     note_field(transcript, head->method);
     note_field(transcript, head->target);
+    note_field(transcript, head->reason);
     for (size_t i = 0; i < head->header_count; i++) {
+        assert(http_header_is_valid(head->headers[i]));
         note_field(transcript, head->headers[i].name);
         note_field(transcript, head->headers[i].value);
     }
+}
+
+static void note_trailers(struct buf *transcript, struct buf *collected)
+{
+    struct http_head head;
+    struct err e;
+    assert(!collected->overflowed);
+    if (http_take_trailers(buf_slice(collected), &head, &e) == 0)
+        note_head(transcript, &head);
+    buf_free(collected);
 }
 
 /* Takes all that can be taken. A body that is done means that a head comes next. */
@@ -38,6 +50,7 @@ static int drain(head_taker *take, struct slice *in, struct http_body *body, str
             if (result <= 0)
                 return result;
             note_head(transcript, &head);
+            head.body.trailers = body->trailers;
             *body = head.body;
         }
         struct slice content;
@@ -46,12 +59,15 @@ static int drain(head_taker *take, struct slice *in, struct http_body *body, str
             return result;
         assert((content.len > 0) == (result == 1));
         buf_append(transcript, content.ptr, content.len);
+        if (body->done && body->trailers->len)
+            note_trailers(transcript, body->trailers);
     }
 }
 
 static void transcribe(head_taker *take, struct slice input, size_t piece, struct buf *transcript)
 {
-    struct http_body body = {.done = true};
+    AUTO_BUF struct buf trailers = {.max = HTTP_MAX_TRAILERS};
+    struct http_body body = {.done = true, .trailers = &trailers};
     struct slice arrived = slice_of(input.ptr, 0), part;
     while (input.len) {
         slice_take(&input, min_u64(input.len, piece), &part);
@@ -68,7 +84,8 @@ static void transcribe(head_taker *take, struct slice input, size_t piece, struc
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    head_taker *const takers[] = {http_take_request, http_take_response};
+    head_taker *const takers[] = {http_take_request, http_take_response,
+                                  http_take_response_to_head};
     struct slice input = slice_of(data, size);
     for (size_t i = 0; i < ARRAY_LEN(takers); i++) {
         AUTO_BUF struct buf whole = {.max = MIB(16)};

@@ -111,6 +111,23 @@ static void chunks_are_written_whole_or_not_at_all(void **state)
     assert_text(buf_slice(&out), "10\r\n0123456789abcdef\r\n0\r\n\r\n");
 }
 
+static void trailers_are_collected_for_any_split(void **state)
+{
+    struct slice text = slice_str("1;e\r\nx\r\n0;f\r\nSum:  1 \r\nB:\r\n\r\nNEXT");
+    for (size_t at = 0; at <= text.len; at++) {
+        AUTO_BUF struct buf collected = {.max = HTTP_MAX_TRAILERS};
+        struct http_body body = {.framing = HTTP_BODY_CHUNKED, .trailers = &collected};
+        assert_true(read_split(body, text, at).done);
+        struct http_head head;
+        struct err e;
+        assert_int_equal(http_take_trailers(buf_slice(&collected), &head, &e), 0);
+        assert_int_equal(head.header_count, 2);
+        assert_text(head.headers[0].name, "Sum");
+        assert_text(head.headers[0].value, "1");
+        assert_text(head.headers[1].name, "B");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -118,6 +135,7 @@ int main(void)
         cmocka_unit_test(malformed_chunks_are_refused_at_once),
         cmocka_unit_test(extensions_and_trailers_share_one_budget),
         cmocka_unit_test(chunks_are_written_whole_or_not_at_all),
+        cmocka_unit_test(trailers_are_collected_for_any_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

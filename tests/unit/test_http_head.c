@@ -219,6 +219,47 @@ static void absent_body_is_done_from_the_start(void **state)
     assert_false(open_ended.body.done || open_ended.keep_alive);
 }
 
+static void response_keeps_its_reason_and_has_no_body_after_head(void **state)
+{
+    static const char text[] = "HTTP/1.1 302 Moved \tOn\r\nContent-Length: 9\r\n\r\n";
+    assert_text(take_whole(http_take_response, text).reason, "Moved \tOn");
+    assert_false(take_whole(http_take_response, text).body.done);
+    assert_true(take_whole(http_take_response_to_head, text).body.done);
+    assert_true(take_whole(http_take_response_to_head, "HTTP/1.1 200\r\n\r\n").keep_alive);
+}
+
+static void response_head_has_wider_bounds(void **state)
+{
+    for (size_t over = 0; over <= 1; over++) {
+        AUTO_BUF struct buf wide = {.max = MIB(1)};
+        append_repeated(&wide, "HTTP/1.1 200 OK\r\nX: ", 1);
+        append_repeated(&wide, "x", HTTP_MAX_RESPONSE_HEAD - wide.len - 4 + over);
+        append_repeated(&wide, "\r\n\r\n", 1);
+        AUTO_BUF struct buf many = {.max = MIB(1)};
+        append_repeated(&many, "HTTP/1.1 200 OK\r\n", 1);
+        append_repeated(&many, "X: 1\r\n", HTTP_MAX_HEADERS + over);
+        append_repeated(&many, "\r\n", 1);
+        struct slice inputs[] = {buf_slice(&wide), buf_slice(&many)};
+        for (size_t i = 0; i < ARRAY_LEN(inputs); i++) {
+            struct http_head head;
+            struct err e = {0};
+            assert_int_equal(http_take_response(&inputs[i], &head, &e), over ? -1 : 1);
+            assert_ptr_equal(e.kind, over ? &ERR_HEAD_TOO_LARGE : NULL);
+        }
+    }
+}
+
+static void header_that_would_split_is_not_written(void **state)
+{
+    AUTO_BUF struct buf out = {.max = KIB(1)};
+    assert_false(http_put_header(&out, (struct http_header){BYTES("X"), BYTES("a\r\nY: b")}));
+    assert_false(http_put_header(&out, (struct http_header){BYTES("X"), BYTES("a\0")}));
+    assert_false(http_put_header(&out, (struct http_header){BYTES("X:"), BYTES("a")}));
+    assert_false(http_put_header(&out, (struct http_header){BYTES(""), BYTES("a")}));
+    assert_true(http_put_header(&out, (struct http_header){BYTES("X"), BYTES("a\tb")}));
+    assert_text(buf_slice(&out), "X: a\tb\r\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -231,6 +272,9 @@ int main(void)
         cmocka_unit_test(head_is_bounded_in_bytes_and_in_headers),
         cmocka_unit_test(connection_and_expect_are_understood),
         cmocka_unit_test(absent_body_is_done_from_the_start),
+        cmocka_unit_test(response_keeps_its_reason_and_has_no_body_after_head),
+        cmocka_unit_test(response_head_has_wider_bounds),
+        cmocka_unit_test(header_that_would_split_is_not_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
