@@ -34,6 +34,7 @@ struct policy_inputs {
     /* {PRESET: {urls: [{url, paths?, credential?: {basic: USER} | "bearer"}], ...}}, with no user
      * or password in a url. Other members are not policy's. */
     const json_t *mirrors;
+    int64_t default_ttl_seconds; /* in place of the usual one, unless it is 0 */
 };
 
 /* The package presets that inputs name, as an array; each must be in `mirrors` to compile. */

@@ -45,32 +45,32 @@ static bool is_only_dots(struct slice segment)
     return segment.len > 0;
 }
 
-static const char *check_segments(struct slice path)
+static const char *check_segments(struct slice path, bool for_mirror)
 {
     struct slice segment;
     for (bool more = slice_split(&path, '/', &segment); more;) {
         more = slice_split(&path, '/', &segment);
         if (segment.len == 0 && more)
             return "the path has a doubled slash";
-        if (is_only_dots(segment))
+        if (is_only_dots(segment) && !(for_mirror && slice_equals(segment, ".")))
             return "the path has a dot segment";
     }
     return NULL;
 }
 
-static const char *decode_segment(struct slice segment, bool npm_scopes, struct buf *out)
+static const char *decode_segment(struct slice segment, bool for_mirror, struct buf *out)
 {
     size_t start = out->len, slashes = 0;
     if (!url_decode(out, segment, false))
         return "the path has a broken percent escape";
     for (size_t i = start; i < out->len; i++)
         slashes += out->data[i] == '/';
-    if (slashes > 0 && !(npm_scopes && slashes == 1 && out->data[start] == '@'))
+    if (slashes > 0 && !(for_mirror && slashes == 1 && out->data[start] == '@'))
         return "the path has an encoded slash";
     return NULL;
 }
 
-const char *path_normalise(struct slice target, bool npm_scopes, struct buf *out)
+const char *path_normalise(struct slice target, bool for_mirror, struct buf *out)
 {
     struct slice rest, segment;
     slice_split(&target, '?', &rest);
@@ -81,12 +81,12 @@ const char *path_normalise(struct slice target, bool npm_scopes, struct buf *out
     for (bool more = true; more;) {
         more = slice_split(&rest, '/', &segment);
         buf_append(out, "/", 1);
-        const char *problem = decode_segment(segment, npm_scopes, out);
+        const char *problem = decode_segment(segment, for_mirror, out);
         if (problem)
             return problem;
     }
     const char *problem = check_decoded(buf_slice(out));
-    return problem ? problem : check_segments(buf_slice(out));
+    return problem ? problem : check_segments(buf_slice(out), for_mirror);
 }
 
 void path_pattern_quote(struct slice path, struct buf *out)

@@ -8,8 +8,9 @@
 enum { PATH_MAX_BYTES = 8192, PATH_MAX_PATTERN = 1024 };
 
 /* Decodes a target's path into out. Returns NULL, or what a server could read differently, as the
- * end of a sentence. With `npm_scopes`, @scope%2fname is taken for two segments. */
-const char *path_normalise(struct slice target, bool npm_scopes, struct buf *out);
+ * end of a sentence. `for_mirror` lets through npm's @scope%2fname and apt's /./,
+ * neither of which can leave a directory. */
+const char *path_normalise(struct slice target, bool for_mirror, struct buf *out);
 /* Appends a pattern's one spelling, which needs no escape inside either kind of quotes. */
 int path_pattern_read(const char *text, struct buf *out, struct err *e);
 /* Appends the pattern that matches just this normalised path. */

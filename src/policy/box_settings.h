@@ -1,0 +1,17 @@
+/* box_settings.h: a box's image, isolation, root and limits, from request, profile and ceiling. */
+#pragma once
+
+#include "policy/compile.h"
+#include "policy/shape.h"
+
+/* Least first; each ends with NULL. */
+extern const char *const RISK_LEVELS[], *const ISOLATION_TIERS[];
+extern const struct shape LIMITS_SHAPE, DURATION_SHAPE;
+
+/* The position of a word in one of those lists, or -1. The word may be NULL. */
+int level_of(const char *const *levels, const char *word);
+/* The least tier for a risk, or NULL if the manifest has none. */
+const char *box_settings_tier_for(const json_t *manifest, const char *risk);
+/* A revision's `box`. A member is left out where the default will do. */
+json_t *box_settings(const struct policy_inputs *inputs, const json_t *profile, const char *risk,
+                     struct err *e);

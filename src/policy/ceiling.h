@@ -1,0 +1,11 @@
+/* ceiling.h: holds a revision's rules and secrets to the manifest's ceiling. */
+#pragma once
+
+#include "json/json.h"
+
+/* NULL if there is none. One that is empty or null exists, and allows nothing. */
+const json_t *ceiling_of(const json_t *manifest);
+/* `what` was asked for; `fix` starts a sentence. Always returns -1. */
+int ceiling_refuse(const char *what, const char *fix, struct err *e);
+/* Refuses what passes the ceiling, and gives the revision the ceiling's caps and `ask` hosts. */
+int ceiling_apply(const json_t *manifest, json_t *revision, struct err *e);
