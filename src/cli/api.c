@@ -73,8 +73,11 @@ void api_query_selectors(struct buf *url, const struct args *args)
 json_t *api_call(struct conn *c, enum api_method method, const struct buf *url, const json_t *body,
                  struct err *e)
 {
-    static const char *const names[] = {
-        [API_GET] = "GET", [API_DELETE] = "DELETE", [API_POST] = "POST", [API_POST_ONCE] = "POST"};
+    static const char *const names[] = {[API_GET] = "GET",
+                                        [API_DELETE] = "DELETE",
+                                        [API_PUT] = "PUT",
+                                        [API_POST] = "POST",
+                                        [API_POST_ONCE] = "POST"};
     AUTO_BUF struct buf text = {.max = SIZE_MAX / 2};
     if (body)
         json_write(&text, body);

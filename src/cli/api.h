@@ -9,6 +9,7 @@
 enum api_method {
     API_GET,
     API_DELETE,
+    API_PUT,
     API_POST,      /* safe to repeat */
     API_POST_ONCE, /* repeated only if the daemon cannot have read it */
 };

@@ -188,6 +188,23 @@ const char *args_next(const struct args *args, enum option_id id, size_t *cursor
     return NULL;
 }
 
+size_t args_count(const struct args *args, enum option_id id)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < args->option_count; i++)
+        count += args->options[i].id == id;
+    return count;
+}
+
+json_t *args_array(const struct args *args, enum option_id id)
+{
+    json_t *array = args_has(args, id) ? json_array() : NULL;
+    size_t cursor = 0;
+    for (const char *text; (text = args_next(args, id, &cursor));)
+        json_array_append_new(array, json_lossy(slice_str(text)));
+    return array;
+}
+
 int args_process(const struct args *args, size_t index, int64_t *number, struct err *e)
 {
     uint64_t given = 0;

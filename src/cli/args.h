@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "json/json.h"
 
 #include <stddef.h>
 
@@ -32,6 +33,9 @@ const char *args_text(const struct args *args, enum option_id id);
 uint64_t args_number(const struct args *args, enum option_id id, uint64_t fallback);
 /* Each value of a repeatable option in turn, then NULL. Start *cursor at 0. */
 const char *args_next(const struct args *args, enum option_id id, size_t *cursor);
+size_t args_count(const struct args *args, enum option_id id);
+/* Its values as an array of strings; NULL if there is none. */
+json_t *args_array(const struct args *args, enum option_id id);
 /* The operand at this index as the number of a process; 0 if it was left out. */
 int args_process(const struct args *args, size_t index, int64_t *number, struct err *e);
 /* Sets a usage error whose remedy shows the command's form. Always returns -1. */

@@ -5,6 +5,8 @@
 #include "cli/apparmor.h"
 #include "cli/daemon.h"
 #include "cli/fields.h"
+#include "cli/local_policy.h"
+#include "policy/review.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -172,6 +174,46 @@ static json_t *check_subordinate_ids(const struct trial *trial)
                    has_subordinate_range() ? "a range" : "no range");
 }
 
+static json_t *check_manifest(const struct trial *trial)
+{
+    (void)trial;
+    AUTO_LOCAL_POLICY struct local_policy policy = {0};
+    struct err e;
+    bool parsed = local_policy_read_manifest(&policy, &e) == 0;
+    if (parsed && !policy.manifest)
+        return finding("ok", NULL, "none, so nothing limits what you may grant");
+    AUTO_JSON json_t *warnings = parsed ? policy_check(policy.manifest, NULL, &e) : NULL;
+    if (!warnings)
+        return finding("fail", e.remedy, "%s", e.cause);
+    if (json_array_size(warnings))
+        return finding("warn", "Read them with `hutch policy check`.", "valid, with warnings");
+    return finding("ok", NULL, "valid");
+}
+
+static json_t *check_gate(const struct trial *trial)
+{
+    const char *confinement = field_text(json_object_get(trial->box, "enforced"), "gate");
+    if (!trial->box)
+        return NULL;
+    if (!*confinement)
+        return finding("warn", "Read daemon.log in HUTCH_HOME.",
+                       "not running, so nothing gets out");
+    if (strstr(confinement, "landlock"))
+        return finding("ok", NULL, "confined by %s", confinement);
+    return finding("warn", "Boot a kernel with landlock in its lsm= list" THEN_RESTART,
+                   "confined by %s, without Landlock", confinement);
+}
+
+static json_t *check_redirect(const struct trial *trial)
+{
+    if (!trial->box)
+        return NULL;
+    if (field_is(json_object_get(trial->box, "enforced"), "network", "redirect"))
+        return finding("ok", NULL, "works, so allowing a port takes none from the box");
+    return finding("warn", "Load nftables' NAT: `sudo modprobe nft_redir nft_chain_nat`.",
+                   "unavailable: the box's init listens on each allowed port instead");
+}
+
 static json_t *check_box(const struct trial *trial)
 {
     if (trial->worked)
@@ -192,6 +234,9 @@ json_t *checks_make(const struct trial *trial)
         {"cgroups", check_cgroups},
         {"storage", check_storage},
         {"subordinate ids", check_subordinate_ids},
+        {"manifest", check_manifest},
+        {"gate", check_gate},
+        {"redirect", check_redirect},
         {"box", check_box},
     };
     json_t *list = json_array();

@@ -37,6 +37,7 @@ const struct command COMMAND_CREATE = {
         "It lives until `hutch rm` or the end of its --ttl. CMD, if given, starts as its main\n"
         "process, and the box outlives it. `hutch rm` and `hutch wait` write --out.",
     .examples = "id=$(hutch create --ttl 15m --memory 1G)\n"
+                "hutch create --name review --policy policy.yaml --profile reviewer\n"
                 "hutch create --name web --label team=docs -- python3 -m http.server",
     .options = BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_ENV) | OPTION(OPT_JSON),
     .takes_argv = true,

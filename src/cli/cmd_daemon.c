@@ -46,8 +46,19 @@ static int stop(struct conn *conn, bool json, struct err *e)
     return 0;
 }
 
+static int jwks(struct conn *conn, struct err *e)
+{
+    AUTO_BUF struct buf url = api_url("/v1/jwks");
+    AUTO_JSON json_t *keys = api_call(conn, API_GET, &url, NULL, e);
+    if (keys)
+        print_json(keys);
+    return keys ? 0 : -1;
+}
+
 static int control_daemon(const struct args *args, struct conn *conn, struct err *e)
 {
+    if (strcmp(args->operands[0], "jwks") == 0)
+        return jwks(conn, e);
     conn->never_starts_daemon = true;
     if (strcmp(args->operands[0], "status") == 0)
         return status(conn, args_has(args, OPT_JSON), e);
@@ -58,13 +69,15 @@ static int control_daemon(const struct args *args, struct conn *conn, struct err
 
 const struct command COMMAND_DAEMON = {
     .name = "daemon",
-    .usage = "status|stop [OPTIONS]",
-    .summary = "Show or stop the daemon",
+    .usage = "status|stop|jwks [OPTIONS]",
+    .summary = "Show or stop the daemon, or print its public keys",
     .details =
-        "Neither starts one. status exits with 1 if none runs. stop returns once it is gone, and\n"
-        "leaves the boxes running for the next daemon to adopt.",
+        "status exits with 1 if none runs. stop returns once it is gone, and leaves the boxes\n"
+        "running for the next daemon to adopt. Neither starts one. jwks prints the key set with\n"
+        "which a server can verify a box's Hutch-Identity header.",
     .examples = "hutch daemon status --json\n"
-                "hutch daemon stop",
+                "hutch daemon stop\n"
+                "hutch daemon jwks > jwks.json",
     .options = OPTION(OPT_JSON),
     .min_operands = 1,
     .max_operands = 1,

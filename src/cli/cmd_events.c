@@ -1,6 +1,7 @@
 #include "cli/api.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
+#include "cli/event_text.h"
 #include "cli/fields.h"
 #include "cli/print.h"
 
@@ -22,12 +23,12 @@ static int print_event(json_t *event, void *context, struct err *e)
         return 0;
     }
     AUTO_BUF struct buf data = {.max = MIB(1)};
-    field_put_pairs(&data, json_object_get(event, "data"));
+    event_text_put(&data, event);
     print_text(stdout, STYLE_DIM, "%s", field_text(event, "time"));
     print_text(stdout, STYLE_PLAIN, "  %s  ", field_text(event, "box"));
-    print_text(stdout, field_is(event, "type", "limit.hit") ? STYLE_WARN : STYLE_BOLD, "%-*s",
-               data.len ? 17 : 0, field_text(event, "type"));
-    print_line("%s", buf_str(&data));
+    print_text(stdout, event_is_trouble(event) ? STYLE_WARN : STYLE_BOLD, "%-*s", data.len ? 17 : 0,
+               field_text(event, "type"));
+    print_line("%s%s", data.len ? " " : "", buf_str(&data));
     return 0;
 }
 
@@ -48,6 +49,7 @@ static struct buf events_url(const struct args *args)
 {
     struct buf url = api_url("/v1/events");
     api_query(&url, "box", args->operands[0]);
+    api_query(&url, "type", args_text(args, OPT_WITH_TYPE));
     api_query_selectors(&url, args);
     return url;
 }
@@ -90,14 +92,15 @@ static int events(const struct args *args, struct conn *conn, struct err *e)
 const struct command COMMAND_EVENTS = {
     .name = "events",
     .usage = "[ID] [OPTIONS]",
-    .summary = "Print what happened: life cycle, commands, file calls, limits hit",
+    .summary = "Print what happened: life cycle, commands, file calls, network, limits hit",
     .details =
         "Events are kept for 30 days, also for a box that was removed. --json prints one object\n"
         "a line. With an ID, -f returns when that box ends.",
     .examples = "hutch events work\n"
+                "hutch events work --type network.denied\n"
                 "hutch events -f --json --workflow nightly",
     .options = OPTION(OPT_FOLLOW) | OPTION(OPT_WITH_SESSION) | OPTION(OPT_WITH_WORKFLOW) |
-               OPTION(OPT_JSON),
+               OPTION(OPT_WITH_TYPE) | OPTION(OPT_JSON),
     .max_operands = 1,
     .run = events,
 };

@@ -33,14 +33,24 @@ static void print_options(const char *heading, uint64_t options)
     }
 }
 
+static void print_commands(const char *heading, const struct command *const *commands, int width)
+{
+    print_heading(heading);
+    for (; *commands; commands++)
+        printf("  %-*s %s\n", width, (*commands)->name, (*commands)->summary);
+}
+
 void command_print_help(const struct command *command)
 {
     print_text(stdout, STYLE_BOLD, "Usage:");
     printf(" hutch %s %s\n\n%s.\n", command->name, command->usage, command->summary);
     if (command->details)
         printf("\n%s\n", command->details);
-    print_options("Options", (command->options & ~BOX_OPTIONS) | OPTION(OPT_HELP));
-    print_options("Box options (with their defaults)", command->options & BOX_OPTIONS);
+    if (command->actions)
+        print_commands("Actions", command->actions, 16);
+    uint64_t for_box = (command->options & BOX_OPTIONS) == BOX_OPTIONS ? BOX_OPTIONS : 0;
+    print_options("Options", (command->options & ~for_box) | OPTION(OPT_HELP));
+    print_options("Box options (with their defaults)", for_box);
     print_examples(command->examples);
 }
 
@@ -49,11 +59,10 @@ static void print_overview(void)
     printf("hutch runs commands in disposable, hardened Linux boxes.\n\n");
     print_text(stdout, STYLE_BOLD, "Usage:");
     printf(" hutch COMMAND [OPTIONS] [ARGUMENTS]\n");
-    print_heading("Commands");
-    for (size_t i = 0; COMMANDS[i]; i++)
-        printf("  %-9s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
+    print_commands("Commands", COMMANDS, 9);
     print_examples("hutch run -- python3 -c 'print(6 * 7)'\n"
                    "hutch run --in data.csv --out results -c 'wc -l /in/data.csv > /out/lines'\n"
+                   "hutch run --allow @pip --secret API_TOKEN@api.example.com -- ./agent.sh\n"
                    "hutch create --name work && hutch shell work");
     printf("\nSee `hutch COMMAND --help` for more, and `hutch --version` for the version.\n"
            "State is kept in HUTCH_HOME. Exit status 125 means that hutch itself failed.\n");
@@ -67,6 +76,10 @@ static int help(const struct args *args, struct conn *conn, struct err *e)
         return 0;
     }
     const struct command *command = command_find(args->operands[0], e);
+    if (command && args->operand_count > 1 && !command->actions)
+        return args_misused(args, e, "unexpected argument '%.100s'", args->operands[1]);
+    if (command && args->operand_count > 1)
+        command = command_find_action(command, args->operands[1], e);
     if (!command)
         return -1;
     command_print_help(command);
@@ -75,9 +88,10 @@ static int help(const struct args *args, struct conn *conn, struct err *e)
 
 const struct command COMMAND_HELP = {
     .name = "help",
-    .usage = "[COMMAND]",
+    .usage = "[COMMAND [ACTION]]",
     .summary = "Show the commands, or one command's options",
-    .examples = "hutch help run",
-    .max_operands = 1,
+    .examples = "hutch help run\n"
+                "hutch help policy explain",
+    .max_operands = 2,
     .run = help,
 };

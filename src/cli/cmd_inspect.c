@@ -3,6 +3,8 @@
 #include "cli/fields.h"
 #include "cli/print.h"
 
+#include <string.h>
+
 /* Turns the members of limits and usage that are bytes or seconds into text for people. */
 static void add_units(json_t *amounts)
 {
@@ -31,6 +33,30 @@ static void print_row(const char *key, json_t *value)
     print_line("%s", buf_str(&text));
 }
 
+static void print_network(const json_t *network)
+{
+    const json_t *rules = json_object_get(network, "allow");
+    print_text(stdout, STYLE_BOLD, "%-14s ", "network");
+    print_line("%s%s up, %s down; revision %.12s",
+               json_array_size(rules) ? "" : "nothing allowed; ",
+               units_size((uint64_t)field_number(network, "bytes_up")).text,
+               units_size((uint64_t)field_number(network, "bytes_down")).text,
+               field_text(network, "revision"));
+    size_t i;
+    json_t *item;
+    json_array_foreach (rules, i, item) {
+        print_text(stdout, STYLE_BOLD, "%-14s ", i ? "" : "  allow");
+        print_line("%s  (%s)", field_text(item, "rule"), field_text(item, "origin"));
+    }
+    json_array_foreach (json_object_get(network, "secrets"), i, item) {
+        AUTO_BUF struct buf hosts = {.max = MIB(1)};
+        field_put_list(&hosts, json_object_get(item, "hosts"));
+        print_text(stdout, STYLE_BOLD, "%-14s ", i ? "" : "  secrets");
+        print_line("%s towards %s  (%s)", field_text(item, "name"), buf_str(&hosts),
+                   field_text(item, "source"));
+    }
+}
+
 static int inspect(const struct args *args, struct conn *conn, struct err *e)
 {
     AUTO_JSON json_t *box = api_box_call(conn, API_GET, args->operands[0], "", e);
@@ -45,7 +71,9 @@ static int inspect(const struct args *args, struct conn *conn, struct err *e)
     const char *key;
     json_t *value;
     json_object_foreach (box, key, value) {
-        if (!json_is_array(value))
+        if (strcmp(key, "network") == 0 && json_is_object(value))
+            print_network(value);
+        else if (!json_is_array(value))
             print_row(key, value);
         for (size_t i = 0; i < json_array_size(value); i++)
             print_row(i == 0 ? key : "", json_array_get(value, i));
@@ -56,7 +84,7 @@ static int inspect(const struct args *args, struct conn *conn, struct err *e)
 const struct command COMMAND_INSPECT = {
     .name = "inspect",
     .usage = "ID [OPTIONS]",
-    .summary = "Show a box's state, limits and usage, and what enforces them",
+    .summary = "Show a box's state, limits, usage and network, and what enforces them",
     .examples = "hutch inspect work\n"
                 "hutch inspect work --json",
     .options = OPTION(OPT_JSON),

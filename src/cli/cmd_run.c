@@ -46,13 +46,11 @@ static int run(const struct args *args, struct conn *conn, struct err *e)
 {
     bool detach = args_has(args, OPT_DETACH), json = args_has(args, OPT_JSON);
     AUTO_JSON json_t *command = new_process_request(args, !detach, e);
-    AUTO_NEW_BOX struct new_box plan = {0};
+    AUTO_NEW_BOX struct new_box plan = {.usual_ttl_ms = HOURS(24)};
     if (!command || new_box_prepare(args, &plan, e) < 0)
         return -1;
     json_object_set(plan.request, "main", command);
     json_object_set_new(plan.request, detach ? "end_with_main" : "ephemeral", json_true());
-    json_object_set_new(json_object_get(plan.request, "limits"), "ttl",
-                        json_duration(args_number(args, OPT_TTL, HOURS(24))));
     return (detach ? new_box_create_detached : run_in_foreground)(conn, &plan, json, e);
 }
 
@@ -67,6 +65,8 @@ const struct command COMMAND_RUN = {
     .examples = "hutch run -- python3 -c 'print(6 * 7)'\n"
                 "hutch run --in data.csv --out results -c 'sort /in/data.csv > /out/sorted.csv'\n"
                 "hutch run --memory 512M --timeout 30s --json -- python3 - < script.py\n"
+                "hutch run --allow @pip -c 'python3 -m venv v && v/bin/pip install requests'\n"
+                "hutch run --secret API_TOKEN@api.example.com -- python3 - < agent.py\n"
                 "hutch run -t -- bash\n"
                 "hutch wait \"$(hutch run -d -- sleep 5)\"",
     .options =

@@ -6,31 +6,27 @@
 #include <string.h>
 
 const struct command *const COMMANDS[] = {
-    &COMMAND_RUN,    &COMMAND_ATTACH,  &COMMAND_WAIT,   &COMMAND_CREATE, &COMMAND_EXEC,
-    &COMMAND_SHELL,  &COMMAND_CP,      &COMMAND_PS,     &COMMAND_LOGS,   &COMMAND_KILL,
-    &COMMAND_LS,     &COMMAND_INSPECT, &COMMAND_RENEW,  &COMMAND_RM,     &COMMAND_EVENTS,
-    &COMMAND_DOCTOR, &COMMAND_SERVE,   &COMMAND_DAEMON, &COMMAND_HELP,   NULL,
+    &COMMAND_RUN,    &COMMAND_ATTACH, &COMMAND_WAIT,   &COMMAND_CREATE,
+    &COMMAND_EXEC,   &COMMAND_SHELL,  &COMMAND_CP,     &COMMAND_PS,
+    &COMMAND_LOGS,   &COMMAND_KILL,   &COMMAND_LS,     &COMMAND_INSPECT,
+    &COMMAND_RENEW,  &COMMAND_RM,     &COMMAND_ALLOW,  &COMMAND_REVOKE,
+    &COMMAND_SECRET, &COMMAND_POLICY, &COMMAND_EVENTS, &COMMAND_DOCTOR,
+    &COMMAND_SERVE,  &COMMAND_DAEMON, &COMMAND_HELP,   NULL,
 };
 
 static const char *const UNAVAILABLE[] = {
-    "agent",    "allow",     "apply",  "approvals", "approve",  "audit",  "budget",
-    "cost",     "dashboard", "diff",   "drive",     "env",      "fork",   "image",
-    "key",      "mcp",       "memory", "outcome",   "pause",    "policy", "port",
-    "reject",   "replay",    "resume", "revoke",    "rollback", "secret", "selftest",
-    "snapshot", "snapshots", "stop",   "tools",     "unstop",
+    "agent",    "apply",     "approvals", "approve", "audit",  "budget", "cost",     "dashboard",
+    "diff",     "drive",     "env",       "fork",    "image",  "key",    "mcp",      "memory",
+    "outcome",  "pause",     "port",      "reject",  "replay", "resume", "rollback", "selftest",
+    "snapshot", "snapshots", "stop",      "tools",   "unstop",
 };
 
 /* Words that people bring from other tools. */
 static const struct {
     const char *word, *command;
 } SYNONYMS[] = {
-    {"list", "ls"},
-    {"delete", "rm"},
-    {"remove", "rm"},
-    {"copy", "cp"},
-    {"ssh", "shell"},
-    {"start", "create"},
-    {"status", "daemon status"},
+    {"list", "ls"},           {"delete", "rm"}, {"remove", "rm"},    {"copy", "cp"},
+    {"deny", "revoke"},       {"ssh", "shell"}, {"start", "create"}, {"status", "daemon status"},
     {"version", "--version"},
 };
 
@@ -70,5 +66,27 @@ const struct command *command_find(const char *name, struct err *e)
         if (strcmp(name, COMMANDS[i]->name) == 0)
             return COMMANDS[i];
     explain_unknown(name, e);
+    return NULL;
+}
+
+const struct command *command_find_action(const struct command *group, const char *word,
+                                          struct err *e)
+{
+    struct suggestion suggestion = {.typed = word ? word : ""};
+    for (const struct command *const *action = group->actions; word && *action; action++) {
+        const char *name = strchr((*action)->name, ' ') + 1;
+        if (strcmp(word, name) == 0)
+            return *action;
+        suggest_consider(&suggestion, name);
+    }
+    if (word)
+        err_set(e, &ERR_USAGE, "unknown action '%.*s' for `hutch %s`",
+                (int)min_u64(strcspn(word, "="), 100), word, group->name);
+    else
+        err_set(e, &ERR_USAGE, "`hutch %s` needs an action", group->name);
+    if (suggestion.best)
+        err_remedy(e, "Did you mean `hutch %s %s`?", group->name, suggestion.best);
+    else
+        err_remedy(e, "Usage: hutch %s %s", group->name, group->usage);
     return NULL;
 }

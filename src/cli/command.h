@@ -15,17 +15,23 @@ struct command {
     uint64_t options;
     size_t min_operands, max_operands;
     bool takes_argv; /* the words after the operands are a command for a box */
+    /* For a group, in place of `run`: commands named "GROUP ACTION", ended by NULL. */
+    const struct command *const *actions;
     /* Returns the exit status, or -1 for the caller to print e. conn is not connected yet. */
     int (*run)(const struct args *args, struct conn *conn, struct err *e);
 };
 
-extern const struct command COMMAND_ATTACH, COMMAND_CP, COMMAND_CREATE, COMMAND_DAEMON,
-    COMMAND_DOCTOR, COMMAND_EVENTS, COMMAND_EXEC, COMMAND_HELP, COMMAND_INSPECT, COMMAND_KILL,
-    COMMAND_LOGS, COMMAND_LS, COMMAND_PS, COMMAND_RENEW, COMMAND_RM, COMMAND_RUN, COMMAND_SERVE,
-    COMMAND_SHELL, COMMAND_WAIT;
+extern const struct command COMMAND_ALLOW, COMMAND_ATTACH, COMMAND_CP, COMMAND_CREATE,
+    COMMAND_DAEMON, COMMAND_DOCTOR, COMMAND_EVENTS, COMMAND_EXEC, COMMAND_HELP, COMMAND_INSPECT,
+    COMMAND_KILL, COMMAND_LOGS, COMMAND_LS, COMMAND_POLICY, COMMAND_POLICY_EXPLAIN,
+    COMMAND_POLICY_SUGGEST, COMMAND_PS, COMMAND_RENEW, COMMAND_REVOKE, COMMAND_RM, COMMAND_RUN,
+    COMMAND_SECRET, COMMAND_SERVE, COMMAND_SHELL, COMMAND_WAIT;
 
 /* In the order of the help, and ended by NULL. */
 extern const struct command *const COMMANDS[];
 
 const struct command *command_find(const char *name, struct err *e);
+/* word may be NULL, which is an error. */
+const struct command *command_find_action(const struct command *group, const char *word,
+                                          struct err *e);
 void command_print_help(const struct command *command);

@@ -4,6 +4,8 @@
 #include "base/fd.h"
 #include "base/packet.h"
 #include "cli/launcher.h"
+#include "wire/launcher.h"
+#include "wire/msg.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,4 +102,25 @@ int daemon_connect(bool may_start, struct err *e)
         return -1;
     int fd = connect_once(home, e);
     return fd < 0 && may_start && e->kind == &ERR_DAEMON_LOST ? start_and_connect(home, e) : fd;
+}
+
+int daemon_connect_launcher(struct err *e)
+{
+    const struct home *home = daemon_home(e);
+    if (!home)
+        return -1;
+    int fd = socket_connect(home->fd, HOME_LAUNCHER_SOCKET, SOCK_SEQPACKET);
+    return fd < 0 ? err_set(e, &ERR_DAEMON_LOST, "cannot connect to the launcher: %m") : fd;
+}
+
+json_t *daemon_take_handle(int fd, struct err *e)
+{
+    AUTO_BUF struct buf answer = {.max = LAUNCHER_MAX_MESSAGE};
+    if (fd < 0 || packet_receive(fd, &answer, NULL) <= 0) {
+        err_set(e, &ERR_DAEMON_LOST, "the launcher hung up before it had answered");
+        return NULL;
+    }
+    if (msg_get_err(buf_slice(&answer), e) < 0)
+        return NULL;
+    return json_lossy(msg_get(buf_slice(&answer), LF_HANDLE));
 }

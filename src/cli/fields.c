@@ -27,6 +27,13 @@ const char *field_text(const json_t *object, const char *key)
     return json_text_at(object, key, "");
 }
 
+json_t *field_object(json_t *object, const char *key)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
 struct unit_text field_time_from_now(const json_t *object, const char *key)
 {
     struct tm when = {0};
@@ -58,5 +65,17 @@ void field_put_pairs(struct buf *out, json_t *object)
         field_put_value(out, value);
         buf_printf(out, "%s", spaced ? "\"" : "");
         separator = " ";
+    }
+}
+
+void field_put_list(struct buf *out, const json_t *array)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *item = json_array_get(array, i);
+        buf_printf(out, "%s", i ? ", " : "");
+        if (json_is_integer(item))
+            buf_printf(out, "%lld", json_integer_value(item));
+        else
+            field_put_value(out, item);
     }
 }

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 static bool is_grantable(const struct stat *st)
@@ -96,6 +95,47 @@ int grants_open(const struct args *args, struct grants *out, struct err *e)
     return 0;
 }
 
+static const struct grant *grant_of(const struct grants *grants, const char *path, bool writable)
+{
+    struct stat wanted, st;
+    if (stat(path, &wanted) < 0)
+        return NULL;
+    for (const struct grant *grant = grants->items; grant < grants->items + grants->count; grant++)
+        if (grant->place.writable >= writable && fstat(grant->fd, &st) == 0 &&
+            st.st_dev == wanted.st_dev && st.st_ino == wanted.st_ino)
+            return grant;
+    return NULL;
+}
+
+/* Cuts path short as it goes. */
+static const struct grant *grant_above(const struct grants *grants, char *path, bool writable)
+{
+    const struct grant *grant = NULL;
+    for (char *end = path ? strchr(path, '\0') : NULL; end && !grant; end = strrchr(path, '/')) {
+        *end = '\0';
+        grant = grant_of(grants, path, writable);
+    }
+    return grant;
+}
+
+const struct grant *grants_showing(const struct grants *grants, const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    return grant_above(grants, real, false);
+}
+
+const struct grant *grants_steering(const struct grants *grants, const char *path)
+{
+    AUTO_FREE char *prefix = mem_strdup(path);
+    const struct grant *grant = NULL;
+    for (char *end = strchr(prefix, '\0'); end && !grant; end = strrchr(prefix, '/')) {
+        *end = '\0';
+        AUTO_FREE char *real = realpath(prefix, NULL);
+        grant = grant_above(grants, real, true);
+    }
+    return grant;
+}
+
 static json_t *register_one(int launcher_fd, const struct grant *grant, struct err *e)
 {
     AUTO_BUF struct buf message = {.max = LAUNCHER_MAX_MESSAGE};
@@ -105,15 +145,11 @@ static json_t *register_one(int launcher_fd, const struct grant *grant, struct e
     if (grant->place.writable)
         msg_put_u64(&message, LF_WRITABLE, 1);
     const struct packet_fds fds = {.fd = {grant->fd}, .count = 1};
-    if (packet_send(launcher_fd, buf_slice(&message), &fds) < 0 ||
-        packet_receive(launcher_fd, &message, NULL) <= 0) {
-        err_set(e, &ERR_DAEMON_LOST, "the launcher hung up before it had answered");
+    bool sent = packet_send(launcher_fd, buf_slice(&message), &fds) == 0;
+    json_t *handle = daemon_take_handle(sent ? launcher_fd : -1, e);
+    if (!handle)
         return NULL;
-    }
-    if (msg_get_err(buf_slice(&message), e) < 0)
-        return NULL;
-    return json_pack("{s:o,s:o,s:o,s:b,s:b}", "grant",
-                     json_lossy(msg_get(buf_slice(&message), LF_HANDLE)), "source",
+    return json_pack("{s:o,s:o,s:o,s:b,s:b}", "grant", handle, "source",
                      json_lossy(slice_str(grant->source)), "target",
                      json_exact(slice_str(grant->place.target)), "live", grant->place.live,
                      "writable", grant->place.writable);
@@ -121,12 +157,9 @@ static json_t *register_one(int launcher_fd, const struct grant *grant, struct e
 
 int grants_register(const struct grants *grants, json_t *request, struct err *e)
 {
-    const struct home *home = daemon_home(e);
-    if (!home)
-        return -1;
-    AUTO_FD int launcher_fd = socket_connect(home->fd, HOME_LAUNCHER_SOCKET, SOCK_SEQPACKET);
+    AUTO_FD int launcher_fd = daemon_connect_launcher(e);
     if (launcher_fd < 0)
-        return err_set(e, &ERR_DAEMON_LOST, "cannot connect to the launcher: %m");
+        return -1;
     AUTO_JSON json_t *mounts = json_array();
     for (size_t i = 0; i < grants->count; i++) {
         json_t *mount = register_one(launcher_fd, &grants->items[i], e);

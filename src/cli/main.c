@@ -51,6 +51,11 @@ static int run_command(const struct args *args, struct err *e)
     return args->command->run(args, &conn, e);
 }
 
+static bool asks_help(const char *word)
+{
+    return word && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0);
+}
+
 static int dispatch(char *const *words, bool *json, struct err *e)
 {
     const char *name = *words ? *words++ : "help";
@@ -58,8 +63,9 @@ static int dispatch(char *const *words, bool *json, struct err *e)
         printf("hutch %s\n", HUTCH_VERSION);
         return 0;
     }
-    bool asks_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
-    const struct command *command = asks_help ? &COMMAND_HELP : command_find(name, e);
+    const struct command *command = asks_help(name) ? &COMMAND_HELP : command_find(name, e);
+    if (command && command->actions && !asks_help(*words))
+        command = command_find_action(command, *words++, e);
     __attribute__((cleanup(args_free))) struct args args = {0};
     if (!command || args_parse(command, words, &args, e) < 0)
         return -1;

@@ -1,10 +1,13 @@
 cli_sources = files(
-  'api.c', 'apparmor.c', 'args.c', 'checks.c', 'clipboard.c', 'cmd_attach.c', 'cmd_cp.c',
-  'cmd_create.c', 'cmd_daemon.c', 'cmd_doctor.c', 'cmd_events.c', 'cmd_exec.c', 'cmd_help.c',
-  'cmd_inspect.c', 'cmd_kill.c', 'cmd_logs.c', 'cmd_ls.c', 'cmd_ps.c', 'cmd_renew.c', 'cmd_rm.c',
-  'cmd_run.c', 'cmd_serve.c', 'cmd_shell.c', 'cmd_wait.c', 'command.c', 'conn.c', 'copy.c',
-  'daemon.c', 'feed.c', 'fields.c', 'grants.c', 'launcher.c', 'main.c', 'modes.c', 'new_box.c',
+  'api.c', 'apparmor.c', 'args.c', 'checks.c', 'clipboard.c', 'cmd_allow.c', 'cmd_attach.c',
+  'cmd_cp.c', 'cmd_create.c', 'cmd_daemon.c', 'cmd_doctor.c', 'cmd_events.c', 'cmd_exec.c',
+  'cmd_help.c', 'cmd_inspect.c', 'cmd_kill.c', 'cmd_logs.c', 'cmd_ls.c', 'cmd_policy.c',
+  'cmd_policy_explain.c', 'cmd_policy_suggest.c', 'cmd_ps.c', 'cmd_renew.c', 'cmd_rm.c',
+  'cmd_run.c', 'cmd_secret.c', 'cmd_serve.c', 'cmd_shell.c', 'cmd_wait.c', 'command.c', 'conn.c',
+  'copy.c', 'daemon.c', 'event_text.c', 'explanation.c', 'feed.c', 'fields.c', 'grants.c',
+  'input.c', 'launcher.c', 'local_policy.c', 'main.c', 'minters.c', 'modes.c', 'new_box.c',
   'new_process.c', 'options.c', 'out_dir.c', 'out_record.c', 'output.c', 'path.c', 'place.c',
-  'print.c', 'relay.c', 'result.c', 'signals.c', 'table.c', 'terminal.c', 'values.c')
+  'print.c', 'relay.c', 'result.c', 'secrets.c', 'signals.c', 'table.c', 'terminal.c', 'upstream.c',
+  'values.c')
 subdir('mirrors')
 cli_sources += mirrors_sources

@@ -8,6 +8,8 @@
 #include "cli/out_dir.h"
 #include "cli/out_record.h"
 #include "cli/print.h"
+#include "cli/secrets.h"
+#include "cli/upstream.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +63,30 @@ static json_t *given_labels(const struct args *args)
     return labels;
 }
 
+static void choose_ttl(struct new_box *plan)
+{
+    json_t *limits = json_object_get(plan->request, "limits");
+    const json_t *ruled = json_object_get(json_object_get(plan->policy.revision, "box"), "limits");
+    if (!plan->usual_ttl_ms || json_object_get(limits, "ttl") || json_object_get(ruled, "ttl"))
+        return;
+    uint64_t ttl = min_u64(plan->usual_ttl_ms, policy_longest_ttl(plan->policy.manifest));
+    json_object_set_new(limits, "ttl", json_duration(ttl));
+}
+
+static int apply_policy(const struct args *args, struct new_box *plan, struct err *e)
+{
+    struct local_policy *policy = &plan->policy;
+    if (local_policy_read(policy, args, e) < 0 ||
+        (!local_policy_is_empty(policy) && local_policy_compile(policy, plan->request, e) < 0))
+        return -1;
+    choose_ttl(plan);
+    local_policy_put(policy, plan->request);
+    bool goes_out = json_array_size(json_object_get(policy->revision, "rules")) > 0;
+    if ((goes_out || args_has(args, OPT_CA)) && upstream_put(args, plan->request, e) < 0)
+        return -1;
+    return secrets_supply(policy, &plan->grants, plan->request, &plan->minters, e);
+}
+
 int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
 {
     if (grants_open(args, &out->grants, e) < 0 || check_spec(args, &out->grants, e) < 0)
@@ -77,7 +103,7 @@ int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
             json_object_set_new(out->request, OPTIONS[same_name[i]].name + 2,
                                 json_string(args_text(args, same_name[i])));
     new_process_add_env(out->request, args);
-    return 0;
+    return apply_policy(args, out, e);
 }
 
 static json_t *try_create(struct conn *conn, struct new_box *plan, const char *key_header,
@@ -88,7 +114,8 @@ static json_t *try_create(struct conn *conn, struct new_box *plan, const char *k
         return NULL;
     AUTO_FD int handles_fd =
         plan->grants.count ? grants_register(&plan->grants, plan->request, e) : -1;
-    if (plan->grants.count && handles_fd < 0)
+    if ((plan->grants.count && handles_fd < 0) ||
+        minters_register(&plan->minters, plan->request, e) < 0)
         return NULL;
     AUTO_BUF struct buf url = api_url("/v1/boxes");
     AUTO_BUF struct buf body = {.max = SIZE_MAX / 2};
@@ -150,5 +177,7 @@ void new_box_free(struct new_box *plan)
 {
     json_decref(plan->request);
     grants_close(&plan->grants);
+    minters_close(&plan->minters);
+    local_policy_free(&plan->policy);
     free(plan->out_path);
 }

@@ -4,18 +4,23 @@
 #include "cli/args.h"
 #include "cli/conn.h"
 #include "cli/grants.h"
+#include "cli/local_policy.h"
+#include "cli/minters.h"
 
 /* Start one zeroed. */
 struct new_box {
     json_t *request; /* a BoxRequest, which the caller may add to */
     struct grants grants;
-    char *out_path; /* NULL without --out */
-    bool quiet;     /* about warnings */
+    struct local_policy policy;
+    struct minters minters;
+    int64_t usual_ttl_ms; /* if neither --ttl nor the profile gives one; 0 for the daemon's */
+    char *out_path;       /* NULL without --out */
+    bool quiet;           /* about warnings */
 };
 
 #define AUTO_NEW_BOX __attribute__((cleanup(new_box_free)))
 
-/* Checks all that can be checked here. It makes nothing and starts no daemon. */
+/* Checks all that can be checked here. It makes no box and starts no daemon. */
 int new_box_prepare(const struct args *args, struct new_box *out, struct err *e);
 /* Returns the box, having printed its warnings. An ephemeral one is tied to conn. */
 json_t *new_box_create(struct conn *conn, struct new_box *plan, struct err *e);

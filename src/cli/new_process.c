@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "cli/command.h"
 #include "cli/feed.h"
+#include "cli/fields.h"
 #include "cli/terminal.h"
 
 #include <inttypes.h>
@@ -16,9 +17,7 @@ json_t *json_duration(uint64_t ms)
 
 static void set_variable(json_t *request, const char *name, const char *value)
 {
-    if (!json_object_get(request, "env"))
-        json_object_set_new(request, "env", json_object());
-    json_object_set_new(json_object_get(request, "env"), name, json_exact(slice_str(value)));
+    json_object_set_new(field_object(request, "env"), name, json_exact(slice_str(value)));
 }
 
 void new_process_add_env(json_t *request, const struct args *args)

@@ -3,8 +3,18 @@
 #include "cli/fields.h"
 #include "cli/print.h"
 
+static void explain_denial(const json_t *denial)
+{
+    const char *grant = field_text(denial, "grant");
+    print_note("%s%s%s", field_text(denial, "message"), *grant ? " To allow it: " : "", grant);
+}
+
 static void explain(const json_t *result)
 {
+    size_t i;
+    json_t *denial;
+    json_array_foreach (json_object_get(result, "denied"), i, denial)
+        explain_denial(denial);
     if (!field_is(result, "reason", "exited"))
         print_note("%s", json_text_at(result, "message", field_text(result, "reason")));
     if (field_is_true(result, "shell_restarted"))

@@ -103,6 +103,27 @@ void terminal_make_raw(void)
     pthread_mutex_unlock(&terminal.lock);
 }
 
+bool terminal_hide_typing(void)
+{
+    if (!terminal_is_ours() || tcgetattr(STDIN_FILENO, &terminal.original) < 0)
+        return false;
+    guard_against_fatal_signals();
+    /* A shell would turn the echo back on while we were stopped. */
+    signal(SIGTSTP, SIG_IGN);
+    terminal.raw = true;
+    struct termios quiet = terminal.original;
+    quiet.c_lflag = (quiet.c_lflag | ICANON) & ~(tcflag_t)(ECHO | ECHONL);
+    return tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet) == 0;
+}
+
+bool terminal_drop_typing(void)
+{
+    int waiting = 0;
+    ioctl(STDIN_FILENO, FIONREAD, &waiting);
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    return waiting > 0;
+}
+
 static void note_modes(int fd, struct slice shown)
 {
     struct slice rest = shown, before;

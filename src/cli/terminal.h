@@ -10,6 +10,10 @@ json_t *terminal_size(void);
 bool terminal_is_ours(void);
 /* Puts stdin in raw mode, if it is a terminal, it is ours and it has not been restored. */
 void terminal_make_raw(void);
+/* Turns stdin's echo off until terminal_restore(). False if it cannot. */
+bool terminal_hide_typing(void);
+/* Discards what has been typed and not read, and returns whether that held a whole line. */
+bool terminal_drop_typing(void);
 /* Writes a box's bytes to stdout or stderr: exactly, or to a terminal through clipboard.h. */
 int terminal_write(int fd, struct slice bytes, struct err *e);
 /* Undoes raw mode and the modes that a box left on. After a stream that was cut short, it also

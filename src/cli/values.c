@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "policy/compile.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -122,4 +123,43 @@ int value_signal(const char *what, const char *text, uint64_t *number, struct er
         return -1;
     *number = (uint64_t)signal_number;
     return 0;
+}
+
+/* What follows the secret's name that text starts with; NULL if it starts with none. */
+static const char *after_secret_name(const char *text)
+{
+    size_t len = 0;
+    while (isalnum((unsigned char)text[len]) || text[len] == '_')
+        len++;
+    return len && len <= POLICY_MAX_SECRET_NAME && !isdigit((unsigned char)*text) ? text + len
+                                                                                  : NULL;
+}
+
+int value_secret_name(const char *what, const char *text, uint64_t *number, struct err *e)
+{
+    (void)number;
+    const char *rest = after_secret_name(text);
+    if (rest && !*rest)
+        return 0;
+    err_set(e, &ERR_INVALID, "%s takes a secret's name, and never its value", what);
+    return err_remedy(e, "Give a name like a variable's: up to %d letters, digits and '_'.",
+                      POLICY_MAX_SECRET_NAME);
+}
+
+int value_secret(const char *what, const char *text, uint64_t *number, struct err *e)
+{
+    (void)number;
+    const char *rest = after_secret_name(text);
+    if (rest && *rest == '@' && rest[1] && !strpbrk(rest + 1, "@="))
+        return 0;
+    err_set(e, &ERR_INVALID, "%s takes NAME@HOST[:PORT], and never a value", what);
+    return err_remedy(e,
+                      "Export the value as NAME, or store it with `hutch secret set NAME`; then "
+                      "write %s NAME@HOST.",
+                      what);
+}
+
+int value_secret_or_name(const char *what, const char *text, uint64_t *number, struct err *e)
+{
+    return (strchr(text, '@') ? value_secret : value_secret_name)(what, text, number, e);
 }

@@ -14,3 +14,7 @@ value_parser value_millicpus; /* from a decimal number of CPUs */
 value_parser value_size;      /* in bytes */
 value_parser value_duration;  /* in milliseconds */
 value_parser value_signal;
+/* These never quote the text, in which a secret's value may have been put by mistake. */
+value_parser value_secret_name;    /* NAME */
+value_parser value_secret;         /* NAME@HOST[:PORT]; the policy checks the host */
+value_parser value_secret_or_name; /* either */
