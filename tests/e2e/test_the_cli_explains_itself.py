@@ -8,6 +8,11 @@ from harness.settings import GIB, MIB
 COMMANDS = (
     *("run", "attach", "wait", "create", "exec", "ps", "kill", "shell", "logs", "cp", "ls"),
     *("inspect", "rm", "renew", "events", "doctor", "serve", "daemon"),
+    *("allow", "revoke", "secret", "policy"),
+)
+ACTIONS = (
+    *("secret set", "secret ls", "secret rm"),
+    *("policy check", "policy explain", "policy suggest", "policy schema"),
 )
 COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
@@ -46,6 +51,28 @@ BAD_INPUT = [
     ("cp a b", ""),
     ("ls surplus", "surplus"),
     ("daemon dance", "dance"),
+    ("run --allow https://a.test/x -- true", "a.test"),
+    ("run --allow a.test:99999 -- true", "99999"),
+    ("run --allow @pipp -- true", "@pip"),
+    ("run --allow= -- true", "--allow"),
+    ("run --secret KEY -- true", "NAME@HOST"),
+    ("run --policy missing -- true", "missing"),
+    ("run --policy a -- true", "a"),
+    ("run --policy a/same --policy b/same -- true", "more than once"),
+    ("run --profile nonesuch -- true", "nonesuch"),
+    ("run --ca missing -- true", "missing"),
+    ("allow nobody", "a rule"),
+    ("allow nobody a.test", "nobody"),
+    ("revoke nobody", "a rule"),
+    ("revoke nobody a.test", "nobody"),
+    ("secret", "set|ls|rm"),
+    ("secret rm NOTHING", "NOTHING"),
+    ("policy explian a.test", "hutch policy explain"),
+    ("policy explain a..test", "a..test"),
+    ("policy explain a.test --address soon", "soon"),
+    ("policy explain a.test --path x", "--path"),
+    ("policy explain a.test --box nobody", "nobody"),
+    ("policy explain a.test --box nobody --allow a.test", "--allow"),
 ]
 
 
@@ -53,7 +80,10 @@ def test_every_command_has_help_with_an_example_and_starts_nothing(hutch):
     overview = hutch("--help").out
     for name in COMMANDS:
         assert re.search(rf"^\s+{name}\b", overview, re.MULTILINE), name
-        done = hutch(name, "--help")
+    for name in ACTIONS:
+        assert name in hutch(name.split()[0], "--help").out
+    for name in COMMANDS + ACTIONS:
+        done = hutch(*name.split(), "--help")
         assert f"hutch {name}" in done.out.partition("Example")[2], name
         assert done.err == ""
     assert re.search(r"\d+\.\d+\.\d+", hutch("--version").out)
@@ -61,8 +91,8 @@ def test_every_command_has_help_with_an_example_and_starts_nothing(hutch):
 
 
 def test_every_command_refuses_an_unknown_flag(hutch):
-    for name in COMMANDS:
-        hutch.refused(name, "--no-such-flag", mentions="--no-such-flag")
+    for name in COMMANDS + ACTIONS:
+        hutch.refused(*name.split(), "--no-such-flag", mentions="--no-such-flag")
 
 
 def test_bad_input_gets_one_message_and_leaves_nothing(hutch):
@@ -131,6 +161,14 @@ def test_colour_is_only_for_a_terminal(hutch, box):
 
 def test_doctor_passes_where_boxes_run_and_leaves_none(hutch):
     assert hutch("doctor").out
-    assert hutch("doctor", "--json").json
+    checks = {check["name"]: check for check in hutch("doctor", "--json").json["checks"]}
+    assert "seccomp" in checks["gate"]["detail"]
+    assert checks["redirect"]["status"] in ("ok", "warn")
     assert hutch.boxes() == []
     hutch.assert_no_box_remains()
+
+
+def test_the_daemon_prints_its_public_keys(hutch):
+    (key,) = hutch("daemon", "jwks").json["keys"]
+    assert key == hutch.api.get("/v1/jwks")["keys"][0]
+    assert "d" not in key
