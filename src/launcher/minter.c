@@ -126,7 +126,8 @@ static void step(struct minter *m)
         [KEEPER] = {m->keeper_fd, POLLIN, 0},
     };
     int ready = poll(watched, ARRAY_LEN(watched), sleep_ms(m));
-    if ((ready < 0 && errno != EINTR) || watched[STOP].revents) {
+    bool is_forgotten = ready == 0 && m->state == BEREFT;
+    if ((ready < 0 && errno != EINTR) || watched[STOP].revents || is_forgotten) {
         m->state = DONE;
     } else if (watched[KEEPER].revents) {
         mourn(m);
@@ -135,8 +136,6 @@ static void step(struct minter *m)
     } else if (watched[CLIENT].revents) {
         fd_drop(&m->client_fd);
         m->state = m->state == OFFERED ? DONE : m->state;
-    } else if (m->state == BEREFT && clock_steady_ms() >= m->give_up) {
-        m->state = DONE;
     } else {
         mint_revoke(&m->mint, clock_wall_ms());
     }
