@@ -38,7 +38,8 @@ size_t link_backlog(void)
 static void take_keys(const json_t *order)
 {
     struct err e;
-    bool failed = tls_take_keys(order, &e) < 0 || identity_take_keys(order, &e) < 0;
+    bool failed =
+        tls_prepare(&e) < 0 || tls_take_keys(order, &e) < 0 || identity_take_keys(order, &e) < 0;
     link_done(json_object_get(order, "ticket"), failed ? &e : NULL);
 }
 

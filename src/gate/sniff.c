@@ -9,10 +9,10 @@
 #include "base/mem.h"
 #include "gate/dial.h"
 #include "gate/meter.h"
-#include "gate/opening.h"
 #include "gate/socket.h"
 #include "gate/stream.h"
 #include "wire/client_hello.h"
+#include "wire/opening.h"
 
 #include <stdlib.h>
 #include <string.h>

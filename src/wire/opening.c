@@ -1,4 +1,4 @@
-#include "gate/opening.h"
+#include "wire/opening.h"
 
 #include "base/mem.h"
 
