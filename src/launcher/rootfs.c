@@ -14,6 +14,7 @@
 
 #define STAGE_IMAGE "image"
 #define STAGE_EMPTY "empty"
+#define DPKG_DIR "/var/lib/dpkg"
 
 static int attach_on_stage(int mount_fd, const char *name)
 {
@@ -111,6 +112,15 @@ static int mount_host_dirs(const struct launch *launch, struct rootfs *out, stru
     return 0;
 }
 
+/* apt must know what /usr holds, and dpkg's record of that is too large to copy. Without it, a box
+ * is as good as any other but for apt. */
+static void mount_package_database(const struct launch *launch)
+{
+    AUTO_FD int lower = clone_as_lower(launch, AT_FDCWD, DPKG_DIR);
+    if (lower >= 0 && attach_on_stage(lower, "dpkg") == 0 && mkdir(STAGE_ROOT DPKG_DIR, 0755) == 0)
+        mount_writable(launch, "dpkg", "dpkg", STAGE_ROOT DPKG_DIR);
+}
+
 static int furnish(const struct launch *launch, struct err *e)
 {
     static const char *const user_dirs[] = {STAGE_ROOT "/workspace", STAGE_ROOT "/out",
@@ -169,6 +179,8 @@ int rootfs_build(const struct launch *launch, struct rootfs *out, struct err *e)
     if (enter_stage(launch, e) < 0 || mount_skeleton(launch, image_fd, e) < 0 ||
         mount_host_dirs(launch, out, e) < 0 || mount_runtime(image_fd, e) < 0)
         return -1;
+    if (launch->spec.root && out->writable_usr)
+        mount_package_database(launch);
     out->meminfo_fd = kernel_dirs_mount(launch, e);
     if (out->meminfo_fd < 0 || (!launch->spec.revive && furnish(launch, e) < 0))
         return -1;

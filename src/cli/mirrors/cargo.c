@@ -1,22 +1,17 @@
-/* A registry's own config.json says where its files are, and only cargo knows its default registry.
- * So cargo fetches that file for each registry, into an empty home that we then read and remove. */
 #include "cli/mirrors/finders.h"
 
-#include "base/dir.h"
-#include "base/fd.h"
 #include "base/mem.h"
 #include "cli/mirrors/caller.h"
+#include "cli/mirrors/cargo_record.h"
 #include "cli/mirrors/site.h"
 #include "cli/mirrors/toml.h"
 #include "cli/mirrors/words.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define DEFAULT_SOURCE "crates-io"
 #define SPARSE "sparse+"
 
 enum { MAX_REPLACEMENTS = 16 };
@@ -57,60 +52,12 @@ static int read_settings(json_t *settings, const char *name, struct err *e)
     return line ? err_set(e, &ERR_INVALID, "%s:%zu is not TOML", path, line) : 0;
 }
 
-/* {directory, config}, with config missing if cargo could not get it. */
-static json_t *read_record(const char *home)
-{
-    AUTO_FREE char *path = mem_format("%s/registry/index", home);
-    AUTO_DIR DIR *listing = opendir(path);
-    const char *name = listing ? dir_next(listing) : NULL;
-    AUTO_FREE char *file = mem_format("%s/%s/config.json", path, name ? name : "");
-    AUTO_BUF struct buf text = {.max = CALLER_MAX_FILE};
-    struct err ignored;
-    file_read(AT_FDCWD, file, &text);
-    return json_pack("{ss* so*}", "directory", name, "config",
-                     json_parse(buf_slice(&text), &ignored));
-}
-
-static char *pass_on(const char *variable, const char *value)
-{
-    return mem_format("%s%s=%s", value ? "" : "UNSET_", variable, value ? value : "");
-}
-
-/* `cargo login` fetches config.json and nothing more, then fails for want of a token to save. */
 static json_t *fetch_record(const struct cargo *cargo, const char *index, const char *token,
                             struct err *e)
 {
-    char home[] = "/tmp/hutch-cargo-XXXXXX";
-    if (!mkdtemp(home)) {
-        err_file(e, "cannot make a directory in /tmp");
-        return NULL;
-    }
-    char *variables[] = {
-        pass_on("CARGO_HOME", home),
-        pass_on("CARGO_REGISTRIES_HUTCH_INDEX", index),
-        pass_on("CARGO_REGISTRIES_HUTCH_TOKEN", token),
-        pass_on("CARGO_HTTP_CAINFO", setting(cargo, "http", "", "cainfo")),
-        pass_on("CARGO_HTTP_PROXY", setting(cargo, "http", "", "proxy")),
-        pass_on("CARGO_HTTP_TIMEOUT", "10"),
-        pass_on("CARGO_NET_RETRY", "1"),
-        pass_on("CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS", "cargo:token"),
-        pass_on("RUSTUP_AUTO_INSTALL", "0"),
-        NULL,
-    };
-    const struct tool_call call = {
-        .argv = (const char *const[]){"cargo", "login", "--registry",
-                                      index ? "hutch" : DEFAULT_SOURCE, NULL},
-        .variables = (const char *const *)variables,
-        .install = "cargo 1.74 or later",
-        .check = "cargo search",
-        .may_fail = true,
-    };
-    AUTO_BUF struct buf output = {.max = CALLER_MAX_FILE};
-    json_t *record = caller_run(&call, &output, e) < 0 ? NULL : read_record(home);
-    for (char **variable = variables; *variable; variable++)
-        free(*variable);
-    dir_remove_tree(AT_FDCWD, home);
-    return record;
+    const struct cargo_query query = {index, token, setting(cargo, "http", "", "cainfo"),
+                                      setting(cargo, "http", "", "proxy")};
+    return cargo_fetch_record(&query, e);
 }
 
 static int use_token(struct site *site, const char *token, struct err *e)
@@ -167,7 +114,7 @@ static int add_default(const struct cargo *cargo, struct err *e)
     const json_t *config = json_object_get(record, "config");
     const char *directory = json_text_at(record, "directory", ""), *dash = strrchr(directory, '-');
     if (!config || !dash)
-        return record ? refuse_unreachable(DEFAULT_SOURCE, e) : -1;
+        return record ? refuse_unreachable(CARGO_DEFAULT_SOURCE, e) : -1;
     AUTO_FREE char *url = mem_format("https://%.*s", (int)(dash - directory), directory);
     struct site site;
     if (site_parse(slice_str(url), "cargo's default registry", &site, e) < 0 ||
@@ -215,11 +162,11 @@ static json_t *list_registries(const struct cargo *cargo)
 static int find_replacement(const struct cargo *cargo, json_t *known, const char **out,
                             struct err *e)
 {
-    const char *name = DEFAULT_SOURCE, *next, *key;
+    const char *name = CARGO_DEFAULT_SOURCE, *next, *key;
     for (int i = 0;
          i < MAX_REPLACEMENTS && (next = setting(cargo, "source.", name, "replace-with")); i++)
         name = next;
-    if (strcmp(name, DEFAULT_SOURCE) == 0)
+    if (strcmp(name, CARGO_DEFAULT_SOURCE) == 0)
         return 0;
     const char *index = setting(cargo, "source.", name, "registry");
     if (!index)

@@ -108,6 +108,11 @@ struct slice site_parent(struct slice path)
     return path;
 }
 
+static bool can_keep_secret(const struct site *site)
+{
+    return site->is_https || host_classify(&site->host) == ADDRESS_LOOPBACK;
+}
+
 /* HOST, to which apt may add a scheme, a port and a path. */
 static bool is_machine_of(struct slice machine, const struct site *site)
 {
@@ -115,7 +120,7 @@ static bool is_machine_of(struct slice machine, const struct site *site)
     struct host_name host;
     uint16_t port;
     struct err ignored;
-    words_skip(&machine, "https://");
+    words_skip(&machine, site->is_https ? "https://" : "http://");
     slice_split(&machine, '/', &authority);
     AUTO_FREE char *wanted = mem_format("/%.*s", WORD_ARGS(machine));
     AUTO_FREE char *path = mem_format("%.*s/", WORD_ARGS(site_path(site)));
@@ -132,7 +137,7 @@ static bool take_netrc_value(struct slice *netrc, struct slice *value)
 
 int site_use_netrc(struct site *site, struct slice netrc, struct err *e)
 {
-    if (site->login || !site->is_https)
+    if (site->login || !can_keep_secret(site))
         return 0;
     bool matches = false;
     struct slice word, value, user = slice_str(""), password = {0};
@@ -169,7 +174,7 @@ static json_t *describe_login(const struct site *site)
 
 int site_grant(json_t *mirror, const struct site *site, struct slice path, struct err *e)
 {
-    if (site->login && !site->is_https) {
+    if (site->login && !can_keep_secret(site)) {
         err_set(e, &ERR_INVALID, "the mirror at %s has a password, but no TLS", site->host.text);
         return err_remedy(e, "Give your package manager the mirror's https URL.");
     }

@@ -27,7 +27,8 @@ int site_set_login(struct site *site, enum site_login login, struct slice user, 
                    struct err *e);
 /* From USER:PASSWORD in base64. */
 int site_set_encoded_login(struct site *site, struct slice base64, struct err *e);
-/* For an https site with no login, the first match in a netrc or in apt's auth.conf. */
+/* The first match in a netrc or in apt's auth.conf, unless the site has a login already, or is
+ * reached over a network without TLS. */
 int site_use_netrc(struct site *site, struct slice netrc, struct err *e);
 /* Its path, without trailing slashes. */
 struct slice site_path(const struct site *site);

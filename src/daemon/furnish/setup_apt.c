@@ -1,0 +1,61 @@
+/* The image has nothing of apt's but the programs and, with --root, dpkg's database. */
+#include "daemon/furnish/setup.h"
+
+#include "base/mem.h"
+#include "base/text.h"
+
+#define APT_KEYRING "/etc/apt/keyrings/hutch-%zu.gpg"
+#define WORDS_CHARACTERS ALNUM "._-~+/! "
+
+enum { MAX_KEYRINGS = 32, MAX_KEYRING = 1024 * 1024 };
+
+static size_t add_apt_keyrings(struct setup *s)
+{
+    const json_t *keyrings = setup_collection(s, "keyrings", JSON_ARRAY);
+    for (size_t i = 0; i < json_array_size(keyrings); i++) {
+        const char *text = json_string_value(json_array_get(keyrings, i));
+        AUTO_BUF struct buf keys = {.max = MAX_KEYRING};
+        if (i >= MAX_KEYRINGS || !text || !text_base64_decode(&keys, slice_str(text)))
+            setup_refuse(s, "keyrings");
+        AUTO_FREE char *path = mem_format(APT_KEYRING, i);
+        setup_add(s, path, buf_slice(&keys));
+    }
+    return json_array_size(keyrings);
+}
+
+static void put_apt_source(struct setup *s, const json_t *source, size_t keyring_count)
+{
+    buf_printf(&s->text, "\nTypes: %s\nURIs: %s\nSuites: %s\n",
+               setup_plain(s, "types", json_object_get(source, "types"), WORDS_CHARACTERS),
+               setup_url_at(s, source, "url"),
+               setup_plain(s, "suites", json_object_get(source, "suites"), WORDS_CHARACTERS "$()"));
+    setup_put_optional(s, "Components: ", source, "components", WORDS_CHARACTERS);
+    setup_put_optional(s, "Architectures: ", source, "architectures", WORDS_CHARACTERS);
+    setup_put_optional(s, "Trusted: ", source, "trusted", ALNUM);
+    setup_put_optional(s, "Check-Valid-Until: ", source, "check_valid_until", ALNUM);
+    const json_t *keyring = json_object_get(source, "keyring");
+    size_t index = (size_t)json_integer_value(keyring);
+    if (keyring && (!json_is_integer(keyring) || index >= keyring_count))
+        setup_refuse(s, "keyring");
+    if (!keyring)
+        return;
+    buf_printf(&s->text, "Signed-By: " APT_KEYRING "\n", index);
+    setup_put_optional(s, " ", source, "fingerprints", ALNUM "! ");
+}
+
+void set_up_apt(struct setup *s)
+{
+    static const char *const directories[] = {
+        "/etc/apt/preferences.d/", "/var/cache/apt/archives/partial/", "/var/cache/debconf/",
+        "/var/lib/apt/lists/partial/", "/var/log/apt/"};
+    for (size_t i = 0; i < ARRAY_LEN(directories); i++)
+        setup_add(s, directories[i], slice_str(""));
+    size_t keyring_count = add_apt_keyrings(s);
+    const json_t *sources = setup_collection(s, "sources", JSON_ARRAY);
+    for (size_t i = 0; i < json_array_size(sources); i++)
+        put_apt_source(s, json_array_get(sources, i), keyring_count);
+    setup_finish(s, "/etc/apt/sources.list.d/hutch.sources");
+    /* The image has no _apt account, and the box is the sandbox. */
+    buf_printf(&s->text, "APT::Sandbox::User \"root\";\nAcquire::Languages \"none\";\n");
+    setup_finish(s, "/etc/apt/apt.conf.d/50hutch");
+}
