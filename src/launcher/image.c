@@ -29,6 +29,7 @@ static const char GRANTED_FROM_ETC[] =
     "mime.types,magic,magic.mime,inputrc,terminfo,shells,locale.alias,login.defs,adduser.conf,"
     "manpath.config,groff,nanorc,vim/vimrc,vim/vimrc.tiny,fonts,xml,papersize,texmf,ImageMagick-*,"
     "ssl/certs,ssl/cert.pem,ssl/openssl.cnf,ca-certificates/extracted,crypto-policies,"
+    "ca-certificates.conf,"
     "pki/ca-trust/extracted,pki/tls/cert.pem,pki/tls/certs/ca-bundle.crt,pki/tls/openssl.cnf,"
     "python3*,java-*-openjdk,maven/m2.conf,maven/logging,dpkg/origins,chromium.d/README,"
     "R/Renviron,R/ldpaths,R/Makeconf,R/repositories,php/*/mods-available,php/*/cli/conf.d}";

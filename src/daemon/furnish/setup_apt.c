@@ -43,6 +43,16 @@ static void put_apt_source(struct setup *s, const json_t *source, size_t keyring
     setup_put_optional(s, " ", source, "fingerprints", ALNUM "! ");
 }
 
+/* Installing a package may make the bundle anew. Ours are the hashed files that are not links. */
+static void keep_trust(struct setup *s)
+{
+    setup_add(s, "/etc/ca-certificates/update.d/hutch",
+              slice_str("#!/bin/sh\nfind /etc/ssl/certs -maxdepth 1 -type f -name '*.[0-9]' "
+                        "-exec cat {} + >>" FURNISH_BUNDLE "\n"));
+    if (!s->failed)
+        s->out->files[s->out->file_count - 1].mode = 0755;
+}
+
 void set_up_apt(struct setup *s)
 {
     static const char *const directories[] = {
@@ -50,6 +60,7 @@ void set_up_apt(struct setup *s)
         "/var/lib/apt/lists/partial/", "/var/log/apt/"};
     for (size_t i = 0; i < ARRAY_LEN(directories); i++)
         setup_add(s, directories[i], slice_str(""));
+    keep_trust(s);
     size_t keyring_count = add_apt_keyrings(s);
     const json_t *sources = setup_collection(s, "sources", JSON_ARRAY);
     for (size_t i = 0; i < json_array_size(sources); i++)

@@ -3,9 +3,11 @@
 
 #include "base/mem.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define LIST_CHARACTERS URL_CHARACTERS "*?,|"
+#define CARGO_TOKEN "hutch-mirror"
 
 enum { MAX_SETTINGS = 256 * 1024 };
 
@@ -79,19 +81,37 @@ static void set_up_go(struct setup *s)
     setup_finish(s, ".config/go/env");
 }
 
+/* A name that the caller has only in a variable may stand for one with dashes, as it does here. */
+static void set_cargo_variable(struct setup *s, const char *name, const char *key,
+                               const char *value)
+{
+    AUTO_FREE char *variable = mem_format("CARGO_REGISTRIES_%s_%s", name, key);
+    for (char *c = variable; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    if (strchr(name, '_') && !strchr(name, '-'))
+        furnishing_set(s->out, variable, value);
+}
+
+static void put_cargo_registry(struct setup *s, const char *name, const json_t *registry)
+{
+    AUTO_FREE char *index = mem_format("sparse+%s", setup_url_at(s, registry, "index"));
+    buf_printf(&s->text, "\n[registries.%s]\nindex = \"%s\"\n", name, index);
+    set_cargo_variable(s, name, "INDEX", index);
+    if (!json_is_true(json_object_get(registry, "needs_token")))
+        return;
+    /* cargo asks a private registry nothing until it has a token. The gate replaces this one. */
+    buf_printf(&s->text, "token = \"" CARGO_TOKEN "\"\n");
+    set_cargo_variable(s, name, "TOKEN", CARGO_TOKEN);
+}
+
 static void set_up_cargo(struct setup *s)
 {
-    /* cargo asks a private registry nothing until it has a token. The gate replaces this one. */
     buf_printf(&s->text, "[registry]\nglobal-credential-providers = [\"cargo:token\"]\n");
     json_t *registries = setup_collection(s, "registries", JSON_OBJECT), *registry;
     const char *name;
-    json_object_foreach (registries, name, registry) {
-        buf_printf(&s->text, "\n[registries.%s]\nindex = \"sparse+%s\"\n",
-                   setup_checked(s, "registries", name, strlen(name), ALNUM "_-"),
-                   setup_url_at(s, registry, "index"));
-        if (json_is_true(json_object_get(registry, "needs_token")))
-            buf_printf(&s->text, "token = \"hutch-mirror\"\n");
-    }
+    json_object_foreach (registries, name, registry)
+        put_cargo_registry(s, setup_checked(s, "registries", name, strlen(name), ALNUM "_-"),
+                           registry);
     const json_t *replacement = json_object_get(s->mirror, "replace_with");
     if (replacement)
         buf_printf(&s->text, "\n[source.crates-io]\nreplace-with = \"%s\"\n",
