@@ -26,7 +26,7 @@ struct loan {
     mode_t mode;
 };
 
-#define AUTO_LOAN __attribute__((cleanup(loan_end)))
+#define AUTO_LOAN __attribute__((cleanup(loan_end), unused))
 
 static struct loan loan_begin(int dir_fd)
 {
@@ -131,7 +131,7 @@ int file_op_place(struct file_call *call, struct err *e)
     AUTO_FD int root_fd = dir_open(AT_FDCWD, "/");
     if (root_fd < 0 || (getuid() != 0 && flock(root_fd, LOCK_EX) < 0))
         return explain(call->path, e);
-    char name[NAME_MAX + 1];
+    char name[NAME_MAX + 1] = "";
     AUTO_FD int dir_fd = walk(root_fd, slice_str(call->path), name);
     if (dir_fd < 0)
         return explain(call->path, e);
