@@ -6,10 +6,11 @@ info:
   description: |
     HTTP/1.1 on the Unix socket `$HUTCH_HOME/hutch.sock`, which only its owner can use.
 
-    Limits: a request head is at most 32 KiB and 100 headers, and a JSON body at most 1 MiB; both
-    must arrive within 10 seconds of their first byte. A command's arguments and environment are at
-    most 256 KiB together. File, tree and stdin bodies are streamed, and may be chunked. Unknown or
-    repeated keys and unknown query parameters are refused. A null member counts as absent.
+    Limits: a request head is at most 32 KiB and 100 headers, and a JSON body at most 1 MiB
+    (4 MiB to create a box or to allow); both must arrive within 10 seconds of their first byte. A
+    command's arguments and environment are at most 256 KiB together. File, tree and stdin bodies are
+    streamed, and may be chunked. Unknown or repeated keys and unknown query parameters are refused.
+    A null member counts as absent.
 
     Every response has a `Hutch-Version` header. A client that sends one is refused with
     `version_mismatch` by a daemon of another version, except under `/v1/daemon`.
@@ -40,7 +41,8 @@ paths:
           in: header
           description: |
             Repeating a request with its key gives the same box, for as long as that box is on
-            record. The same key with another body (grant handles apart) is a `conflict`.
+            record. The same key with another body is a `conflict`. Handles, secrets' values and
+            proxy addresses are not compared.
           schema: {type: string, minLength: 1, maxLength: 255}
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/BoxRequest"}}}
@@ -102,7 +104,7 @@ paths:
     parameters: [$ref: "#/components/parameters/id"]
     post:
       operationId: renewBox
-      summary: Set the deadline to ttl from now
+      summary: Set the deadline to ttl from now, within the manifest's ceiling
       requestBody:
         required: true
         content:
@@ -137,6 +139,71 @@ paths:
       summary: Mark it as collected, and free its space
       responses:
         "204": {description: Done.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/allow:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: allow
+      summary: Add rules and secrets, within the manifest's ceiling
+      description: |
+        They are stored and in force when it answers, and after an error none of them is. A value in
+        `secret_values` for a secret that the box has replaces the old one. `upstream` is merged
+        member by member, and its certificates add up.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                allow: {$ref: "#/components/schemas/Rules"}
+                secrets: {$ref: "#/components/schemas/Bindings"}
+                secret_values: {$ref: "#/components/schemas/SecretValues"}
+                mirrors: {$ref: "#/components/schemas/Mirrors"}
+                upstream: {$ref: "#/components/schemas/Upstream"}
+      responses:
+        "200": {$ref: "#/components/responses/Box"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/revoke:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: revoke
+      summary: Take rules and secrets away
+      description: |
+        When it answers, the connections that depended on them are closed, and what a host command
+        minted for them has been through its revoke command. If one of them matches nothing, or a
+        wider rule would leave it allowed, nothing changes. After `gate_unavailable` the change is
+        stored, and no later gate will have the old grants.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                allow: {$ref: "#/components/schemas/Rules"}
+                secrets: {type: array, items: {type: string}, description: "`NAME`, or `NAME@HOST[:PORT]` for one of its hosts."}
+      responses:
+        "200": {$ref: "#/components/responses/Box"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/policy:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: showPolicy
+      summary: The box's compiled policy, for as long as the box is on record
+      responses:
+        "200":
+          description: The latest revision.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [revision, policy]
+                properties:
+                  revision: {$ref: "#/components/schemas/Revision"}
+                  policy: {type: object, description: It holds no secret. Its `version` changes with its shape.}
         default: {$ref: "#/components/responses/Error"}
   /v1/boxes/{id}/exec:
     parameters: [$ref: "#/components/parameters/id"]
@@ -368,6 +435,56 @@ paths:
                   name: {$ref: "#/components/schemas/Text"}
                   error: {$ref: "#/components/schemas/ErrorDetail"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/secrets:
+    get:
+      operationId: listSecrets
+      summary: The stored secrets, by name; no route gives a value back
+      parameters: [$ref: "#/components/parameters/limit", $ref: "#/components/parameters/after"]
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/StoredSecret"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/secrets/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"}}
+    put:
+      operationId: setSecret
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [value]
+              properties: {value: {$ref: "#/components/schemas/SecretValue"}}
+      responses:
+        "204": {description: "Stored, and in force in the running boxes that use it."}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSecret
+      responses:
+        "204": {description: Deleted. Boxes that use it have no value for it until it is set again.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/jwks:
+    get:
+      operationId: showKeys
+      summary: The public key of the tokens in the `Hutch-Identity` header
+      responses:
+        "200":
+          description: A JSON Web Key Set.
+          content:
+            application/json:
+              schema: {type: object, required: [keys], properties: {keys: {type: array, items: {type: object}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/events:
     get:
       operationId: listEvents
@@ -376,6 +493,7 @@ paths:
         - {name: box, in: query, description: "An id or a name, also of a box that has been deleted.", schema: {type: string}}
         - {name: session, in: query, schema: {type: string}}
         - {name: workflow, in: query, schema: {type: string}}
+        - {name: type, in: query, description: "One type, such as `network.denied`.", schema: {type: string}}
         - {name: follow, in: query, description: "Stream them as lines. With `box`, the stream ends after `box.ended`.", schema: {type: boolean}}
         - $ref: "#/components/parameters/limit"
         - {name: after, in: query, description: A `seq` or a page's `next`., schema: {type: string}}
@@ -427,7 +545,7 @@ components:
       oneOf:
         - {type: string}
         - {type: object, additionalProperties: false, required: [base64], properties: {base64: {type: string}}}
-    Env: {type: object, additionalProperties: {$ref: "#/components/schemas/Text"}}
+    Env: {type: object, description: A variable that holds the value of one of the box's secrets is refused., additionalProperties: {$ref: "#/components/schemas/Text"}}
     Cursor: {type: string, nullable: true, description: Pass it as `after` for the next page; null on the last.}
     Reason: {type: string, enum: [exited, signaled, timeout, oom, expired, stopped, budget, infrastructure]}
     Terminal:
@@ -469,13 +587,119 @@ components:
         source: {type: string, description: For the record only.}
         live: {type: boolean, description: "The host's own mount, as with `--mount`; otherwise an overlay or a copy, as with `--in`."}
         writable: {type: boolean}
+    Rules:
+      type: array
+      maxItems: 1024
+      description: Each is text as `--allow` takes it, or an object as in a policy file (docs/policy.md).
+      items: {oneOf: [{type: string}, {type: object}]}
+    Bindings: {type: array, maxItems: 1024, items: {type: string}, description: "`NAME@HOST[:PORT]`, as `--secret` takes it."}
+    SecretValue: {type: string, minLength: 1, description: "At most 16 KiB, with no NUL."}
+    SecretValues:
+      type: object
+      description: |
+        By name. A secret that is not listed comes from the store: from the entry that its
+        `from.store` names or, if it would come from a variable, from the entry of its own name.
+        Otherwise the request is refused with `secret_unavailable`.
+      additionalProperties:
+        type: object
+        additionalProperties: false
+        minProperties: 1
+        maxProperties: 1
+        properties:
+          value: {$ref: "#/components/schemas/SecretValue"}
+          command: {type: string, description: "A handle from the launcher's socket: the API takes no host command."}
+          store: {type: string, description: An entry of the store; the box follows its changes.}
+    Mirrors:
+      type: object
+      description: Where each package preset, such as `pip`, downloads from (docs/packages.md).
+      additionalProperties:
+        type: object
+        additionalProperties: true
+        required: [urls]
+        properties:
+          urls:
+            type: array
+            items:
+              type: object
+              additionalProperties: true
+              required: [url]
+              properties:
+                url: {type: string, description: With no user or password.}
+                paths: {type: array, items: {type: string}}
+                credential:
+                  oneOf:
+                    - {type: string, enum: [bearer]}
+                    - {type: object, required: [basic], properties: {basic: {type: string, description: The user.}}}
+                secret: {$ref: "#/components/schemas/SecretValue"}
+    Upstream:
+      type: object
+      additionalProperties: false
+      description: How the gate reaches the world for this box. It is kept encrypted, and never shown.
+      properties:
+        http_proxy: {type: string, minLength: 1, maxLength: 16384}
+        https_proxy: {type: string, minLength: 1, maxLength: 16384}
+        no_proxy: {type: string, minLength: 1, maxLength: 16384}
+        ca: {type: string, minLength: 1, maxLength: 524288, description: PEM certificates to trust beside the system's.}
+    Revision: {type: string, pattern: "^[0-9a-f]{64}$", description: "SHA-256 of the compiled policy, as compact JSON with sorted keys."}
+    Network:
+      type: object
+      required: [revision, allow, secrets, bytes_up, bytes_down]
+      properties:
+        revision: {$ref: "#/components/schemas/Revision"}
+        allow:
+          type: array
+          items: {type: object, required: [rule, origin], properties: {rule: {type: string}, origin: {type: string}}}
+        secrets:
+          type: array
+          items:
+            type: object
+            required: [name, hosts, source, placeholder]
+            properties:
+              name: {type: string}
+              hosts: {type: array, items: {type: string}}
+              source: {type: string, enum: [env, file, store, command, mirror, value]}
+              placeholder: {type: string, description: What the variable holds in the box.}
+        bytes_up: {type: integer}
+        bytes_down: {type: integer}
+    Denial:
+      type: object
+      required: [host, port, reason, rule, grant, message]
+      properties:
+        host: {type: string, nullable: true}
+        port: {type: integer, nullable: true, description: Null at a look-up.}
+        reason: {type: string}
+        rule: {type: string, nullable: true, description: The one that came closest.}
+        grant: {type: string, nullable: true, description: "The option that would have allowed it, safe to paste in a shell."}
+        message: {type: string}
+        method: {type: string, nullable: true}
+        path: {type: string, nullable: true}
+        detail: {type: string, nullable: true}
+    StoredSecret:
+      type: object
+      required: [name, created_at, updated_at]
+      properties:
+        name: {type: string}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
     BoxRequest:
       type: object
       additionalProperties: false
       properties:
         image: {type: string, default: host}
         isolation: {type: string, default: container, description: "`container` or `strongest`."}
-        profile: {type: string, default: default}
+        policy:
+          type: object
+          additionalProperties: false
+          required: [text]
+          properties:
+            text: {type: string, description: "A policy file (docs/policy.md), of at most 256 KiB."}
+            name: {type: string, description: What errors call it.}
+        profile: {type: string, description: "Of that file or of the manifest; by default `default`, or the file's only one."}
+        allow: {$ref: "#/components/schemas/Rules"}
+        secrets: {$ref: "#/components/schemas/Bindings"}
+        secret_values: {$ref: "#/components/schemas/SecretValues"}
+        mirrors: {$ref: "#/components/schemas/Mirrors"}
+        upstream: {$ref: "#/components/schemas/Upstream"}
         name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$", description: Unique among running boxes.}
         session: {type: string, minLength: 1, maxLength: 255, description: By default the box's id.}
         workflow: {type: string, minLength: 1, maxLength: 255, default: default}
@@ -500,7 +724,7 @@ components:
         ephemeral: {type: boolean, description: End the box when this connection closes.}
     Box:
       type: object
-      required: [id, name, state, image, isolation, session, workflow, principal, labels, root, limits, mounts,
+      required: [id, name, state, image, isolation, session, workflow, principal, labels, root, limits, mounts, profile, network,
                  enforced, warnings, usage, ephemeral, end_with_main, main, out, created_at, expires_at, ended_at, reason, detail]
       properties:
         id: {type: string}
@@ -531,6 +755,8 @@ components:
               target: {$ref: "#/components/schemas/Text"}
               live: {type: boolean}
               writable: {type: boolean}
+        profile: {type: string}
+        network: {$ref: "#/components/schemas/Network"}
         enforced:
           type: object
           description: What the enforcing code reports; empty while the box starts.
@@ -542,7 +768,11 @@ components:
             disk: {type: string, enum: [quota, polled]}
             storage: {type: string, enum: [pool, image, directory, memory]}
             usr: {type: string, enum: [overlay, read-only]}
-            network: {type: string, enum: [loopback]}
+            network:
+              type: string
+              enum: [redirect, listeners, loopback]
+              description: How connections reach the door. A box made before there was one has `loopback`.
+            gate: {type: string, description: "What confines the gate, such as `seccomp+landlock`; `none` if there has been no gate."}
             seccomp: {type: string, enum: [allow-list]}
             live_mounts: {type: string, enum: [none, read-only, writable], description: A socket in a live mount can be reached.}
         warnings: {type: array, items: {type: string}, description: For the user to read.}
@@ -597,7 +827,7 @@ components:
         memory_limit: {type: integer}
         isolation: {type: string}
         shell_restarted: {type: boolean, description: The persistent shell lost this command's changes.}
-        denied: {type: array, items: {type: object}}
+        denied: {type: array, maxItems: 32, items: {$ref: "#/components/schemas/Denial"}, description: "What the door refused it, by the guest's word."}
     OutputLine:
       type: object
       description: Output, or the result, or an error.
@@ -632,7 +862,15 @@ components:
             (process, command), `command.signaled`, `command.ended` (exit_code, reason); `file.read`,
             `file.write`, `file.stat`, `file.list`, `file.mkdir`, `file.move`, `file.remove`,
             `file.read_tree`, `file.write_tree`, `file.watch` (path, and error if it failed);
-            `out.collected`; `limit.hit` (limit: `memory`, `pids`, `disk` or `ttl`; value).
+            `out.collected`; `limit.hit` (limit: `memory`, `pids`, `disk` or `ttl`; value);
+            `network.denied` (a Denial), `network.connected` (host, port, address, rule),
+            `network.closed` (host, port, protocol, bytes_up, bytes_down, duration_ms),
+            `network.failed` (host, port, message), `network.request` (host, port, method, path, status,
+            rule, secrets), `network.login` (host, port, user, database, secret), `network.summary`
+            (counts, of events left out in a flood), `network.lost` (message: the box reaches nothing);
+            `policy.changed` (revision, previous; the rules `allowed` and `revoked`; the `secrets` that
+            changed); `secret.minted` (name, expires_at), `secret.revoked` (name, count),
+            `secret.failed` (name, action: `mint` or `revoke`; message).
         source: {type: string, enum: [host, guest]}
         box: {type: string}
         session: {type: string}
@@ -641,10 +879,11 @@ components:
         data: {type: object}
     Daemon:
       type: object
-      required: [pid, launcher_pid, version, principal, boxes, started_at]
+      required: [pid, launcher_pid, gate_pid, version, principal, boxes, started_at]
       properties:
         pid: {type: integer}
         launcher_pid: {type: integer}
+        gate_pid: {type: integer, nullable: true, description: Null while no gate is ready.}
         version: {type: string}
         principal: {type: string}
         boxes: {type: integer, description: Those that have not ended.}

@@ -32,6 +32,10 @@
     X(DISK_FULL, "disk_full", 507, "Remove some files, or make the box with a larger --disk.")     \
     X(LIMIT, "limit_reached", 429, "End some running work, or raise the limit.")                   \
     X(UNSUPPORTED, "unsupported", 422, "Run `hutch doctor` to see what this host can do.")         \
+    X(NO_SECRET, "no_such_secret", 404, "List the stored secrets with `hutch secret ls`.")         \
+    X(SECRET, "secret_unavailable", 422, "Check where the secret comes from, then try again.")     \
+    X(VAULT, "vault_locked", 500, "Put the right file back, or use another HUTCH_HOME.")           \
+    X(GATE, "gate_unavailable", 503, "Read daemon.log in HUTCH_HOME, then try again.")             \
     X(IO, "io_error", 500, "Check the file system, then try again.")                               \
     X(GUEST, "guest_failed", 502, "Make a new box; `hutch events ID` shows what happened.")        \
     X(INTERNAL, "internal", 500, "Run `hutch doctor`, and read daemon.log in HUTCH_HOME.")

@@ -16,6 +16,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -39,7 +40,7 @@ static int drop_rights(uid_t id, struct err *e)
 
 static struct {
     struct task task, leaver;
-    struct listener boxes, requests;
+    struct listener boxes, gate, requests;
     bool serving;
 } overseer;
 
@@ -55,8 +56,9 @@ static void oversee(void *unused)
 {
     (void)unused;
     uint64_t wait = overseer.serving ? idle_ms : max_u64(idle_ms, FIRST_IDLE_MS);
-    if (!overseer.serving && !core_is_adopting()) {
+    if (!overseer.serving && !core_is_starting()) {
         overseer.serving = true;
+        listener_drop(&overseer.gate);
         server_start(&settings);
     }
     if (idle_ms)
@@ -80,6 +82,7 @@ static int run(void)
     task_init(&overseer.task, oversee, NULL);
     task_init(&overseer.leaver, leave_if_idle, NULL);
     bell_listen(&live_boxes_changed, &overseer.boxes, &overseer.task);
+    bell_listen(&gate_changed, &overseer.gate, &overseer.task);
     bell_listen(&server_activity, &overseer.requests, &overseer.task);
     task_wake(&overseer.task);
     api_note_start();
@@ -102,6 +105,7 @@ int main(int argc, char **argv)
     settings.owner = geteuid();
     settings.principal = argv[2];
     umask(077);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* its memory holds secrets */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* Stream buffers come and go all the time; mapping each one afresh would cost more than the

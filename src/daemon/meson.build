@@ -2,12 +2,16 @@ daemon_sources = files(
   'main.c',
   'api/exchange.c', 'api/router.c', 'api/server.c',
   'api/native/boxes.c', 'api/native/daemon.c', 'api/native/events.c', 'api/native/files.c',
-  'api/native/processes.c', 'api/native/routes.c', 'api/native/streams.c',
+  'api/native/grants.c', 'api/native/processes.c', 'api/native/routes.c', 'api/native/streams.c',
   'core/backstop.c',
   'core/box.c', 'core/box_end.c', 'core/box_life.c', 'core/box_request.c', 'core/channel.c',
   'core/command.c', 'core/core.c', 'core/events.c', 'core/fields.c', 'core/file_call.c',
   'core/keepsakes.c', 'core/output.c', 'core/process.c', 'core/result.c',
-  'store/db.c', 'store/migrations.c', 'store/store.c',
+  'core/door/change.c', 'core/door/door.c', 'core/door/door_life.c', 'core/door/environment.c',
+  'core/door/gate.c', 'core/door/grants.c', 'core/door/leases.c', 'core/door/manifest.c',
+  'core/door/placing.c', 'core/door/reports.c', 'core/door/secrets.c', 'core/door/swap.c',
+  'core/door/values.c', 'core/door/vault.c',
+  'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c',
   'tier/container/container.c', 'tier/launcher.c', 'tier/tier.c')
 subdir('furnish')
 daemon_sources += furnish_sources

@@ -8,6 +8,7 @@ from harness.api import Reply
 from harness.box import FOREVER, Box
 from harness.settings import KIB, MIB, until
 
+PIN = "api.example:443=127.0.0.1:9"  # never dialled
 GET = b"GET /v1/boxes HTTP/1.1\r\nHost: x\r\n"
 POST = b"POST /v1/boxes HTTP/1.1\r\nHost: x\r\n"
 CHUNKED = b"Transfer-Encoding: chunked\r\n"
@@ -21,8 +22,9 @@ BAD_HTTP = [
     (400, POST + b"Content-Length: 2\r\n" + CHUNKED + b"\r\n0\r\n\r\n"),
     (400, POST + CHUNKED + b"\r\nzz\r\n"),
     (400, b"GET /v1/boxes?label=%zz HTTP/1.1\r\nHost: x\r\n\r\n"),
-    (413, POST + b"Content-Length: 1048577\r\n\r\n"),
-    (413, POST + CHUNKED + b"\r\n" + (b"10000\r\n" + b" " * 0x10000 + b"\r\n") * 17),
+    (413, POST + b"Content-Length: 4194305\r\n\r\n"),
+    (413, b"PUT /v1/secrets/a HTTP/1.1\r\nHost: x\r\nContent-Length: 1048577\r\n\r\n"),
+    (413, POST + CHUNKED + b"\r\n" + (b"10000\r\n" + b" " * 0x10000 + b"\r\n") * 65),
     (431, GET + b"A: " + b"x" * 33 * KIB + b"\r\n\r\n"),
     (431, GET + b"A: b\r\n" * 101 + b"\r\n"),
 ]
@@ -86,6 +88,14 @@ def test_every_operation_works_and_answers_as_described(api):
     api.post(f"{box.url}/renew", {"ttl": "1h30m"})
     box.ok("echo kept >/out/f")
 
+    api.call("PUT", "/v1/secrets/TOKEN", {"value": "stored-value"})
+    assert [secret["name"] for secret in api.items("/v1/secrets")] == ["TOKEN"]
+    api.post(f"{box.url}/allow", {"allow": [PIN], "secrets": ["TOKEN@api.example"]})
+    assert api.get(f"{box.url}/policy")["revision"] == box.show()["network"]["revision"]
+    api.post(f"{box.url}/revoke", {"allow": [PIN], "secrets": ["TOKEN"]})
+    api.call("DELETE", "/v1/secrets/TOKEN")
+    assert len(api.get("/v1/jwks")["keys"]) == 1
+
     process = box.start(["cat"], tty={"rows": 24, "cols": 80})
     api.post(f"{process}/resize", {"rows": 25, "cols": 81})
     api.post(f"{process}/stdin", b"typed\n")
@@ -135,7 +145,7 @@ def test_malformed_and_oversized_http_is_refused(api):
     for status, request in BAD_HTTP:
         assert exchange(api, request) == status, request[:99]
     assert exchange(api, GET + b"A: " + b"x" * 30 * KIB + b"\r\n\r\n") == 200
-    assert api.post("/v1/boxes", b"{}".ljust(MIB))["state"] == "running"
+    assert api.post("/v1/boxes", b"{}".ljust(4 * MIB))["state"] == "running"
 
 
 def test_a_bad_box_request_is_refused_and_makes_nothing(hutch, api):

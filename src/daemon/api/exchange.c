@@ -12,7 +12,7 @@ enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000, OUTPUT_BUSY = 256 * 1024 };
 
 void exchange_init(struct exchange *x, struct peer *peer)
 {
-    *x = (struct exchange){.peer = peer, .fd = -1};
+    *x = (struct exchange){.peer = peer, .manifest.fd = -1, .fd = -1};
 }
 
 void exchange_release(struct exchange *x)
@@ -23,6 +23,7 @@ void exchange_release(struct exchange *x)
     }
     free(x->parameters);
     free(x->idempotency_key);
+    free(x->name);
     free(x->cursor);
     json_decref(x->json);
     json_decref(x->items);
@@ -33,6 +34,8 @@ void exchange_release(struct exchange *x)
     capture_free(&x->captured[0]);
     capture_free(&x->captured[1]);
     file_call_drop(&x->file_call);
+    link_close(&x->manifest);
+    change_release(&x->change);
     if (x->kill_if_abandoned)
         process_abandon(x->process);
     process_drop(&x->process);

@@ -5,8 +5,10 @@
  * it all however the request ends. */
 #pragma once
 
+#include "daemon/core/door/change.h"
 #include "daemon/core/file_call.h"
 #include "daemon/core/output.h"
+#include "daemon/tier/launcher.h"
 #include "wire/http.h"
 
 enum { HANDLER_WAIT, HANDLER_DONE };
@@ -20,10 +22,11 @@ struct exchange;
 
 struct route {
     const char *method;
-    const char *path; /* {id} stands for a box, and {process} for one of its processes */
+    const char *path; /* {id} is a box, {process} one of its processes, and {name} any text */
     int (*handle)(struct exchange *x, struct err *e);
     const char *parameters; /* those that the query may have, with spaces between */
     enum { BODY_NONE, BODY_JSON, BODY_STREAM } body;
+    bool large_body;  /* it may carry a policy, certificates and keyrings */
     bool any_version; /* of the client */
 };
 
@@ -52,6 +55,7 @@ struct exchange {
     json_t *json;
     struct box *box;
     struct process *process;
+    char *name;
 
     /* The response. */
     bool keep_alive, can_chunk;
@@ -67,6 +71,8 @@ struct exchange {
     struct output *output;
     struct capture captured[2];
     struct file_call *file_call;
+    struct link manifest;
+    struct change *change;
     json_t *items;
     char *cursor;
     int64_t position;

@@ -10,7 +10,7 @@
 enum { MAX_PARAMETERS = 100, LONGEST_KEY = 255 };
 
 struct path_values {
-    struct slice id, process;
+    struct slice id, process, name;
 };
 
 static bool path_matches(struct slice path, const char *pattern, struct path_values *out)
@@ -25,6 +25,8 @@ static bool path_matches(struct slice path, const char *pattern, struct path_val
             out->id = given;
         else if (given.len && slice_equals(wanted, "{process}"))
             out->process = given;
+        else if (given.len && slice_equals(wanted, "{name}"))
+            out->name = given;
         else if (given.len != wanted.len || memcmp(given.ptr, wanted.ptr, given.len) != 0)
             return false;
     }
@@ -85,6 +87,10 @@ static int read_headers(const struct http_head *head, struct exchange *x, struct
 
 static int find_subjects(const struct path_values *values, struct exchange *x, struct err *e)
 {
+    if (values->name.len) {
+        x->name = decode(values->name, false, e);
+        return x->name ? 0 : -1;
+    }
     if (!values->id.len)
         return 0;
     AUTO_FREE char *id = decode(values->id, false, e);

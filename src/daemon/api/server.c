@@ -10,9 +10,10 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-enum { MAX_JSON_BODY = 1024 * 1024, INPUT_BUSY = 256 * 1024 };
+enum { MAX_JSON_MIB = 1, MAX_LARGE_JSON_MIB = 4, INPUT_BUSY = 256 * 1024 };
 
 static const int64_t REQUEST_PATIENCE = SECONDS(10);
 static const int64_t LINGER = SECONDS(2);
@@ -86,9 +87,10 @@ static enum step wait_for_request(struct connection *c)
     return fail_exchange(c, &e);
 }
 
-static int refuse_large_body(struct err *e)
+static int refuse_large_body(const struct connection *c, struct err *e)
 {
-    return err_set(e, &ERR_TOO_LARGE, "a JSON body can be at most 1 MiB");
+    return err_set(e, &ERR_TOO_LARGE, "a JSON body can be at most %zu MiB here",
+                   c->json_text.max >> 20);
 }
 
 static int admit(struct connection *c, const struct http_head *head, struct err *e)
@@ -103,9 +105,10 @@ static int admit(struct connection *c, const struct http_head *head, struct err 
         return err_set(e, &ERR_FORBIDDEN, "this daemon serves another user");
     if (router_resolve(server.routes, head, x, e) < 0)
         return -1;
+    c->json_text.max = MIB(x->route->large_body ? MAX_LARGE_JSON_MIB : MAX_JSON_MIB);
     if (x->route->body != BODY_STREAM && x->body.framing == HTTP_BODY_LENGTH &&
-        x->body.remaining > MAX_JSON_BODY)
-        return refuse_large_body(e);
+        x->body.remaining > c->json_text.max)
+        return refuse_large_body(c, e);
     if (head->expects_continue && !x->body.done)
         buf_printf(&c->peer.out, "HTTP/1.1 100 Continue\r\n\r\n");
     return 0;
@@ -134,12 +137,22 @@ static enum step read_head(struct connection *c)
     return STEP_AGAIN;
 }
 
+/* The parser quotes the text at fault, which may be a secret. A repeated key is only a name. */
+static void drop_quotation(struct err *e)
+{
+    char *quotation = strstr(e->cause, " near '");
+    if (quotation && !strstr(e->cause, ": duplicate object key"))
+        *quotation = '\0';
+}
+
 static int parse_json(struct connection *c, struct err *e)
 {
     struct exchange *x = &c->exchange;
     if (c->json_text.len == 0)
         return 0;
     x->json = json_parse(buf_slice(&c->json_text), e);
+    if (!x->json)
+        drop_quotation(e);
     if (x->json && x->route->body == BODY_NONE &&
         !(json_is_object(x->json) && !json_object_size(x->json)))
         return err_set(e, &ERR_INVALID, "this route takes no body");
@@ -154,7 +167,7 @@ static enum step read_json(struct connection *c)
     while ((status = exchange_read_body(&c->exchange, &content, &e)) > 0) {
         if (!buf_append(&c->json_text, content.ptr, content.len)) {
             c->exchange.keep_alive = false;
-            status = refuse_large_body(&e);
+            status = refuse_large_body(c, &e);
             break;
         }
     }
@@ -290,7 +303,6 @@ static void connection_open(int fd)
     c->peer = (struct peer){.in = {.max = 2 * (size_t)INPUT_BUSY},
                             .out = {.max = MIB(128)},
                             .principal = server.principal};
-    c->json_text.max = MAX_JSON_BODY;
     exchange_init(&c->exchange, &c->peer);
     task_init(&c->peer.task, connection_step, c);
     watch_init(&c->readable, fd, EV_READ, &c->peer.task);

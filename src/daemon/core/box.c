@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_WARNINGS = 256 };
+
 struct box_list live_boxes;
 struct bell live_boxes_changed;
 
@@ -65,14 +67,15 @@ void box_save(const struct box *box)
         return;
     }
     AUTO_JSON json_t *record = json_pack(
-        "{s:O,s:O,s:O,s:s?,s:s?,s:I,s:I,s:I,s:s?,s:s?,s:s,s:b,s:b,s:o,s:I}", "settings",
+        "{s:O,s:O,s:O,s:s?,s:s?,s:I,s:I,s:I,s:s?,s:s?,s:s,s:b,s:b,s:o,s:I,s:o}", "settings",
         box->settings, "enforced", box->enforced, "warnings", box->warnings, "request_key",
         box->request_key, "request_digest", box->request_digest, "created_at",
         (json_int_t)box->created_at, "expires_at", (json_int_t)box->expires_at, "ended_at",
         (json_int_t)box->ended_at, "reason", box->reason, "detail", box->detail, "out",
         OUT_NAMES[box->out], "created", box->created, "forgotten", box->forgotten, "usage",
         describe_usage(&box->usage, true), "oom_kills_explained",
-        (json_int_t)box->oom_kills_explained);
+        (json_int_t)box->oom_kills_explained, "door",
+        door_record(&box->door.grants, box->door.own_env));
     /* A box that is being forgotten gives up its name and its key at once. */
     store_put_box(&(struct box_row){
         .id = box->id,
@@ -139,6 +142,7 @@ struct box *box_from_record(const json_t *record)
         if (strcmp(OUT_NAMES[i], json_text_at(record, "out", "")) == 0)
             box->out = (enum box_out)i;
     read_usage(json_object_get(record, "usage"), &box->usage);
+    door_load(box, json_object_get(record, "door"));
     return box;
 }
 
@@ -169,6 +173,7 @@ void box_drop(struct box **pointer)
     json_decref(box->settings);
     json_decref(box->enforced);
     json_decref(box->warnings);
+    door_free(&box->door);
     free(box->request_key);
     free(box->request_digest);
     free(box->reason);
@@ -187,6 +192,7 @@ json_t *box_describe(const struct box *box)
         box->ended_at ? (const char *)clock_format(box->ended_at).text : NULL, "reason",
         box->reason, "detail", box->detail);
     json_object_update(described, state);
+    json_object_update_new(described, door_describe(&box->door));
     return described;
 }
 
@@ -210,6 +216,16 @@ int box_check_running(const struct box *box, struct err *e)
         return 0;
     err_set(e, &ERR_CONFLICT, "box %s is still starting", box->id);
     return err_remedy(e, "Try again in a moment.");
+}
+
+void box_warn(struct box *box, const char *text)
+{
+    AUTO_JSON json_t *warning = json_lossy(slice_str(text));
+    for (size_t i = 0; i < json_array_size(box->warnings); i++)
+        if (json_equal(json_array_get(box->warnings, i), warning))
+            return;
+    if (json_array_size(box->warnings) < MAX_WARNINGS)
+        json_array_append(box->warnings, warning);
 }
 
 void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience)

@@ -7,6 +7,7 @@
 
 #include "daemon/core/box_request.h"
 #include "daemon/core/channel.h"
+#include "daemon/core/door/door.h"
 #include "daemon/core/reason.h"
 
 #define AUTO_BOX __attribute__((cleanup(box_drop)))
@@ -17,6 +18,7 @@ enum box_phase {
     BOX_ADOPTING,
     BOX_LAUNCHING,
     BOX_GREETING,
+    BOX_OPENING_DOOR,
     BOX_STARTING_MAIN,
     BOX_RUNNING,
     BOX_STOPPING,      /* killing its commands */
@@ -24,6 +26,7 @@ enum box_phase {
     BOX_CLEARING,      /* waiting for a failed guest to be gone */
     BOX_REVIVING,      /* starting a new one on its files, to fetch /out */
     BOX_SAVING_OUT,
+    BOX_RETIRING, /* revoking what host commands have minted for it */
     BOX_DESTROYING,
     BOX_ENDED,
 };
@@ -47,12 +50,14 @@ struct box {
     bool forgotten; /* it is to leave no record */
     struct usage usage;
     uint64_t oom_kills_explained; /* those that some command's result has reported */
+    struct door door;
 
     /* Only while it has not ended. */
     struct task task;
     struct machine *machine;
     struct channel *channel;
     struct box_request *request; /* until it runs */
+    struct change *first_grants; /* likewise */
     struct err failure;          /* why it did not come up */
     bool left_behind;            /* some of it could not be removed; `detail` says why */
     int64_t patience_ends;       /* on the steady clock, for the current wait; 0 if endless */
@@ -70,7 +75,10 @@ struct box {
     int64_t last_oom_at; /* on the steady clock */
 };
 
-/* Starts a box, or finds the one made with the same key (which may be NULL). Takes the request. */
+/* 1 with the box that was made with this key (which may be NULL); 0 if there is none; -1 if it was
+ * made for another request. */
+int box_find_repeat(const json_t *body, const char *key, struct box **out, struct err *e);
+/* Starts a box, for a key that no box has. Takes the request. */
 struct box *box_create(struct box_request *request, const char *key, struct err *e);
 /* 0 while it starts; 1 once it has come up, whatever happened later; -1 if it never did. */
 int box_start_outcome(const struct box *box, struct err *e);
@@ -86,7 +94,7 @@ uint64_t box_limit(const struct box *box, const char *name);
 /* Fails, with the reason, unless it can take a command or a file call. */
 int box_check_running(const struct box *box, struct err *e);
 
-int box_renew(struct box *box, int64_t ttl, struct err *e);
+int box_renew(struct box *box, int64_t ttl, const json_t *manifest, struct err *e);
 /* The first reason given stands. `detail` may be NULL. */
 void box_end(struct box *box, const char *reason, const char *detail);
 /* Ends it, and leaves no record but its events. */
@@ -101,6 +109,8 @@ extern struct box_list live_boxes;
 extern struct bell live_boxes_changed;
 struct box *box_find_live(const char *id);
 void box_save(const struct box *box);
+/* Unless it has that warning already. The caller saves it. */
+void box_warn(struct box *box, const char *text);
 void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience);
 bool box_lost_patience(const struct box *box);
 bool box_just_had_oom(const struct box *box);

@@ -7,6 +7,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "daemon/core/backstop.h"
+#include "daemon/core/door/change.h"
+#include "daemon/core/door/leases.h"
 #include "daemon/core/events.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/core/process.h"
@@ -82,6 +84,7 @@ static void wait_in_phase(struct box *box, enum box_phase phase, int64_t patienc
 
 static void hang_up(struct box *box)
 {
+    door_close(box);
     stream_release(&box->errand);
     keepsake_drop(&box->keepsake);
     channel_free(box->channel);
@@ -89,12 +92,24 @@ static void hang_up(struct box *box)
     processes_settle(box);
 }
 
+/* The launcher would revoke secrets in any case, but could then not say how that went. */
+static void await_retiring(struct box *box)
+{
+    if (leases_are_retiring(&box->door))
+        return;
+    box_enter_phase(box, BOX_DESTROYING, 0);
+    box->machine->tier->destroy(box->machine);
+}
+
 static void begin_destroying(struct box *box)
 {
     hang_up(box);
     save_now(box);
-    box_enter_phase(box, BOX_DESTROYING, 0);
-    box->machine->tier->destroy(box->machine);
+    if (leases_are_retiring(&box->door)) {
+        box->machine->tier->set_deadline(box->machine, 1);
+        box_enter_phase(box, BOX_RETIRING, 0);
+    }
+    await_retiring(box);
 }
 
 static void lose_out(struct box *box, const char *why)
@@ -115,6 +130,7 @@ static void begin_clearing(struct box *box)
 static void begin_saving_out(struct box *box)
 {
     struct err e;
+    door_close(box);
     keepsake_drop(&box->keepsake);
     if (!wants_out(box)) {
         begin_destroying(box);
@@ -131,6 +147,8 @@ static void begin_saving_out(struct box *box)
 static void begin_saving_output(struct box *box)
 {
     struct err e;
+    /* Not before its commands are dead, or they might first fail for want of a network. */
+    door_close(box);
     if (wants_output(box) && guest_can_answer(box))
         box->keepsake = keepsake_fetch_output(box, &e);
     if (box->keepsake)
@@ -240,6 +258,8 @@ static void finish(struct box *box)
         set_detail(box, box->machine->failure.cause);
     box->machine->tier->release(box->machine);
     box->machine = NULL;
+    door_release(box);
+    change_release(&box->first_grants);
     box_request_free(box->request);
     box->request = NULL;
     process_drop(&box->main);
@@ -275,8 +295,11 @@ bool box_end_step(struct box *box)
     case BOX_SAVING_OUT:
         await_out(box);
         break;
+    case BOX_RETIRING:
+        await_retiring(box);
+        break;
     case BOX_DESTROYING:
-        if (box->machine->state >= MACHINE_DESTROYED)
+        if (box->machine->state >= MACHINE_DESTROYED && door_is_closed(&box->door))
             finish(box);
         break;
     default:

@@ -4,9 +4,12 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/units.h"
+#include "daemon/core/door/change.h"
 #include "daemon/core/events.h"
 #include "daemon/core/process.h"
 #include "daemon/store/store.h"
+#include "policy/compile.h"
 
 #include <string.h>
 
@@ -50,16 +53,11 @@ static void note_usage(struct box *box)
     bell_ring(&box->changed);
 }
 
-static void warn(struct box *box, const char *text)
-{
-    json_array_append_new(box->warnings, json_lossy(slice_str(text)));
-}
-
 static void note_enforcement(struct box *box)
 {
     json_object_update(box->enforced, box->machine->enforced);
     if (box->machine->warning)
-        warn(box, box->machine->warning);
+        box_warn(box, box->machine->warning);
     const char *live_mounts = "none";
     const struct launch_spec *spec = &box->request->spec;
     for (const struct launch_grant *g = spec->grants; g < spec->grants + spec->grant_count; g++) {
@@ -70,7 +68,7 @@ static void note_enforcement(struct box *box)
                           "host, leave ones that the host may run, and reach any socket there"
                         : "%s is a live mount: the box can reach any socket there",
             g->target);
-        warn(box, text);
+        box_warn(box, text);
         if (strcmp(live_mounts, "writable") != 0)
             live_mounts = g->writable ? "writable" : "read-only";
     }
@@ -87,6 +85,8 @@ static bool await_launch(struct box *box)
         note_enforcement(box);
         box->channel = channel_open(fd_take(&box->machine->control_fd),
                                     buf_slice(&box->request->guest_settings), &box->task);
+        door_open(box);
+        box->first_grants = change_begin(box, CHANGE_FIRST, NULL, &box->task, &e);
         box_enter_phase(box, BOX_GREETING, GUEST_PATIENCE);
     } else if (box_lost_patience(box)) {
         err_set(&e, &ERR_INTERNAL, "the box did not start in time");
@@ -107,6 +107,7 @@ static int declare_created(struct box *box, struct err *e)
     for (size_t i = 0; i < ARRAY_LEN(elsewhere); i++)
         json_object_del(data, elsewhere[i]);
     json_object_set(data, "enforced", box->enforced);
+    json_object_update_new(data, door_describe(&box->door));
     events_add(box, EVENT_BOX_CREATED, SOURCE_HOST, data);
     if (!box->request->has_main)
         return store_commit(e);
@@ -120,11 +121,24 @@ static bool await_greeting(struct box *box)
     enum channel_state state = channel_state(box->channel);
     if (state == CHANNEL_GREETING && !box_lost_patience(box))
         return false;
-    if (state != CHANNEL_OPEN)
-        err_set(&e, &ERR_GUEST, "the box did not come up: %s",
-                state == CHANNEL_GREETING ? "the guest does not answer"
-                                          : channel_fault(box->channel));
-    if (state == CHANNEL_OPEN && declare_created(box, &e) == 0)
+    if (state == CHANNEL_OPEN) {
+        box_enter_phase(box, BOX_OPENING_DOOR, 0); /* each of its steps has a limit */
+        return true;
+    }
+    err_set(&e, &ERR_GUEST, "the box did not come up: %s",
+            state == CHANNEL_GREETING ? "the guest does not answer" : channel_fault(box->channel));
+    fail_start(box, &e);
+    return true;
+}
+
+static bool await_door(struct box *box)
+{
+    struct err e;
+    int outcome = change_outcome(box->first_grants, &e);
+    if (outcome == 0)
+        return false;
+    change_release(&box->first_grants);
+    if (outcome > 0 && declare_created(box, &e) == 0)
         box_enter_phase(box, BOX_STARTING_MAIN, GUEST_PATIENCE);
     else
         fail_start(box, &e);
@@ -163,6 +177,7 @@ static bool await_adoption(struct box *box)
     }
     if (box->machine->state == MACHINE_RUNNING && !box->reason)
         events_add(box, "box.adopted", SOURCE_HOST, json_object());
+    door_adopt(box);
     processes_adopt(box);
     box->hold_ends = box_has_setting(box, "ephemeral") ? clock_steady_ms() + HOLD_PATIENCE : 0;
     begin_running(box);
@@ -215,6 +230,8 @@ static bool advance(struct box *box)
         return await_launch(box) || box->reason;
     case BOX_GREETING:
         return await_greeting(box);
+    case BOX_OPENING_DOOR:
+        return await_door(box);
     case BOX_STARTING_MAIN:
         return await_main(box) || box->reason;
     default:
@@ -287,9 +304,10 @@ static struct box *start_new(struct box_request *request, const char *key, struc
     if (check_name_is_free(json_text_at(request->settings, "name", NULL), e) < 0)
         return NULL;
     AUTO_JSON json_t *record =
-        json_pack("{s:O,s:s?,s:s,s:I,s:I}", "settings", request->settings, "request_key", key,
-                  "request_digest", request->digest, "created_at", (json_int_t)clock_wall_ms(),
-                  "expires_at", (json_int_t)request->spec.deadline);
+        json_pack("{s:O,s:s?,s:s,s:I,s:I,s:o}", "settings", request->settings, "request_key", key,
+                  "request_digest", request->digest.text, "created_at", (json_int_t)clock_wall_ms(),
+                  "expires_at", (json_int_t)request->spec.deadline, "door",
+                  door_record(&request->grants, request->own_env));
     AUTO_BOX struct box *box = box_from_record(record);
     box->phase = BOX_LAUNCHING;
     box->out = request->keep_out ? OUT_PENDING : OUT_NONE;
@@ -304,19 +322,23 @@ static struct box *start_new(struct box_request *request, const char *key, struc
     return box_reference(box);
 }
 
-struct box *box_create(struct box_request *request, const char *key, struct err *e)
+int box_find_repeat(const json_t *body, const char *key, struct box **out, struct err *e)
 {
     AUTO_JSON json_t *earlier = key ? store_find_box_by_key(key) : NULL;
-    struct box *box = NULL;
-    if (!earlier) {
-        box = start_new(request, key, e);
-    } else if (strcmp(json_text_at(earlier, "request_digest", ""), request->digest) == 0) {
-        box = box_from_record(earlier);
-    } else {
+    if (!earlier)
+        return 0;
+    if (strcmp(json_text_at(earlier, "request_digest", ""), box_request_digest(body).text) != 0) {
         err_set(e, &ERR_CONFLICT, "this Idempotency-Key was used for a different request");
-        err_remedy(e, "Use a new key for each new box.");
+        return err_remedy(e, "Use a new key for each new box.");
     }
-    if (!box || box->request != request)
+    *out = box_from_record(earlier);
+    return 1;
+}
+
+struct box *box_create(struct box_request *request, const char *key, struct err *e)
+{
+    struct box *box = start_new(request, key, e);
+    if (!box)
         box_request_free(request);
     return box;
 }
@@ -333,10 +355,15 @@ int box_start_outcome(const struct box *box, struct err *e)
     return box->created ? 1 : box_check_running(box, e);
 }
 
-int box_renew(struct box *box, int64_t ttl, struct err *e)
+int box_renew(struct box *box, int64_t ttl, const json_t *manifest, struct err *e)
 {
     if (box_check_running(box, e) < 0)
         return -1;
+    if (ttl > policy_longest_ttl(manifest)) {
+        err_set(e, &ERR_FORBIDDEN, "the manifest's ceiling allows a ttl of at most %s",
+                units_duration(policy_longest_ttl(manifest)).text);
+        return err_remedy(e, "Ask for less, or have the ceiling raised.");
+    }
     int64_t before = box->expires_at;
     box->expires_at = clock_wall_ms() + ttl;
     box_save(box);

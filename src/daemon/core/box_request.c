@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/random.h"
+#include "daemon/core/door/environment.h"
 #include "daemon/core/fields.h"
+#include "policy/compile.h"
 #include "wire/frame.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
@@ -13,11 +15,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define KEYS                                                                                       \
+    "image isolation policy profile name session workflow labels env root limits mounts main "     \
+    "end_with_main keep_out ephemeral " GRANTS_KEYS
+
 enum { MAX_LABELS = 64, ROOM_FOR_GREETING = 256 };
 
 static const struct launch_limits DEFAULT_LIMITS = {
-    .millicpus = 2000, .memory = GIB(2), .disk = GIB(16), .pids = 1024};
-static const int64_t DEFAULT_TTL = HOURS(1);
+    .millicpus = POLICY_DEFAULT_CPUS * UINT64_C(1000),
+    .memory = POLICY_DEFAULT_MEMORY,
+    .disk = POLICY_DEFAULT_DISK,
+    .pids = POLICY_DEFAULT_PIDS,
+};
+static const int64_t DEFAULT_TTL = SECONDS(POLICY_DEFAULT_TTL_SECONDS);
 
 static int read_limits(const json_t *given, struct box_request *out, struct err *e)
 {
@@ -94,19 +104,14 @@ static json_t *read_labels(struct fields *f)
 
 static int read_kind(struct fields *f, struct box_request *out, struct err *e)
 {
-    const char *image = "host", *profile = "default", *isolation = "container";
+    const char *image = "host", *isolation = "container";
     fields_string(f, "image", 255, &image);
-    fields_string(f, "profile", 255, &profile);
     fields_string(f, "isolation", 255, &isolation);
     if (fields_finish(f) < 0)
         return -1;
     if (strcmp(image, "host") != 0) {
         err_set(e, &ERR_UNSUPPORTED, "there is no image '%s'", image);
         return err_remedy(e, "This version has only `host`, the default: this machine's /usr.");
-    }
-    if (strcmp(profile, "default") != 0) {
-        err_set(e, &ERR_UNSUPPORTED, "there is no profile '%s'", profile);
-        return err_remedy(e, "This version has only `default`; set limits with options.");
     }
     out->tier = tier_find(isolation, e);
     return out->tier ? 0 : -1;
@@ -144,9 +149,9 @@ void box_request_put_guest_settings(const struct launch_spec *spec, struct buf *
 }
 
 /* It guards against a caller's mistake, not an attack, so a plain hash will do. */
-static void take_digest(const json_t *body, char digest[17])
+struct request_digest box_request_digest(const json_t *body)
 {
-    AUTO_JSON json_t *copy = body ? json_deep_copy(body) : json_object();
+    AUTO_JSON json_t *copy = grants_censor(body);
     const json_t *mounts = json_object_get(copy, "mounts");
     for (size_t i = 0; i < json_array_size(mounts); i++)
         json_object_del(json_array_get(mounts, i), "grant");
@@ -154,7 +159,9 @@ static void take_digest(const json_t *body, char digest[17])
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     for (const char *next = text; next && *next; next++)
         hash = (hash ^ (uint8_t)*next) * UINT64_C(0x100000001b3);
-    snprintf(digest, 17, "%016" PRIx64, hash);
+    struct request_digest digest;
+    snprintf(digest.text, sizeof digest.text, "%016" PRIx64, hash);
+    return digest;
 }
 
 static int read_main(const json_t *given, struct box_request *out, struct err *e)
@@ -165,12 +172,20 @@ static int read_main(const json_t *given, struct box_request *out, struct err *e
     return out->main.has_input ? err_set(e, &ERR_INVALID, "main.stdin must be true or false") : 0;
 }
 
-static int parse(const json_t *body, const char *principal, struct box_request *out, struct err *e)
+static json_t *names_of(const json_t *env)
 {
-    struct fields f = fields_of(body, "",
-                                "image isolation profile name session workflow labels env root "
-                                "limits mounts main end_with_main keep_out ephemeral",
-                                e);
+    json_t *names = json_object();
+    const char *name;
+    const json_t *value;
+    json_object_foreach ((json_t *)env, name, value)
+        json_object_set(names, name, json_true());
+    return names;
+}
+
+static int read_box(const json_t *body, const char *principal, struct box_request *out,
+                    struct err *e)
+{
+    struct fields f = fields_of(body, "", KEYS, e);
     const json_t *given_mounts = fields_array(&f, "mounts", LAUNCHER_MAX_GRANTS);
     if (read_kind(&f, out, e) < 0 || read_limits(fields_get(&f, "limits"), out, e) < 0 ||
         read_main(fields_get(&f, "main"), out, e) < 0)
@@ -187,16 +202,32 @@ static int parse(const json_t *body, const char *principal, struct box_request *
     fields_put_env(&f, &out->guest_settings);
     if (out->guest_settings.overflowed)
         return err_set(e, &ERR_TOO_LARGE, "a box's environment can be at most 256 KiB");
-    take_digest(body, out->digest);
+    out->own_env = names_of(fields_get(&f, "env"));
     return fields_finish(&f);
 }
 
-struct box_request *box_request_parse(const json_t *body, const char *principal, struct err *e)
+static int parse(const json_t *body, const json_t *manifest, const char *principal,
+                 struct box_request *out, struct err *e)
+{
+    struct fields f = fields_of(body, "", KEYS, e);
+    if (fields_finish(&f) < 0 || read_limits(fields_get(&f, "limits"), out, e) < 0 ||
+        grants_create(body, manifest, &out->grants, e) < 0)
+        return -1;
+    AUTO_JSON json_t *governed = body ? json_copy((json_t *)body) : json_object();
+    json_object_update(governed, json_object_get(out->grants.policy, "box"));
+    out->digest = box_request_digest(body);
+    if (read_box(governed, principal, out, e) < 0)
+        return -1;
+    return environment_check_request(&out->grants, out, e);
+}
+
+struct box_request *box_request_parse(const json_t *body, const json_t *manifest,
+                                      const char *principal, struct err *e)
 {
     struct box_request *request = mem_zalloc(sizeof *request);
     request->guest_settings.max = FRAME_MAX_PAYLOAD - ROOM_FOR_GREETING;
     random_hex(request->spec.id, sizeof request->spec.id);
-    if (parse(body, principal, request, e) == 0)
+    if (parse(body, manifest, principal, request, e) == 0)
         return request;
     box_request_free(request);
     return NULL;
@@ -207,6 +238,8 @@ void box_request_free(struct box_request *request)
     if (!request)
         return;
     json_decref(request->settings);
+    json_decref(request->own_env);
+    grants_free(&request->grants);
     buf_free(&request->guest_settings);
     command_free(&request->main);
     free(request);

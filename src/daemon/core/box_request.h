@@ -2,7 +2,13 @@
 #pragma once
 
 #include "daemon/core/command.h"
+#include "daemon/core/door/grants.h"
 #include "daemon/tier/tier.h"
+
+/* Tells a repeated request from another one. No secret and no handle goes into it. */
+struct request_digest {
+    char text[17];
+};
 
 struct box_request {
     const struct tier *tier;
@@ -13,11 +19,15 @@ struct box_request {
     int64_t ttl;
     bool keep_out, has_main;
     struct command main;
-    char digest[17]; /* tells a repeated request from another one */
+    json_t *own_env; /* {NAME: true} for each of its variables */
+    struct grants grants;
+    struct request_digest digest;
 };
 
-/* Gives the box a new id. The caller frees the request. */
-struct box_request *box_request_parse(const json_t *body, const char *principal, struct err *e);
+/* Gives the box a new id. The caller frees the request. `manifest` may be NULL. */
+struct box_request *box_request_parse(const json_t *body, const json_t *manifest,
+                                      const char *principal, struct err *e);
+struct request_digest box_request_digest(const json_t *body);
 /* Accepts NULL. */
 void box_request_free(struct box_request *request);
 /* The guest's settings that follow from limits and rights alone. */

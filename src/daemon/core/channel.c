@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/random.h"
+#include "wire/door.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-    MAX_ANSWER = 16 * 1024,      /* a REPLY or a CLOSE */
+    MAX_ANSWER = 16 * 1024, /* a REPLY or a CLOSE */
+    MAX_EXIT = MAX_ANSWER + DOOR_DENIALS_KEPT * DOOR_MAX_DENIAL,
     MAX_STALE = 4 * 1024 * 1024, /* left in the channel from the last epoch */
     SEND_QUEUE_BUSY = 1024 * 1024,
     SEND_QUEUE_FULL = 8 * 1024 * 1024,
@@ -286,7 +288,7 @@ struct stream *stream_open(struct channel *channel, enum guest_op op, struct sli
     struct stream *s = mem_zalloc(sizeof *s);
     *s = (struct stream){
         .reply = {.max = MAX_ANSWER},
-        .result = {.max = MAX_ANSWER},
+        .result = {.max = op == GUEST_START || op == GUEST_WAIT ? MAX_EXIT : MAX_ANSWER},
         .inbox = {.max = FRAME_WINDOW},
         .channel = channel,
         .owner = owner,
@@ -339,6 +341,18 @@ void stream_send_eof(struct stream *s)
 {
     if (!s->closed)
         send_frame(s->channel, (struct frame){FRAME_EOF, 0, s->id, slice_str("")});
+}
+
+void stream_feed(struct stream *s, struct buf *bytes, bool *sent_eof)
+{
+    while (bytes->len && stream_has_room(s)) {
+        size_t len = min_u64(bytes->len, FRAME_MAX_DATA);
+        stream_send(s, slice_of(bytes->data, len));
+        buf_consume(bytes, len);
+    }
+    if (!bytes->len && !*sent_eof)
+        stream_send_eof(s);
+    *sent_eof = !bytes->len;
 }
 
 int stream_outcome(const struct stream *s, struct err *e)

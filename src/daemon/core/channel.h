@@ -50,6 +50,8 @@ void stream_pop(struct stream *s);
 bool stream_has_room(const struct stream *s);
 void stream_send(struct stream *s, struct slice bytes);
 void stream_send_eof(struct stream *s);
+/* Sends and consumes as much of bytes as there is room for, and after the last of them EOF. */
+void stream_feed(struct stream *s, struct buf *bytes, bool *sent_eof);
 /* 0 while it is open or DATA waits; then 1, or -1 with the guest's error. */
 int stream_outcome(const struct stream *s, struct err *e);
 /* Cancels it if it is still open, and clears the pointer. Accepts NULL. */

@@ -1,6 +1,7 @@
 #include "daemon/core/core.h"
 
 #include "base/clock.h"
+#include "daemon/core/door/vault.h"
 #include "daemon/store/store.h"
 
 static const int64_t KEEP_RESULTS = DAYS(7);
@@ -29,9 +30,11 @@ static bool is_known(const char *id)
 
 int core_start(int launcher_fd, struct err *e)
 {
+    tiers_init(launcher_fd);
+    gate_start();
     if (store_open(e) < 0)
         return -1;
-    tiers_init(launcher_fd);
+    vault_start();
     for (struct box_filter unfinished = {0};;) {
         AUTO_JSON json_t *record = store_next_box(&unfinished);
         if (!record)
@@ -44,13 +47,13 @@ int core_start(int launcher_fd, struct err *e)
     return 0;
 }
 
-bool core_is_adopting(void)
+bool core_is_starting(void)
 {
     const struct box *box;
     LIST_FOREACH (box, &live_boxes, link)
         if (box->phase == BOX_ADOPTING)
             return true;
-    return false;
+    return gate_is_expected();
 }
 
 size_t core_count_boxes(void)

@@ -15,6 +15,7 @@ enum { KEPT_RECORDS = 4096 };
  * long to report it before the host gives the result itself. */
 static const int64_t TIMEOUT_GRACE = GUEST_KILL_GRACE_MS + SECONDS(1);
 static const int64_t TIMEOUT_PATIENCE = SECONDS(5);
+static const int64_t REPORT_PATIENCE = SECONDS(2);
 
 static void save(const struct process *p)
 {
@@ -67,6 +68,7 @@ static struct process *from_record(struct box *box, const json_t *record)
 static void retire(struct process *p)
 {
     stream_release(&p->stream);
+    ticket_drop(&p->last_report);
     listener_drop(&p->box_changed);
     task_drop(&p->task);
     LIST_REMOVE(p, link);
@@ -77,6 +79,7 @@ static void retire(struct process *p)
 
 static void finish(struct process *p, json_t *result)
 {
+    gate_listen();
     p->result = result;
     p->started = true;
     save(p);
@@ -93,6 +96,8 @@ static void finish_with_exit(struct process *p)
     struct slice exit = buf_slice(&p->stream->result);
     p->output_end[0] = msg_get_u64(exit, GF_STDOUT_AT, 0) & INT64_MAX;
     p->output_end[1] = msg_get_u64(exit, GF_STDERR_AT, 0) & INT64_MAX;
+    if (!msg_get_u64(exit, GF_SHELL_RESTARTED, 0))
+        environment_note_shell(&p->box->door, &p->shell);
     finish(p, result_of_exit(p, exit));
 }
 
@@ -105,6 +110,26 @@ static void refuse(struct process *p, const struct err *why)
     retire(p);
 }
 
+/* So that whoever has the result finds the command's connections among the events. */
+static void ask_for_report(struct process *p)
+{
+    if (!grants_have_rules(&p->box->door.grants) &&
+        !msg_has(buf_slice(&p->stream->result), GF_DENIAL))
+        return;
+    gate_send(json_pack("{s:s,s:s}", "op", "sync", "box", p->box->id), -1, &p->last_report,
+              &p->task);
+    p->report_overdue_at = clock_steady_ms() + REPORT_PATIENCE;
+}
+
+static bool awaits_report(struct process *p)
+{
+    int64_t left = p->report_overdue_at - clock_steady_ms();
+    if (p->last_report.state != TICKET_WAITING || left <= 0)
+        return false;
+    task_wake_in(&p->task, left);
+    return true;
+}
+
 /* The reason may be a limit, so the host looks at the box before it gives a result. */
 static void await_sample(struct process *p)
 {
@@ -113,8 +138,9 @@ static void await_sample(struct process *p)
         bool failed = msg_get_u64(buf_slice(&p->stream->result), GF_EXIT_CODE, 1) != 0;
         p->wanted_sample = machine->tier->sample(machine, failed);
         bell_listen(&p->box->changed, &p->box_changed, &p->task);
+        ask_for_report(p);
     } else if (machine->samples_taken >= p->wanted_sample &&
-               p->box->usage.oom_kills == machine->usage.oom_kills) {
+               p->box->usage.oom_kills == machine->usage.oom_kills && !awaits_report(p)) {
         finish_with_exit(p);
     }
 }
@@ -183,6 +209,10 @@ static int begin_following(struct process *p, enum guest_op op, struct slice fie
 
 struct process *process_start(struct box *box, const struct command *command, struct err *e)
 {
+    AUTO_BUF struct buf fields = {.max = command->fields.max};
+    struct shell_note shell;
+    if (environment_add(&box->door, command, &fields, &shell, e) < 0)
+        return NULL;
     struct process *p = mem_zalloc(sizeof *p);
     *p = (struct process){
         .references = 1,
@@ -194,6 +224,7 @@ struct process *process_start(struct box *box, const struct command *command, st
         .started_at = clock_wall_ms(),
         .timeout = command->timeout,
         .oom_kills_before = box->usage.oom_kills,
+        .shell = shell,
     };
     save(p);
     if (p->id % KEPT_RECORDS == 0)
@@ -204,7 +235,7 @@ struct process *process_start(struct box *box, const struct command *command, st
     /* Nothing runs that is not on record. */
     if (store_commit(e) < 0) {
         process_drop(&p);
-    } else if (begin_following(p, GUEST_START, buf_slice(&command->fields), e) < 0) {
+    } else if (begin_following(p, GUEST_START, buf_slice(&fields), e) < 0) {
         refuse(p, e);
         process_drop(&p);
     }

@@ -3,7 +3,7 @@
  * one on their box. */
 #pragma once
 
-#include "daemon/core/box.h"
+#include "daemon/core/door/environment.h"
 
 #define AUTO_PROCESS __attribute__((cleanup(process_drop)))
 
@@ -32,7 +32,10 @@ struct process {
     bool killed;        /* on a client's request */
     int64_t overdue_at; /* on the steady clock: when the guest should have enforced its timeout */
     bool overdue;
-    uint64_t wanted_sample; /* 0 until its exit is known */
+    uint64_t wanted_sample;    /* 0 until its exit is known */
+    struct ticket last_report; /* from the gate, of what it did on the network */
+    int64_t report_overdue_at;
+    struct shell_note shell;
 };
 
 struct process *process_start(struct box *box, const struct command *command, struct err *e);

@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/core/events.h"
+#include "policy/denial.h"
+#include "wire/door.h"
+#include "wire/record.h"
 
 #include <signal.h>
 #include <string.h>
@@ -113,7 +116,7 @@ static bool claims_oom(const struct process *p, const struct ending *ending)
     return true;
 }
 
-json_t *result_of_exit(struct process *p, struct slice exit)
+static json_t *weigh_exit(struct process *p, struct slice exit)
 {
     int signal_number = (int)(msg_get_u64(exit, GF_SIGNAL, 0) & 127);
     bool timed_out = (msg_get_u64(exit, GF_TIMED_OUT, 0) && p->timeout) ||
@@ -152,5 +155,33 @@ json_t *result_of_exit(struct process *p, struct slice exit)
         json_object_set_new(result, "signal", json_integer(signal_number));
     if (msg_get_u64(exit, GF_SHELL_RESTARTED, 0))
         json_object_set_new(result, "shell_restarted", json_true());
+    return result;
+}
+
+static json_t *describe_denial(struct slice packed)
+{
+    struct denial denial;
+    AUTO_JSON json_t *given =
+        packed.len <= DOOR_MAX_DENIAL ? json_parse(packed, &(struct err){0}) : NULL;
+    return given && denial_read(given, &denial) ? denial_describe(&denial) : NULL;
+}
+
+/* The guest may have made them up, so each is worded anew. The result must fit in one record. */
+static void add_denials(json_t *denied, struct slice exit)
+{
+    size_t size = 0;
+    struct slice packed;
+    for (int i = 0; i < DOOR_DENIALS_KEPT && msg_next(&exit, GF_DENIAL, &packed); i++) {
+        AUTO_JSON json_t *denial = describe_denial(packed);
+        size += denial ? json_dumpb(denial, NULL, 0, JSON_COMPACT) : 0;
+        if (denial && size <= RECORD_MAX_PAYLOAD - KIB(16))
+            json_array_append(denied, denial);
+    }
+}
+
+json_t *result_of_exit(struct process *p, struct slice exit)
+{
+    json_t *result = weigh_exit(p, exit);
+    add_denials(json_object_get(result, "denied"), exit);
     return result;
 }

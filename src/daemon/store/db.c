@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #define DB_FILE "state.db"
@@ -15,9 +16,12 @@
 
 enum { MAX_STATEMENTS = 64, CHECKPOINT_PAGES = 1000, MOST_LOG_PAGES = 20000 };
 enum { LAST_MOMENTS_MS = 1000 }; /* to tell clients, and to remove a box that fills the disk */
+enum { SCRUB_DELAY_MS = 1000, SCRUB_RETRY_MS = 250 };
 
 static sqlite3 *db;
-static struct task committer, leaver;
+static struct task committer, leaver, scrubber;
+static bool scrub_wanted;
+static atomic_uint commits = 1, commits_checkpointed;
 static bool write_failed;
 static char write_failure[200];
 static sem_t checkpoint_wanted;
@@ -45,14 +49,18 @@ static void *run_checkpoints(void *unused)
         continue;
     if (connect_to_file(&own) != SQLITE_OK)
         return unused;
-    for (;; sem_wait(&checkpoint_wanted))
+    for (;; sem_wait(&checkpoint_wanted)) {
+        unsigned covered = commits;
         sqlite3_exec(own, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
+        commits_checkpointed = covered;
+    }
 }
 
 static int after_commit(void *unused, sqlite3 *connection, const char *name, int pages)
 {
     (void)unused;
     static int pages_when_asked;
+    commits++;
     if (pages < pages_when_asked)
         pages_when_asked = 0;
     /* The log starts over only after a checkpoint that no write overtook. */
@@ -70,6 +78,28 @@ static void commit_step(void *unused)
     (void)unused;
     struct err e;
     db_commit(&e);
+}
+
+/* The thread does the copying, so that cutting the log off here waits for no disk. */
+static void scrub_step(void *unused)
+{
+    (void)unused;
+    struct err e;
+    if (db_commit(&e) < 0)
+        return;
+    if (commits_checkpointed != commits)
+        sem_post(&checkpoint_wanted);
+    else if (!sqlite3_wal_checkpoint_v2(db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL))
+        scrub_wanted = false;
+    if (scrub_wanted)
+        task_wake_in(&scrubber, SCRUB_RETRY_MS);
+}
+
+void db_scrub(void)
+{
+    if (!scrub_wanted)
+        task_wake_in(&scrubber, SCRUB_DELAY_MS);
+    scrub_wanted = true;
 }
 
 static void leave(void *unused)
@@ -100,7 +130,7 @@ static int migrate(struct err *e)
     }
     if (sqlite3_exec(db,
                      "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY;"
-                     "PRAGMA journal_size_limit=16777216",
+                     "PRAGMA journal_size_limit=16777216; PRAGMA secure_delete=ON",
                      NULL, NULL, NULL))
         return failed_to_open(e);
     for (; version < SCHEMA_VERSION; version++) {
@@ -129,6 +159,7 @@ int db_open(struct err *e)
     sqlite3_wal_hook(db, after_commit, NULL);
     task_init(&committer, commit_step, NULL);
     task_init(&leaver, leave, NULL);
+    task_init(&scrubber, scrub_step, NULL);
     return 0;
 }
 

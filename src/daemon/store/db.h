@@ -20,6 +20,8 @@ int db_open(struct err *e);
 /* A failure shows in the next commit. sql must be a constant: its statement is kept. */
 void db_write(const char *sql, const char *types, ...);
 int db_commit(struct err *e);
+/* What is deleted is zeroed in the database, but lives on in the log. This empties the log soon. */
+void db_scrub(void);
 
 sqlite3_stmt *db_query(const char *sql, const char *types, ...);
 bool db_next_row(sqlite3_stmt *rows);

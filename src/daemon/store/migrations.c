@@ -22,6 +22,11 @@ const char *const MIGRATIONS[] = {
     "  names_box TEXT, data TEXT NOT NULL);"
     "CREATE INDEX events_by_box ON events (box);"
     "CREATE INDEX events_by_name ON events (names_box) WHERE names_box IS NOT NULL;",
+
+    "CREATE TABLE sealed ("
+    "  name TEXT PRIMARY KEY, created_at INTEGER NOT NULL, updated_at INTEGER NOT NULL,"
+    "  bytes BLOB NOT NULL);"
+    "CREATE TABLE traffic (box TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;",
 };
 
 const int SCHEMA_VERSION = ARRAY_LEN(MIGRATIONS);

@@ -41,6 +41,7 @@ void store_delete_box(const char *id)
     db_write("DELETE FROM boxes WHERE id = ?", "s", id);
     db_write("DELETE FROM processes WHERE box = ?", "s", id);
     db_write("DELETE FROM outputs WHERE box = ?", "s", id);
+    db_write("DELETE FROM traffic WHERE box = ?", "s", id);
 }
 
 json_t *store_find_box(const char *id_or_name)
@@ -76,6 +77,16 @@ json_t *store_next_box(struct box_filter *filter)
 json_t *store_box_ended_before(int64_t time)
 {
     return first_record(db_query("SELECT record FROM boxes WHERE ended_at < ? LIMIT 1", "i", time));
+}
+
+void store_put_traffic(const char *box, const json_t *record)
+{
+    db_write("INSERT OR REPLACE INTO traffic (box, record) VALUES (?, ?)", "sj", box, record);
+}
+
+json_t *store_get_traffic(const char *box)
+{
+    return first_record(db_query("SELECT record FROM traffic WHERE box = ?", "s", box));
 }
 
 void store_put_process(const char *box, int64_t id, bool running, const json_t *record)
@@ -137,10 +148,10 @@ json_t *store_next_events(struct event_filter *filter, size_t limit)
 #define NEXT_EVENTS(condition)                                                                     \
     "SELECT seq, time, type, source, box, session, workflow, principal, data FROM events "         \
     "WHERE " condition "seq > ?2 AND session = ifnull(?3, session) AND "                           \
-    "workflow = ifnull(?4, workflow) ORDER BY seq LIMIT ?5"
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query(filter->box ? NEXT_EVENTS("box = ?1 AND ") : NEXT_EVENTS(""), "sissi", filter->box,
-                 filter->after, filter->session, filter->workflow, (int64_t)limit);
+    "workflow = ifnull(?4, workflow) AND type = ifnull(?6, type) ORDER BY seq LIMIT ?5"
+    AUTO_ROWS sqlite3_stmt *rows = db_query(
+        filter->box ? NEXT_EVENTS("box = ?1 AND ") : NEXT_EVENTS(""), "sissis", filter->box,
+        filter->after, filter->session, filter->workflow, (int64_t)limit, filter->type);
     json_t *events = json_array();
     while (db_next_row(rows)) {
         filter->after = sqlite3_column_int64(rows, 0);

@@ -20,7 +20,7 @@ struct box_filter {
 };
 
 void store_put_box(const struct box_row *row);
-/* With its processes and its output. */
+/* With its processes, its output and its traffic. */
 void store_delete_box(const char *id);
 /* By id, or else the newest with this name. */
 json_t *store_find_box(const char *id_or_name);
@@ -28,6 +28,10 @@ json_t *store_find_box_by_key(const char *request_key);
 /* The first after filter->after, which is then moved to it. */
 json_t *store_next_box(struct box_filter *filter);
 json_t *store_box_ended_before(int64_t time);
+
+/* Apart from the box's record, because it changes with every connection. */
+void store_put_traffic(const char *box, const json_t *record);
+json_t *store_get_traffic(const char *box);
 
 void store_put_process(const char *box, int64_t id, bool running, const json_t *record);
 void store_delete_process(const char *box, int64_t id);
@@ -47,7 +51,7 @@ struct event_row {
 };
 
 struct event_filter {
-    const char *box, *session, *workflow;
+    const char *box, *session, *workflow, *type;
     int64_t after;
 };
 

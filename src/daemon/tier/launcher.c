@@ -31,14 +31,13 @@ void launcher_init(int fd)
     watch_enable(&closed, true);
 }
 
-int link_open(struct link *link, enum launcher_op op, struct slice fields, struct task *task,
-              struct err *e)
+int launcher_ask(enum launcher_op op, struct slice fields, int socket_type, struct err *e)
 {
     AUTO_BUF struct buf request = {.max = LAUNCHER_MAX_MESSAGE};
     msg_put_u64(&request, LF_OP, op);
     buf_append(&request, fields.ptr, fields.len);
     int pair[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
+    if (socketpair(AF_UNIX, socket_type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
         return err_sys(e, "reach the launcher");
     AUTO_FD int ours = pair[0];
     AUTO_FDS struct packet_fds theirs = {{pair[1]}, 1};
@@ -47,7 +46,15 @@ int link_open(struct link *link, enum launcher_op op, struct slice fields, struc
         leave_if_launcher_has_gone(NULL);
         return -1;
     }
-    link->fd = fd_take(&ours);
+    return fd_take(&ours);
+}
+
+int link_open(struct link *link, enum launcher_op op, struct slice fields, struct task *task,
+              struct err *e)
+{
+    link->fd = launcher_ask(op, fields, SOCK_SEQPACKET, e);
+    if (link->fd < 0)
+        return -1;
     watch_init(&link->readable, link->fd, EV_READ, task);
     watch_enable(&link->readable, true);
     return 0;

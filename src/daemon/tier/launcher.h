@@ -12,7 +12,9 @@ struct link {
 };
 
 void launcher_init(int fd);
-/* Sends op with these fields, and wakes task for whatever then arrives. */
+/* Sends op with these fields, and returns our end of its link. */
+int launcher_ask(enum launcher_op op, struct slice fields, int socket_type, struct err *e);
+/* The same for a link of messages; it wakes task for whatever then arrives. */
 int link_open(struct link *link, enum launcher_op op, struct slice fields, struct task *task,
               struct err *e);
 /* Never waits. */

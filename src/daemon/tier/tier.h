@@ -28,6 +28,7 @@ struct machine {
     } state;
     struct err failure;
     int control_fd;      /* a byte stream to the guest, for the owner to take */
+    int door_fd;         /* another, for the gate; likewise */
     json_t *enforced;    /* from the code that enforces it */
     const char *warning; /* about a default limit that has only a substitute, or NULL */
     struct usage usage;

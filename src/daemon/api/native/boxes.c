@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "daemon/core/door/manifest.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/store/store.h"
@@ -15,13 +16,29 @@ static void hold(struct exchange *x)
     x->peer->holds_boxes = true;
 }
 
+/* 0 until the manifest is there; then 1 with the box, or -1. */
+static int find_or_create(struct exchange *x, struct err *e)
+{
+    /* A repeat gets its box whatever has become of the manifest and the store since. */
+    int found = box_find_repeat(x->json, x->idempotency_key, &x->box, e);
+    if (found != 0)
+        return found;
+    AUTO_JSON json_t *manifest = NULL;
+    int fetched = manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
+    if (fetched <= 0)
+        return fetched;
+    struct box_request *request = box_request_parse(x->json, manifest, x->peer->principal, e);
+    x->box = request ? box_create(request, x->idempotency_key, e) : NULL;
+    return x->box ? 1 : -1;
+}
+
 int api_create_box(struct exchange *x, struct err *e)
 {
-    if (exchange_begins(x)) {
-        struct box_request *request = box_request_parse(x->json, x->peer->principal, e);
-        x->box = request ? box_create(request, x->idempotency_key, e) : NULL;
-        if (!x->box)
-            return -1;
+    if (!x->box) {
+        int made = find_or_create(x, e);
+        if (made <= 0)
+            return made;
+        link_close(&x->manifest);
         bell_listen(&x->box->changed, &x->listener, &x->peer->task);
         if (box_has_setting(x->box, "ephemeral"))
             hold(x);
@@ -117,9 +134,12 @@ int api_renew_box(struct exchange *x, struct err *e)
     fields_duration(&f, "ttl", &ttl);
     if (!ttl)
         fields_refuse(&f, "ttl", "given");
-    if (fields_finish(&f) < 0 || box_renew(x->box, ttl, e) < 0)
-        return -1;
-    return api_show_box(x, e);
+    AUTO_JSON json_t *manifest = NULL;
+    int fetched =
+        fields_finish(&f) < 0 ? -1 : manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
+    if (fetched <= 0)
+        return fetched;
+    return box_renew(x->box, ttl, manifest, e) < 0 ? -1 : api_show_box(x, e);
 }
 
 int api_hold_box(struct exchange *x, struct err *e)

@@ -19,7 +19,8 @@ static int begin(struct exchange *x, struct err *e)
 static json_t *next_events(struct exchange *x, size_t limit)
 {
     struct event_filter filter = {x->cursor, exchange_parameter(x, "session"),
-                                  exchange_parameter(x, "workflow"), x->position};
+                                  exchange_parameter(x, "workflow"), exchange_parameter(x, "type"),
+                                  x->position};
     json_t *events = store_next_events(&filter, limit);
     x->position = filter.after;
     return events;

@@ -15,6 +15,8 @@ handler api_start_process, api_list_processes, api_show_process, api_kill_proces
 handler api_exec, api_read_output, api_write_stdin;
 handler api_read_file, api_write_file, api_remove_file, api_stat_file, api_list_directory,
     api_make_directory, api_move_file, api_read_tree, api_write_tree, api_watch_files;
+handler api_allow, api_revoke, api_show_policy, api_set_secret, api_list_secrets, api_delete_secret,
+    api_show_jwks;
 handler api_list_events;
 
 /* Notes when the daemon started. */

@@ -6,7 +6,7 @@
 
 const struct route NATIVE_ROUTES[] = {
     {"POST", BOX "/exec", api_exec, "encoding", .body = BODY_JSON},
-    {"POST", "/v1/boxes", api_create_box, .body = BODY_JSON},
+    {"POST", "/v1/boxes", api_create_box, .body = BODY_JSON, .large_body = true},
     {"GET", "/v1/boxes", api_list_boxes, .parameters = "all label session workflow limit after"},
     {"GET", BOX, .handle = api_show_box},
     {"DELETE", BOX, .handle = api_delete_box},
@@ -16,6 +16,14 @@ const struct route NATIVE_ROUTES[] = {
     {"POST", BOX "/hold", .handle = api_hold_box},
     {"GET", BOX "/out", .handle = api_read_out},
     {"DELETE", BOX "/out", .handle = api_drop_out},
+
+    {"POST", BOX "/allow", api_allow, .body = BODY_JSON, .large_body = true},
+    {"POST", BOX "/revoke", api_revoke, .body = BODY_JSON},
+    {"GET", BOX "/policy", .handle = api_show_policy},
+    {"GET", "/v1/secrets", api_list_secrets, .parameters = "limit after"},
+    {"PUT", "/v1/secrets/{name}", api_set_secret, .body = BODY_JSON},
+    {"DELETE", "/v1/secrets/{name}", .handle = api_delete_secret},
+    {"GET", "/v1/jwks", .handle = api_show_jwks},
 
     {"POST", BOX "/processes", api_start_process, .body = BODY_JSON},
     {"GET", BOX "/processes", api_list_processes, .parameters = "all limit after"},
@@ -37,7 +45,8 @@ const struct route NATIVE_ROUTES[] = {
     {"PUT", FILES "/tree", api_write_tree, "path user", .body = BODY_STREAM},
     {"GET", FILES "/watch", api_watch_files, .parameters = "path user recursive"},
 
-    {"GET", "/v1/events", api_list_events, .parameters = "box session workflow follow limit after"},
+    {"GET", "/v1/events", api_list_events,
+     .parameters = "box session workflow type follow limit after"},
     {"GET", "/v1/daemon", api_show_daemon, .any_version = true},
     {"POST", "/v1/daemon/stop", api_stop_daemon, .any_version = true},
     {0},

@@ -32,27 +32,14 @@ static int begin_exec(struct exchange *x, struct err *e)
     return x->stream ? 0 : -1;
 }
 
-/* A command need not read its input, so how this goes is no part of the result. */
-static void feed_input(struct exchange *x)
-{
-    struct buf *input = &x->command.input;
-    while (input->len && stream_has_room(x->stream)) {
-        size_t len = min_u64(input->len, FRAME_MAX_DATA);
-        stream_send(x->stream, slice_of(input->data, len));
-        buf_consume(input, len);
-    }
-    if (!input->len && !x->sent_eof)
-        stream_send_eof(x->stream);
-    x->sent_eof = !input->len;
-}
-
 int api_exec(struct exchange *x, struct err *e)
 {
     bool base64;
     if (read_encoding(x, &base64, e) < 0 || (exchange_begins(x) && begin_exec(x, e) < 0))
         return -1;
+    /* A command need not read its input, so how this goes is no part of the result. */
     if (x->stream)
-        feed_input(x);
+        stream_feed(x->stream, &x->command.input, &x->sent_eof);
     struct output_piece piece;
     enum output_status status;
     while ((status = output_next(x->output, &piece, e)) == OUTPUT_PIECE)

@@ -60,9 +60,10 @@ static void hear_ready(struct machine *machine, struct slice m, struct packet_fd
         msg_get_u64(m, LF_HAS_PIDS_CGROUP, 0) ? "cgroup" : "rlimit", "disk",
         storage == STORAGE_DIRECTORY ? "polled" : "quota", "storage", storage_kind_name(storage),
         "usr", msg_get_u64(m, LF_HAS_WRITABLE_USR, 0) ? "overlay" : "read-only", "network",
-        "loopback", "seccomp", "allow-list");
+        msg_get_u64(m, LF_HAS_REDIRECT, 0) ? "redirect" : "listeners", "seccomp", "allow-list");
     machine->warning = warning_for(rootless, cpu, memory, storage != STORAGE_DIRECTORY);
     machine->control_fd = fd_take(&channels->fd[0]);
+    machine->door_fd = fd_take(&channels->fd[1]);
     machine->state = MACHINE_RUNNING;
     read_usage(m, &machine->usage);
 }
@@ -161,7 +162,8 @@ static void container_step(void *context)
 static struct container *container_new(const char *id, struct task *owner)
 {
     struct container *c = mem_zalloc(sizeof *c);
-    c->machine = (struct machine){.tier = &TIER_CONTAINER, .owner = owner, .control_fd = -1};
+    c->machine =
+        (struct machine){.tier = &TIER_CONTAINER, .owner = owner, .control_fd = -1, .door_fd = -1};
     c->keeper.fd = c->removal.fd = -1;
     read_usage(slice_str(""), &c->machine.usage);
     snprintf(c->id, sizeof c->id, "%s", id);
@@ -229,6 +231,7 @@ static void container_release(struct machine *machine)
     link_close(&c->removal);
     task_drop(&c->task);
     fd_drop(&machine->control_fd);
+    fd_drop(&machine->door_fd);
     json_decref(machine->enforced);
     free(c);
 }

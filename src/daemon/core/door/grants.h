@@ -1,0 +1,47 @@
+/* grants.h: all that a box may do beyond its door, as one value. A change makes a new one. */
+#pragma once
+
+#include "json/json.h"
+
+#define AUTO_GRANTS __attribute__((cleanup(grants_free)))
+
+/* The members of a request that this file reads. */
+#define GRANTS_KEYS "allow secrets secret_values mirrors upstream"
+
+struct grants {
+    /* In the box's record. */
+    json_t *policy;   /* a revision of policy/compile.h */
+    json_t *revision; /* its hash */
+    json_t *sources;  /* {NAME: the API's word for where that secret comes from} */
+    json_t *env;      /* what furnishing has added for the box's commands */
+
+    /* Sealed, and so NULL in a box that has ended. */
+    /* {NAME: {value} | {store} | {command: HANDLE, value?, expires_at?, renew_at?}}. An entry that
+     * a change leaves alone is shared by both values, and leases.c renews it in place. */
+    json_t *secrets;
+    json_t *upstream;
+
+    /* Not stored: the request's mirrors that are in force, without their secrets. */
+    json_t *mirrors;
+};
+
+/* These fill *out, which starts zeroed and is the caller's to free even on failure. */
+int grants_create(const json_t *request, const json_t *manifest, struct grants *out, struct err *e);
+int grants_widen(const struct grants *now, const json_t *request, const json_t *manifest,
+                 struct grants *out, struct err *e);
+int grants_narrow(const struct grants *now, const json_t *request, struct grants *out,
+                  struct err *e);
+void grants_free(struct grants *grants);
+
+bool grants_have_rules(const struct grants *grants);
+/* SHA-256 of the revision's canonical JSON, as a string. */
+json_t *grants_hash(const json_t *policy);
+/* A copy of a create request from which all that is or leads to a secret has been taken. */
+json_t *grants_censor(const json_t *request);
+
+/* In values.c. */
+/* Gives each secret of out->policy an entry: from the request, from `now`, or from the store. */
+int grants_bind_secrets(const struct grants *now, const json_t *request, struct grants *out,
+                        struct err *e);
+/* {NAME: {value, expires_at?}}, with what the store holds at this moment. */
+json_t *grants_values(const struct grants *grants);
