@@ -114,6 +114,8 @@ void box_warn(struct box *box, const char *text);
 void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience);
 bool box_lost_patience(const struct box *box);
 bool box_just_had_oom(const struct box *box);
+/* Takes the request. */
+void box_launch(struct box *box, struct box_request *request);
 void box_adopt(const json_t *record);
 /* Moves an ending box on; returns whether to call again at once. */
 bool box_end_step(struct box *box);

@@ -1,0 +1,69 @@
+/* A new box, from its checked request to its first record, and how its start turned out. */
+#include "daemon/core/box.h"
+
+#include "base/clock.h"
+#include "daemon/store/store.h"
+
+#include <string.h>
+
+static int check_name_is_free(const char *name, struct err *e)
+{
+    struct err unused;
+    AUTO_BOX struct box *other = name ? box_find(name, &unused) : NULL;
+    if (!other || (other->reason && strcmp(other->id, name) != 0))
+        return 0;
+    err_set(e, &ERR_CONFLICT, "the name '%s' is taken by box %s", name, other->id);
+    return err_remedy(e, "Choose another name, or remove that box with `hutch rm %s`.", other->id);
+}
+
+static struct box *start_new(struct box_request *request, const char *key, struct err *e)
+{
+    if (check_name_is_free(json_text_at(request->settings, "name", NULL), e) < 0)
+        return NULL;
+    AUTO_JSON json_t *record =
+        json_pack("{s:O,s:s?,s:s,s:I,s:I,s:o}", "settings", request->settings, "request_key", key,
+                  "request_digest", request->digest.text, "created_at", (json_int_t)clock_wall_ms(),
+                  "expires_at", (json_int_t)request->spec.deadline, "door",
+                  door_record(&request->grants, request->own_env));
+    AUTO_BOX struct box *box = box_from_record(record);
+    box->phase = BOX_LAUNCHING;
+    box->out = request->keep_out ? OUT_PENDING : OUT_NONE;
+    box_save(box);
+    if (store_commit(e) < 0)
+        return NULL;
+    box_launch(box, request);
+    return box_reference(box);
+}
+
+int box_find_repeat(const json_t *body, const char *key, struct box **out, struct err *e)
+{
+    AUTO_JSON json_t *earlier = key ? store_find_box_by_key(key) : NULL;
+    if (!earlier)
+        return 0;
+    if (strcmp(json_text_at(earlier, "request_digest", ""), box_request_digest(body).text) != 0) {
+        err_set(e, &ERR_CONFLICT, "this Idempotency-Key was used for a different request");
+        return err_remedy(e, "Use a new key for each new box.");
+    }
+    *out = box_from_record(earlier);
+    return 1;
+}
+
+struct box *box_create(struct box_request *request, const char *key, struct err *e)
+{
+    struct box *box = start_new(request, key, e);
+    if (!box)
+        box_request_free(request);
+    return box;
+}
+
+int box_start_outcome(const struct box *box, struct err *e)
+{
+    /* A failure is reported once nothing of the box is left. */
+    if (box->failure.kind && box->phase == BOX_ENDED) {
+        *e = box->failure;
+        return -1;
+    }
+    if (box->failure.kind || box->phase < BOX_RUNNING)
+        return 0;
+    return box->created ? 1 : box_check_running(box, e);
+}
