@@ -239,7 +239,7 @@ void box_request_free(struct box_request *request)
         return;
     json_decref(request->settings);
     json_decref(request->own_env);
-    grants_free(&request->grants);
+    grants_clear(&request->grants);
     buf_free(&request->guest_settings);
     command_free(&request->main);
     free(request);

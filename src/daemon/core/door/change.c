@@ -132,7 +132,7 @@ static int apply(struct box *box, struct change *c, struct err *e)
     int outcome = is_awaited ? door_await(door, c->version, c->published_at, e) : 1;
     if (outcome == 0)
         return 0;
-    /* A gate that refuses grants has dropped the old ones too, which is all that a revoke asks. */
+    /* Whatever else the gate could not do, it has dropped the old grants, as a revoke asks. */
     const struct err *refusal = door->cut_off.kind ? &door->cut_off : &door->refusal;
     if (outcome > 0 && (c->kind == CHANGE_REVOKE || !refusal->kind)) {
         swap_pass_on_warnings(box);
@@ -173,7 +173,7 @@ static void finish_first(struct door *door)
     STAILQ_REMOVE_HEAD(&door->changes, link);
     c->phase = OVER;
     json_decrefp(&c->request);
-    grants_free(&c->spare);
+    grants_clear(&c->spare);
     link_close(&c->manifest);
     lease_drop(&c->mint);
     placing_drop(&c->placing);

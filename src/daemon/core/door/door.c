@@ -35,7 +35,7 @@ void door_load(struct box *box, const json_t *record)
 
 void door_free(struct door *door)
 {
-    grants_free(&door->grants);
+    grants_clear(&door->grants);
     json_decref(door->own_env);
     json_decref(door->used);
 }

@@ -21,7 +21,7 @@ struct door {
     int fd;
     uint64_t version, sent, in_force; /* 0 before the first */
     uint64_t store_version;           /* the last that a stored secret caused */
-    struct err refusal;               /* the gate's, of the version in force: nothing is granted */
+    struct err refusal;               /* what the gate could not do of that version */
     uint64_t generation;              /* of the gate that it was last attached to */
     struct ticket ticket;
     bool fresh, misreported;

@@ -64,10 +64,10 @@ static void hear_answer(struct box *box)
     if (door->ticket.state != TICKET_DONE && door->ticket.state != TICKET_FAILED)
         return;
     door->refusal = door->ticket.failure;
+    if (door->ticket.state == TICKET_FAILED && !door->cut_off.kind && !changes_can_undo(door))
+        report_loss(box, &door->refusal);
     ticket_drop(&door->ticket);
     note_in_force(door, door->sent);
-    if (door->refusal.kind && !door->cut_off.kind && !changes_can_undo(door))
-        report_loss(box, &door->refusal);
 }
 
 static void tell_gate(struct box *box)

@@ -53,8 +53,14 @@ static void hear_done(const json_t *message)
         return;
     ticket_drop(ticket);
     ticket->state = json_is_object(json_object_get(message, "error")) ? TICKET_FAILED : TICKET_DONE;
-    if (ticket->state == TICKET_FAILED)
+    json_t *taken = json_object_get(message, "taken");
+    if (ticket->state == TICKET_FAILED) {
         json_to_err(message, &ticket->failure);
+    } else if (json_is_object(taken)) {
+        AUTO_JSON json_t *body = json_pack("{s:O}", "error", taken);
+        json_to_err(body, &ticket->failure);
+        ticket->failure.kind = &ERR_CONFLICT; /* the guest does not choose the status */
+    }
     task_wake(ticket->owner);
 }
 

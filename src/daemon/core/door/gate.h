@@ -11,7 +11,7 @@ struct ticket {
     enum {
         TICKET_UNUSED,
         TICKET_WAITING,
-        TICKET_DONE,
+        TICKET_DONE,   /* with a `failure` if a port that is to be forwarded is taken */
         TICKET_FAILED, /* `failure` says why */
         TICKET_LOST,   /* with its gate */
     } state;

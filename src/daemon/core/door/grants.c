@@ -180,7 +180,7 @@ int grants_narrow(const struct grants *now, const json_t *request, struct grants
     return complete(now, NULL, out, e);
 }
 
-void grants_free(struct grants *grants)
+void grants_clear(struct grants *grants)
 {
     json_t *members[] = {grants->policy,  grants->revision, grants->sources, grants->env,
                          grants->secrets, grants->upstream, grants->mirrors};

@@ -3,7 +3,7 @@
 
 #include "json/json.h"
 
-#define AUTO_GRANTS __attribute__((cleanup(grants_free)))
+#define AUTO_GRANTS __attribute__((cleanup(grants_clear)))
 
 /* The members of a request that this file reads. */
 #define GRANTS_KEYS "allow secrets secret_values mirrors upstream"
@@ -31,7 +31,7 @@ int grants_widen(const struct grants *now, const json_t *request, const json_t *
                  struct grants *out, struct err *e);
 int grants_narrow(const struct grants *now, const json_t *request, struct grants *out,
                   struct err *e);
-void grants_free(struct grants *grants);
+void grants_clear(struct grants *grants);
 
 bool grants_have_rules(const struct grants *grants);
 /* SHA-256 of the revision's canonical JSON, as a string. */
