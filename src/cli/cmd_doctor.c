@@ -24,17 +24,20 @@ static int run_true(struct conn *conn, const json_t *box, struct err *e)
     return err_remedy(e, "Read daemon.log in HUTCH_HOME.");
 }
 
-static void try_box(struct conn *conn, struct trial *trial, struct err *e)
+static void try_box(const struct args *args, struct conn *conn, struct trial *trial, struct err *e)
 {
     AUTO_BUF struct buf url = api_url("/v1/daemon");
     trial->daemon = api_call(conn, API_GET, &url, NULL, e);
     if (!trial->daemon)
         return;
     AUTO_CONN struct conn holder = CONN_INIT;
-    AUTO_NEW_BOX struct new_box plan = {.quiet = true,
-                                        .request = json_pack("{s:b,s:s,s:{s:[s],s:s}}", "ephemeral",
-                                                             true, "workflow", "doctor", "main",
-                                                             "argv", "true", "timeout", "30s")};
+    /* Prepared like any other, since the manifest's default profile may need things of ours. */
+    AUTO_NEW_BOX struct new_box plan = {.quiet = true};
+    if (new_box_prepare(args, &plan, e) < 0)
+        return;
+    json_object_update_new(plan.request,
+                           json_pack("{s:b,s:s,s:{s:[s],s:s}}", "ephemeral", true, "workflow",
+                                     "doctor", "main", "argv", "true", "timeout", "30s"));
     trial->box = new_box_create(&holder, &plan, e);
     if (!trial->box)
         return;
@@ -53,10 +56,10 @@ static void print_check(const json_t *check)
         print_line("%22s fix: %s", "", field_text(check, "fix"));
 }
 
-static int examine(struct conn *conn, bool json, struct err *e)
+static int examine(const struct args *args, struct conn *conn, bool json, struct err *e)
 {
     struct trial trial = {0};
-    try_box(conn, &trial, e);
+    try_box(args, conn, &trial, e);
     AUTO_JSON json_t *checks = checks_make(&trial);
     json_decref(trial.daemon);
     json_decref(trial.box);
@@ -97,7 +100,7 @@ static int fix(bool json, struct err *e)
 static int doctor(const struct args *args, struct conn *conn, struct err *e)
 {
     bool json = args_has(args, OPT_JSON);
-    return args_has(args, OPT_FIX) ? fix(json, e) : examine(conn, json, e);
+    return args_has(args, OPT_FIX) ? fix(json, e) : examine(args, conn, json, e);
 }
 
 const struct command COMMAND_DOCTOR = {

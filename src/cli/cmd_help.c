@@ -19,10 +19,8 @@ static void print_examples(const char *examples)
     }
 }
 
-static void print_options(const char *heading, uint64_t options)
+static void print_options(uint64_t options)
 {
-    if (options)
-        print_heading(heading);
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
         const struct option_spec *spec = &OPTIONS[id];
         if (!(options & OPTION(id)))
@@ -49,8 +47,13 @@ void command_print_help(const struct command *command)
     if (command->actions)
         print_commands("Actions", command->actions, 16);
     uint64_t for_box = (command->options & BOX_OPTIONS) == BOX_OPTIONS ? BOX_OPTIONS : 0;
-    print_options("Options", (command->options & ~for_box) | OPTION(OPT_HELP));
-    print_options("Box options (with their defaults)", for_box);
+    uint64_t last = (command->options & OPTION(OPT_JSON)) | OPTION(OPT_HELP);
+    print_heading("Options");
+    print_options(command->options & ~for_box & ~last);
+    print_options(last);
+    if (for_box)
+        print_heading("Box options (with their defaults)");
+    print_options(for_box);
     print_examples(command->examples);
 }
 

@@ -46,7 +46,7 @@ static int run(const struct args *args, struct conn *conn, struct err *e)
 {
     bool detach = args_has(args, OPT_DETACH), json = args_has(args, OPT_JSON);
     AUTO_JSON json_t *command = new_process_request(args, !detach, e);
-    AUTO_NEW_BOX struct new_box plan = {.usual_ttl_ms = HOURS(24)};
+    AUTO_NEW_BOX struct new_box plan = {.policy.default_ttl_seconds = HOURS(24) / 1000};
     if (!command || new_box_prepare(args, &plan, e) < 0)
         return -1;
     json_object_set(plan.request, "main", command);

@@ -64,7 +64,8 @@ static struct policy_inputs inputs_of(const struct local_policy *p)
                                   .profile = p->profile,
                                   .allow = p->allow,
                                   .secrets = p->secrets,
-                                  .mirrors = p->mirrors};
+                                  .mirrors = p->mirrors,
+                                  .default_ttl_seconds = p->default_ttl_seconds};
 }
 
 int local_policy_find_mirrors(struct local_policy *p, struct err *e)

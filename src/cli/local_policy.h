@@ -11,6 +11,7 @@ struct local_policy {
     const char *file_path, *profile;
     struct buf file_text;
     json_t *allow, *secrets, *mirrors;
+    int64_t default_ttl_seconds; /* may be set beforehand, as in policy_inputs */
     json_t *revision;
 };
 

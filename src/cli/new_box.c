@@ -63,14 +63,17 @@ static json_t *given_labels(const struct args *args)
     return labels;
 }
 
-static void choose_ttl(struct new_box *plan)
+/* The daemon knows only create's default, so another is sent as what the policy made of it. */
+static void put_default_ttl(struct new_box *plan)
 {
-    json_t *limits = json_object_get(plan->request, "limits");
-    const json_t *ruled = json_object_get(json_object_get(plan->policy.revision, "box"), "limits");
-    if (!plan->usual_ttl_ms || json_object_get(limits, "ttl") || json_object_get(ruled, "ttl"))
+    const struct local_policy *policy = &plan->policy;
+    json_t *limits = field_object(plan->request, "limits");
+    if (!policy->default_ttl_seconds || json_object_get(limits, "ttl"))
         return;
-    uint64_t ttl = min_u64(plan->usual_ttl_ms, policy_longest_ttl(plan->policy.manifest));
-    json_object_set_new(limits, "ttl", json_duration(ttl));
+    json_t *ruled = json_object_get(json_object_get(policy->revision, "box"), "limits");
+    json_object_set_new(limits, "ttl",
+                        ruled ? json_incref(json_object_get(ruled, "ttl"))
+                              : json_integer(policy->default_ttl_seconds));
 }
 
 static int apply_policy(const struct args *args, struct new_box *plan, struct err *e)
@@ -79,7 +82,7 @@ static int apply_policy(const struct args *args, struct new_box *plan, struct er
     if (local_policy_read(policy, args, e) < 0 ||
         (!local_policy_is_empty(policy) && local_policy_compile(policy, plan->request, e) < 0))
         return -1;
-    choose_ttl(plan);
+    put_default_ttl(plan);
     local_policy_put(policy, plan->request);
     bool goes_out = json_array_size(json_object_get(policy->revision, "rules")) > 0;
     if ((goes_out || args_has(args, OPT_CA)) && upstream_put(args, plan->request, e) < 0)

@@ -13,9 +13,8 @@ struct new_box {
     struct grants grants;
     struct local_policy policy;
     struct minters minters;
-    int64_t usual_ttl_ms; /* if neither --ttl nor the profile gives one; 0 for the daemon's */
-    char *out_path;       /* NULL without --out */
-    bool quiet;           /* about warnings */
+    char *out_path; /* NULL without --out */
+    bool quiet;     /* about warnings */
 };
 
 #define AUTO_NEW_BOX __attribute__((cleanup(new_box_free)))
