@@ -15,13 +15,9 @@ static bool rules_survive(const struct policy *before, const struct policy *afte
     const struct hosts one = hosts_one(host);
     struct selection was = grants_select(&before->grants, &one, port);
     struct selection now = grants_select(&after->grants, &one, port);
-    for (const struct grant *grant = NULL; (grant = selection_next(&was, grant));) {
-        /* The destinations have been compared, and an unpinned rule follows its neighbour's pin. */
-        struct selection here = now;
-        here.pinned = grant->pinned ? now.pinned : NULL;
-        if (!selection_covers(&here, grant))
+    for (const struct grant *grant = NULL; (grant = selection_next(&was, grant));)
+        if (!selection_covers(&now, grant))
             return false;
-    }
     return true;
 }
 

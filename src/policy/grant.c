@@ -120,10 +120,21 @@ struct selection grants_select(const struct grants *set, const struct hosts *hos
     return s;
 }
 
-/* NULL stands for every method, or every path. */
-static bool covers_request(const struct selection *s, const char *method, const char *pattern)
+static const struct grant *next_like(const struct selection *s, const struct grant *wanted,
+                                     const struct grant *grant)
 {
-    for (const struct grant *grant = NULL; (grant = selection_next(s, grant));) {
+    const json_t *pin = json_object_get(wanted->rule, "to");
+    while ((grant = selection_next(s, grant)))
+        if (pin ? json_equal(pin, json_object_get(grant->rule, "to")) : !grant->pinned)
+            break;
+    return grant;
+}
+
+/* NULL stands for every method, or every path. */
+static bool covers_request(const struct selection *s, const struct grant *wanted,
+                           const char *method, const char *pattern)
+{
+    for (const struct grant *grant = NULL; (grant = next_like(s, wanted, grant));) {
         const json_t *methods = json_object_get(grant->rule, "methods");
         const json_t *paths = json_object_get(grant->rule, "paths");
         if (methods && !(method && list_has_text(methods, method)))
@@ -137,24 +148,23 @@ static bool covers_request(const struct selection *s, const char *method, const 
     return false;
 }
 
-static const json_t *pin_of(const struct grant *grant)
-{
-    return grant && grant->pinned ? json_object_get(grant->rule, "to") : json_null();
-}
-
 bool selection_covers(const struct selection *s, const struct grant *wanted)
 {
-    if (!s->narrowest || (wanted->private && !s->private) || (wanted->identity && !s->identity))
+    bool private = false, identity = false, any_protocol = false;
+    for (const struct grant *grant = NULL; (grant = next_like(s, wanted, grant));) {
+        private = private || grant->private;
+        identity = identity || grant->identity;
+        any_protocol = any_protocol || !grant->restricts_requests;
+    }
+    if ((wanted->private && !private) || (wanted->identity && !identity))
         return false;
-    if (!json_equal(pin_of(s->pinned), pin_of(wanted)))
-        return false;
-    if (!s->restricts_requests || !wanted->restricts_requests)
-        return !s->restricts_requests;
+    if (any_protocol || !wanted->restricts_requests)
+        return any_protocol;
     const json_t *methods = json_object_get(wanted->rule, "methods");
     const json_t *paths = json_object_get(wanted->rule, "paths");
     for (size_t i = 0; i < max_u64(json_array_size(methods), 1); i++)
         for (size_t j = 0; j < max_u64(json_array_size(paths), 1); j++)
-            if (!covers_request(s, methods ? list_text(methods, i) : NULL,
+            if (!covers_request(s, wanted, methods ? list_text(methods, i) : NULL,
                                 paths ? list_text(paths, j) : NULL))
                 return false;
     return true;

@@ -55,6 +55,6 @@ struct selection {
 struct selection grants_select(const struct grants *set, const struct hosts *hosts, uint16_t port);
 /* Start with NULL. Returns NULL after the last. */
 const struct grant *selection_next(const struct selection *s, const struct grant *previous);
-/* Whether the selection allows all that `wanted` does, and leads to the same place. Caps are not
+/* Whether those of the selection that lead where `wanted` does allow all that it does. Caps are not
  * compared. */
 bool selection_covers(const struct selection *s, const struct grant *wanted);

@@ -32,7 +32,7 @@ static int refuse(struct slice text, const char *problem, const char *fix, struc
     return err_remedy(e, "%s", fix);
 }
 
-/* A URL may hold a password or a token, so only its host is ever quoted. */
+/* A URL may hold a password or a token, so only its host is quoted, and only where that is sure. */
 static int refuse_url(struct slice text, struct err *e)
 {
     struct slice part;
@@ -40,15 +40,19 @@ static int refuse_url(struct slice text, struct err *e)
         slice_split(&text, '/', &part);
         slice_split(&text, '/', &part);
     }
-    while (holds(text, "@"))
-        slice_split(&text, '@', &part);
+    struct slice authority, rest = text;
+    slice_split(&rest, '/', &authority);
+    while (holds(authority, "@"))
+        slice_split(&authority, '@', &part);
     size_t len = 0;
-    while (len < min_u64(text.len, QUOTED_MAX) &&
-           (isalnum(text.ptr[len]) || (text.ptr[len] && strchr("*._-:[]", text.ptr[len]))))
+    while (len < min_u64(authority.len, QUOTED_MAX) && authority.ptr[len] &&
+           (isalnum(authority.ptr[len]) || strchr("*._-:[]", authority.ptr[len])))
         len++;
+    bool is_sure = len > 0 && !holds(rest, "@") && !(holds(text, "?") && holds(text, "@"));
+    part = is_sure ? slice_of(authority.ptr, len) : slice_str("HOST or HOST:PORT");
     err_set(e, &ERR_INVALID, "this is a URL, or part of one, and not a host");
-    return err_remedy(e, "Write the host alone, with no scheme, user or path: %.*s",
-                      len ? (int)len : INT32_MAX, len ? (const char *)text.ptr : "api.example.com");
+    return err_remedy(e, "Write the host alone, with no scheme, user or path: %.*s", (int)part.len,
+                      (const char *)part.ptr);
 }
 
 static bool looks_like_url(struct slice text)
