@@ -50,10 +50,11 @@ struct box *boxes_find_peer(const struct box *box, const char *id_or_name)
     return named;
 }
 
-static void answer_tickets(struct tenant *t)
+static void answer_tickets(struct tenant *t, json_t *taken)
 {
     for (size_t i = 0; i < json_array_size(t->tickets); i++)
-        link_done(json_array_get(t->tickets, i), NULL);
+        link_send(json_pack("{s:s,s:O,s:O*}", "op", "done", "ticket", json_array_get(t->tickets, i),
+                            "taken", taken));
     json_array_clear(t->tickets);
 }
 
@@ -80,7 +81,7 @@ static void detach(struct tenant *t)
     flow_close(&t->forwards, false);
     channel_free(box->channel);
     reporter_close(box);
-    answer_tickets(t);
+    answer_tickets(t, NULL);
     exchange_forget_box(box);
     meters_free(box);
     policy_free(box->policy);
@@ -93,14 +94,17 @@ static void detach(struct tenant *t)
     free(t);
 }
 
-/* A port that is taken in the box does not undo the revision, so it is an event and no error. */
-static void report_taken_port(struct box *box, struct slice farewell)
+static void hear_forwards(struct tenant *t, struct slice farewell)
 {
     struct err e;
-    if (msg_get_err(farewell, &e) < 0)
-        box_report(box, "network.failed",
+    bool is_taken = msg_get_err(farewell, &e) < 0;
+    AUTO_JSON json_t *taken = is_taken ? json_from_err(&e) : NULL;
+    if (is_taken && json_array_size(t->tickets) == 0)
+        box_report(&t->box, "network.failed",
                    json_pack("{s:s,s:n,s:s}", "host", "localhost", "port", "message",
-                             "a forwarded port is already in use in the box"));
+                             "a forwarded port is in use in the box"));
+    answer_tickets(t, json_object_get(taken, "error"));
+    flow_close(&t->forwards, false);
 }
 
 static void tenant_step(void *context)
@@ -114,13 +118,11 @@ static void tenant_step(void *context)
         return;
     }
     const struct stream *forwards = stream_of(t->forwards);
-    if (forwards && !forwards->channel) {
-        report_taken_port(&t->box, buf_slice(&forwards->farewell));
-        flow_close(&t->forwards, false);
-    }
+    if (forwards && !forwards->channel)
+        hear_forwards(t, buf_slice(&forwards->farewell));
     int64_t left = t->forwards ? t->give_up_at - clock_steady_ms() : 0;
     if (left <= 0)
-        answer_tickets(t);
+        answer_tickets(t, NULL);
     task_wake_in(&t->task, left > 0 ? left : -1);
 }
 

@@ -27,7 +27,8 @@
  * To the daemon.
  *
  * - ready {confinement, pid}: first. "seccomp+landlock", or "seccomp+mounts" without Landlock.
- * - done {ticket, error?}, an error being json_from_err()'s member
+ * - done {ticket, error?, taken?}, each like json_from_err()'s member. `taken` is the guest's word
+ *   that it cannot listen on a forwarded port; the grants are in force all the same.
  * - report {box, events: [{type, data}], used}. Every type starts with "network.".
  * - broken {box, cause}: its guest broke the rules of door.h, and it has been detached.
  *
