@@ -1,0 +1,158 @@
+"""A host that echoes a secret shows the box only a mask."""
+
+import asyncio
+import base64
+import gzip
+import json
+import socket
+import subprocess
+import threading
+import zlib
+from urllib.parse import quote
+
+import pytest
+
+from harness.asking import ask, talk
+from harness.box import output_of
+from harness.settings import DEADLINE, need
+
+pytestmark = pytest.mark.once
+
+SECRET = "sk/live+4f9a1c7e2b8d6035="
+MASK = "*" * len(SECRET)
+BEARER = {"Authorization": "Bearer $TOKEN"}
+
+
+@pytest.fixture
+def server(world):
+    return world.https("api.test")
+
+
+def box_for(hutch, rule):
+    hutch.env["TOKEN"] = SECRET
+    return hutch.create("--allow", rule, "--secret", "TOKEN@api.test")
+
+
+def test_each_part_of_a_response_is_masked_in_each_spelling(hutch, server):
+    def answer(request):
+        sent = request.headers["Authorization"].split()[1]
+        spellings = [sent, quote(SECRET, safe=""), json.dumps(SECRET).replace("/", "\\/")[1:-1]]
+        body = " ".join(spellings)
+        request.handler.wfile.write(
+            f"HTTP/1.1 401 No {sent}\r\nX-Echo: <{sent}>\r\nHutch-Gate: denied\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
+
+    server.answer = answer
+    box = box_for(hutch, server.pin)
+    pair = "git:" + box.ok("printenv TOKEN").strip()
+    as_basic = {"Authorization": "Basic " + base64.b64encode(pair.encode()).decode()}
+    bearer, basic = talk(box, ask(server.url, BEARER), ask(server.url, as_basic))
+    assert (bearer.reason, bearer.headers["x-echo"]) == (f"No {MASK}", f"<{MASK}>")
+    assert bearer.body == f"{MASK} {MASK}****** {MASK}*"
+    assert bearer.headers["content-length"] == str(len(bearer.body))
+    assert "hutch-gate" not in bearer.headers
+    assert set(basic.body + basic.headers["x-echo"]) == set("<* >")
+
+
+def test_a_compressed_echo_is_masked_and_an_unreadable_one_withheld(hutch, server):
+    import brotli
+
+    need("zstd")
+    text = f"<{SECRET}> and more\n".encode() * 20000
+    encoded = {
+        "identity": text,
+        "gzip": gzip.compress(text),
+        "deflate": zlib.compress(text),
+        "br": brotli.compress(text, quality=5),
+        "zstd": subprocess.check_output(["zstd", "-c"], input=text),
+        "compress": text,
+        "gzip,gzip": gzip.compress(gzip.compress(text)),
+        "x-gzip": gzip.compress(text)[:-20],
+    }
+
+    def answer(request):
+        coding = request.headers["Accept-Encoding"]
+        request.reply(encoded[coding], headers={"Content-Encoding": coding})
+
+    server.answer = answer
+    box = box_for(hutch, server.pin)
+    fetch = f"curl -sSf {server.url} -H 'Accept-Encoding: %s' -o body && uniq -c body"
+    for coding in list(encoded)[:5]:
+        assert box.ok(fetch % coding).split() == ["20000", f"<{MASK}>", "and", "more"], coding
+    assert "curl: (" in box.fails(fetch % "x-gzip")  # cut short, which must not look complete
+    head, *withheld = talk(
+        box,
+        ask(server.url, {"Accept-Encoding": "gzip"}, "HEAD"),
+        *(ask(server.url, {"Accept-Encoding": coding}) for coding in ("compress", "gzip,gzip")),
+    )
+    assert (head.status, head.headers.get("content-encoding")) == (200, None)
+    for reply in withheld:
+        assert "identity" in reply.refusal(502)["remedy"]
+
+
+def test_a_stream_is_held_only_within_a_secret_and_follows_its_rotation(hutch, server):
+    rotated = "sk-rotated-0b7d33e1"
+    may_go_on = threading.Semaphore(0)
+
+    def events():
+        yield b"data: one\n\n"
+        assert may_go_on.acquire(timeout=DEADLINE)
+        yield f"data: two {SECRET[:9]}".encode()
+        assert may_go_on.acquire(timeout=DEADLINE)
+        yield from (bytes([byte]) for byte in f"{SECRET[9:]} {rotated}\n\ndata: sk".encode())
+
+    server.answer = lambda r: r.reply(events(), headers={"Content-Type": "text/event-stream"})
+    box = box_for(hutch, server.pin)
+    process = box.start(f"curl -sSN {server.url}")
+    box.until_printed(process, b"data: one\n\n")
+    may_go_on.release()
+    box.until_printed(process, b"data: two ")
+    hutch("allow", box.id, "--secret", "TOKEN@api.test", env={"TOKEN": rotated})
+    may_go_on.release()
+    expected = f"data: one\n\ndata: two {MASK} {'*' * len(rotated)}\n\ndata: sk"
+    assert box.result(process)["exit_code"] == 0
+    assert output_of(box.api.get(f"{process}/output")).decode() == expected
+
+
+WEBSOCKET_CLIENT = """
+import asyncio, os, websockets
+async def main(compression):
+    headers = {"Authorization": "Bearer " + os.environ["TOKEN"]}
+    async with websockets.connect("wss://api.test/", extra_headers=headers,
+                                  compression=compression) as ws:
+        await ws.send("sk")
+        whole, pieces, long = [await ws.recv() for _ in range(3)]
+        print(len(ws.extensions), whole, pieces, long == whole * 20000)
+for compression in (None, "deflate"):
+    asyncio.run(main(compression))
+"""
+
+
+@pytest.fixture
+def websocket_port(world):
+    import websockets
+
+    async def echo(ws):
+        text = ws.request_headers["Authorization"].split()[1] + await ws.recv()
+        await ws.send(text)
+        await ws.send(list(text))
+        await ws.send(text * 20000)
+        await ws.wait_closed()
+
+    async def serve(listener, stop):
+        async with websockets.serve(echo, sock=listener, ssl=world.authority.context("api.test")):
+            await asyncio.to_thread(stop.wait)
+
+    listener, stop = socket.create_server(("127.0.0.1", 0)), threading.Event()
+    thread = threading.Thread(target=asyncio.run, args=(serve(listener, stop),), daemon=True)
+    thread.start()
+    yield listener.getsockname()[1]
+    stop.set()
+    thread.join(DEADLINE)
+
+
+def test_websocket_messages_are_masked_with_or_without_compression(hutch, websocket_port):
+    box = box_for(hutch, f"api.test:443=127.0.0.1:{websocket_port}")
+    lines = box.ok(["/usr/bin/python3", "-c", WEBSOCKET_CLIENT]).splitlines()
+    assert lines == [f"{extensions} {MASK}sk {MASK}sk True" for extensions in (0, 1)]
