@@ -68,12 +68,16 @@ static void note_request(struct turn *turn, const struct http_head *head)
     turn->awaits_continue = head->expects_continue;
     turn->up.body = turn->up.sent = head->body;
     turn->up.body.trailers = &turn->up.trailers;
-    for (size_t i = 0; i < head->header_count; i++) {
-        if (slice_equals_nocase(head->headers[i].name, "transfer-encoding")) {
-            turn->encoding_at = i;
+}
+
+/* Where Transfer-Encoding stood among the headers that are left, which all borrow from the head. */
+static void note_encoding(struct turn *turn, const struct http_head *head)
+{
+    for (size_t i = 0; i < head->header_count; i++)
+        if (slice_equals_nocase(head->headers[i].name, "transfer-encoding"))
             turn->encoding = head->headers[i].name;
-        }
-    }
+    for (size_t i = 0; turn->encoding.len && i < turn->request->header_count; i++)
+        turn->encoding_at += turn->request->headers[i].name.ptr < turn->encoding.ptr;
 }
 
 static void begin(struct http1 *h, const struct http_head *head)
@@ -92,6 +96,7 @@ static void begin(struct http1 *h, const struct http_head *head)
     }
     hop_copy_headers(request, head);
     hop_settle_request(request, head, &turn->options);
+    note_encoding(turn, head);
     turn->exchange = exchange_begin(h->conn, request);
     turn->offers_websocket = message_has(request, "upgrade");
     if (relay_has_answer(turn->exchange))

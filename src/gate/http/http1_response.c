@@ -79,7 +79,7 @@ static void open_tunnel(struct http1 *h)
     struct turn *turn = &h->turn;
     struct http_body endless = {.framing = HTTP_BODY_UNTIL_CLOSE};
     turn->up.body = turn->up.sent = turn->down.body = turn->down.sent = endless;
-    turn->up.done = turn->keeps_alive = turn->awaits_continue = false;
+    turn->up.done = turn->down.done = turn->keeps_alive = turn->awaits_continue = false;
 }
 
 static void send_final_head(struct http1 *h, const struct http_head *head, struct message *response)

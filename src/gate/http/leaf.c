@@ -122,7 +122,7 @@ static X509 *issue(const struct host_name *host, int64_t wall_ms)
 static bool is_current(const struct leaf *leaf, const struct host_name *host, int64_t wall_ms)
 {
     int64_t age = wall_ms - leaf->issued_at;
-    return leaf->certificate && !strcmp(leaf->host, host->text) && age > -HOURS(1) &&
+    return leaf->host && leaf->certificate && !strcmp(leaf->host, host->text) && age > -HOURS(1) &&
            age < DAYS(LEAF_RENEWED_AFTER_DAYS);
 }
 

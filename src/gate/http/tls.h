@@ -6,10 +6,10 @@
 
 #include "gate/conn.h"
 
-/* All that is read once tls_prepare() has returned. Ends with NULL; any may be missing. */
+/* All that is read after trust_prepare(). Ends with NULL; any may be missing. */
 extern const char *const TLS_TRUST_PATHS[];
 
-/* Before the gate is confined, if there is anything that could not be done afterwards. */
+/* Before the first flow is wrapped. The gate may be confined by then. */
 int tls_prepare(struct err *e);
 /* From the daemon's `keys` message. */
 int tls_take_keys(const json_t *keys, struct err *e);

@@ -17,7 +17,6 @@ int tls_prepare(struct err *e)
     /* Without a certificate there would be nothing to verify, and that would pass. */
     if (!SSL_CTX_set_cipher_list(context, "DEFAULT:!aNULL:!eNULL:!PSK:!SRP"))
         return err_set(e, &ERR_INTERNAL, "set up TLS: %s", tls_error_text(ERR_get_error()));
-    trust_prepare();
     return tls_inner_prepare(e);
 }
 

@@ -3,7 +3,7 @@
 
 #include <openssl/x509.h>
 
-/* Finds out where this distribution keeps its certificates. */
+/* Finds out where this distribution keeps its certificates. Before the gate is confined. */
 void trust_prepare(void);
 /* The system's and those in extra_pem, which may be empty. Borrowed until the next call; NULL on
  * failure. */
