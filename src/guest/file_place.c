@@ -13,9 +13,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/file.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MAX_CONTENT = 8 * 1024 * 1024 };
@@ -44,13 +42,17 @@ static void loan_end(const struct loan *loan)
     errno = saved;
 }
 
+/* Not by openat2(), which a box with a writable mount may not call. */
 static int open_plain_directory(int parent_fd, const char *name)
 {
-    struct open_how how = {
-        .flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-        .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV,
-    };
-    return (int)syscall(SYS_openat2, parent_fd, name, &how, sizeof how);
+    AUTO_FD int fd = dir_open(parent_fd, name);
+    struct statx about;
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, 0, &about) < 0)
+        return -1;
+    /* A kernel that cannot tell counts as a mount. */
+    errno = EXDEV;
+    return about.stx_attributes_mask & ~about.stx_attributes & STATX_ATTR_MOUNT_ROOT ? fd_take(&fd)
+                                                                                     : -1;
 }
 
 static int open_or_make(int parent_fd, const char *name)
@@ -74,9 +76,9 @@ static int become_owner(int dir_fd)
 
 static int explain(const char *path, struct err *e)
 {
-    if (errno != ELOOP && errno != EXDEV)
+    if (errno != ENOTDIR && errno != EXDEV)
         return err_file(e, "cannot place %s", path);
-    err_set(e, &ERR_ESCAPE, "cannot place %s: the way leads through a link or a mount", path);
+    err_set(e, &ERR_ESCAPE, "cannot place %s: a link, file or mount is in the way", path);
     return err_remedy(e, "Put a plain directory there, or set the tool up yourself.");
 }
 

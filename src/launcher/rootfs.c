@@ -117,8 +117,11 @@ static int mount_host_dirs(const struct launch *launch, struct rootfs *out, stru
 static void mount_package_database(const struct launch *launch)
 {
     AUTO_FD int lower = clone_as_lower(launch, AT_FDCWD, DPKG_DIR);
-    if (lower >= 0 && attach_on_stage(lower, "dpkg") == 0 && mkdir(STAGE_ROOT DPKG_DIR, 0755) == 0)
-        mount_writable(launch, "dpkg", "dpkg", STAGE_ROOT DPKG_DIR);
+    if (lower < 0 || attach_on_stage(lower, "dpkg") < 0 || mkdir(STAGE_ROOT DPKG_DIR, 0755) < 0 ||
+        mount_writable(launch, "dpkg", "dpkg", STAGE_ROOT DPKG_DIR) < 0)
+        return;
+    /* It names the host's accounts, and dpkg stops at one that the box lacks. */
+    file_create(AT_FDCWD, STAGE_ROOT DPKG_DIR "/statoverride", 0644, slice_str(""));
 }
 
 static int furnish(const struct launch *launch, struct err *e)

@@ -9,6 +9,15 @@
 
 enum { MAX_KEYRINGS = 32, MAX_KEYRING = 1024 * 1024 };
 
+static const char SETTINGS[] =
+    "Acquire::Languages \"none\";\n"
+    "# The box is the sandbox.\n"
+    "APT::Sandbox::User \"root\";\n"
+    "# The gate would deny the look-up.\n"
+    "Acquire::EnableSrvRecords \"false\";\n"
+    "# Packages expect the system's fixed accounts, which the image leaves out.\n"
+    "DPkg::Pre-Invoke { \"grep -q ^daemon: /etc/passwd || update-passwd >/dev/null\"; };\n";
+
 static size_t add_apt_keyrings(struct setup *s)
 {
     const json_t *keyrings = setup_collection(s, "keyrings", JSON_ARRAY);
@@ -66,7 +75,6 @@ void set_up_apt(struct setup *s)
     for (size_t i = 0; i < json_array_size(sources); i++)
         put_apt_source(s, json_array_get(sources, i), keyring_count);
     setup_finish(s, "/etc/apt/sources.list.d/hutch.sources");
-    /* The image has no _apt account, and the box is the sandbox. */
-    buf_printf(&s->text, "APT::Sandbox::User \"root\";\nAcquire::Languages \"none\";\n");
+    buf_printf(&s->text, "%s", SETTINGS);
     setup_finish(s, "/etc/apt/apt.conf.d/50hutch");
 }

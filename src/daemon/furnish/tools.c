@@ -2,12 +2,12 @@
 #include "daemon/furnish/setup.h"
 
 #include "base/mem.h"
+#include "policy/compile.h"
 
 #include <ctype.h>
 #include <string.h>
 
 #define LIST_CHARACTERS URL_CHARACTERS "*?,|"
-#define CARGO_TOKEN "hutch-mirror"
 
 enum { MAX_SETTINGS = 256 * 1024 };
 
@@ -92,6 +92,17 @@ static void set_cargo_variable(struct setup *s, const char *name, const char *ke
         furnishing_set(s->out, variable, value);
 }
 
+/* The gate takes the placeholder of any of the box's secrets, and puts in the one that applies. */
+static struct placeholder cargo_token(struct setup *s)
+{
+    const json_t *urls = setup_collection(s, "urls", JSON_ARRAY);
+    size_t i = 0;
+    while (i < json_array_size(urls) && !json_object_get(json_array_get(urls, i), "credential"))
+        i++;
+    AUTO_FREE char *secret = mem_format("cargo-mirror-%zu", i + 1);
+    return policy_placeholder(secret);
+}
+
 static void put_cargo_registry(struct setup *s, const char *name, const json_t *registry)
 {
     AUTO_FREE char *index = mem_format("sparse+%s", setup_url_at(s, registry, "index"));
@@ -99,9 +110,10 @@ static void put_cargo_registry(struct setup *s, const char *name, const json_t *
     set_cargo_variable(s, name, "INDEX", index);
     if (!json_is_true(json_object_get(registry, "needs_token")))
         return;
-    /* cargo asks a private registry nothing until it has a token. The gate replaces this one. */
-    buf_printf(&s->text, "token = \"" CARGO_TOKEN "\"\n");
-    set_cargo_variable(s, name, "TOKEN", CARGO_TOKEN);
+    /* cargo asks a private registry nothing until it has a token. */
+    const struct placeholder token = cargo_token(s);
+    buf_printf(&s->text, "token = \"%s\"\n", token.text);
+    set_cargo_variable(s, name, "TOKEN", token.text);
 }
 
 static void set_up_cargo(struct setup *s)

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define HASHED_DIR "/etc/ssl/certs"
+#define NSS_DIR FURNISH_USER_HOME "/.pki/nssdb"
 
 enum { MAX_HASHED = 8, CACHE_SIZE = 4 };
 
@@ -129,9 +130,11 @@ static int add_java_store(struct furnishing *out, const struct anchors *system,
 static int add_nss_store(struct furnishing *out, const struct anchors *own, struct err *e)
 {
     AUTO_BUF struct buf store = {.max = 2 * ANCHORS_MAX_BYTES};
-    if (anchors_write_nss(&store, own, e) < 0)
+    /* With keys from an earlier run, NSS would want the trust to be signed by them. */
+    if (anchors_write_nss(&store, own, e) < 0 ||
+        furnishing_add(out, NSS_DIR "/key4.db", slice_str(""), e) < 0)
         return -1;
-    return furnishing_add(out, FURNISH_USER_HOME "/.pki/nssdb/cert9.db", buf_slice(&store), e);
+    return furnishing_add(out, NSS_DIR "/cert9.db", buf_slice(&store), e);
 }
 
 static int build(const char *ca_certificate, const char *extra_ca, struct furnishing *out,
