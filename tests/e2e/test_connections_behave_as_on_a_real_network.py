@@ -1,0 +1,124 @@
+import hashlib
+import random
+import socket
+import threading
+
+import pytest
+
+from harness.box import output_of
+from harness.settings import DEADLINE, MIB
+
+OWN_SERVER = """
+import socket, sys
+with socket.create_server((sys.argv[1], 7)) as server:
+    for host in sys.argv[2:]:
+        client = socket.create_connection((host, 7))
+        server.accept()[0].sendall(b"inside")
+        print(client.recv(9).decode())
+    print(socket.create_connection(("mock.test", 7)).recv(9).decode())
+"""
+DATAGRAMS = """
+import errno, socket
+def attempt(host, protocol=0):
+    try:
+        socket.socket(socket.AF_INET, socket.SOCK_DGRAM, protocol).sendto(b"\\10" * 8, (host, 7))
+    except OSError as error:
+        return errno.errorcode[error.errno]
+    return "sent"
+server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+server.bind(("", 7))
+print(attempt("mock.test"), attempt("mock.test", socket.IPPROTO_ICMP), attempt("localhost"))
+print(server.recvfrom(9)[1][0])
+"""
+SENDS_UNTIL_HELD_BACK = """
+import hashlib, os, select, socket
+s, digest, block = socket.create_connection(("mock.test", 7)), hashlib.sha256(), os.urandom(1 << 16)
+for _ in range(4096):
+    if not select.select([], [s], [], 0.3)[1]:
+        break
+    digest.update(block[: s.send(block, socket.MSG_DONTWAIT)])
+else:
+    raise SystemExit("256 MiB went to a server that read nothing")
+print("held", socket.create_connection(("other.test", 7)).recv(9).decode(), flush=True)
+s.shutdown(socket.SHUT_WR)
+answer = s.makefile("rb")
+print(answer.read(32) == digest.digest(), hashlib.sha256(answer.read()).hexdigest())
+"""
+CROWD = """
+import contextlib, resource, socket
+resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+address, crowd, served = (socket.gethostbyname("mock.test"), 7), [], 0
+for _ in range(2000):
+    with contextlib.suppress(ConnectionResetError):
+        crowd.append(socket.create_connection(address))
+for s in crowd:
+    with contextlib.suppress(ConnectionResetError):
+        served += s.recv(9) == b"outside"
+print(served, flush=True)
+asker = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+query = b"id\\1\\0\\0\\1" + bytes(6) + b"\\5%05d\\4test\\0\\0\\1\\0\\1"
+for i in range(20000):
+    asker.sendto(query % i, ("127.0.0.1", 53))
+print("flooded", flush=True)
+input()
+"""
+HEARS_GREETING = "head -c7 </dev/tcp/mock.test/7"
+
+
+def greet(client):
+    client.sendall(b"outside")
+    client.recv(1)
+
+
+@pytest.mark.smoke
+def test_a_granted_port_is_still_the_boxs_to_use_and_only_tcp_leaves(hutch, world):
+    box = hutch.create("--allow", world.tcp("mock.test", 7, greet).pin)
+    assert box.show()["enforced"]["network"] == "redirect"
+    heard = box.python(OWN_SERVER, "", "localhost", box.id, "198.19.0.1")
+    assert heard.split() == ["inside", "inside", "inside", "outside"]
+    assert box.python(DATAGRAMS).split() == ["EPERM", "EACCES", "sent", "127.0.0.1"]
+    bound = "import socket; s = socket.create_connection(('mock.test', 7), None, ('127.0.0.1', 0))"
+    assert box.python(f"{bound}; print(s.recv(9))") == "b'outside'\n"
+
+
+@pytest.mark.once
+def test_without_the_redirect_granted_ports_still_open(hutch, world):
+    hutch.env["HUTCH_DOOR"] = "listeners"
+    box = hutch.create("--allow", world.tcp("mock.test", 7, greet).pin)
+    assert box.show()["enforced"]["network"] == "listeners"
+    assert box.python(OWN_SERVER, "127.0.0.1", "localhost").split() == ["inside", "outside"]
+    assert "Connection refused" in box.fails(": </dev/tcp/mock.test/8")
+    assert [each["host"] for each in box.exec("curl other.test")["denied"]] == ["other.test"]
+
+
+@pytest.mark.once
+def test_a_stalled_connection_holds_back_only_its_sender_and_half_closes(hutch, world):
+    may_read, answer = threading.Event(), random.randbytes(24 * MIB)
+
+    def digest_then_answer(client):
+        may_read.wait(DEADLINE)
+        client.sendall(hashlib.sha256(client.makefile("rb").read()).digest() + answer)
+        client.shutdown(socket.SHUT_WR)
+
+    stalled, other = (
+        world.tcp("mock.test", 7, digest_then_answer),
+        world.tcp("other.test", 7, greet),
+    )
+    box = hutch.create("--allow", stalled.pin, "--allow", other.pin)
+    process = box.start(["python3", "-c", SENDS_UNTIL_HELD_BACK])
+    box.until_printed(process, b"held outside\n")
+    may_read.set()
+    assert box.result(process)["exit_code"] == 0
+    printed = output_of(hutch.api.get(f"{process}/output")).decode().split()
+    assert printed[2:] == ["True", hashlib.sha256(answer).hexdigest()]
+
+
+@pytest.mark.once
+def test_a_crowd_of_connections_and_look_ups_leaves_the_box_well(hutch, world):
+    box = hutch.create("--allow", world.tcp("mock.test", 7, greet).pin)
+    process = box.start(["python3", "-c", CROWD], stdin=True)
+    box.until_printed(process, b"flooded")
+    assert output_of(hutch.api.get(f"{process}/output")).split()[0] == b"512"
+    box.exec("kill -KILL -1")
+    assert box.result(process)["denied"][0]["reason"] == "limit"
+    box.until(f'[ "$({HEARS_GREETING})" = outside ]')
