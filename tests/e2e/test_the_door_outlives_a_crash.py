@@ -28,6 +28,7 @@ profiles:
 LYING_GATE = """#!/usr/bin/python3
 import json, os, socket, struct
 link = socket.socket(fileno=3)
+link.setblocking(True)
 def send(**message):
     text = json.dumps(message).encode()
     link.sendall(struct.pack(">IB", len(text), 0) + text)
