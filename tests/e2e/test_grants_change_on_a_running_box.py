@@ -4,7 +4,7 @@ import json
 import pytest
 
 from harness.api import Reply
-from harness.box import Box
+from harness.box import FOREVER, Box
 from harness.grants import reaches, rules_of
 from harness.spec import find_operation
 
@@ -180,7 +180,9 @@ def test_a_profile_shapes_the_box_and_its_warnings_are_passed_on(api):
     assert shown["enforced"]["gate"].startswith("seccomp")
     box = Box(api, shown["id"])
     warnings = api.post(f"{box.url}/allow", {"allow": ["@public"]})["warnings"]
-    assert ["@public" in warning for warning in warnings if warning not in shown["warnings"]] == [True]
+    assert ["@public" in warning for warning in warnings if warning not in shown["warnings"]] == [
+        True
+    ]
 
 
 def test_nothing_in_a_command_or_in_the_box_widens_access(hutch, world):
@@ -202,15 +204,19 @@ def test_nothing_in_a_command_or_in_the_box_widens_access(hutch, world):
     assert not reaches(box, other)
 
 
-def test_denials_reach_the_result_however_the_command_ends(box):
-    look_up = "getent hosts shut.example; echo tried; sleep 86400"
-    process = box.start(look_up)
-    box.until_printed(process, b"tried")
-    box.api.call("DELETE", process)
-    assert [d["grant"] for d in box.result(process)["denied"]] == ["--allow shut.example"]
+def test_denials_reach_the_result_however_the_command_ends(api):
+    box = Box(api, api.post("/v1/boxes", {"keep_out": True})["id"])
     many = box.exec("for n in $(seq 40); do getent hosts h$n.example; done")
     assert len(many["denied"]) == 32
     assert box.exec("true")["denied"] == []
+    processes = {}
+    for name in "killed.example", "ended.example":
+        processes[name] = box.start(f"getent hosts {name}; echo tried; {FOREVER}")
+        box.until_printed(processes[name], b"tried")
+    api.call("DELETE", processes["killed.example"])
+    api.post(f"{box.url}/end")
+    for name, process in processes.items():
+        assert [d["grant"] for d in box.result(process)["denied"]] == [f"--allow {name}"]
 
 
 def test_the_doors_variables_lie_under_the_callers_own(hutch, world):

@@ -122,15 +122,16 @@ def test_a_repeated_create_matches_whatever_its_secrets_are(hutch, api):
 
 
 def test_what_was_sealed_for_a_box_is_wiped_when_it_ends(hutch, api):
-    box = Box(api, api.post("/v1/boxes", with_value(FIRST))["id"])
-    ciphertext = sealed(hutch)[f"box/{box.id}"]
+    old = Box(api, api.post("/v1/boxes", with_value(FIRST))["id"])
+    ciphertext = sealed(hutch)[f"box/{old.id}"]
     hutch.daemon()
-    api.post(f"{box.url}/allow", {"allow": ["b.example"]})
+    new = Box(api, api.post("/v1/boxes", with_value(SECOND))["id"])
+    traces = ciphertext, f"box/{new.id}".encode()  # one in the database, and one in its log
+    assert all(files_holding(hutch, trace) for trace in traces)
+    for box in old, new:
+        api.post(f"{box.url}/end")
+    until("no file has them", lambda: not any(files_holding(hutch, trace) for trace in traces))
     assert files_holding(hutch, b"PRIVATE KEY") == []
-    assert files_holding(hutch, ciphertext) or files_holding(hutch, f"box/{box.id}".encode())
-    api.post(f"{box.url}/end")
-    until("the database's files have forgotten it", lambda: not files_holding(hutch, f"box/{box.id}".encode()))
-    assert files_holding(hutch, ciphertext) == []
     assert list(sealed(hutch)) == ["authority"]
 
 

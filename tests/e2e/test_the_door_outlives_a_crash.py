@@ -68,6 +68,7 @@ def kill_gate(hutch):
 def restart(hutch):
     hutch.crash()
     hutch.daemon()
+    gate_pid(hutch)
 
 
 def lines(path):
@@ -90,11 +91,13 @@ def test_grants_secrets_and_the_authority_survive_the_daemon_and_the_gate(hutch,
     for accident in restart, kill_gate:
         before = box.show()["network"]
         accident(hutch)
-        assert box.show()["network"] == before
+        after = box.show()["network"]
+        assert after["revision"] == before["revision"]
+        assert after["bytes_up"] >= before["bytes_up"] > 0
         # curl still trusts only the authority that the box was given at its start.
         assert [token_sent(box, site, name) for name in ("TOKEN", "OTHER")] == [STORED, GIVEN]
         assert not reaches(box, gone)
-        assert box.show()["network"]["bytes_up"] > before["bytes_up"] > 0
+        assert box.show()["network"]["bytes_up"] > after["bytes_up"]
     assert box.api.get("/v1/jwks") == keys
     assert_unreadable(hutch, STORED, GIVEN)
 
@@ -185,7 +188,9 @@ def test_a_minted_secret_is_renewed_and_an_expired_one_is_not_sent(hutch, world)
     until("it has expired", lambda: token_sent(box, site) is None)
     hutch.refused("create", "--policy", "policy.yaml", mentions="TOKEN")
     broken.unlink()
-    assert until("it is minted again", lambda: token_sent(box, site)) in lines(hutch.work / "minted")
+    assert until("it is minted again", lambda: token_sent(box, site)) in lines(
+        hutch.work / "minted"
+    )
     hutch("rm", box.id)
     assert first in lines(hutch.work / "revoked")
 

@@ -71,6 +71,8 @@ static int merge_upstream(const json_t *given, json_t *upstream, struct err *e)
     }
     const char *known = json_text_at(upstream, "ca", ""), *ca = "";
     fields_string(&f, "ca", MAX_CA, &ca);
+    if (*ca && !strstr(ca, "CERTIFICATE-----"))
+        fields_refuse(&f, "ca", "certificates in PEM");
     if (strstr(known, ca))
         return fields_finish(&f);
     if (strlen(known) + strlen(ca) > MAX_CA)
