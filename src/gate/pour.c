@@ -2,12 +2,17 @@
 
 #include "base/mem.h"
 #include "gate/channel.h"
+#include "gate/meter.h"
 #include "gate/socket.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { FRAMES_AT_ONCE = 4, PIPE_SIZE = 1024 * 1024 };
+enum {
+    BULK_SIZE = 32 * 1024, /* below this, copying costs less than the calls that avoid it */
+    FRAMES_AT_ONCE = 4,
+    PIPE_SIZE = 1024 * 1024,
+};
 
 /* One pipe serves every box, since it is empty again before pour() returns. */
 static const int *shared_pipe(void)
@@ -34,7 +39,7 @@ static size_t pour_by_pipe(struct flow *socket, struct stream *s, size_t most)
     return total;
 }
 
-ssize_t pour(struct flow *socket, struct stream *s, size_t most, bool is_bulk)
+static ssize_t pour_once(struct flow *socket, struct stream *s, size_t most, bool is_bulk)
 {
     ssize_t room = stream_room(s);
     if (room < 0)
@@ -49,4 +54,16 @@ ssize_t pour(struct flow *socket, struct stream *s, size_t most, bool is_bulk)
         channel_commit(s->channel, s->id, (size_t)n);
     }
     return n;
+}
+
+bool pour(struct conn *conn, struct flow *socket, bool *is_bulk)
+{
+    for (uint64_t allowance; (allowance = meter_allowance(conn, DOWNWARD));) {
+        ssize_t n = pour_once(socket, conn->stream, allowance, *is_bulk);
+        if (n <= 0)
+            return n == FLOW_WAIT;
+        meter_count(conn, DOWNWARD, (size_t)n);
+        *is_bulk = n >= BULK_SIZE;
+    }
+    return false;
 }

@@ -1,9 +1,9 @@
-/* pour.h: the relay's fast path for downloads, from a bare socket into a box's stream. */
+/* pour.h: the fast path for downloads, from a bare socket into a connection's bare stream. */
 #pragma once
 
-#include "gate/stream.h"
+#include "gate/conn.h"
 
-/* Moves at most `most` bytes. Returns what the socket's read would, or stream_room() if it has
- * none. `is_bulk` says that much is expected: then the bytes stay
- * in the kernel, which takes more calls. */
-ssize_t pour(struct flow *socket, struct stream *stream, size_t most, bool is_bulk);
+/* Moves and counts all that it can. True if it then has to wait; false if it has come to an end, a
+ * failure or a cap, which the flows' own calls will tell apart. *is_bulk starts false, and is its
+ * memory between calls. */
+bool pour(struct conn *conn, struct flow *socket, bool *is_bulk);

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { BUFFER_SIZE = FRAME_MAX_DATA, BULK_SIZE = 32 * 1024 };
+enum { BUFFER_SIZE = FRAME_MAX_DATA };
 
 enum lane_state { LANE_OPEN, LANE_FINISHED, LANE_SOURCE_FAILED, LANE_SINK_FAILED };
 
@@ -65,21 +65,6 @@ static void send_inbox(struct conn *conn)
         stream_consume(s, n);
 }
 
-/* False if it has come to what only pump() deals with: an end, a failure or a cap. */
-static bool pour_down(struct conn *conn, struct relay *r)
-{
-    for (uint64_t allowance; (allowance = meter_allowance(conn, DOWNWARD));) {
-        if (r->down.held.len || r->down.saw_eof)
-            return false;
-        ssize_t n = pour(conn->outer, conn->stream, allowance, r->is_bulk);
-        if (n <= 0)
-            return n == FLOW_WAIT;
-        meter_count(conn, DOWNWARD, (size_t)n);
-        r->is_bulk = n >= BULK_SIZE;
-    }
-    return false;
-}
-
 static struct relay *begin(struct conn *conn)
 {
     struct relay *r = conn->state = mem_zalloc(sizeof *r);
@@ -115,7 +100,8 @@ static enum step relay_step(struct conn *conn)
         send_inbox(conn);
     if (r->up.state == LANE_OPEN)
         r->up.state = pump(&r->up, conn->inner, conn->outer);
-    if (r->down.state == LANE_OPEN && !(r->is_bare && pour_down(conn, r)))
+    bool may_pour = r->is_bare && r->down.held.len == 0 && !r->down.saw_eof;
+    if (r->down.state == LANE_OPEN && !(may_pour && pour(conn, conn->outer, &r->is_bulk)))
         r->down.state = pump(&r->down, conn->outer, conn->inner);
     return judge(conn, r);
 }

@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "gate/dial.h"
 #include "gate/meter.h"
+#include "gate/pour.h"
 #include "gate/socket.h"
 #include "gate/stream.h"
 #include "wire/client_hello.h"
@@ -29,7 +30,7 @@ struct sniff {
     struct opening_scan scan;
     int64_t first_byte_at;
     size_t passed; /* of the inbox, on trial */
-    bool server_spoke, server_finished;
+    bool server_spoke, server_finished, is_bulk;
 };
 
 static bool may_relay(const struct conn *conn)
@@ -151,8 +152,10 @@ static bool is_for_an_http_client(const uint8_t *bytes, size_t len)
 
 static bool pass_greeting(struct conn *conn, struct sniff *s, struct flow *outer)
 {
-    uint8_t bytes[READ_SIZE];
+    static uint8_t bytes[READ_SIZE];
     while (!s->server_finished) {
+        if (s->server_spoke && socket_is_bare(outer) && pour(conn, outer, &s->is_bulk))
+            return true;
         ssize_t n = peek(outer, bytes, sizeof bytes);
         if (n == 0) {
             s->server_finished = true;
