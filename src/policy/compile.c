@@ -57,6 +57,8 @@ static int add_rule(struct draft *d, const json_t *given, const char *origin, st
         return -1;
     json_t *entry = entry_make(rule, origin), *secrets = json_object_get(d->revision, "secrets");
     put_entry(json_object_get(d->revision, "rules"), entry);
+    if (revision_check_counts(d->revision, e) < 0)
+        return -1;
     const char *preset = json_text_at(rule, "preset", "");
     if (!preset_is_for_packages(preset) || d->for_review)
         return 0;
@@ -164,7 +166,7 @@ static int add_profile(struct draft *d, const json_t *profile, struct err *e)
             return -1;
     json_array_foreach (json_object_get(profile, "ask"), i, item) {
         AUTO_JSON json_t *rule = rule_read_loosely(json_object_get(item, "rule"), e);
-        if (!rule)
+        if (!rule || revision_check_counts(d->revision, e) < 0)
             return -1;
         put_entry(json_object_get(d->revision, "ask"),
                   entry_make(rule, json_text_at(item, "origin", "")));

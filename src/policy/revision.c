@@ -24,15 +24,23 @@ int revision_check_list(const json_t *list, const char *name, struct err *e)
     return list ? shape_check(&shape, list, name, NULL, e) : 0;
 }
 
-static int check_size(const json_t *revision, struct err *e)
+int revision_check_counts(const json_t *revision, struct err *e)
 {
     if (json_array_size(json_object_get(revision, "rules")) <= POLICY_MAX_RULES &&
-        json_object_size(json_object_get(revision, "secrets")) <= POLICY_MAX_SECRETS &&
-        json_dumpb(revision, NULL, 0, JSON_COMPACT) <= REVISION_MAX_SIZE)
+        json_array_size(json_object_get(revision, "ask")) <= POLICY_MAX_RULES &&
+        json_object_size(json_object_get(revision, "secrets")) <= POLICY_MAX_SECRETS)
         return 0;
-    err_set(e, &ERR_TOO_LARGE, "a box can have at most %d rules and %d secrets, in 1 MiB",
-            POLICY_MAX_RULES, POLICY_MAX_SECRETS);
-    return err_remedy(e, "Use wildcards in place of many hosts and paths.");
+    err_set(e, &ERR_TOO_LARGE, "a box can have at most %d rules and %d secrets", POLICY_MAX_RULES,
+            POLICY_MAX_SECRETS);
+    return err_remedy(e, "Use wildcards in place of many hosts.");
+}
+
+static int check_size(const json_t *revision, struct err *e)
+{
+    if (json_dumpb(revision, NULL, 0, JSON_COMPACT) <= REVISION_MAX_SIZE)
+        return revision_check_counts(revision, e);
+    err_set(e, &ERR_TOO_LARGE, "a box's policy can be at most 1 MiB once compiled");
+    return err_remedy(e, "Use wildcards in place of many paths.");
 }
 
 static int check_pins(const struct grants *set, struct err *e)

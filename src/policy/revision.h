@@ -10,6 +10,7 @@ enum { REVISION_VERSION = 1, REVISION_MAX_SIZE = 1024 * 1024 };
 int revision_check_version(const json_t *revision, struct err *e);
 /* For a caller's rules or secrets, which may be NULL. */
 int revision_check_list(const json_t *list, const char *name, struct err *e);
+int revision_check_counts(const json_t *revision, struct err *e);
 /* Brings `presets` and `warnings` up to date, and refuses what could not be enforced as written. */
 int revision_finish(json_t *revision, struct err *e);
 /* Like policy_compile(), but needs no mirrors and only warns of what cannot be enforced. */

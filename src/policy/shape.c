@@ -238,6 +238,8 @@ static int check_record(struct visit v)
             mem_format("a mapping, with keys such as `%s:`", v.shape->fields->key);
         return refuse(v, what);
     }
+    if (json_object_size(v.value) == 0 && v.shape->min > 0)
+        return check_count(v, 0);
     const char *key;
     const json_t *value;
     json_object_foreach ((json_t *)v.value, key, value) {

@@ -52,8 +52,9 @@ static json_t *describe_record(const struct shape *shape, json_t *definitions)
                 json_array_append_new(required, json_string(field->key));
         }
     }
-    return json_pack("{s:o,s:o,s:O*,s:b}", "type", type_of(shape, "object"), "properties",
+    return json_pack("{s:o,s:o,s:O*,s:o*,s:b}", "type", type_of(shape, "object"), "properties",
                      properties, "required", json_array_size(required) ? required : NULL,
+                     "minProperties", shape->min > 0 ? json_integer(1) : NULL,
                      "additionalProperties", false);
 }
 

@@ -13,11 +13,10 @@
 static const char MIRRORS[] = "{\"pip\": {\"urls\": [{\"url\": \"https://m.test\", "
                               "\"paths\": [\"/a/**\"], \"credential\": \"bearer\"}]}}";
 
-static struct policy *allowing(const json_t *rules, const json_t *mirrors)
+static struct policy *allowing(const json_t *rules)
 {
     struct err e;
-    AUTO_JSON json_t *revision =
-        policy_compile(&(struct policy_inputs){.allow = rules, .mirrors = mirrors}, &e);
+    AUTO_JSON json_t *revision = policy_compile(&(struct policy_inputs){.allow = rules}, &e);
     return revision ? policy_load(revision, &e) : NULL;
 }
 
@@ -38,7 +37,7 @@ static void check_denial(const struct denial *denial, struct slice target)
     AUTO_JSON json_t *denials = json_pack("[o]", denial_describe(&back));
     AUTO_JSON json_t *advice = policy_suggest(denials);
     const json_t *rules = json_object_get(advice, "allow");
-    AUTO_POLICY struct policy *fixed = allowing(rules, NULL);
+    AUTO_POLICY struct policy *fixed = allowing(rules);
     bool is_whole = strlen(back.path) < sizeof back.path - 1 && !memchr(target.ptr, 0, target.len);
     assert(fixed);
     assert(!json_array_size(rules) || !is_whole ||
@@ -89,7 +88,7 @@ static void try_profile(const struct policy_inputs *inputs, struct slice target)
         json_object_get(json_object_get(inputs->manifest, "ceiling"), "network");
     AUTO_POLICY struct policy *policy = policy_load(revision, &e);
     AUTO_POLICY struct policy *ceiling =
-        network ? allowing(json_object_get(network, "allow"), inputs->mirrors) : NULL;
+        network ? allowing(json_object_get(network, "allow")) : NULL;
     assert(policy);
     json_decref(policy_describe_for_box(policy));
     check_spelling(revision);
