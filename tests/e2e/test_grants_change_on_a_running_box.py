@@ -180,9 +180,9 @@ def test_a_profile_shapes_the_box_and_its_warnings_are_passed_on(api):
     assert shown["enforced"]["gate"].startswith("seccomp")
     box = Box(api, shown["id"])
     warnings = api.post(f"{box.url}/allow", {"allow": ["@public"]})["warnings"]
-    assert ["@public" in warning for warning in warnings if warning not in shown["warnings"]] == [
-        True
-    ]
+    (added,) = set(warnings) - set(shown["warnings"])
+    assert "@public" in added
+    assert api.post(f"{box.url}/revoke", {"allow": ["@public"]})["warnings"] == shown["warnings"]
 
 
 def test_nothing_in_a_command_or_in_the_box_widens_access(hutch, world):

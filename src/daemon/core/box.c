@@ -184,10 +184,12 @@ void box_drop(struct box **pointer)
 json_t *box_describe(const struct box *box)
 {
     json_t *described = json_copy(box->settings);
+    AUTO_JSON json_t *warnings = json_copy(box->warnings);
+    json_array_extend(warnings, json_object_get(box->door.grants.policy, "warnings"));
     AUTO_JSON json_t *state = json_pack(
         "{s:s,s:O,s:O,s:o,s:s,s:s,s:s,s:s?,s:s?,s:s?}", "state", state_name(box), "enforced",
-        box->enforced, "warnings", box->warnings, "usage", describe_usage(&box->usage, false),
-        "out", OUT_NAMES[box->out], "created_at", clock_format(box->created_at).text, "expires_at",
+        box->enforced, "warnings", warnings, "usage", describe_usage(&box->usage, false), "out",
+        OUT_NAMES[box->out], "created_at", clock_format(box->created_at).text, "expires_at",
         clock_format(box->expires_at).text, "ended_at",
         box->ended_at ? (const char *)clock_format(box->ended_at).text : NULL, "reason",
         box->reason, "detail", box->detail);

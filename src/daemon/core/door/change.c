@@ -134,10 +134,8 @@ static int apply(struct box *box, struct change *c, struct err *e)
         return 0;
     /* Whatever else the gate could not do, it has dropped the old grants, as a revoke asks. */
     const struct err *refusal = door->cut_off.kind ? &door->cut_off : &door->refusal;
-    if (outcome > 0 && (c->kind == CHANGE_REVOKE || !refusal->kind)) {
-        swap_pass_on_warnings(box);
+    if (outcome > 0 && (c->kind == CHANGE_REVOKE || !refusal->kind))
         return begin_retiring(box, c);
-    }
     if (outcome > 0)
         *e = *refusal;
     if (c->kind == CHANGE_REVOKE)

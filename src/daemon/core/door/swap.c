@@ -74,12 +74,3 @@ int swap_grants(struct box *box, struct grants *other, struct err *e)
     exchange(&door->grants, other);
     return -1;
 }
-
-void swap_pass_on_warnings(struct box *box)
-{
-    const json_t *warnings = json_object_get(box->door.grants.policy, "warnings");
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        box_warn(box, json_string_value(json_array_get(warnings, i)));
-    if (box->created)
-        box_save(box);
-}

@@ -5,5 +5,3 @@
 
 /* Exchanges the box's grants with *other and stores them, or fails and changes neither. */
 int swap_grants(struct box *box, struct grants *other, struct err *e);
-/* Adds the warnings of the box's revision to its own. */
-void swap_pass_on_warnings(struct box *box);
