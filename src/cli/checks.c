@@ -195,7 +195,7 @@ static json_t *check_gate(const struct trial *trial)
     const char *confinement = field_text(json_object_get(trial->box, "enforced"), "gate");
     if (!trial->box)
         return NULL;
-    if (!*confinement)
+    if (strcmp(confinement, "none") == 0)
         return finding("warn", "Read daemon.log in HUTCH_HOME.",
                        "not running, so nothing gets out");
     if (strstr(confinement, "landlock"))

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "cli/apparmor.h"
 #include "cli/checks.h"
 #include "cli/command.h"
@@ -7,6 +8,9 @@
 #include "cli/print.h"
 
 #include <inttypes.h>
+#include <poll.h>
+
+enum { GATE_PATIENCE_MS = 10000, RECHECK_MS = 10 };
 
 static int run_true(struct conn *conn, const json_t *box, struct err *e)
 {
@@ -22,6 +26,22 @@ static int run_true(struct conn *conn, const json_t *box, struct err *e)
             field_number(result, "exit_code"),
             json_text_at(result, "message", field_text(result, "stderr")));
     return err_remedy(e, "Read daemon.log in HUTCH_HOME.");
+}
+
+/* A box with no rule does not wait for the gate, which may have only just been started. */
+static void await_gate(struct conn *conn, struct trial *trial)
+{
+    for (int64_t give_up = clock_steady_ms() + GATE_PATIENCE_MS;
+         field_is(json_object_get(trial->box, "enforced"), "gate", "none") &&
+         clock_steady_ms() < give_up;
+         poll(NULL, 0, RECHECK_MS)) {
+        json_t *box =
+            api_box_call(conn, API_GET, field_text(trial->box, "id"), "", &(struct err){0});
+        if (!box)
+            return;
+        json_decref(trial->box);
+        trial->box = box;
+    }
 }
 
 static void try_box(const struct args *args, struct conn *conn, struct trial *trial, struct err *e)
@@ -42,6 +62,7 @@ static void try_box(const struct args *args, struct conn *conn, struct trial *tr
     if (!trial->box)
         return;
     trial->worked = run_true(conn, trial->box, e) == 0;
+    await_gate(conn, trial);
     api_box_do(conn, API_DELETE, field_text(trial->box, "id"), "", &(struct err){0});
 }
 

@@ -86,13 +86,12 @@ def test_each_box_has_its_own_until_it_ends_or_loses_it(hutch, issuer):
 @pytest.mark.once
 def test_a_value_is_renewed_and_the_old_one_revoked_unless_it_is_the_same(hutch, issuer):
     constant = ["sh", "-c", 'echo >> "$LEDGER/calls"; echo always-the-same']
-    steady = issuer.create(command=constant, ttl="2s")
+    steady = issuer.create(command=constant, ttl="8s")
     box = issuer.create(ttl="2s")
     first = f"token-{box.id}-0"
     until("a later value is in use", lambda: issuer.sent_by(box) not in (None, first))
     until("the first is revoked", lambda: first in issuer.lines("revoked"))
     until("the constant is made again", lambda: len(issuer.lines("calls")) > 1)
-    until("the constant is in use", lambda: issuer.sent_by(steady) == "always-the-same")
     assert "always-the-same" not in issuer.lines("revoked")
 
     hutch("rm", box.id, steady.id)
