@@ -58,15 +58,26 @@ static void put_closed(struct buf *out, json_t *data)
     json_object_del(data, "duration_ms");
 }
 
+static void put_changed(struct buf *out, json_t *data)
+{
+    buf_printf(out, "revision %.12s", field_text(data, "revision"));
+    put_member(out, data, "allowed", "; allowed ");
+    put_member(out, data, "revoked", "; revoked ");
+    put_member(out, data, "secrets", "; secrets ");
+    json_object_del(data, "revision");
+    json_object_del(data, "previous");
+}
+
 void event_text_put(struct buf *out, const json_t *event)
 {
     static const struct {
         const char *type;
         void (*put)(struct buf *out, json_t *data);
     } forms[] = {
-        {"network.denied", put_denied}, {"network.request", put_request},
-        {"network.closed", put_closed}, {"network.connected", put_place},
-        {"network.failed", put_place},  {"network.login", put_place},
+        {"network.denied", put_denied},  {"network.request", put_request},
+        {"network.closed", put_closed},  {"network.connected", put_place},
+        {"network.failed", put_place},   {"network.login", put_place},
+        {"policy.changed", put_changed},
     };
     AUTO_JSON json_t *data = json_copy(json_object_get(event, "data"));
     for (size_t i = 0; i < ARRAY_LEN(forms); i++)
