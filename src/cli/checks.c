@@ -210,8 +210,9 @@ static json_t *check_redirect(const struct trial *trial)
         return NULL;
     if (field_is(json_object_get(trial->box, "enforced"), "network", "redirect"))
         return finding("ok", NULL, "works, so allowing a port takes none from the box");
-    return finding("warn", "Load nftables' NAT: `sudo modprobe nft_redir nft_chain_nat`.",
-                   "unavailable: the box's init listens on each allowed port instead");
+    return finding(
+        "warn", "Unset HUTCH_DOOR, and load the modules nft_redir and nft_chain_nat" THEN_RESTART,
+        "unavailable: the box's init listens on each allowed port instead");
 }
 
 static json_t *check_box(const struct trial *trial)

@@ -71,6 +71,15 @@ static void other_base64_spellings_are_refused(void **state)
         assert_false(text_base64_decode(&out, slice_str(refused[i])));
 }
 
+static void only_one_final_line_end_is_dropped(void **state)
+{
+    static const char *const cases[][2] = {{"", ""},        {"\n", ""},     {"a\n", "a"},
+                                           {"a\r\n", "a"},  {"a\r", "a\r"}, {"a\n\n", "a\n"},
+                                           {"a\nb", "a\nb"}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        assert_true(slice_equals(text_without_line_end(slice_str(cases[i][0])), cases[i][1]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -79,6 +88,7 @@ int main(void)
         cmocka_unit_test(escaping_leaves_nothing_that_steers_a_terminal),
         cmocka_unit_test(base64_matches_the_standard_both_ways),
         cmocka_unit_test(other_base64_spellings_are_refused),
+        cmocka_unit_test(only_one_final_line_end_is_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
