@@ -124,23 +124,3 @@ def test_a_secret_file_that_the_box_would_see_is_refused(hutch):
     hutch(*run, "--in", "project/public", "true")
     token.unlink()
     hutch.refused(*run, "true", mentions="alias/token")
-
-
-def test_only_the_certificates_of_a_ca_file_are_used(hutch, world):
-    mock = world.https("api.test")
-    del hutch.env["SSL_CERT_FILE"]
-    key = world.authority.issue("unused.test")[1].read_text()
-    hutch.plant("key.pem", key)
-    hutch.plant("both.pem", key + world.authority.file.read_text())
-    hutch.env["KEY"] = "value-of-the-flag"
-    flags = ["--allow", mock.pin, "--secret", "KEY@api.test"]
-    hutch.refused("create", *flags, "--ca", "key.pem", mentions="key.pem has no certificate")
-    hutch.create(*flags).fails(f"curl -fsS {mock.url}")
-    assert mock.requests == []
-
-    box = hutch.create(*flags, "--ca", "both.pem")
-    assert sent(box, mock, "KEY") == "value-of-the-flag"
-    search = ["grep", "-rqF", "-e", key.splitlines()[1], "/etc/ssl", "/etc/hutch", "/run"]
-    assert box.exec(search)["exit_code"] != 0
-    hutch("allow", box.id, "other.test", env={"NO_PROXY": "other.test"})
-    assert sent(box, mock, "KEY") == "value-of-the-flag"

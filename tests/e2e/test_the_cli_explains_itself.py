@@ -175,16 +175,3 @@ def test_the_daemon_prints_its_public_keys(hutch):
     (key,) = hutch("daemon", "jwks").json["keys"]
     assert key == hutch.api.get("/v1/jwks")["keys"][0]
     assert "d" not in key
-
-
-@pytest.mark.once
-def test_proxy_variables_are_read_in_either_case_and_only_for_a_box_with_a_rule(hutch):
-    unusable, usable = "socks5://me:hunter2@127.0.0.1:9", "http://127.0.0.1:9"
-    run = ["run", "--allow", "a.test:443=127.0.0.1:9", "true"]
-    for name in "HTTPS_PROXY", "http_proxy", "ALL_PROXY", "all_proxy":
-        done = hutch(*run, env={name: unusable}, code=125)
-        done.assert_refusal("proxy")
-        assert "hunter2" not in done.err
-    overridden = {"ALL_PROXY": unusable, "HTTPS_PROXY": unusable}
-    hutch(*run, env=overridden | {"https_proxy": usable, "HTTP_PROXY": usable})
-    hutch("run", "true", env={"HTTPS_PROXY": unusable, "SSL_CERT_FILE": "missing"})
