@@ -21,7 +21,7 @@ struct grants {
 int grants_open(const struct args *args, struct grants *out, struct err *e);
 /* The grant through which a box could read this file, or NULL. */
 const struct grant *grants_showing(const struct grants *grants, const char *path);
-/* The grant through which a box could change what an absolute path leads to, or NULL. */
+/* The grant through which a box could change what this path leads to, or NULL. */
 const struct grant *grants_steering(const struct grants *grants, const char *path);
 /* Sets the request's `mounts`. Returns a descriptor: the handles last while it is open. */
 int grants_register(const struct grants *grants, json_t *request, struct err *e);

@@ -19,11 +19,11 @@ int local_policy_read_manifest(struct local_policy *p, struct err *e)
         return -1;
     if (fd < 0)
         return 0;
-    AUTO_FREE char *name = path_join(home->path, slice_str(HOME_MANIFEST));
+    p->manifest_path = path_join(home->path, slice_str(HOME_MANIFEST));
     AUTO_BUF struct buf text = {.max = POLICY_MAX_SIZE};
-    if (input_read(fd, name, &text, e) < 0)
+    if (input_read(fd, p->manifest_path, &text, e) < 0)
         return -1;
-    p->manifest = policy_parse(buf_slice(&text), name, DOCUMENT_MANIFEST, e);
+    p->manifest = policy_parse(buf_slice(&text), p->manifest_path, DOCUMENT_MANIFEST, e);
     return p->manifest ? 0 : -1;
 }
 
@@ -146,4 +146,5 @@ void local_policy_free(struct local_policy *p)
     for (size_t i = 0; i < ARRAY_LEN(owned); i++)
         json_decref(owned[i]);
     buf_free(&p->file_text);
+    free(p->manifest_path);
 }

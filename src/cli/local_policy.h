@@ -8,6 +8,7 @@
 /* Start one zeroed. What was not given stays NULL. */
 struct local_policy {
     json_t *manifest, *file;
+    char *manifest_path;
     const char *file_path, *profile;
     struct buf file_text;
     json_t *allow, *secrets, *mirrors;

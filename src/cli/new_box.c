@@ -76,10 +76,29 @@ static void put_default_ttl(struct new_box *plan)
                               : json_integer(policy->default_ttl_seconds));
 }
 
+/* A box that can write a policy chooses the next box's grants, and commands that the host runs. */
+static int check_policy_is_out_of_reach(const struct new_box *plan, struct err *e)
+{
+    const struct local_policy *policy = &plan->policy;
+    const struct grant *grant =
+        policy->manifest ? grants_steering(&plan->grants, policy->manifest_path) : NULL;
+    if (grant) {
+        err_set(e, &ERR_FORBIDDEN, "the box could change the manifest through %s",
+                grant->place.target);
+        return err_remedy(e,
+                          "Keep the manifest in HUTCH_HOME itself, or make the mount read-only.");
+    }
+    grant = policy->file ? grants_steering(&plan->grants, policy->file_path) : NULL;
+    if (grant)
+        print_note("warning: the box can change %s through %s; read it before you use it again",
+                   policy->file_path, grant->place.target);
+    return 0;
+}
+
 static int apply_policy(const struct args *args, struct new_box *plan, struct err *e)
 {
     struct local_policy *policy = &plan->policy;
-    if (local_policy_read(policy, args, e) < 0 ||
+    if (local_policy_read(policy, args, e) < 0 || check_policy_is_out_of_reach(plan, e) < 0 ||
         (!local_policy_is_empty(policy) && local_policy_compile(policy, plan->request, e) < 0))
         return -1;
     put_default_ttl(plan);

@@ -147,7 +147,9 @@ def test_a_failed_revocation_is_reported_without_the_value(hutch, issuer):
 
 @pytest.mark.once
 def test_neither_the_box_nor_the_api_chooses_what_runs(hutch, issuer):
-    hutch.refused("create", *issuer.flags(), "--mount", "conf:/mnt:rw", mentions="could change")
+    flags = [*issuer.flags(), "--mount", "conf:/mnt:rw"]
+    done = hutch.refused("create", *flags, mentions="could change")
+    assert "warning: the box can change conf/p.yaml" in done.err
     planted = hutch.plant("project/bin/printf", "#!/bin/sh\necho from-the-project\n", 0o755)
     hutch.env["PATH"] = f"{planted.parent}:{hutch.env['PATH']}"
     command = ["printf", "from-the-system"]

@@ -164,18 +164,23 @@ def test_a_manifest_binds_and_one_that_cannot_be_read_refuses(hutch):
 
     hutch.plant("policy.yaml", REVIEWER)
     assert (ttl(), ttl("--policy", "policy.yaml")) == (86400, 600)
-    target = hutch.work / "kept-elsewhere.yaml"
+    target = hutch.work / "elsewhere/manifest.yaml"
     (hutch.home / "manifest.yaml").symlink_to(target)
     hutch.identity.own(hutch.home / "manifest.yaml")
     hutch.refused("run", "true", mentions="manifest.yaml")
     hutch.api.refused("POST", "/v1/boxes", {})
     assert verdict() == "fail"
 
-    hutch.plant(target.name, "version: 1\nceiling: {limits: {ttl: 8h}, network: {allow: [a.test]}}")
+    hutch.plant(
+        "elsewhere/manifest.yaml",
+        "version: 1\nceiling: {limits: {ttl: 8h}, network: {allow: [a.test]}}",
+    )
     assert verdict() == "ok"
     assert ttl("--allow", "a.test") == 8 * 3600
     hutch.refused("run", "--allow", "b.test", "true", mentions="ceiling")
     hutch.refused("policy", "check", "policy.yaml", mentions="ceiling")
+    hutch.refused("run", "--mount", "elsewhere:/mnt:rw", "true", mentions="change the manifest")
+    hutch("run", "--mount", "elsewhere:/mnt", "true")
     target.write_text("version: 1\nceiling: {root: flase}\n")
     hutch.refused("run", "true", mentions="manifest.yaml:2:")
     assert verdict() == "fail"
