@@ -1,6 +1,9 @@
+#include "base/home.h"
 #include "cli/command.h"
 #include "cli/fields.h"
+#include "cli/input.h"
 #include "cli/local_policy.h"
+#include "cli/path.h"
 #include "cli/print.h"
 #include "policy/document.h"
 #include "policy/review.h"
@@ -13,8 +16,9 @@ static void print_verdict(const char *name, const json_t *warnings)
     json_t *warning;
     json_array_foreach (warnings, i, warning) {
         print_text(stdout, STYLE_WARN, "warning: ");
-        print_line("profile %s: %s", field_text(warning, "profile"),
-                   field_text(warning, "message"));
+        if (*field_text(warning, "profile"))
+            print_text(stdout, STYLE_PLAIN, "profile %s: ", field_text(warning, "profile"));
+        print_line("%s", field_text(warning, "message"));
     }
     if (count)
         print_line("%s is valid, with %zu warning%s.", name, count, count == 1 ? "" : "s");
@@ -22,13 +26,25 @@ static void print_verdict(const char *name, const json_t *warnings)
         print_line("%s is valid.", name);
 }
 
+static int read_documents(const char *path, struct local_policy *policy, struct err *e)
+{
+    if (path && slice_equals(path_name(path), HOME_MANIFEST)) {
+        AUTO_BUF struct buf text = {.max = POLICY_MAX_SIZE};
+        if (input_read_file(path, &text, e) == 0)
+            policy->manifest = policy_parse(buf_slice(&text), path, DOCUMENT_MANIFEST, e);
+        return policy->manifest ? 0 : -1;
+    }
+    if (local_policy_read_manifest(policy, e) < 0)
+        return -1;
+    return path ? local_policy_read_file(policy, path, e) : 0;
+}
+
 static int check(const struct args *args, struct conn *conn, struct err *e)
 {
     (void)conn;
     const char *path = args->operands[0];
     AUTO_LOCAL_POLICY struct local_policy policy = {0};
-    if (local_policy_read_manifest(&policy, e) < 0 ||
-        (path && local_policy_read_file(&policy, path, e) < 0))
+    if (read_documents(path, &policy, e) < 0)
         return -1;
     if (!path && !policy.manifest)
         return args_misused(args, e, "no FILE is given, and HUTCH_HOME has no manifest to check");
@@ -56,7 +72,8 @@ static const struct command CHECK = {
     .usage = "[FILE] [OPTIONS]",
     .summary = "Check a policy file against the manifest, or the manifest itself",
     .details = "It exits with 0 if every profile is valid, and otherwise with 125. It warns of a\n"
-               "profile that combines private data, untrusted content and a way out.",
+               "profile that combines private data, untrusted content and a way out. A FILE\n"
+               "named manifest.yaml is checked as a manifest, in place of the one in HUTCH_HOME.",
     .examples = "hutch policy check policy.yaml\n"
                 "hutch policy check --strict --json",
     .options = OPTION(OPT_STRICT) | OPTION(OPT_JSON),

@@ -176,6 +176,8 @@ def test_a_manifest_binds_and_one_that_cannot_be_read_refuses(hutch):
         "version: 1\nceiling: {limits: {ttl: 8h}, network: {allow: [a.test]}}",
     )
     assert verdict() == "ok"
+    for file in [], [target]:
+        assert hutch("policy", "check", "--json", *file).json["valid"]
     assert ttl("--allow", "a.test") == 8 * 3600
     hutch.refused("run", "--allow", "b.test", "true", mentions="ceiling")
     hutch.refused("policy", "check", "policy.yaml", mentions="ceiling")
