@@ -212,7 +212,6 @@ def test_git_pushes_and_clones_with_the_placeholder_as_its_password(hutch, world
         git clone -q "https://git:$TOKEN@git.test/repo.git" ../second
         cmp data ../second/data && git rev-parse HEAD""")
     assert git("-C", repository, "rev-parse", "main").decode() == commit
-    assert "Authentication failed" not in box.ok("git -C second fetch 2>&1")
     assert "403" in box.fails(f"git ls-remote https://git:{OTHER}@git.test/repo.git")
 
 

@@ -15,6 +15,7 @@ import pytest
 from harness.asking import ask, talk
 from harness.box import output_of
 from harness.settings import DEADLINE, need
+from harness.world import free_port
 
 pytestmark = pytest.mark.once
 
@@ -156,3 +157,44 @@ def test_websocket_messages_are_masked_with_or_without_compression(hutch, websoc
     box = box_for(hutch, f"api.test:443=127.0.0.1:{websocket_port}")
     lines = box.ok(["/usr/bin/python3", "-c", WEBSOCKET_CLIENT]).splitlines()
     assert lines == [f"{extensions} {MASK}sk {MASK}sk True" for extensions in (0, 1)]
+
+
+GRPC_SERVER = """
+import concurrent.futures, grpc, pathlib, sys
+def tell(requests, context):
+    sent = dict(context.invocation_metadata())["authorization"].split()[1]
+    context.send_initial_metadata([("first", sent)])
+    context.set_trailing_metadata([("last", sent)])
+    for request in requests:
+        yield (sent * 1000).encode() + request
+    context.abort(grpc.StatusCode.UNAUTHENTICATED, "bad " + sent)
+methods = {"Tell": grpc.stream_stream_rpc_method_handler(tell)}
+server = grpc.server(concurrent.futures.ThreadPoolExecutor(2),
+                     [grpc.method_handlers_generic_handler("Echo", methods)],
+                     compression=grpc.Compression[sys.argv[2]])
+pair = [pathlib.Path(path).read_bytes() for path in reversed(sys.argv[3:])]
+server.add_secure_port("127.0.0.1:" + sys.argv[1], grpc.ssl_server_credentials([pair]))
+server.start()
+server.wait_for_termination()
+"""
+GRPC_CLIENT = """
+import grpc, json, os, queue
+channel = grpc.secure_channel("api.test:443", grpc.ssl_channel_credentials())
+outbox = queue.Queue()
+call = channel.stream_stream("/Echo/Tell")(
+    iter(outbox.get, None), metadata=[("authorization", "Bearer " + os.environ["TOKEN"])])
+outbox.put(b"sk")  # could begin the secret, and the server says no more until it is answered
+message = next(call).decode()
+outbox.put(None)
+metadata = dict([*call.initial_metadata(), *call.trailing_metadata()])
+print(json.dumps([message, metadata["first"], metadata["last"], call.details()]))
+"""
+
+
+@pytest.mark.parametrize("compression", ["NoCompression", "Gzip"])
+def test_grpc_messages_and_trailers_are_masked_and_never_wait(hutch, world, compression):
+    port, files = free_port(), world.authority.issue("api.test")
+    world.server("/usr/bin/python3", "-c", GRPC_SERVER, str(port), compression, *files, port=port)
+    box = box_for(hutch, f"api.test:443=127.0.0.1:{port}")
+    seen = json.loads(box.ok(["/usr/bin/python3", "-c", GRPC_CLIENT]))
+    assert seen == [MASK * 1000 + "sk", MASK, MASK, f"bad {MASK}"]
