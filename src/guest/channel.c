@@ -7,7 +7,7 @@ static void end_box(bool closed)
     _Exit(closed ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-static struct link control = {.ended = end_box};
+static struct link control = {.ended = end_box, .read = link_read};
 
 int channel_init(int fd, link_receiver *receive)
 {

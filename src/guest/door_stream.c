@@ -128,11 +128,28 @@ static void begin_epoch(struct slice hello)
     }
 }
 
+static struct door_stream *find(uint32_t id)
+{
+    struct door_stream *s = LIST_FIRST(&by_id[id % BUCKETS]);
+    while (s && s->id != id)
+        s = LIST_NEXT(s, in_bucket);
+    return s;
+}
+
+static size_t offer_piped(const struct piped_data *data)
+{
+    const struct door_stream *s = find(data->stream);
+    return s && s->ops->take_piped ? s->ops->take_piped(s->owner, data) : 0;
+}
+
+static ssize_t read_channel(struct link *l)
+{
+    return bulk_read(l, offer_piped);
+}
+
 static void deliver(const struct frame *frame)
 {
-    struct door_stream *s = LIST_FIRST(&by_id[frame->stream % BUCKETS]);
-    while (s && s->id != frame->stream)
-        s = LIST_NEXT(s, in_bucket);
+    struct door_stream *s = find(frame->stream);
     if (!s)
         return;
     if (frame->type == FRAME_REPLY || frame->type == FRAME_CLOSE) {
@@ -147,6 +164,7 @@ static void deliver(const struct frame *frame)
 
 static void receive(const struct frame *frame)
 {
+    bulk_observe(frame);
     if (frame->type == FRAME_HELLO)
         begin_epoch(frame->payload);
     else if (frame->type == FRAME_OPEN)
@@ -173,7 +191,8 @@ static void end_later(bool closed)
 void door_streams_init(int fd, link_receiver *serve)
 {
     on_open = serve;
-    gate = (struct link){.receive = receive, .ended = end_later};
+    gate = (struct link){.receive = receive, .ended = end_later, .read = read_channel};
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){FRAME_WINDOW}, sizeof(int));
     if (link_open(&gate, fd) < 0)
         watch_close(&gate.socket);
 }

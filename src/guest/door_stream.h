@@ -2,13 +2,15 @@
  * which must leave or close it before it is freed. */
 #pragma once
 
-#include "guest/link.h"
+#include "guest/bulk.h"
 #include "guest/socket_owner.h"
 
 struct door_stream_ops {
     /* Any frame but OPEN. A denial has been given to its command, and after CLOSE the stream has
      * been left. */
     void (*receive)(void *owner, const struct frame *frame);
+    /* Optional: a bulk_taker. */
+    size_t (*take_piped)(void *owner, const struct piped_data *data);
     /* The gate has gone, or has not answered in time. The stream has been left. */
     void (*lost)(void *owner);
 };

@@ -37,12 +37,17 @@ static void end(struct link *l, bool closed)
     l->ended(closed);
 }
 
+ssize_t link_read(struct link *l)
+{
+    return fd_read_into(l->socket.fd, &l->received, READ_SIZE);
+}
+
 static void read_frames(void *link)
 {
     struct link *l = link;
     if (link_is_jammed(l))
         return;
-    ssize_t n = fd_read_into(l->socket.fd, &l->received, READ_SIZE);
+    ssize_t n = l->read(l);
     if (n <= 0) {
         if (n == 0 || errno != EAGAIN)
             end(l, n == 0);
@@ -50,9 +55,9 @@ static void read_frames(void *link)
     }
     if (l->received.len >= BULK_SIZE)
         link_trim_soon(l);
-    struct slice rest = buf_slice(&l->received);
+    l->unread = buf_slice(&l->received);
     struct frame frame;
-    for (enum frame_status status; (status = frame_take(&rest, &frame)) != FRAME_MORE;) {
+    for (enum frame_status status; (status = frame_take(&l->unread, &frame)) != FRAME_MORE;) {
         if (status == FRAME_BAD) {
             end(l, false);
             return;
@@ -60,7 +65,7 @@ static void read_frames(void *link)
         if (status == FRAME_OK)
             l->receive(&frame);
     }
-    buf_consume(&l->received, l->received.len - rest.len);
+    buf_consume(&l->received, l->received.len - l->unread.len);
 }
 
 int link_open(struct link *l, int fd)
@@ -71,6 +76,12 @@ int link_open(struct link *l, int fd)
     l->socket = watch_of(fd, read_frames, l);
     watch_want(&l->socket, EPOLLIN);
     return l->socket.events ? fd_set_nonblocking(fd) : -1;
+}
+
+bool link_data_follows(const struct link *l, uint32_t stream)
+{
+    struct frame next;
+    return frame_peek(l->unread, &next) && next.type == FRAME_DATA && next.stream == stream;
 }
 
 bool link_has_room(const struct link *l)

@@ -1,8 +1,9 @@
 guest_sources = files(
-  'blame.c', 'channel.c', 'children.c', 'command.c', 'door.c', 'door_stream.c', 'entrance.c',
-  'family.c', 'file_call.c', 'file_content.c', 'file_names.c', 'file_place.c', 'file_watch.c',
-  'forwards.c', 'inbound.c', 'input.c', 'job.c', 'launch.c', 'link.c', 'loop.c', 'main.c',
-  'names.c', 'output.c', 'parcel.c', 'path.c', 'plumbing.c', 'privilege.c', 'process_ops.c',
-  'program.c', 'reader.c', 'relay.c', 'resolver.c', 'ring.c', 'settings.c', 'shell.c',
-  'shell_script.c', 'socket_owner.c', 'stream.c', 'sudo_client.c', 'sudo_request.c',
-  'sudo_server.c', 'sudo_terminal.c', 'supervisor.c', 'tether.c', 'user.c', 'worker.c')
+  'backlog.c', 'blame.c', 'bulk.c', 'channel.c', 'children.c', 'command.c', 'door.c',
+  'door_stream.c', 'entrance.c', 'family.c', 'file_call.c', 'file_content.c', 'file_names.c',
+  'file_place.c', 'file_watch.c', 'forwards.c', 'inbound.c', 'input.c', 'job.c', 'launch.c',
+  'link.c', 'loop.c', 'main.c', 'names.c', 'output.c', 'parcel.c', 'path.c', 'plumbing.c',
+  'privilege.c', 'process_ops.c', 'program.c', 'reader.c', 'relay.c', 'resolver.c', 'ring.c',
+  'settings.c', 'shell.c', 'shell_script.c', 'socket_owner.c', 'stream.c', 'sudo_client.c',
+  'sudo_request.c', 'sudo_server.c', 'sudo_terminal.c', 'supervisor.c', 'tether.c', 'user.c',
+  'worker.c')

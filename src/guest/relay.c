@@ -3,11 +3,12 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
-#include "guest/settings.h"
+#include "guest/backlog.h"
 #include "wire/door.h"
 #include "wire/msg.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,13 +31,13 @@ struct relay {
     /* Once the gate has closed, input is read and dropped for a while: closing the socket on unread
      * input would be a reset, and could cost the program the end of its answer. */
     enum { RELAY_ASKING, RELAY_OPEN, RELAY_LINGERING } state;
-    struct buf held; /* the gate's DATA that the socket has not taken */
+    struct backlog held;
     size_t credit;   /* what we may still send */
     size_t received; /* the gate's credit that we have not given back */
     size_t discarded;
     bool program_ended, gate_ended, end_delivered;
     bool is_starved;
-    int64_t moved_at; /* when it was made, and later when its held bytes last moved */
+    int64_t made_at;
     struct timer linger;
     TAILQ_ENTRY(relay) in_all, in_starved;
 };
@@ -44,15 +45,7 @@ struct relay {
 TAILQ_HEAD(relay_list, relay);
 static struct relay_list all = TAILQ_HEAD_INITIALIZER(all);
 static struct relay_list starved = TAILQ_HEAD_INITIALIZER(starved);
-static size_t outward_count, held_memory;
-
-static void drop_held(struct relay *r)
-{
-    if (r->held.capacity)
-        link_trim_soon(door_link());
-    held_memory -= r->held.capacity;
-    buf_free(&r->held);
-}
+static size_t outward_count;
 
 static void relay_free(void *relay)
 {
@@ -60,7 +53,7 @@ static void relay_free(void *relay)
     door_stream_leave(&r->stream);
     watch_close(&r->socket);
     timer_stop(&r->linger);
-    drop_held(r);
+    backlog_drop(&r->held);
     if (r->is_starved)
         TAILQ_REMOVE(&starved, r, in_starved);
     TAILQ_REMOVE(&all, r, in_all);
@@ -130,50 +123,20 @@ static bool read_from_program(struct relay *r)
     return true;
 }
 
-static bool write_held(struct relay *r)
-{
-    size_t before = r->held.len;
-    if (fd_flush(r->socket.fd, &r->held) < 0)
-        return false;
-    if (r->held.len < before)
-        r->moved_at = clock_steady_ms();
-    if (!r->held.len)
-        drop_held(r);
-    return true;
-}
-
-/* Programs that do not read must not run the guest out of memory: the stalest lose their
- * connections. */
-static void shed_for(const struct relay *needy)
-{
-    while (held_memory > 2 * settings()->output_budget) {
-        struct relay *r, *stalest = NULL;
-        TAILQ_FOREACH (r, &all, in_all)
-            if (r != needy && r->held.len && (!stalest || r->moved_at < stalest->moved_at))
-                stalest = r;
-        if (!stalest)
-            return;
-        reset(stalest);
-    }
-}
-
 static bool write_or_hold(struct relay *r, struct slice data)
 {
     r->received += frame_cost(data.len);
-    if (!r->held.len) {
+    if (!r->held.bytes.len) {
         struct slice written;
-        ssize_t n = write(r->socket.fd, data.ptr, data.len);
+        /* A full frame is a little more than a segment, and the rest would travel alone. */
+        int flags = link_data_follows(door_link(), r->stream.id) ? MSG_MORE : 0;
+        ssize_t n = send(r->socket.fd, data.ptr, data.len, flags);
         if (n < 0 && errno != EAGAIN)
             return false;
         if (n > 0 && slice_take(&data, (size_t)n, &written) && !data.len)
             return true;
-        r->moved_at = clock_steady_ms();
     }
-    held_memory -= r->held.capacity;
-    bool fits = buf_append(&r->held, data.ptr, data.len);
-    held_memory += r->held.capacity;
-    shed_for(r);
-    return fits;
+    return backlog_append(&r->held, data);
 }
 
 /* Acts on what has changed, and chooses what to wait for. */
@@ -181,22 +144,22 @@ static void settle(struct relay *r)
 {
     if (r->program_ended && r->gate_ended)
         door_stream_leave(&r->stream);
-    if (r->program_ended && r->gate_ended && !r->held.len) {
+    if (r->program_ended && r->gate_ended && !r->held.bytes.len) {
         relay_free(r);
         return;
     }
-    size_t passed_on = r->received - r->held.len;
+    size_t passed_on = r->received - r->held.bytes.len;
     if (!r->gate_ended && passed_on >= CREDIT_BATCH) {
         frame_put_credit(&door_link()->unsent, r->stream.id, passed_on);
         r->received -= passed_on;
     }
-    if (r->gate_ended && !r->held.len && !r->end_delivered) {
+    if (r->gate_ended && !r->held.bytes.len && !r->end_delivered) {
         shutdown(r->socket.fd, SHUT_WR);
         r->end_delivered = true;
     }
     if (r->state == RELAY_LINGERING && r->end_delivered && !r->linger.armed)
         timer_start(&r->linger, LINGER_MS);
-    uint32_t events = (wants_input(r) ? EPOLLIN : 0) | (r->held.len ? EPOLLOUT : 0);
+    uint32_t events = (wants_input(r) ? EPOLLIN : 0) | (r->held.bytes.len ? EPOLLOUT : 0);
     watch_want(&r->socket, events ? events : ONLY_ERRORS);
 }
 
@@ -214,7 +177,7 @@ static void on_socket(void *relay)
     int error = 0;
     if (r->socket.events == ONLY_ERRORS)
         getsockopt(r->socket.fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    carry_on(r, !error && read_from_program(r) && write_held(r));
+    carry_on(r, !error && read_from_program(r) && backlog_flush(&r->held, r->socket.fd));
 }
 
 static bool take_frame(struct relay *r, const struct frame *frame)
@@ -243,15 +206,30 @@ static void on_frame(void *relay, const struct frame *frame)
     carry_on(relay, take_frame(relay, frame));
 }
 
+/* A failure is left for write_or_hold() to find. */
+static size_t take_piped(void *relay, const struct piped_data *data)
+{
+    struct relay *r = relay;
+    if (r->state != RELAY_OPEN || r->gate_ended || r->held.bytes.len)
+        return 0;
+    ssize_t n = splice(data->fd, NULL, r->socket.fd, NULL, data->len,
+                       SPLICE_F_NONBLOCK | (data->more ? SPLICE_F_MORE : 0));
+    size_t taken = n > 0 ? (size_t)n : 0;
+    r->received += taken == data->len ? frame_cost(taken) : taken;
+    settle(r);
+    return taken;
+}
+
 static struct relay *relay_new(int fd)
 {
-    static const struct door_stream_ops ops = {.receive = on_frame, .lost = reset};
+    static const struct door_stream_ops ops = {
+        .receive = on_frame, .take_piped = take_piped, .lost = reset};
     struct relay *r = mem_zalloc(sizeof *r);
     r->stream = (struct door_stream){.ops = &ops, .owner = r};
     r->socket = watch_of(fd, on_socket, r);
-    r->held.max = FRAME_WINDOW;
+    r->held = (struct backlog){.bytes.max = FRAME_WINDOW, .evict = reset, .owner = r};
     r->credit = FRAME_WINDOW;
-    r->moved_at = clock_steady_ms();
+    r->made_at = clock_steady_ms();
     r->linger = (struct timer){.fire = relay_free, .owner = r};
     TAILQ_INSERT_TAIL(&all, r, in_all);
     return r;
@@ -294,7 +272,7 @@ bool relays_await_verdict(int64_t from, int64_t until)
 {
     const struct relay *r;
     TAILQ_FOREACH (r, &all, in_all)
-        if (r->state == RELAY_ASKING && r->moved_at >= from && r->moved_at <= until &&
+        if (r->state == RELAY_ASKING && r->made_at >= from && r->made_at <= until &&
             poll(&(struct pollfd){r->socket.fd, POLLRDHUP, 0}, 1, 0) > 0)
             return true;
     return false;

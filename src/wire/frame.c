@@ -24,29 +24,37 @@ static bool payload_suits_type(const struct frame *frame)
     return false;
 }
 
+bool frame_peek(struct slice in, struct frame *out)
+{
+    uint64_t type, lane, stream, len;
+    if (!slice_take_uint(&in, 1, &type) || !slice_take_uint(&in, 1, &lane) ||
+        !slice_take_uint(&in, 4, &stream) || !slice_take_uint(&in, 4, &len))
+        return false;
+    *out = (struct frame){(enum frame_type)type, (uint8_t)lane, (uint32_t)stream, {.len = len}};
+    return true;
+}
+
 enum frame_status frame_take(struct slice *in, struct frame *out)
 {
-    struct slice rest = *in, payload;
+    struct slice rest = *in, skipped;
     size_t zeros = 0;
     while (zeros < in->len && in->ptr[zeros] == 0)
         zeros++;
     if (zeros) {
-        slice_take(in, zeros, &payload);
+        slice_take(in, zeros, &skipped);
         return FRAME_PADDING;
     }
-    uint64_t type, lane, stream, len, end;
-    if (!slice_take_uint(&rest, 1, &type))
-        return FRAME_MORE;
-    if (type > FRAME_CLOSE)
+    if (in->len && in->ptr[0] > FRAME_CLOSE)
         return FRAME_BAD;
-    if (!slice_take_uint(&rest, 1, &lane) || !slice_take_uint(&rest, 4, &stream) ||
-        !slice_take_uint(&rest, 4, &len))
+    struct frame frame;
+    if (!frame_peek(rest, &frame))
         return FRAME_MORE;
-    if (len > FRAME_MAX_PAYLOAD)
+    if (frame.payload.len > FRAME_MAX_PAYLOAD)
         return FRAME_BAD;
-    if (!slice_take(&rest, len, &payload) || !slice_take_uint(&rest, 1, &end))
+    uint64_t end;
+    if (!slice_take(&rest, FRAME_HEADER_SIZE, &skipped) ||
+        !slice_take(&rest, frame.payload.len, &frame.payload) || !slice_take_uint(&rest, 1, &end))
         return FRAME_MORE;
-    struct frame frame = {(enum frame_type)type, (uint8_t)lane, (uint32_t)stream, payload};
     if (end != 0 && (end != FRAME_END || !payload_suits_type(&frame)))
         return FRAME_BAD;
     *in = rest;

@@ -57,6 +57,8 @@ enum frame_status {
 };
 
 enum frame_status frame_take(struct slice *in, struct frame *out);
+/* Reads a header alone, and checks nothing: the payload has a length but no bytes. */
+bool frame_peek(struct slice in, struct frame *out);
 /* Appends the whole frame or nothing. */
 bool frame_put(struct buf *out, struct frame frame);
 bool frame_put_credit(struct buf *out, uint32_t stream, size_t amount);

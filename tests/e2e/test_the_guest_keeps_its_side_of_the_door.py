@@ -189,18 +189,37 @@ def test_connections_that_nobody_reads_cannot_fill_the_guest(start):
         program.finish()
 
 
-def test_a_new_gate_resets_connections_and_is_asked_what_the_old_one_left(guest):
+@on_both_kernels
+def test_frames_of_any_size_arrive_whole_however_they_are_cut(guest):
+    program, stream = dial(
+        guest, "import hashlib; print(hashlib.sha256(s.makefile('rb').read()).hexdigest())"
+    )
+    chance, sent = random.Random(1), hashlib.sha256()
+    guest.door.cut = lambda size: chance.choice([1, 9, 10, 11, size // 2, size - 1, size, size])
+    for _ in range(400):
+        data = chance.randbytes(chance.choice([1, 999, MAX_DATA // 2, MAX_DATA, MAX_DATA]))
+        sent.update(data)
+        guest.door.write(stream, data)
+        guest.door.send(Kind.DATA, 99999, data)  # for a stream that is gone
+    guest.door.send(Kind.EOF, stream)
+    assert program.line() == sent.hexdigest()
+    program.finish()
+
+
+@pytest.mark.parametrize("size", [99, MAX_DATA])
+def test_a_new_gate_resets_connections_and_is_asked_what_the_old_one_left(guest, size):
     door = guest.door
     program, stream = dial(
         guest,
-        """
-address = s.getpeername(); s.recv(1); socket.gethostbyname('b.test'); print(outcome(s.recv, 1))
+        f"""
+address = s.getpeername(); s.recv({size}, socket.MSG_WAITALL)
+socket.gethostbyname('b.test'); print(outcome(s.recv, 1))
 print(socket.create_connection(address).recv(9))
 """,
     )
-    door.write(stream, b"x")
+    door.write(stream, bytes(size))
     door.asked(Op.LOOKUP, "b.test")
-    door.link.sendall(bare_guest.HEADER.pack(Kind.DATA, 0, stream, 99) + b"torn" + bytes(300000))
+    door.link.sendall(bare_guest.HEADER.pack(Kind.DATA, 0, stream, size) + b"torn" + bytes(300000))
     door.greet()
     guest.grant("b.test", 80)
     assert program.line() == "Connection reset by peer"

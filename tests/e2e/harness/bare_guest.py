@@ -14,7 +14,7 @@ import socket
 import struct
 import subprocess
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,6 +73,7 @@ class Frame:
 class Channel:
     def __init__(self, link: socket.socket) -> None:
         self.link = link
+        self.cut: Callable[[int], int] = lambda size: size  # where a frame's first write ends
         self._last_stream = 0
         self._opens: queue.Queue[Frame] = queue.Queue()
         self._streams: dict[int, queue.Queue[Frame]] = {}
@@ -100,7 +101,10 @@ class Channel:
 
     def send(self, kind: int, stream: int, payload: bytes | Fields = b"", lane: int = 0) -> None:
         raw = payload if isinstance(payload, bytes) else message(payload)
-        self.link.sendall(HEADER.pack(kind, lane, stream, len(raw)) + raw + b"\xa5")
+        frame = HEADER.pack(kind, lane, stream, len(raw)) + raw + b"\xa5"
+        at = self.cut(len(frame))
+        self.link.sendall(frame[:at])
+        self.link.sendall(frame[at:])
 
     def take(self, stream: int, *kinds: int) -> Frame:
         frame = self._queue(stream).get(timeout=DEADLINE)
