@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from harness import island as islands
 from harness.box import output_of
 from harness.settings import DEADLINE, MIB
 
@@ -18,7 +19,7 @@ with socket.create_server((sys.argv[1], 7)) as server:
     print(socket.create_connection(("mock.test", 7)).recv(9).decode())
 """
 DATAGRAMS = """
-import errno, socket
+import errno, socket, sys
 def attempt(host, protocol=0):
     try:
         socket.socket(socket.AF_INET, socket.SOCK_DGRAM, protocol).sendto(b"\\10" * 8, (host, 7))
@@ -27,9 +28,10 @@ def attempt(host, protocol=0):
     return "sent"
 server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
 server.bind(("", 7))
-print(attempt("mock.test"), attempt("mock.test", socket.IPPROTO_ICMP), attempt("localhost"))
+print(attempt(sys.argv[1]), attempt(sys.argv[1], socket.IPPROTO_ICMP), attempt("localhost"))
 print(server.recvfrom(9)[1][0])
 """
+ONLY_LOOPBACK = "EPERM EACCES sent\n127.0.0.1\n"
 SENDS_UNTIL_HELD_BACK = """
 import hashlib, os, select, socket
 s, digest, block = socket.create_connection(("mock.test", 7)), hashlib.sha256(), os.urandom(1 << 16)
@@ -76,9 +78,21 @@ def test_a_granted_port_is_still_the_boxs_to_use_and_only_tcp_leaves(hutch, worl
     assert box.show()["enforced"]["network"] == "redirect"
     heard = box.python(OWN_SERVER, "", "localhost", box.id, "198.19.0.1")
     assert heard.split() == ["inside", "inside", "inside", "outside"]
-    assert box.python(DATAGRAMS).split() == ["EPERM", "EACCES", "sent", "127.0.0.1"]
+    assert box.python(DATAGRAMS, "mock.test") == ONLY_LOOPBACK
     bound = "import socket; s = socket.create_connection(('mock.test', 7), None, ('127.0.0.1', 0))"
     assert box.python(f"{bound}; print(s.recv(9))") == "b'outside'\n"
+
+
+@pytest.mark.as_root
+def test_a_bare_address_is_judged_like_a_name(hutch):
+    with islands.strand(hutch) as island:
+        granted, other = (island.serve(island.far, port, greet) for port in (7, 8))
+        box = hutch.create("--allow", f"{islands.PUBLIC}:7")
+        assert box.ok(f"head -c7 </dev/tcp/{islands.PUBLIC}/7") == "outside"
+        (denial,) = box.exec(f"head -c7 </dev/tcp/{islands.PUBLIC}/8")["denied"]
+        assert (denial["host"], denial["port"]) == (islands.PUBLIC, 8)
+        assert box.python(DATAGRAMS, islands.PUBLIC) == ONLY_LOOPBACK
+        assert (granted.connections, other.connections) == (1, 0)
 
 
 @pytest.mark.once
