@@ -190,7 +190,7 @@ const char *policy_request(const struct policy *policy, const struct host_name *
 {
     const struct hosts one = hosts_one(host);
     struct selection s = grants_select(&policy->grants, &one, port);
-    struct route_grant route;
+    struct route_grant route = {0};
     if (is_service(host) || !is_open(&s) || host_classify(host) == ADDRESS_FORBIDDEN) {
         if (policy_connect(policy, host, port, &route, denial))
             return route.rule;

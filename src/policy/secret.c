@@ -149,6 +149,7 @@ static json_t *read_source(const char *name, const json_t *given)
 bool secret_host(const json_t *secret, size_t n, struct hosts *hosts, uint16_t *port)
 {
     struct err e;
+    *port = 0;
     return parse_host(slice_str(list_text(json_object_get(secret, "hosts"), n)), hosts, port, &e) ==
            0;
 }

@@ -88,7 +88,10 @@ static int check_number(struct visit v)
         return 0;
     AUTO_FREE char *what = mem_format("a %snumber from %.10g to %.10g", whole ? "whole " : "",
                                       v.shape->min, v.shape->max);
-    return refuse(v, what);
+    refuse(v, what);
+    if (json_is_string(v.value))
+        err_remedy(v.e, "Write it in digits, with no quotes and no leading zero.");
+    return -1;
 }
 
 static bool read_size(const json_t *value, uint64_t *bytes)

@@ -68,6 +68,10 @@ int yaml_advice_screen(struct slice text, yaml_mark_t *at, struct err *e)
     for (size_t i = 0; i < text.len; advance(at, text.ptr[i++])) {
         if (in_indent && text.ptr[i] == '\t')
             return refuse_tab(e);
+        if (starts_with(text, i, "\xc2\xa0") && (in_indent || strchr(":-", text.ptr[i - 1]))) {
+            err_set(e, &ERR_INVALID, "this is a non-breaking space, which YAML takes for a letter");
+            return err_remedy(e, "Replace it with an ordinary space.");
+        }
         if (is_hidden_break(text, i))
             return refuse_encoding("this character ends a line, though editors may hide that", e);
         in_indent = text.ptr[i] == '\n' || (in_indent && text.ptr[i] == ' ');
@@ -98,6 +102,10 @@ int yaml_advice_explain(const yaml_parser_t *parser, struct slice text, yaml_mar
     char first = (char)(in_token ? char_at(text, parser->context_mark) : '\0');
     if (first && strchr("@*`%", first)) {
         *at = parser->context_mark;
+        if (first == '`') {
+            err_set(e, &ERR_INVALID, "a backtick is Markdown, not YAML");
+            return err_remedy(e, "Remove the ``` lines and the backticks round a value.");
+        }
         return yaml_advice_quote(first, e);
     }
     *at = parser->problem_mark;

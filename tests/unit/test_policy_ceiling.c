@@ -107,7 +107,8 @@ static void a_default_limit_is_lowered_and_an_explicit_one_refused(void **state)
 static void a_ceiling_grants_only_what_it_names(void **state)
 {
     static const char *const empty[] = {"ceiling:", "ceiling: {}", "ceiling: {network: null}",
-                                        "ceiling: {network: {allow: null}}", WITHIN("")};
+                                        "ceiling: {network: {allow: null}}",
+                                        "ceiling: {network: {allow: []}}"};
     for (size_t i = 0; i < ARRAY_LEN(empty); i++) {
         assert_compiles(.manifest = empty[i], .box = "{root: false}");
         assert_above(.manifest = empty[i], .allow = "a.test");
