@@ -52,12 +52,12 @@ static void leave_queue(struct channel *c, struct stream *s)
     s->is_queued = false;
 }
 
-bool channel_add(struct channel *c, struct stream *s)
+bool channel_add(struct channel *c, struct stream *s, size_t spare)
 {
     if (c->state >= CHANNEL_CLOSED)
         return false;
     if (s->id == 0) {
-        if (c->own_streams == DOOR_MAX_STREAMS || c->last_id[0] > UINT32_MAX - 2)
+        if (c->own_streams + spare >= DOOR_MAX_STREAMS || c->last_id[0] > UINT32_MAX - 2)
             return false;
         c->own_streams++;
         s->id = c->last_id[0] += 2;

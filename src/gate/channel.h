@@ -22,8 +22,8 @@ void channel_free(struct channel *channel);
 
 /* The rest is for streams. */
 
-/* Gives the stream a number unless it has one. Fails if there can be no more. */
-bool channel_add(struct channel *channel, struct stream *stream);
+/* Gives the stream a number unless it has one. Fails unless `spare` more could be opened. */
+bool channel_add(struct channel *channel, struct stream *stream, size_t spare);
 /* Its frames are ignored from now on, and its `channel` is NULL. */
 void channel_remove(struct stream *stream);
 /* Queues a frame, to be sent with the others of this turn. */

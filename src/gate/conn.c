@@ -31,9 +31,28 @@ void conn_hand_over(struct conn *conn, const struct protocol *next)
     task_wake(&conn->task);
 }
 
+static void report_failure(struct conn *conn, const struct dial_failure *failure)
+{
+    box_report(conn->box, "network.failed",
+               json_pack("{s:s,s:i,s:s}", "host", conn->host.text, "port", conn->port, "message",
+                         failure->cause));
+}
+
+/* The box may leave before any protocol has asked how an early dial went. */
+static void report_unheard_failure(struct conn *conn)
+{
+    const struct dial_result *result = conn->dial ? dial_result(conn->dial) : NULL;
+    if (result && result->state == DIAL_FAILED && result->failure.denied)
+        conn_deny(conn, &result->failure.denial);
+    else if (result && result->state == DIAL_FAILED)
+        report_failure(conn, &result->failure);
+}
+
 void conn_end(struct conn *conn, bool reset)
 {
-    reset = conn->is_cut |= reset;
+    conn->is_cut |= reset;
+    reset = conn->is_cut;
+    report_unheard_failure(conn);
     drop_state(conn);
     flow_close(&conn->inner, reset);
     flow_close(&conn->outer, reset);
@@ -119,9 +138,7 @@ int conn_dial(struct conn *conn, bool plain_http, struct dial_failure *failure)
     *failure = result->failure;
     dial_free(&conn->dial, false);
     if (!failure->denied)
-        box_report(conn->box, "network.failed",
-                   json_pack("{s:s,s:i,s:s}", "host", conn->host.text, "port", conn->port,
-                             "message", failure->cause));
+        report_failure(conn, failure);
     return -1;
 }
 

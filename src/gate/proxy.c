@@ -6,7 +6,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 static bool take_prefix(struct slice *text, const char *prefix)
 {

@@ -176,7 +176,7 @@ struct stream *stream_of(struct flow *flow)
     return flow && flow->ops == &STREAM_OPS ? (struct stream *)flow : NULL;
 }
 
-static struct stream *stream_new(struct channel *channel, uint32_t id, struct task *owner)
+static struct stream *stream_new(uint32_t id, struct task *owner)
 {
     struct stream *s = mem_zalloc(sizeof *s);
     *s = (struct stream){
@@ -188,13 +188,13 @@ static struct stream *stream_new(struct channel *channel, uint32_t id, struct ta
         .send_credit = FRAME_WINDOW,
         .receive_credit = FRAME_WINDOW,
     };
-    s->was_reset = !channel_add(channel, s);
     return s;
 }
 
 struct stream *stream_accept(struct channel *channel, uint32_t id, struct task *owner)
 {
-    struct stream *s = stream_new(channel, id, owner);
+    struct stream *s = stream_new(id, owner);
+    s->was_reset = !channel_add(channel, s, 0);
     s->is_agreed = true;
     stream_reply(s, slice_str(""));
     return s;
@@ -203,7 +203,9 @@ struct stream *stream_accept(struct channel *channel, uint32_t id, struct task *
 struct stream *stream_open(struct channel *channel, enum door_op op, struct slice fields,
                            struct task *owner)
 {
-    struct stream *s = stream_new(channel, 0, owner);
+    struct stream *s = stream_new(0, owner);
+    /* Links must leave room for the next DOOR_FORWARDS. */
+    s->was_reset = !channel_add(channel, s, op == DOOR_INBOUND);
     if (s->channel)
         channel_send(channel, (struct frame){FRAME_OPEN, (uint8_t)op, s->id, fields});
     return s;

@@ -3,7 +3,6 @@
 #include "base/mem.h"
 
 #include <string.h>
-#include <strings.h>
 
 /* Each byte of a header lies in a range. */
 struct pattern {
@@ -50,6 +49,16 @@ static bool is_blank(uint8_t c)
     return (c >= '\t' && c <= '\r') || (c >= 0x1c && c <= ' ') || c == 0x85 || c == 0xa0;
 }
 
+static bool is_usual_method(struct slice word)
+{
+    static const char *const methods[] = {"GET",    "HEAD",    "POST",  "PUT",
+                                          "DELETE", "OPTIONS", "PATCH", "TRACE"};
+    for (size_t i = 0; i < ARRAY_LEN(methods); i++)
+        if (slice_equals(word, methods[i]))
+            return true;
+    return false;
+}
+
 /* Reads the last byte of `word`, which is in the line after its method. */
 static enum opening scan_word(struct opening_scan *scan, struct slice word)
 {
@@ -57,8 +66,8 @@ static enum opening scan_word(struct opening_scan *scan, struct slice word)
         !scan->has_target && (slice_equals(word, "/") || slice_equals_nocase(word, "http://") ||
                               slice_equals_nocase(word, "https://"));
     scan->has_path |= starts_path;
-    /* HTTP/0.9 has no version, and no method but GET. */
-    bool is_http = slice_equals_nocase(word, "HTTP/") || (starts_path && scan->is_get);
+    /* Some servers need no version, or take another protocol's. */
+    bool is_http = slice_equals_nocase(word, "HTTP/") || (starts_path && scan->has_usual_method);
     return is_http ? OPENING_HTTP1 : OPENING_UNSURE;
 }
 
@@ -75,7 +84,7 @@ static enum opening scan_byte(struct opening_scan *scan, const uint8_t *bytes)
     if (c == '\n' && scan->part != SCAN_BLANKS)
         return OPENING_OTHER;
     if (scan->part == SCAN_METHOD) {
-        scan->is_get = slice_equals(word, "GET");
+        scan->has_usual_method = is_usual_method(word);
         scan->part = SCAN_REST;
     } else if (word.len) {
         scan->has_target = true;

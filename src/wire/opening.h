@@ -23,7 +23,7 @@ struct opening_scan {
     size_t position;
     size_t word_start;
     enum { SCAN_BLANKS, SCAN_METHOD, SCAN_REST } part;
-    bool is_get, has_target, has_path;
+    bool has_usual_method, has_target, has_path;
 };
 
 /* `bytes` is all that has arrived so far. */

@@ -26,6 +26,7 @@ static void what_a_lax_server_takes_for_http_is_http(void **state)
         "POST /a b \x01\xff\r HTTP/1.1\r\n",
         "AN-UNKNOWN-METHOD-THAT-IS-LONGER-THAN-ANY-OTHER x HTTP/9",
         "GET /no-version\r\n",
+        "POST / RTSP/1.0\r\n",
         "GET http://elsewhere.test/\r\n",
         "PRI * HTTP/2.0\r\n\r\nXX",
     };
@@ -82,7 +83,7 @@ static void there_is_a_verdict_on_a_line_with_no_end(void **state)
         const char *start, *filling;
         enum opening opening;
     } lines[] = {
-        {"POST /", "x", OPENING_HTTP1},
+        {"MKCOL /", "x", OPENING_HTTP1},
         {"", "\n", OPENING_HTTP1},
         {"", "x", OPENING_OTHER},
         {"some ", "words ", OPENING_OTHER},
