@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 
 import pytest
 
@@ -114,6 +115,18 @@ def test_revocation_needs_neither_the_first_daemon_nor_any(hutch, issuer):
     until("all are revoked", lambda: set(issuer.lines("revoked")) == set(issuer.lines("minted")))
     assert not host.running(*FOREVER.split())
     assert hutch("daemon", "status", code=1)
+
+
+@pytest.mark.once
+def test_a_minter_revokes_when_told_to_end_and_leaves_nothing_when_killed(hutch, issuer):
+    for ending in signal.SIGTERM, signal.SIGKILL:
+        box = issuer.create()
+        (minter,) = host.named("hutch-minter")
+        os.kill(minter, ending)
+        assert host.has_ended(minter)
+        hutch("rm", box.id)
+        issuer.assert_no_minter_remains()
+        assert issuer.lines("revoked") == issuer.lines("minted")[:1]
 
 
 @pytest.mark.once
