@@ -164,6 +164,8 @@ for _ in range(int(sys.argv[1])):
 last = session.get_next_available_stream_id()
 connection = socket.create_connection(("api.test", 80))
 connection.sendall(session.data_to_send())
+# Resets of a stream that is over cost nothing, and curl sends one after each request.
+connection.sendall(bytes.fromhex("000004 03 00 00000001 00000005") * 1500)
 session.ping(b"12345678")
 connection.sendall(session.data_to_send())
 while data := connection.recv(9):

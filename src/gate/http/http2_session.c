@@ -180,6 +180,11 @@ static nghttp2_session *new_session(struct side *side)
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
     nghttp2_option_set_max_send_header_block_length(options, RELAY_MAX_QUEUED);
+#ifdef NGHTTP2_LIMITS_RESETS
+    /* count_reset() does this. nghttp2 would also count the resets of streams that are over, which
+     * cost nothing, and curl 7.88 sends one after each request. */
+    nghttp2_option_set_stream_reset_rate_limit(options, INT32_MAX, INT32_MAX);
+#endif
     nghttp2_session *session;
     if (is_box(side) ? nghttp2_session_server_new2(&session, callbacks, side, options)
                      : nghttp2_session_client_new2(&session, callbacks, side, options))
