@@ -39,7 +39,7 @@ def test_leftovers_do_not_speak_for_a_command_and_haste_hides_nothing(hutch, wor
 @pytest.mark.as_root
 def test_a_denial_under_sudo_is_the_callers(hutch):
     box = hutch.create("--root")
-    neighbour = box.start(f"exec {FOREVER}")
+    neighbour = box.start(FOREVER.split())
     result = box.exec("sudo curl -s root.test; sudo -u nobody curl -s nobody.test")
     assert denied(result) == [("root.test", None), ("nobody.test", None)]
     # The guest needs CAP_SYS_PTRACE to tell that, and must keep it to itself.
