@@ -16,12 +16,13 @@ PASSWORD = "correct-horse-battery-staple"
 NOBODY = 65534
 ACCESS = """
 host all app      127.0.0.1/32 scram-sha-256
+host replication app 127.0.0.1/32 scram-sha-256
 host all other    127.0.0.1/32 scram-sha-256
 host all hashed   127.0.0.1/32 md5
 host all outright 127.0.0.1/32 password
 """
 ROLES = f"""
-create role app login password '{PASSWORD}'
+create role app login replication password '{PASSWORD}'
 create role other login password 'its-own'
 create role outright login password '{PASSWORD}'
 set password_encryption = md5
@@ -155,6 +156,26 @@ profiles:
     assert_logs_in(psql(box, "app"), "app")
     assert_denied(psql(box, "outright"), "no secret is declared")
     assert_denied(psql(box, "app", more="dbname=template1"), "no secret is declared")
+    # Physical replication takes no notice of the database, and copies them all.
+    assert psql(box, "app", "IDENTIFY_SYSTEM", "replication=database")["exit_code"] == 0
+    assert_logs_in(psql(box, "app", more="replication=off"), "app")
+    assert_denied(psql(box, "app", "IDENTIFY_SYSTEM", "replication=on"), "replication")
+
+
+def test_another_login_needs_the_consent_of_every_secret(hutch, world, cluster):
+    pin = start_server(world, cluster, world.authority)
+    hutch.env["LENIENT"] = hutch.env["STRICT"] = PASSWORD
+    policy = """
+version: 1
+profiles:
+  default:
+    secrets:
+      LENIENT: {hosts: ["db.test:5432"], from: {env: LENIENT}, foreign_credentials: true}
+"""
+    box = hutch.create("--policy", hutch.plant("policy.yaml", policy), "--allow", pin)
+    assert_logs_in(psql(box, "other", PGPASSWORD="its-own"), "other")
+    hutch("allow", box.id, "--secret", "STRICT@db.test:5432")
+    assert_denied(psql(box, "other", PGPASSWORD="its-own"), "placeholder")
 
 
 def test_a_server_that_is_not_trusted_gets_no_password(world, cluster, with_secret):

@@ -165,6 +165,27 @@ def test_a_credential_that_hutch_did_not_issue_is_refused(hutch, world):
     assert OTHER not in json.dumps(denials)
 
 
+@pytest.mark.once
+def test_a_mirrors_login_goes_only_into_downloads_whatever_else_is_allowed(hutch, world):
+    mirror = world.http("localhost")
+    place = f"localhost:{mirror.port}"
+    hutch.env["PIP_INDEX_URL"] = f"http://me:{SECRET}@{place}/simple"
+    everything = f"{{host: localhost, port: {mirror.port}, private: true}}"
+    url = f"http://{place}/simple/a/"
+    talk(
+        hutch.create("--allow", "@pip", "--allow", everything),
+        ask(url),
+        ask(url, method="PUT", body="an upload"),
+        ask(url, body="an upload"),
+        ask(url, {"X-HTTP-Method-Override": "DELETE"}),
+        ask(url, {"X-Original-URL": "/admin"}),
+        ask(f"{url}?_method=DELETE"),
+        ask(url, {"Connection": "Upgrade", "Upgrade": "websocket"}),
+    )
+    sent = [request.headers["Authorization"] for request in mirror.requests]
+    assert sent == [basic("me", SECRET)] + [None] * 6
+
+
 def serve_git(root):
     """git's own server, behind a password."""
 

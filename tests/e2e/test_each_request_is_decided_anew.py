@@ -106,6 +106,35 @@ def test_a_service_can_verify_which_box_is_calling(hutch, world):
             jwt.decode(token, key, ["ES256"], audience=other.name)
 
 
+SERVICE = """
+import http.server
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        with open("/tmp" + self.path, "w") as file:
+            file.write(" ".join(self.headers.get_all("Hutch-Identity", [])))
+        self.send_response(204)
+        self.end_headers()
+server = http.server.ThreadingHTTPServer(("127.0.0.1", 5000), Handler)
+print("listening", flush=True)
+server.serve_forever()
+"""
+
+
+def test_a_linked_box_can_verify_which_box_is_calling(hutch):
+    import jwt
+
+    service = hutch.create("--name", "tools")
+    service.until_printed(service.start(["python3", "-c", SERVICE]), b"listening")
+    rule = '{host: tools.test, port: 80, to: "box:tools:5000", identity: true}'
+    box = hutch.create("--allow", rule, "--allow", "other.test:80=box:tools:5000")
+    forged = {"Hutch-Identity": "forged"}
+    talk(box, ask("http://tools.test/asked", forged), ask("http://other.test/unasked", forged))
+    [key] = hutch.api.get("/v1/jwks")["keys"]
+    token = service.ok("cat /tmp/asked")
+    assert jwt.decode(token, jwt.PyJWK(key).key, ["ES256"], audience="tools.test")["box"] == box.id
+    assert service.ok("cat /tmp/unasked") == ""
+
+
 def test_a_box_can_ask_what_it_may_do(hutch, world):
     mock = world.http("api.test")
     hutch.env["TOKEN"] = "sk-live-4f9a1c7e2b8d6035"

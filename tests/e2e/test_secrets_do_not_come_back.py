@@ -92,6 +92,27 @@ def test_a_compressed_echo_is_masked_and_an_unreadable_one_withheld(hutch, serve
         assert "identity" in reply.refusal(502)["remedy"]
 
 
+def test_a_range_of_compressed_bytes_is_withheld(hutch, server):
+    def answer(request):
+        coding = request.headers["Accept-Encoding"]
+        part = (gzip.compress if coding == "gzip" else bytes)(f"<{SECRET}>".encode())
+        headers = {"Content-Encoding": coding, "Content-Range": f"bytes 0-{len(part) - 1}/999"}
+        request.reply(part, 206, headers)
+
+    server.answer = answer
+    plain, packed = talk(
+        box_for(hutch, server.pin),
+        *(
+            ask(server.url, {"Range": "bytes=0-", "Accept-Encoding": c})
+            for c in ("identity", "gzip")
+        ),
+    )
+    assert (plain.status, plain.body) == (206, f"<{MASK}>")
+    assert plain.headers["content-range"] == f"bytes 0-{len(plain.body) - 1}/999"
+    assert "identity" in packed.refusal(502)["remedy"]
+    assert "content-range" not in packed.headers
+
+
 def test_a_stream_is_held_only_within_a_secret_and_follows_its_rotation(hutch, server):
     rotated = "sk-rotated-0b7d33e1"
     may_go_on = threading.Semaphore(0)

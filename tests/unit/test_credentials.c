@@ -49,7 +49,7 @@ static bool inject(struct trial *t, bool secure)
 {
     struct scrubber scrubber = {0};
     AUTO_JSON json_t *used = json_array();
-    const struct injection how = {secure, 1000, &t->shelf, &scrubber, used};
+    const struct injection how = {secure, true, 1000, &t->shelf, &scrubber, used};
     bool done = credentials_inject(&t->bound, &how, &t->request, &t->why);
     scrub_free(&scrubber);
     return done;
@@ -161,6 +161,7 @@ static void what_ordinary_clients_send_is_admitted(void **state)
         "/\nAuthorization: {someone.with.a.long.name1@corp.test:" KEY "}",
         "/\nAuthorization: {" KEY ":x-oauth-basic}",
         "/\nAuthorization: {" KEY ":}",
+        "/\nSec-WebSocket-Protocol: graphql-ws, v2.bearer, openai-insecure-api-key." KEY,
         "/\nCookie: token=" KEY "; __cf_bm=" THEIRS,
     };
     for (size_t i = 0; i < ARRAY_LEN(ordinary); i++)
@@ -180,6 +181,9 @@ static void another_credential_is_refused_unless_that_is_allowed(void **state)
         "/\nX_API_KEY: " THEIRS,
         "/\nx-goog-api-key: " THEIRS,
         "/\nPrivate-Token: " THEIRS,
+        "/\nSec-WebSocket-Protocol: realtime, openai-insecure-api-key." THEIRS,
+        "/\nSec-WebSocket-Protocol: openai-insecure-api-key." THEIRS "." KEY,
+        "/\nSec-WebSocket-Protocol: base64url.bearer.authorization.k8s.io." THEIRS ", v4",
         "/\nCookie: a=" KEY "; session=" THEIRS,
         "/\nCookie: __cf_bm=1, session=" THEIRS,
         "/\nAuthorization: Bearer " KEY "\nAuthorization: Bearer " THEIRS,

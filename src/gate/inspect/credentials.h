@@ -19,6 +19,18 @@ struct bound {
     const struct secret_binding *bindings[POLICY_MAX_SECRETS];
 };
 
+static inline void bound_find(const struct conn *conn, struct bound *out)
+{
+    out->box = conn->box;
+    out->host = &conn->host;
+    out->count = conn->route.has_secret
+                     ? policy_secrets(conn->box->policy, &conn->host, conn->port, out->bindings)
+                     : 0;
+}
+
+/* Only if every secret there does. */
+bool bound_allows_foreign(const struct bound *bound);
+
 struct complaint {
     char text[256]; /* a denial's detail */
 };
@@ -33,6 +45,7 @@ void credentials_note_cookie(const struct box *box, const struct host_name *host
 
 struct injection {
     bool secure;
+    bool does_what_it_says; /* if not, a GET need not be a download */
     int64_t now_ms;
     struct shelf *shelf;
     struct scrubber *scrubber; /* gains what only the request shows, such as Basic's text */

@@ -62,6 +62,7 @@ static bool attach_secrets(struct exchange *x, struct message *request)
         return refuse(x, 403, DENIAL_CREDENTIAL, why.text);
     const struct injection how = {
         .secure = x->conn->secure,
+        .does_what_it_says = !x->wants_websocket && vet_plainness(request, &(struct objection){0}),
         .now_ms = clock_wall_ms(),
         .shelf = &x->shelf,
         .scrubber = &x->scrubber,
@@ -88,10 +89,12 @@ static bool attach_identity(struct exchange *x, struct message *request)
     return true;
 }
 
-/* HTTP/1.0 needs no Host, but a server would then pick a site by itself. */
+/* HTTP/1.0 needs no Host, but a server would then pick a site by itself. Only HTTP/2 passes an
+ * authority on. */
 static void name_destination(struct exchange *x, struct message *request)
 {
-    if (request->authority.len || message_has(request, "host"))
+    if ((request->authority.len && x->conn->protocol == &PROTOCOL_HTTP2) ||
+        message_has(request, "host"))
         return;
     uint16_t port = x->conn->port == (x->conn->secure ? 443 : 80) ? 0 : x->conn->port;
     message_set(request, slice_str("Host"),

@@ -50,6 +50,11 @@ static const char *const CREDENTIAL_PARAMETERS[] = {
     "x-goog-credential",
     NULL,
 };
+/* A browser cannot give a WebSocket a header, so some services read a key from a subprotocol. */
+static const char *const KEYED_SUBPROTOCOLS[] = {
+    "openai-insecure-api-key.",
+    "base64url.bearer.authorization.k8s.io.",
+};
 /* Load balancers set these for a whole domain, so they may come from a host that was not opened. */
 static const char *const BALANCER_COOKIES[] = {
     "__cf_bm", "__cflb", "_cfuvid", "awsalb", "awsalbcors", NULL,
@@ -206,7 +211,20 @@ static bool cookies_are_ours(const struct bound *bound, struct slice cookies)
     return true;
 }
 
-static bool allows_foreign(const struct bound *bound)
+static bool subprotocols_are_ours(const struct bound *bound, struct slice list)
+{
+    for (struct slice item; http_next_item(&list, &item);) {
+        for (size_t i = 0; i < ARRAY_LEN(KEYED_SUBPROTOCOLS); i++) {
+            struct slice start, key = item;
+            if (slice_take(&key, strlen(KEYED_SUBPROTOCOLS[i]), &start) &&
+                field_is(start, KEYED_SUBPROTOCOLS[i]) && !is_ours(bound, key))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool bound_allows_foreign(const struct bound *bound)
 {
     for (size_t i = 0; i < bound->count; i++)
         if (!bound->bindings[i]->allows_foreign_credentials)
@@ -216,7 +234,7 @@ static bool allows_foreign(const struct bound *bound)
 
 bool credentials_admit_header(const struct bound *bound, const struct http_header *header)
 {
-    if (allows_foreign(bound))
+    if (bound_allows_foreign(bound))
         return true;
     struct slice value = field_trim(header->value);
     bool is_declared = false;
@@ -233,6 +251,8 @@ bool credentials_admit_header(const struct bound *bound, const struct http_heade
     }
     if (field_is(header->name, "cookie"))
         return cookies_are_ours(bound, value);
+    if (!is_declared && field_is(header->name, "sec-websocket-protocol"))
+        return subprotocols_are_ours(bound, value);
     if (!is_declared && (!field_is_among(header->name, CREDENTIAL_HEADERS) ||
                          field_is_among(header->name, HARMLESS_HEADERS)))
         return true;
@@ -260,7 +280,7 @@ static bool complain(struct complaint *why, const char *place, struct slice name
 bool credentials_are_ours(const struct bound *bound, const struct message *request,
                           struct complaint *why)
 {
-    if (allows_foreign(bound))
+    if (bound_allows_foreign(bound))
         return true;
     for (size_t i = 0; i < request->header_count; i++)
         if (!credentials_admit_header(bound, &request->headers[i]))

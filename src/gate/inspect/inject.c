@@ -281,7 +281,8 @@ bool credentials_inject(const struct bound *bound, const struct injection *how,
     bool has_mirror = false; /* several may share a host, and the first that applies is meant */
     for (size_t i = 0; i < bound->count; i++) {
         const struct secret_binding *binding = bound->bindings[i];
-        if ((!how->secure && !binding->allows_plain_http) || (binding->mirror && has_mirror) ||
+        if ((!how->secure && !binding->allows_plain_http) ||
+            (binding->mirror && (has_mirror || !how->does_what_it_says)) ||
             !policy_secret_applies(binding, request->method, target))
             continue;
         has_mirror |= binding->mirror != NULL;

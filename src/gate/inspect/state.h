@@ -21,12 +21,3 @@ struct exchange {
     struct filter *filter;       /* NULL if the body is left alone */
     LIST_ENTRY(exchange) costly; /* while its decoding may take megabytes */
 };
-
-static inline void bound_find(const struct conn *conn, struct bound *out)
-{
-    out->box = conn->box;
-    out->host = &conn->host;
-    out->count = conn->route.has_secret
-                     ? policy_secrets(conn->box->policy, &conn->host, conn->port, out->bindings)
-                     : 0;
-}

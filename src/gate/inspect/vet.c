@@ -79,22 +79,25 @@ static bool overrides(struct objection *out, struct slice name)
                   shown_len(name), name.ptr);
 }
 
-bool vet_conduct(const struct route_grant *route, const struct message *request,
-                 struct objection *out)
+bool vet_plainness(const struct message *request, struct objection *out)
 {
-    if ((route->has_secret || route->wants_identity) &&
-        field_is_among(request->method, (const char *[]){"trace", "track", NULL}))
-        return object(out, DENIAL_SECRET, "this method asks for the request to be sent back");
-    if (!route->restricts_requests)
-        return true;
     if (request->has_body && field_is_among(request->method, (const char *[]){"get", "head", NULL}))
         return object(out, DENIAL_AMBIGUOUS, "under a request rule, GET and HEAD take no body");
     for (size_t i = 0; i < request->header_count; i++)
-        if (!vet_admits_header(route, request->headers[i].name))
+        if (field_is_among(request->headers[i].name, OVERRIDES))
             return overrides(out, request->headers[i].name);
     struct slice query = target_query(request->target);
     for (struct slice name, value; query_next(&query, &name, &value);)
         if (parameter_is_among(name, OVERRIDE_PARAMETERS))
             return overrides(out, name);
     return true;
+}
+
+bool vet_conduct(const struct route_grant *route, const struct message *request,
+                 struct objection *out)
+{
+    if ((route->has_secret || route->wants_identity) &&
+        field_is_among(request->method, (const char *[]){"trace", "track", NULL}))
+        return object(out, DENIAL_SECRET, "this method asks for the request to be sent back");
+    return !route->restricts_requests || vet_plainness(request, out);
 }

@@ -10,7 +10,9 @@ struct objection {
 
 /* It has a path, and every name that it gives for its destination is the connection's. */
 bool vet_destination(const struct conn *conn, const struct message *request, struct objection *out);
-/* It does nothing but what its method and path say, as far as the route depends on that. */
+/* It does nothing but what its method and path say. */
+bool vet_plainness(const struct message *request, struct objection *out);
+/* It is plain if the route has a request rule, and asks for no credential to be sent back. */
 bool vet_conduct(const struct route_grant *route, const struct message *request,
                  struct objection *out);
 /* False for a header that could make a server act on another method or path. */

@@ -2,21 +2,10 @@
  */
 #include "base/mem.h"
 #include "gate/http/tls.h"
+#include "gate/inspect/credentials.h"
 #include "gate/postgres/session.h"
 
 #include <string.h>
-
-struct bindings {
-    const struct secret_binding *all[POLICY_MAX_SECRETS];
-    size_t count;
-};
-
-static struct bindings bindings_of(const struct conn *conn)
-{
-    struct bindings b;
-    b.count = policy_secrets(conn->box->policy, &conn->host, conn->port, b.all);
-    return b;
-}
 
 static bool use_secret(struct pg_session *s, const struct secret_binding *binding)
 {
@@ -25,18 +14,29 @@ static bool use_secret(struct pg_session *s, const struct secret_binding *bindin
     return true;
 }
 
+static bool is_declared_for(const struct secret_binding *binding, const struct pg_startup *who)
+{
+    if (binding->position != SECRET_POSTGRES || strcmp(binding->key, who->user) != 0)
+        return false;
+    return !binding->database ||
+           (strcmp(binding->database, who->database) == 0 && !who->copies_every_database);
+}
+
 static bool choose_login(struct pg_session *s)
 {
-    struct bindings b = bindings_of(s->conn);
-    bool takes_password = false;
+    struct bound b;
+    bound_find(s->conn, &b);
+    bool takes_password = bound_allows_foreign(&b);
     for (size_t i = 0; i < b.count; i++) {
-        const struct secret_binding *each = b.all[i];
-        if (each->position == SECRET_POSTGRES && strcmp(each->key, s->who.user) == 0 &&
-            (!each->database || strcmp(each->database, s->who.database) == 0))
-            return use_secret(s, each);
-        takes_password =
-            takes_password || each->position == SECRET_SWAPPED || each->allows_foreign_credentials;
+        if (is_declared_for(b.bindings[i], &s->who))
+            return use_secret(s, b.bindings[i]);
+        takes_password |= b.bindings[i]->position == SECRET_SWAPPED;
     }
+    if (!takes_password && s->who.copies_every_database)
+        return pg_deny(s, conn_denial(s->conn, DENIAL_CREDENTIAL,
+                                      "physical replication needs a secret that is declared for "
+                                      "the user %s and for no one database",
+                                      s->who.user));
     if (!takes_password)
         return pg_deny(s, conn_denial(s->conn, DENIAL_CREDENTIAL,
                                       "no secret is declared for the user %s and the database %s",
@@ -94,15 +94,13 @@ static bool hear_password(struct pg_session *s)
         return false;
     if (m.type != 'p' || !slice_split(&m.body, '\0', &password) || m.body.len)
         return pg_deny(s, conn_denial(s->conn, DENIAL_AMBIGUOUS, "a password was expected"));
-    struct bindings b = bindings_of(s->conn);
-    bool allows_foreign = false;
-    for (size_t i = 0; i < b.count; i++) {
-        if (b.all[i]->position == SECRET_SWAPPED &&
-            slice_equals(password, policy_placeholder(b.all[i]->name).text))
-            return use_secret(s, b.all[i]);
-        allows_foreign = allows_foreign || b.all[i]->allows_foreign_credentials;
-    }
-    if (!allows_foreign)
+    struct bound b;
+    bound_find(s->conn, &b);
+    for (size_t i = 0; i < b.count; i++)
+        if (b.bindings[i]->position == SECRET_SWAPPED &&
+            slice_equals(password, policy_placeholder(b.bindings[i]->name).text))
+            return use_secret(s, b.bindings[i]);
+    if (!bound_allows_foreign(&b))
         return pg_deny(s, conn_denial(s->conn, DENIAL_CREDENTIAL,
                                       "the password is not the placeholder of a secret"));
     s->own_password = slice_dup(password);

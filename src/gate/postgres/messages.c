@@ -21,6 +21,13 @@ static bool set_once(char name[PG_NAME_SIZE], bool *seen, struct slice value)
     return !repeated && slice_to_str(value, name, PG_NAME_SIZE);
 }
 
+static bool asks_for_physical_replication(struct slice key, struct slice value)
+{
+    return slice_equals(key, "replication") && !slice_equals(value, "database") &&
+           !slice_equals(value, "0") && !slice_equals_nocase(value, "false") &&
+           !slice_equals_nocase(value, "off") && !slice_equals_nocase(value, "no");
+}
+
 bool pg_read_startup(struct slice body, struct pg_startup *out)
 {
     *out = (struct pg_startup){0};
@@ -37,6 +44,7 @@ bool pg_read_startup(struct slice body, struct pg_startup *out)
             (slice_equals(key, "user") && !set_once(out->user, &has_user, value)) ||
             (slice_equals(key, "database") && !set_once(out->database, &has_database, value)))
             return false;
+        out->copies_every_database |= asks_for_physical_replication(key, value);
     }
     if (!out->database[0])
         memcpy(out->database, out->user, PG_NAME_SIZE);

@@ -31,6 +31,7 @@ int pg_missing(struct slice in, bool typed, struct pg_message *out);
 
 struct pg_startup {
     char user[PG_NAME_SIZE], database[PG_NAME_SIZE];
+    bool copies_every_database; /* physical replication, for which the one named means nothing */
 };
 /* Refuses a user or a database that is given twice, or that the server would cut short. */
 bool pg_read_startup(struct slice body, struct pg_startup *out);
