@@ -215,6 +215,23 @@ def test_http_is_checked_on_any_port_however_it_is_dressed_or_delayed(hutch, wor
     assert box.ok(["curl", "-s", web.url]) == "hello from web.test"
 
 
+def test_only_an_http2_server_may_speak_before_an_http_client(hutch, world):
+    settings = b"\0\0\0\4\0\0\0\0\0"
+    preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + settings
+    mail = Listener(b"220 ready\r\n")
+    box = create(
+        hutch, world.tcp("h2.test", 81, Listener(settings)), world.tcp("mx.test", 81, mail)
+    )
+
+    late = f"s = dial('h2.test', 81); time.sleep(0.2); s.sendall({preface!r}); print(s.recv(4)[3])"
+    assert run(box, late) == ("4", [])
+
+    greeted = f"s = dial('mx.test', 81); s.recv(99); s.sendall({preface!r}); print(rest(s))"
+    heard, denied = run(box, greeted)
+    assert (heard, [denial["reason"] for denial in denied]) == (RESET, ["protocol"])
+    assert mail.heard() == RESET.encode()
+
+
 def test_a_box_can_be_linked_to_another(hutch):
     server = hutch.create("--name=db")
     serve = """
