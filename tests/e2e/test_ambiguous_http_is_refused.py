@@ -131,17 +131,24 @@ def test_no_upgrade_opens_a_tunnel_unless_the_server_agrees_to_a_websocket(hutch
     assert attempt("h2c", "h2c") == (502, False, "")
 
 
-@pytest.mark.full
-def test_an_unfinished_head_or_handshake_is_given_up_on(mock, guarded):
-    stall = f"""
-import socket
-connection = socket.create_connection(("api.test", {mock.public_port}))
-connection.sendall(b"\\x16\\3\\1\\0\\x40\\1\\0\\0\\x3c\\3\\3")
-try:
-    print(connection.recv(9))
-except ConnectionResetError:
-    print(b"")
+STALLED_HANDSHAKE = """
+import contextlib, socket, ssl
+hello = ssl.MemoryBIO()
+tls = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), hello, server_hostname="api.test")
+with contextlib.suppress(ssl.SSLWantReadError):
+    tls.do_handshake()
+connection = socket.create_connection(("api.test", 443))
+connection.sendall(hello.read())
+while connection.recv(65536):
+    pass
 """
-    assert guarded.python(stall) == "b''\n"
-    (heard,), _ = talk(guarded, mock, [POST, UNTIL_THE_END])
+
+
+@pytest.mark.full
+def test_an_unfinished_handshake_or_head_is_given_up_on(hutch, world):
+    mock = world.https("api.test")
+    box = hutch.create("--allow", mock.rule("methods: [POST]"))
+    box.python(STALLED_HANDSHAKE)
+    assert "handshake in 30 s" in box.events("network.failed")[0]["data"]["message"]
+    (heard,), _ = talk(box, mock, [POST, UNTIL_THE_END])
     assert "more than 60 s" in heard.body and mock.requests == []
