@@ -80,7 +80,8 @@ def test_pip_and_uv(hutch, world, decoy, scratch):
     main.add("/repo", registries.python_index("first"))
     extra.add("/team", registries.python_index("second"))
     index = f"https://me:{PASSWORD}@{main.place}/repo/simple"
-    hutch.plant(".config/pip/pip.conf", f"[global]\nindex-url = {index}\ncert = {main.ca}")
+    hutch.plant("ca.pem", main.ca.read_text())
+    hutch.plant(".config/pip/pip.conf", f"[global]\nindex-url = {index}\ncert = ~/ca.pem")
     hutch.plant(".netrc", f"machine 127.0.0.1 login me password {PASSWORD}")
     hutch.env["PIP_EXTRA_INDEX_URL"] = f"{extra.url}/team/simple"
     box, is_home_unchanged = create(hutch, "@pip", "--in", uv_program(scratch))
@@ -126,7 +127,7 @@ def test_cargo(hutch, world, decoy):
         pages, crates = registries.cargo_registry(name, f"{downloads.url}/dl", index is team)
         index.add("/index", pages)
         downloads.add("/dl", crates)
-    ca = hutch.plant("ca.pem", main.ca.read_text() + team.ca.read_text())
+    hutch.plant("ca.pem", main.ca.read_text() + team.ca.read_text())
     config = f"""
         [source]
         crates-io.replace-with = "company"
@@ -134,7 +135,7 @@ def test_cargo(hutch, world, decoy):
         [registries.team]
         index = "sparse+{team.url}/index/"
         [http]
-        cainfo = "{ca}"
+        cainfo = "ca.pem"
     """
     hutch.plant(".cargo/config.toml", config)
     hutch.plant(".cargo/credentials.toml", f'[registries.team]\ntoken = "{PASSWORD}"')
@@ -174,9 +175,10 @@ def test_apt(hutch, world, decoy):
     need("apt-get", "dpkg-deb", "sqop")
     mirror = Mirror(world, "localhost", LOGIN)
     files, key = registries.apt_repository("hutch-greet", world.directory)
-    mirror.add("/debian", files)
+    directory = f"/debian-{hutch.program('dpkg', '--print-architecture').out.strip()}"
+    mirror.add(directory, files)
     key_file = hutch.plant("apt/key.asc", key)
-    hutch.plant("apt/sources.list", f"deb [signed-by={key_file}] {mirror.url}/debian /")
+    hutch.plant("apt/sources.list", f"deb [signed-by={key_file}] {mirror.url}/debian-$(ARCH) /")
     hutch.plant("apt/auth.conf.d/a.conf", f"machine {mirror.place} login me password {PASSWORD}")
     config = f'Dir::Etc "{key_file.parent}"; Acquire::https::CAInfo "{mirror.ca}";'
     hutch.env["APT_CONFIG"] = str(hutch.plant("apt.conf", config))
@@ -190,7 +192,7 @@ def test_apt(hutch, world, decoy):
     assert hutch.program("dpkg-query", "--show", "hutch-greet").code == 1
     box.ok("sudo update-ca-certificates")
     assert is_home_unchanged()
-    assert_download_only(box, mirror, "/debian/Release", decoy)
+    assert_download_only(box, mirror, f"{directory}/Release", decoy)
 
 
 def test_a_running_box_gains_a_preset_and_loses_it(hutch, world, box):

@@ -1,8 +1,13 @@
 #include "support.h"
 
 #include "cli/mirrors/apt_sources.h"
+#include "cli/mirrors/mirrors.h"
+#include "cli/mirrors/reach.h"
 #include "cli/mirrors/site.h"
 #include "cli/mirrors/toml.h"
+
+#include <stdlib.h>
+#include <unistd.h>
 
 /* `expected` has ' for ". */
 static void assert_json(const json_t *actual, const char *expected)
@@ -137,6 +142,28 @@ static void only_public_keys_are_taken_from_armour(void **state)
     assert_text(buf_slice(&keys), "public!");
 }
 
+static bool is_in_reach(const char *top, const char *name)
+{
+    AUTO_FREE char *path = mem_format("%s/%s", top, name);
+    return reach_includes(path);
+}
+
+static void a_path_that_passes_where_a_box_may_write_is_not_used(void **state)
+{
+    assert_shell("mkdir project out own && touch own/file out/file && ln -s file own/near &&"
+                 "ln -s ../own project/link && ln -s ../project/link/file own/by-project &&"
+                 "ln -s ../out own/by-out && ln -s loop own/loop");
+    AUTO_FREE char *top = getcwd(NULL, 0);
+    AUTO_FREE char *out = mem_format("%s/out", top);
+    assert_int_equal(setenv("HOME", "/nonexistent", 1) | chdir("project"), 0);
+    assert_false(is_in_reach(top, "own/near") || is_in_reach(top, "own/by-out/file"));
+    assert_true(is_in_reach(top, "own/by-project") && is_in_reach(top, "own/loop"));
+    mirrors_distrust(out);
+    assert_true(is_in_reach(top, "own/by-out/file") && is_in_reach(top, "own/by-out/absent"));
+    assert_false(is_in_reach(top, "own/near") || is_in_reach(top, "outer"));
+    assert_int_equal(chdir(top), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +173,7 @@ int main(void)
         cmocka_unit_test(toml_gives_its_strings_by_full_name),
         cmocka_unit_test(both_of_apts_formats_read_alike),
         cmocka_unit_test(only_public_keys_are_taken_from_armour),
+        scratch_test(a_path_that_passes_where_a_box_may_write_is_not_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

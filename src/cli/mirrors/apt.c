@@ -24,12 +24,12 @@ typedef void file_reader(struct apt *apt, const char *path, struct slice content
 static int ask_for_places(json_t *places, struct err *e)
 {
     const struct tool_call call = {
-        .argv =
-            (const char *const[]){"apt-config", "shell", "sources", "Dir::Etc::sourcelist/f",
-                                  "sources.d", "Dir::Etc::sourceparts/d", "keys",
-                                  "Dir::Etc::trusted/f", "keys.d", "Dir::Etc::trustedparts/d",
-                                  "logins", "Dir::Etc::netrc/f", "logins.d",
-                                  "Dir::Etc::netrcparts/d", "ca", "Acquire::https::CAInfo", NULL},
+        .argv = (const char *const[]){"apt-config", "shell", "sources", "Dir::Etc::sourcelist/f",
+                                      "sources.d", "Dir::Etc::sourceparts/d", "keys",
+                                      "Dir::Etc::trusted/f", "keys.d", "Dir::Etc::trustedparts/d",
+                                      "logins", "Dir::Etc::netrc/f", "logins.d",
+                                      "Dir::Etc::netrcparts/d", "ca", "Acquire::https::CAInfo",
+                                      "arch", "APT::Architecture", NULL},
         .install = "apt",
         .check = "apt-config dump",
     };
@@ -166,6 +166,18 @@ static int follow_mirror_list(struct slice *url, struct buf *list, struct err *e
     return 0;
 }
 
+static char *with_architecture(const struct apt *apt, struct slice url)
+{
+    AUTO_BUF struct buf out = {.max = CALLER_MAX_FILE};
+    for (struct slice byte; url.len;) {
+        if (words_skip(&url, "$(ARCH)"))
+            buf_printf(&out, "%s", json_text_at(apt->places, "arch", ""));
+        else if (slice_take(&url, 1, &byte))
+            buf_append(&out, byte.ptr, 1);
+    }
+    return mem_strdup(buf_str(&out));
+}
+
 static int add_source(const struct apt *apt, const json_t *stanza, struct slice url, struct err *e)
 {
     AUTO_BUF struct buf list = {.max = CALLER_MAX_FILE};
@@ -174,7 +186,8 @@ static int add_source(const struct apt *apt, const json_t *stanza, struct slice 
         return -1;
     if (!site_is_web(url))
         return 0;
-    if (site_parse(url, "a source's URI", &site, e) < 0 ||
+    AUTO_FREE char *plain = with_architecture(apt, url);
+    if (site_parse(slice_str(plain), "a source's URI", &site, e) < 0 ||
         site_use_netrc(&site, buf_slice(&apt->logins), e) < 0 ||
         site_grant(apt->mirror, &site, site_path(&site), e) < 0)
         return -1;

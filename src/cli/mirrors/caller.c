@@ -5,11 +5,11 @@
 #include "base/mem.h"
 #include "base/proctree.h"
 #include "base/text.h"
+#include "cli/mirrors/reach.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pwd.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -18,37 +18,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char *home(void)
-{
-    const char *path = getenv("HOME");
-    if (path && path[0] == '/')
-        return path;
-    const struct passwd *account = getpwuid(getuid());
-    return account ? account->pw_dir : "/nonexistent";
-}
-
-/* A working directory that holds the caller's home is no project: it has all their own settings. */
-static bool is_in_project(const char *path)
-{
-    AUTO_FREE char *project = getcwd(NULL, 0);
-    AUTO_FREE char *real_home = realpath(home(), NULL);
-    if (!project || strcmp(project, "/") == 0 ||
-        (real_home && text_path_is_within(real_home, project)))
-        return false;
-    AUTO_FREE char *absolute = mem_format("%s%s", path[0] == '/' ? "" : "/", path);
-    AUTO_FREE char *real = realpath(absolute, NULL);
-    return text_path_is_within(absolute, project) || (real && text_path_is_within(real, project));
-}
-
 int caller_check_path(const char *path, struct err *e)
 {
-    if (!path || !path[0] || (path[0] == '/' && !is_in_project(path)))
+    if (!path || !path[0] || (path[0] == '/' && !reach_includes(path)))
         return 0;
-    err_set(e, &ERR_INVALID,
-            "the setting at %s is relative or in the working directory, where a box may write",
-            path);
-    return err_remedy(e, "Keep your package manager's settings outside the project, or run hutch "
-                         "from another directory.");
+    err_set(e, &ERR_INVALID, "the setting at %s is relative, or in " REACH_TEXT, path);
+    return err_remedy(e, "Keep your package manager's settings apart from what a box may write: "
+                         "move them, or use another directory.");
 }
 
 int caller_read(const char *path, struct buf *out, struct err *e)
@@ -68,14 +44,14 @@ int caller_read(const char *path, struct buf *out, struct err *e)
 char *caller_path(const char *variable, const char *name)
 {
     const char *value = variable ? getenv(variable) : NULL;
-    return value && value[0] ? mem_strdup(value) : mem_format("%s/%s", home(), name);
+    return value && value[0] ? mem_strdup(value) : mem_format("%s/%s", reach_home(), name);
 }
 
 /* A virtual environment or node_modules is some project's, even from one of its subdirectories. */
 static bool is_own_directory(const char *path)
 {
     AUTO_FREE char *marker = mem_format("%s/../pyvenv.cfg", path);
-    return path[0] == '/' && !is_in_project(path) && access(marker, F_OK) < 0 &&
+    return path[0] == '/' && !reach_includes(path) && access(marker, F_OK) < 0 &&
            !text_list_has(slice_str(path), '/', "node_modules");
 }
 
@@ -91,7 +67,7 @@ static char *search_path(const char *name, struct buf *kept)
             continue;
         buf_printf(kept, "%s%s", kept->len ? ":" : "", directory);
         AUTO_FREE char *program = mem_format("%s/%s", directory, name);
-        if (!found && access(program, X_OK) == 0 && !is_in_project(program))
+        if (!found && access(program, X_OK) == 0 && !reach_includes(program))
             found = mem_strdup(program);
     }
     return found;
@@ -103,9 +79,9 @@ static bool mentions_project(const char *value)
     AUTO_FREE char *words = mem_strdup(value);
     char *state;
     for (char *word = strtok_r(words, ":= ", &state); word; word = strtok_r(NULL, ":= ", &state))
-        if (word[0] == '/' && is_in_project(word))
+        if (word[0] == '/' && reach_includes(word))
             return true;
-    return value[0] == '/' && is_in_project(value);
+    return value[0] == '/' && reach_includes(value);
 }
 
 static size_t count_of(const char *const *list)
@@ -142,8 +118,7 @@ static int spawn(const struct tool_call *call, int output_fd, pid_t *pid, struct
     AUTO_BUF struct buf path = {.max = KIB(128)};
     AUTO_FREE char *program = search_path(call->argv[0], &path);
     if (!program) {
-        err_set(e, &ERR_UNSUPPORTED, "%s is not on your PATH, outside the working directory",
-                call->argv[0]);
+        err_set(e, &ERR_UNSUPPORTED, "%s is not on your PATH, outside " REACH_TEXT, call->argv[0]);
         return err_remedy(e, "Install %s, or name the mirror's host with --allow.", call->install);
     }
     AUTO_FREE char *path_entry = mem_format("PATH=%s", buf_str(&path));

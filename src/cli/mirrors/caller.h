@@ -1,5 +1,5 @@
-/* caller.h: the caller's tools and settings, without those of the project: the working directory,
- * which a box may have written. Private to this folder. */
+/* caller.h: the caller's tools and settings, without those that a box may have
+ * written. Private to this folder. */
 #pragma once
 
 #include "json/json.h"
@@ -18,7 +18,7 @@ struct tool_call {
 int caller_run(const struct tool_call *call, struct buf *output, struct err *e);
 /* Likewise, for a tool that prints a JSON object. */
 json_t *caller_ask(const struct tool_call *call, struct err *e);
-/* Refuses a file of settings that is the project's. NULL is fine. */
+/* Refuses a file of settings that a box may have written. NULL is fine. */
 int caller_check_path(const char *path, struct err *e);
 /* Checks the path, then appends the file unless it is missing or not the caller's to read. */
 int caller_read(const char *path, struct buf *out, struct err *e);

@@ -8,6 +8,7 @@
 #include "cli/mirrors/words.h"
 
 #include <ctype.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -52,6 +53,15 @@ static int read_settings(json_t *settings, const char *name, struct err *e)
     return line ? err_set(e, &ERR_INVALID, "%s:%zu is not TOML", path, line) : 0;
 }
 
+/* A relative path in the file starts at the directory that holds cargo's home. */
+static void anchor_ca_file(json_t *settings)
+{
+    const char *file = json_text_at(settings, "http.cainfo", "");
+    AUTO_FREE char *home = caller_path("CARGO_HOME", ".cargo");
+    if (file[0] && file[0] != '/')
+        json_object_set_new(settings, "http.cainfo", json_sprintf("%s/%s", dirname(home), file));
+}
+
 static json_t *fetch_record(const struct cargo *cargo, const char *index, const char *token,
                             struct err *e)
 {
@@ -93,8 +103,11 @@ static int add_registry(const struct cargo *cargo, const char *name, const char 
     const char *token = setting(cargo, "registries.", name, "token");
     if (site_parse(slice_str(index + strlen(SPARSE)), name, &site, e) < 0)
         return -1;
-    AUTO_JSON json_t *record = fetch_record(cargo, index, token, e);
+    bool holds_back = token && !site_can_keep_secret(&site);
+    AUTO_JSON json_t *record = fetch_record(cargo, index, holds_back ? NULL : token, e);
     const json_t *config = json_object_get(record, "config");
+    if (record && !config && is_needed && holds_back)
+        return site_refuse_plain_login(&site, e);
     if (!record || (!config && is_needed))
         return record ? refuse_unreachable(name, e) : -1;
     /* Any other registry's token is for publishing. */
@@ -194,8 +207,10 @@ int find_cargo(json_t *mirror, struct err *e)
     AUTO_JSON json_t *settings = json_object();
     const struct cargo cargo = {mirror, registries, settings};
     json_object_set(mirror, "registries", registries);
-    if (read_settings(settings, "config", e) < 0 || read_settings(settings, "credentials", e) < 0 ||
-        site_trust_file(mirror, setting(&cargo, "http", "", "cainfo"), e) < 0)
+    if (read_settings(settings, "config", e) < 0 || read_settings(settings, "credentials", e) < 0)
+        return -1;
+    anchor_ca_file(settings);
+    if (site_trust_file(mirror, setting(&cargo, "http", "", "cainfo"), e) < 0)
         return -1;
     AUTO_JSON json_t *known = list_registries(&cargo);
     const char *replacement = NULL, *name;

@@ -34,6 +34,8 @@ static const char SCRIPT[] =
     "pairs = [p for s in ('global', 'install') if s in parser for p in parser.items(s)]\n"
     "pairs += [(k[4:], v) for k, v in os.environ.items() if k.startswith('PIP_')]\n"
     "found = {k.lower().replace('_', '-').lstrip('-'): v for k, v in pairs if v}\n"
+    "if 'cert' in found:\n"
+    "    found['cert'] = os.path.expanduser(found['cert'])\n"
     "json.dump({'settings': found, 'files': read, 'index': scope['PyPI'].simple_url,\n"
     "           'file_host': scope['PyPI'].file_storage_domain}, sys.stdout)\n";
 

@@ -108,7 +108,7 @@ struct slice site_parent(struct slice path)
     return path;
 }
 
-static bool can_keep_secret(const struct site *site)
+bool site_can_keep_secret(const struct site *site)
 {
     return site->is_https || host_classify(&site->host) == ADDRESS_LOOPBACK;
 }
@@ -137,7 +137,7 @@ static bool take_netrc_value(struct slice *netrc, struct slice *value)
 
 int site_use_netrc(struct site *site, struct slice netrc, struct err *e)
 {
-    if (site->login || !can_keep_secret(site))
+    if (site->login || !site_can_keep_secret(site))
         return 0;
     bool matches = false;
     struct slice word, value, user = slice_str(""), password = {0};
@@ -172,12 +172,16 @@ static json_t *describe_login(const struct site *site)
     return NULL;
 }
 
+int site_refuse_plain_login(const struct site *site, struct err *e)
+{
+    err_set(e, &ERR_INVALID, "the mirror at %s has a password, but no TLS", site->host.text);
+    return err_remedy(e, "Give your package manager the mirror's https URL.");
+}
+
 int site_grant(json_t *mirror, const struct site *site, struct slice path, struct err *e)
 {
-    if (site->login && !can_keep_secret(site)) {
-        err_set(e, &ERR_INVALID, "the mirror at %s has a password, but no TLS", site->host.text);
-        return err_remedy(e, "Give your package manager the mirror's https URL.");
-    }
+    if (site->login && !site_can_keep_secret(site))
+        return site_refuse_plain_login(site, e);
     AUTO_JSON json_t *entry =
         json_pack("{ss% so* ss*}", "url", site->url, site->path_at, "credential",
                   describe_login(site), "secret", site->login ? site->secret : NULL);

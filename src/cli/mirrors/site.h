@@ -30,6 +30,9 @@ int site_set_encoded_login(struct site *site, struct slice base64, struct err *e
 /* The first match in a netrc or in apt's auth.conf, unless the site has a login already, or is
  * reached over a network without TLS. */
 int site_use_netrc(struct site *site, struct slice netrc, struct err *e);
+/* Whether it has TLS or is on loopback. */
+bool site_can_keep_secret(const struct site *site);
+int site_refuse_plain_login(const struct site *site, struct err *e);
 /* Its path, without trailing slashes. */
 struct slice site_path(const struct site *site);
 /* A path without its last segment. */
