@@ -67,6 +67,12 @@ static int refuse_rule(const char *text, const json_t *allowed, const struct gra
     return ceiling_refuse(what, buf_str(&fix), e);
 }
 
+static int refuse_asked(const char *text, const struct grant *ask, struct err *e)
+{
+    AUTO_FREE char *what = mem_format("%.200s, since %.200s is under its `ask`", text, ask->text);
+    return ceiling_refuse(what, "Leave it out", e);
+}
+
 static int check_cap(const char *key, uint64_t asked, uint64_t most, struct err *e)
 {
     if (asked <= most)
@@ -91,8 +97,8 @@ static int check_entry(json_t *entry, const json_t *allowed, const struct grants
                        struct err *e)
 {
     const char *text = json_text_at(entry, "rule", "");
-    if (preset_is_for_packages(json_text_at(entry, "preset", "")))
-        return entry_named(allowed, text) ? 0 : refuse_rule(text, allowed, NULL, e);
+    if (preset_is_for_packages(json_text_at(entry, "preset", "")) && !entry_named(allowed, text))
+        return refuse_rule(text, allowed, NULL, e);
     AUTO_JSON json_t *alone = json_pack("[O]", entry);
     AUTO_GRANTS struct grants wanted = {0};
     if (grants_add(&wanted, alone, false, e) < 0)
@@ -100,6 +106,8 @@ static int check_entry(json_t *entry, const json_t *allowed, const struct grants
     for (size_t i = 0; i < wanted.count; i++) {
         const struct grant *grant = &wanted.items[i];
         struct selection s = grants_select(ceiling, &grant->hosts, grant->port);
+        if (s.ask && !s.narrowest)
+            return refuse_asked(text, s.ask, e);
         if (!selection_covers(&s, grant))
             return refuse_rule(text, allowed, s.narrowest, e);
         if (check_rule_caps(&s, grant, e) < 0)

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool has_cap(const json_t *settings)
+bool policy_has_cap(const json_t *settings)
 {
     return json_object_get(settings, "max_upload") || json_object_get(settings, "max_download");
 }
@@ -38,7 +38,7 @@ static void add_rule_caps(struct policy *policy, const struct grants *set)
 {
     for (size_t i = 0; i < set->count; i++) {
         const struct grant *grant = &set->items[i];
-        if (!has_cap(grant->rule))
+        if (!policy_has_cap(grant->rule))
             continue;
         const json_t *ports = json_object_get(grant->rule, "ports");
         AUTO_BUF struct buf key = {.max = KIB(1)};
@@ -53,14 +53,14 @@ static void add_rule_caps(struct policy *policy, const struct grants *set)
 
 static void load_caps(struct policy *policy)
 {
-    size_t most = policy->grants.count + policy->ceiling_caps.count + 1;
+    size_t most = policy->grants.count + policy->caps_only.count + 1;
     policy->caps = mem_resize(NULL, most, sizeof *policy->caps);
     policy->places = mem_resize(NULL, most, sizeof *policy->places);
-    policy->caps_everything = has_cap(policy->revision);
+    policy->caps_everything = policy_has_cap(policy->revision);
     if (policy->caps_everything)
         add_cap(policy, "network", policy->revision);
     add_rule_caps(policy, &policy->grants);
-    add_rule_caps(policy, &policy->ceiling_caps);
+    add_rule_caps(policy, &policy->caps_only);
 }
 
 static int load_secrets(struct policy *policy, struct err *e)
@@ -90,7 +90,8 @@ struct policy *policy_load(const json_t *revision, struct err *e)
     const json_t *own = policy->revision = json_deep_copy(revision);
     if (grants_add(&policy->grants, json_object_get(own, "rules"), false, e) < 0 ||
         grants_add(&policy->grants, json_object_get(own, "ask"), true, e) < 0 ||
-        grants_add(&policy->ceiling_caps, json_object_get(own, "ceiling_caps"), false, e) < 0 ||
+        grants_add(&policy->caps_only, json_object_get(own, "ceiling_caps"), false, e) < 0 ||
+        grants_add(&policy->caps_only, json_object_get(own, "kept_caps"), false, e) < 0 ||
         load_secrets(policy, e) < 0) {
         policy_free(policy);
         return NULL;
@@ -109,7 +110,7 @@ void policy_free(struct policy *policy)
     free(policy->places);
     free(policy->bound);
     grants_free(&policy->grants);
-    grants_free(&policy->ceiling_caps);
+    grants_free(&policy->caps_only);
     json_decref(policy->revision);
     free(policy);
 }

@@ -18,8 +18,9 @@ struct bound_place {
 
 struct policy {
     json_t *revision;
-    struct grants grants, ceiling_caps;
-    bool caps_everything; /* with the first cap */
+    struct grants grants;
+    struct grants caps_only; /* the ceiling's, and those kept of revoked rules */
+    bool caps_everything;    /* with the first cap */
     size_t cap_count, place_count, binding_count, bound_count;
     struct byte_cap *caps;
     struct capped_place *places;
@@ -34,6 +35,8 @@ static inline void policy_drop(struct policy **policy)
 
 #define AUTO_POLICY __attribute__((cleanup(policy_drop)))
 
+/* Of a rule or a revision. */
+bool policy_has_cap(const json_t *settings);
 /* Puts the caps on all of these hosts in route. False if they do not fit. */
 bool policy_gather_caps(const struct policy *policy, const struct hosts *hosts, uint16_t port,
                         struct route_grant *route);

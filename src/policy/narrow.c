@@ -3,6 +3,7 @@
 #include "policy/grant.h"
 #include "policy/list.h"
 #include "policy/mirror.h"
+#include "policy/no_gain.h"
 #include "policy/preset.h"
 #include "policy/revision.h"
 #include "policy/rule.h"
@@ -208,5 +209,7 @@ json_t *policy_narrow(const json_t *revision, const json_t *rules, const json_t 
         if ((json_is_string(item) ? check_cut_off(next, json_string_value(item), e)
                                   : check_gone(next, item, e)) < 0)
             return NULL;
+    if (no_gain_ensure(revision, next, e) < 0)
+        return NULL;
     return revision_finish(next, e) < 0 ? NULL : json_incref(next);
 }

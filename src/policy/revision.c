@@ -110,6 +110,27 @@ static int check_positions(const struct policy *policy, struct err *e)
     return 0;
 }
 
+static bool stays_on_loopback(const struct policy *policy, const struct bound_place *place)
+{
+    const struct grant *pinned = grants_select(&policy->grants, &place->hosts, place->port).pinned;
+    return host_classify(&place->hosts.name) == ADDRESS_LOOPBACK &&
+           (!pinned || address_classify(&pinned->pin.address) == ADDRESS_LOOPBACK);
+}
+
+static int check_plain_http(const struct policy *policy, struct err *e)
+{
+    for (size_t i = 0; i < policy->bound_count; i++) {
+        const struct bound_place *place = &policy->bound[i];
+        if (place->binding->allows_plain_http && !stays_on_loopback(policy, place)) {
+            err_set(e, &ERR_INVALID, "the mirror at %s has a login, but no TLS",
+                    hosts_format(&place->hosts, place->port).text);
+            return err_remedy(e, "Use its https URL. Plain http needs a mirror on loopback, with "
+                                 "no pin that leads elsewhere.");
+        }
+    }
+    return 0;
+}
+
 static void add_warnings(const struct policy *policy, json_t *warnings)
 {
     for (size_t i = 0; i < policy->grants.count; i++) {
@@ -143,7 +164,7 @@ int revision_finish(json_t *revision, struct err *e)
         return -1;
     AUTO_POLICY struct policy *policy = policy_load(revision, e);
     if (!policy || check_pins(&policy->grants, e) < 0 || check_caps(policy, e) < 0 ||
-        check_positions(policy, e) < 0)
+        check_positions(policy, e) < 0 || check_plain_http(policy, e) < 0)
         return -1;
     add_warnings(policy, json_object_get(revision, "warnings"));
     return 0;

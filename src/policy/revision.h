@@ -1,6 +1,6 @@
 /* revision.h: the steps that compiling, widening and narrowing share. Beside what compile.h lists,
  * a revision has `ask` and `ceiling_caps`, which like `rules` are entries of grant.h, and may have
- * max_upload and max_download. */
+ * max_upload, max_download and the `kept_caps` of no_gain.h. */
 #pragma once
 
 #include "policy/compile.h"

@@ -164,6 +164,8 @@ static void a_mirror_is_no_way_round_the_ceiling(void **state)
     assert_compiles(.manifest = manifest, .mirrors = mirrors, .allow = "'@pip', '*.corp.test'");
     assert_above(.manifest = manifest, .mirrors = mirrors, .allow = "'@npm'");
     assert_above(.manifest = manifest, .mirrors = mirrors, .allow = "'@pip', m.corp.test");
+    assert_above(.manifest = "ceiling: {network: {allow: ['@pip'], ask: [m.corp.test]}}",
+                 .mirrors = mirrors, .allow = "'@pip'");
     AUTO_REVISION(first, .manifest = manifest, .allow = "m.corp.test");
     struct err e;
     assert_null(attempt(

@@ -100,6 +100,24 @@ static void a_mirrors_credential_goes_only_into_its_downloads(void **state)
     assert_false(policy_secret_applies(s[0], slice_str("GET"), slice_str("/py/../admin")));
 }
 
+#define WITH_LOGIN(url) "{pip: {urls: [{url: '" url "', credential: bearer}]}}"
+
+static void a_mirrors_credential_goes_over_plain_http_only_to_loopback(void **state)
+{
+    static const char local[] = WITH_LOGIN("http://localhost:81");
+    assert_compiles(.allow = "'@pip'", .mirrors = local);
+    assert_compiles(.allow = "'@pip', 'localhost:81=127.0.0.2:82'", .mirrors = local);
+    assert_compiles(.allow = "'@pip'", .mirrors = "{pip: {urls: [{url: 'http://m.test'}]}}");
+    assert_refused(ERR_INVALID, "no TLS", .allow = "'@pip'",
+                   .mirrors = WITH_LOGIN("http://m.test"));
+    assert_refused(ERR_INVALID, "no TLS", .allow = "'@pip'",
+                   .mirrors = WITH_LOGIN("http://10.0.0.1"));
+    assert_refused(ERR_INVALID, "no TLS", .allow = "'@pip', 'localhost:81=10.0.0.1:81'",
+                   .mirrors = local);
+    assert_refused(ERR_INVALID, "no TLS", .allow = "'@pip', 'localhost:81=box:other:81'",
+                   .mirrors = local);
+}
+
 static void a_box_is_told_of_no_address_and_no_source(void **state)
 {
     AUTO_POLICY struct policy *policy = policy_of((struct given){
@@ -147,6 +165,57 @@ static void revoking_a_rule_does_not_let_its_secret_imply_a_wider_one(void **sta
     AUTO_JSON json_t *cut = narrowed(first, "a.test", NULL, &e);
     AUTO_JSON json_t *later = attempt(cut, (struct given){.allow = "b.test"}, &e);
     assert_rules(later, "[b.test]");
+}
+
+static void revoking_uncovers_no_wider_rule(void **state)
+{
+    /* The box's rules, the one to revoke, and the one that this would uncover. */
+    static const char *const rows[][3] = {
+        {"'@public'", "'@pip'", "@public"},
+        {"'*.test'", "{host: a.test, private: true, methods: [GET]}", "*.test"},
+        {"'*.test'", "'a.test:443=10.0.0.1:1'", "*.test"},
+        {"a.test", "'a.test:443=10.0.0.1:1'", "a.test"},
+        {"b.test", "{host: s.test, methods: [GET], identity: true}", "s.test:443"},
+        {"b.test", "{host: '*.test', methods: [GET]}", "s.test:443"},
+        {"'*.test'", "{host: a.test, private: true}", NULL},
+        {"'@public'", "{host: localhost, port: 443, private: true, methods: [GET]}", NULL},
+        {"{host: '*.test', methods: [GET]}", "{host: a.test, private: true}", NULL},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        struct err e = {0};
+        AUTO_REVISION(first, .allow = rows[i][0], .secrets = "T@s.test");
+        AUTO_JSON json_t *wider =
+            attempt(first, (struct given){.allow = rows[i][1], .mirrors = MIRRORS}, &e);
+        AUTO_JSON json_t *back = narrowed(wider, rows[i][1], NULL, &e);
+        if (rows[i][2])
+            assert_error(e, ERR_CONFLICT, rows[i][2]);
+        else
+            assert_true(json_equal(back, first));
+    }
+}
+
+static bool has_cap(const json_t *revision, const char *where, const char *key)
+{
+    AUTO_POLICY struct policy *policy = loaded(revision);
+    struct route_grant route = route_to(policy, where);
+    for (size_t i = 0; i < route.cap_count; i++)
+        if (strcmp(route.caps[i].key, key) == 0)
+            return route.caps[i].upload == MIB(1);
+    return false;
+}
+
+static void revoking_neither_lifts_nor_restarts_a_cap(void **state)
+{
+    struct err e;
+    AUTO_REVISION(first, .allow = "{host: '*.test', max_upload: 1M}, a.test");
+    assert_true(has_cap(first, "a.test:443", "*.test:80,443"));
+    AUTO_JSON json_t *no_port = narrowed(first, "'*.test:80'", NULL, &e);
+    assert_true(has_cap(no_port, "b.test:443", "*.test:80,443"));
+    AUTO_JSON json_t *no_rule = narrowed(no_port, "'*.test'", NULL, &e);
+    assert_true(has_cap(no_rule, "a.test:443", "*.test:80,443"));
+    AUTO_JSON json_t *nothing = narrowed(no_rule, "a.test", NULL, &e);
+    AUTO_JSON json_t *anew = attempt(nothing, (struct given){.allow = "a.test"}, &e);
+    assert_false(has_cap(anew, "a.test:443", "*.test:80,443"));
 }
 
 static void a_revocation_that_would_change_nothing_fails(void **state)
@@ -213,10 +282,13 @@ int main(void)
         cmocka_unit_test(a_secret_needs_a_fit_name_and_place),
         cmocka_unit_test(positions_and_sources_reach_the_revision),
         cmocka_unit_test(a_mirrors_credential_goes_only_into_its_downloads),
+        cmocka_unit_test(a_mirrors_credential_goes_over_plain_http_only_to_loopback),
         cmocka_unit_test(a_box_is_told_of_no_address_and_no_source),
         cmocka_unit_test(what_is_allowed_later_can_be_revoked_exactly),
         cmocka_unit_test(revoking_a_host_cuts_every_rule_for_it),
         cmocka_unit_test(revoking_a_rule_does_not_let_its_secret_imply_a_wider_one),
+        cmocka_unit_test(revoking_uncovers_no_wider_rule),
+        cmocka_unit_test(revoking_neither_lifts_nor_restarts_a_cap),
         cmocka_unit_test(a_revocation_that_would_change_nothing_fails),
         cmocka_unit_test(only_a_connection_that_lost_something_is_broken),
     };
