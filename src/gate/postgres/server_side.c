@@ -20,7 +20,8 @@ static bool send_opening(struct pg_session *s, bool encrypted)
 {
     buf_append(&s->to_server, s->opening.data, s->opening.len);
     s->login = (struct login){.user = s->who.user, .encrypted = encrypted};
-    s->phase = s->cancelling ? PG_OVER : PG_LOGGING_IN;
+    /* A client takes the server's close as the sign that its cancel has been dealt with. */
+    s->phase = s->cancelling ? PG_RELAYING : PG_LOGGING_IN;
     return true;
 }
 
@@ -97,7 +98,7 @@ static bool hear_server(struct pg_session *s)
     if (status == LOGIN_DONE) {
         report_login(s);
         pg_put_code(&s->to_box, 'R', PG_AUTH_OK);
-        s->phase = PG_LOGGED_IN;
+        s->phase = PG_RELAYING;
     }
     return true;
 }

@@ -85,7 +85,7 @@ static enum step session_step(struct conn *conn)
             return STEP_WAIT;
         if (s->phase == PG_OVER)
             return STEP_CLOSE;
-        if (s->phase == PG_LOGGED_IN) {
+        if (s->phase == PG_RELAYING) {
             task_wake_in(&conn->task, -1);
             conn_hand_over(conn, &PROTOCOL_RELAY);
             return STEP_WAIT;

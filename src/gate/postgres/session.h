@@ -15,7 +15,7 @@ enum pg_phase {
     PG_SECURING_SERVER,
     PG_LOGGING_IN,
     /* These three end once what is queued has been sent. */
-    PG_LOGGED_IN,
+    PG_RELAYING,
     PG_OVER,
     PG_BROKEN,
 };
