@@ -599,7 +599,8 @@ components:
       description: |
         By name. A secret that is not listed comes from the store: from the entry that its
         `from.store` names or, if it would come from a variable, from the entry of its own name.
-        Otherwise the request is refused with `secret_unavailable`.
+        Otherwise the request is refused with `secret_unavailable`. Where the manifest's ceiling
+        gives a secret's `from`, an entry of another kind, or another entry of the store, is refused.
       additionalProperties:
         type: object
         additionalProperties: false

@@ -116,7 +116,7 @@ static int read_inputs(struct fields *f, struct policy_inputs *inputs, struct gr
     inputs->secrets = fields_array(f, "secrets", MAX_BINDINGS);
     inputs->mirrors = out->mirrors = without_secrets(fields_object(f, "mirrors"));
     fields_object(f, "secret_values");
-    return fields_finish(f);
+    return fields_finish(f) < 0 ? -1 : grants_check_sources(f->object, inputs->manifest, f->e);
 }
 
 static json_t *parse_file(const json_t *given, struct err *e)

@@ -40,6 +40,8 @@ json_t *grants_hash(const json_t *policy);
 json_t *grants_censor(const json_t *request);
 
 /* In values.c. */
+/* Fails if secret_values swaps a source that the manifest's ceiling has fixed for another. */
+int grants_check_sources(const json_t *request, const json_t *manifest, struct err *e);
 /* Gives each secret of out->policy an entry: from the request, from `now`, or from the store. */
 int grants_bind_secrets(const struct grants *now, const json_t *request, struct grants *out,
                         struct err *e);

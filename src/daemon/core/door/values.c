@@ -46,9 +46,15 @@ static json_t *from_request(const char *name, const json_t *given, struct err *e
     return stored ? from_store(name, stored, e) : from_value(name, value, e);
 }
 
+/* The entry of the store that such a source stands for, or NULL. */
+static const char *stored_name(const char *name, const json_t *from)
+{
+    return json_text_at(from, "store", json_object_get(from, "env") ? name : NULL);
+}
+
 static json_t *by_default(const char *name, const json_t *from, struct err *e)
 {
-    const char *stored = json_text_at(from, "store", json_object_get(from, "env") ? name : NULL);
+    const char *stored = stored_name(name, from);
     if (stored)
         return from_store(name, stored, e);
     err_set(e, &ERR_SECRET, "the secret %s has no value", name);
@@ -64,6 +70,33 @@ static const json_t *mirror_secret(const json_t *request, const json_t *from)
     const json_t *url =
         json_array_get(json_object_get(mirror, "urls"), (size_t)json_integer_at(from, "index"));
     return json_object_get(url, "secret");
+}
+
+/* The daemon cannot tell which variable or file a value was read from, but does know the store. */
+static bool comes_from(const char *name, const json_t *given, const json_t *from)
+{
+    const char *stored = json_text_at(given, "store", NULL), *entry = stored_name(name, from);
+    if (stored)
+        return entry && strcmp(stored, entry) == 0;
+    return !json_object_get(from, "store") &&
+           !json_object_get(given, "command") == !json_object_get(from, "command");
+}
+
+int grants_check_sources(const json_t *request, const json_t *manifest, struct err *e)
+{
+    const json_t *listed = json_object_get(json_object_get(manifest, "ceiling"), "secrets"), *given;
+    const char *name;
+    json_t *values = json_object_get(request, "secret_values");
+    json_object_foreach (values, name, given) {
+        const json_t *from = json_object_get(json_object_get(listed, name), "from");
+        if (json_is_object(from) && !comes_from(name, given, from)) {
+            err_set(e, &ERR_FORBIDDEN,
+                    "the manifest's ceiling has another source for the secret %s", name);
+            return err_remedy(e,
+                              "Make its entry in secret_values agree with the ceiling's `from`.");
+        }
+    }
+    return 0;
 }
 
 static bool is_bound_anew(const json_t *request, const char *name)
