@@ -69,7 +69,9 @@ static int make_grants(struct box *box, struct change *c, struct err *e)
     int fetched = manifest_fetch(&c->manifest, &box->door.task, &manifest, e);
     if (fetched <= 0)
         return fetched;
-    return grants_widen(&door->grants, c->request, manifest, &c->spare, e) < 0 ? -1 : 1;
+    if (grants_widen(&door->grants, c->request, manifest, &c->spare, e) < 0)
+        return -1;
+    return environment_check_names(&c->spare, door->own_env, e) < 0 ? -1 : 1;
 }
 
 static int plan(struct box *box, struct change *c, struct err *e)

@@ -42,21 +42,27 @@ int environment_check(const struct grants *grants, struct slice fields, struct e
     return 0;
 }
 
+int environment_check_names(const struct grants *grants, const json_t *own_env, struct err *e)
+{
+    const char *name;
+    const json_t *entry;
+    json_object_foreach (grants->secrets, name, entry) {
+        if (json_object_get(own_env, name)) {
+            err_set(e, &ERR_INVALID, "%s is both a secret and a variable of the box", name);
+            return err_remedy(e, "Make the box without that variable: hutch sets it to a "
+                                 "placeholder.");
+        }
+    }
+    return 0;
+}
+
 int environment_check_request(const struct grants *grants, const struct box_request *request,
                               struct err *e)
 {
     if (environment_check(grants, buf_slice(&request->guest_settings), e) < 0 ||
         environment_check(grants, buf_slice(&request->main.fields), e) < 0)
         return -1;
-    const char *name;
-    const json_t *entry;
-    json_object_foreach (grants->secrets, name, entry) {
-        if (json_object_get(request->own_env, name)) {
-            err_set(e, &ERR_INVALID, "%s is both a secret and a variable of the box", name);
-            return err_remedy(e, "Leave the variable out: hutch sets it to a placeholder.");
-        }
-    }
-    return 0;
+    return environment_check_names(grants, request->own_env, e);
 }
 
 static void put_variable(struct buf *fields, const char *name, const char *value)

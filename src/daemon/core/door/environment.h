@@ -15,6 +15,8 @@ int environment_check(const struct grants *grants, struct slice fields, struct e
 /* The same for all that a new box is asked to start with. */
 int environment_check_request(const struct grants *grants, const struct box_request *request,
                               struct err *e);
+/* Fails if a secret is named as one of a box's own variables, whose value is in the box already. */
+int environment_check_names(const struct grants *grants, const json_t *own_env, struct err *e);
 /* Appends the door's variables, and then the command's own fields, which so win. */
 int environment_add(const struct door *door, const struct command *command, struct buf *fields,
                     struct shell_note *note, struct err *e);
