@@ -9,13 +9,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_AT_ONCE = 8, PIDS_FOR_EACH = 16 };
+
 static const int64_t GUEST_PATIENCE = SECONDS(20);
+
+struct delivery {
+    struct furnished_file *file;
+    struct stream *stream; /* NULL while it has no file */
+    bool sent_eof;
+};
 
 struct placing {
     struct furnishing furnishing;
-    size_t placed;
-    struct stream *stream; /* of the next file; one at a time suits any limit on processes */
-    bool sent_eof;
+    size_t begun, placed;
+    struct delivery deliveries[MOST_AT_ONCE];
     int64_t patience_ends;
 };
 
@@ -48,21 +55,15 @@ struct placing *placing_plan(const struct grants *now, struct grants *next, stru
     return p;
 }
 
-static int place(struct placing *p, struct furnished_file *file, struct box *box, struct err *e)
+static int begin(struct delivery *d, struct furnished_file *file, struct box *box, struct err *e)
 {
-    if (!p->stream) {
-        AUTO_BUF struct buf fields = {.max = KIB(8)};
-        msg_put_str(&fields, GF_PATH, file->path);
-        msg_put_u64(&fields, GF_MODE, file->mode);
-        p->stream = stream_open(box->channel, GUEST_PLACE, buf_slice(&fields), &box->door.task, e);
-        p->sent_eof = false;
-    }
-    if (!p->stream)
-        return -1;
-    stream_feed(p->stream, &file->content, &p->sent_eof);
-    if (p->stream->closed || clock_steady_ms() < p->patience_ends)
-        return p->stream->lost ? stream_outcome(p->stream, e) : p->stream->closed;
-    return err_set(e, &ERR_GUEST, "the guest of box %s does not answer", box->id);
+    AUTO_BUF struct buf fields = {.max = KIB(8)};
+    msg_put_str(&fields, GF_PATH, file->path);
+    msg_put_u64(&fields, GF_MODE, file->mode);
+    *d = (struct delivery){
+        .file = file,
+        .stream = stream_open(box->channel, GUEST_PLACE, buf_slice(&fields), &box->door.task, e)};
+    return d->stream ? 0 : -1;
 }
 
 /* A file that is missing only keeps one tool from working. The box's own links and mounts are
@@ -81,18 +82,40 @@ static void note_refusal(const struct stream *stream, struct box *box)
     box_warn(box, text);
 }
 
+/* Takes one file after another, until it has to wait or none is left. */
+static int deliver(struct placing *p, struct delivery *d, struct box *box, struct err *e)
+{
+    while (d->stream || p->begun < p->furnishing.file_count) {
+        if (!d->stream && begin(d, &p->furnishing.files[p->begun++], box, e) < 0)
+            return -1;
+        stream_feed(d->stream, &d->file->content, &d->sent_eof);
+        if (!d->stream->closed || d->stream->lost)
+            return stream_outcome(d->stream, e);
+        note_refusal(d->stream, box);
+        stream_release(&d->stream);
+        p->placed++;
+    }
+    return 0;
+}
+
+/* Each file takes a process in the box, and only a new box is sure to have several to spare. */
+static size_t files_at_once(const struct box *box)
+{
+    return box->created ? 1 : min_u64(1 + box_limit(box, "pids") / PIDS_FOR_EACH, MOST_AT_ONCE);
+}
+
 int placing_step(struct placing *p, struct box *box, struct err *e)
 {
     if (!p->patience_ends)
         p->patience_ends = clock_steady_ms() + GUEST_PATIENCE;
-    for (; p->placed < p->furnishing.file_count; p->placed++) {
-        int outcome = place(p, &p->furnishing.files[p->placed], box, e);
-        if (outcome <= 0)
-            return outcome;
-        note_refusal(p->stream, box);
-        stream_release(&p->stream);
-    }
-    return 1;
+    for (size_t i = 0; i < files_at_once(box); i++)
+        if (deliver(p, &p->deliveries[i], box, e) < 0)
+            return -1;
+    if (p->placed == p->furnishing.file_count)
+        return 1;
+    if (clock_steady_ms() < p->patience_ends)
+        return 0;
+    return err_set(e, &ERR_GUEST, "the guest of box %s does not answer", box->id);
 }
 
 void placing_drop(struct placing **pointer)
@@ -101,7 +124,8 @@ void placing_drop(struct placing **pointer)
     *pointer = NULL;
     if (!p)
         return;
-    stream_release(&p->stream);
+    for (size_t i = 0; i < MOST_AT_ONCE; i++)
+        stream_release(&p->deliveries[i].stream);
     furnishing_free(&p->furnishing);
     free(p);
 }
