@@ -105,7 +105,8 @@ int main(int argc, char **argv)
     settings.owner = geteuid();
     settings.principal = argv[2];
     umask(077);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* its memory holds secrets */
+    /* Its memory holds secrets. Unlike 0, a limit of 1 also stops a dump that would be piped. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* Stream buffers come and go all the time; mapping each one afresh would cost more than the

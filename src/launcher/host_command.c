@@ -115,9 +115,16 @@ static enum ending await(struct child *child, int64_t patience_ms)
     return TOO_SLOW;
 }
 
+/* Line by line, since text is one line, and a command may print more than its secret. */
 static bool quotes(struct slice text, struct slice secret)
 {
-    return text.len && secret.len && memmem(text.ptr, text.len, secret.ptr, secret.len);
+    for (struct slice line; text.len && secret.len;) {
+        slice_split(&secret, '\n', &line);
+        line.len -= line.len && line.ptr[line.len - 1] == '\r';
+        if (line.len && memmem(text.ptr, text.len, line.ptr, line.len))
+            return true;
+    }
+    return false;
 }
 
 static char *complaint(const struct child *child, struct slice input)
