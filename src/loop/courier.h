@@ -5,7 +5,8 @@
 #include "loop/loop.h"
 #include "json/json.h"
 
-enum { COURIER_MAX_MESSAGE = 8 * 1024 * 1024 };
+/* Room for a box's largest grants, even if JSON escapes every byte of its secrets. */
+enum { COURIER_MAX_MESSAGE = 16 * 1024 * 1024 };
 
 struct courier;
 
