@@ -8,9 +8,13 @@
 #include "wire/msg.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_LINKS = 1024 }; /* far more than a path that resolves can have */
 
 static bool is_grantable(const struct stat *st)
 {
@@ -124,16 +128,37 @@ const struct grant *grants_showing(const struct grants *grants, const char *path
     return grant_above(grants, real, false);
 }
 
-const struct grant *grants_steering(const struct grants *grants, const char *path)
+/* Where the link at path points, as a path from here; NULL if it is no link. */
+static char *link_target(const char *path)
+{
+    char target[PATH_MAX] = "";
+    if (readlink(path, target, sizeof target - 1) < 0)
+        return NULL;
+    AUTO_FREE char *parent = path_parent(path);
+    return *target == '/' ? mem_strdup(target) : path_join(parent, slice_str(target));
+}
+
+/* Each link on the way counts too: it may lead through a mount and out again. */
+/* NOLINTNEXTLINE(misc-no-recursion): links_left bounds it */
+static const struct grant *steering(const struct grants *grants, const char *path, int *links_left)
 {
     AUTO_FREE char *prefix = mem_strdup(path);
     const struct grant *grant = NULL;
     for (char *end = strchr(prefix, '\0'); end && !grant; end = strrchr(prefix, '/')) {
         *end = '\0';
         AUTO_FREE char *real = realpath(prefix, NULL);
+        AUTO_FREE char *target = link_target(prefix);
         grant = grant_above(grants, real, true);
+        if (!grant && target && (*links_left)-- > 0)
+            grant = steering(grants, target, links_left);
     }
     return grant;
+}
+
+const struct grant *grants_steering(const struct grants *grants, const char *path)
+{
+    AUTO_FREE char *from_here = *path == '/' ? mem_strdup(path) : path_join(".", slice_str(path));
+    return steering(grants, from_here, &(int){MAX_LINKS});
 }
 
 static json_t *register_one(int launcher_fd, const struct grant *grant, struct err *e)
