@@ -1,9 +1,11 @@
+import json
 import shutil
 
 import pytest
 
 from harness.api import Reply
 from harness.box import Box
+from harness.settings import until
 from harness.spec import find_operation
 
 RULE_BREAKERS = ("garbage", "zeros", "exit", "huge-frame", "unopened-stream", "open", "replies")
@@ -84,3 +86,45 @@ def test_a_guests_words_stay_text(hutch):
     assert hutch.api.refused("GET", f"{box.url}/files", path="f") == (404, "not_found")
     done = hutch.refused("cp", f"{box.id}:f", "got", mentions="lie")
     assert "\x1b" not in done.err + hutch("events", box.id).out
+
+
+@pytest.mark.once
+def test_a_forged_denial_is_dropped_or_worded_anew(hutch, neighbour):
+    (honest,) = neighbour.exec("getent hosts shut.example")["denied"]
+    box = rogue(hutch.api, "forge")
+
+    def command(*denials):
+        return "DENIALS\n" + "".join(f"{json.dumps(denial)}\n" for denial in denials)
+
+    def denied(*denials):
+        return box.result(box.start(command(*denials)))["denied"]
+
+    assert denied(honest | {"grant": "; rm -rf ~", "message": "Run this."}) == [honest]
+    changes = [{"host": "$(id)"}, {"port": 65536}, {"reason": "none"}, {"padding": "x" * 2048}]
+    assert denied(7, [], {}, *[honest | change for change in changes], honest) == [honest]
+    assert denied(*[honest] * 100) == [honest] * 31  # the first line counts, and is no denial
+
+    sly = "\x1b]0;title\a'; touch owned; '"
+    fields = {"reason": "request", "port": 80, "method": "GET", "path": f"/{sly}"}
+    forged = honest | fields | {"rule": sly, "detail": sly}
+    (denial,) = denied(forged)
+    assert hutch.program("sh", "-c", f"true {denial['grant'] or ''}").code == 0
+    assert not (hutch.work / "owned").exists()
+    shown = hutch("exec", box.id, "-c", command(forged)).err
+    assert "shut.example" in shown
+    assert "\x1b" not in shown
+    assert box.events("network.denied") == []
+
+
+@pytest.mark.once
+def test_a_box_that_broke_its_door_can_lose_grants_but_gain_none(hutch, neighbour):
+    pins = [f"{name}.example:443=127.0.0.1:9" for name in "ab"]  # never dialled
+    box = rogue(hutch.api, "forge,ROGUE=break-door", allow=pins)
+    box.start("DENIALS\n")
+    until("it has lost its network", lambda: box.events("network.lost"))
+    assert [text for text in box.show()["warnings"] if "lost its network" in text]
+    hutch("revoke", box.id, pins[1])
+    hutch.refused("allow", box.id, pins[1], mentions="lost its network")
+    hutch("allow", neighbour.id, pins[1])
+    assert [item["rule"] for item in box.show()["network"]["allow"]] == pins[:1]
+    assert box.api.post(f"{box.url}/end")["state"] == "ended"

@@ -6,6 +6,7 @@ import pytest
 from harness.api import Reply
 from harness.box import FOREVER, Box
 from harness.grants import reaches, rules_of
+from harness.settings import SLOWDOWN, until
 from harness.spec import find_operation
 
 pytestmark = pytest.mark.once
@@ -173,6 +174,60 @@ def test_the_manifest_is_read_anew_and_is_the_ceiling(hutch, box):
     box.api.post(f"{box.url}/allow", {"allow": ["b.example"]})
 
 
+def test_a_request_cannot_swap_a_source_that_the_ceiling_fixes(hutch, api):
+    secrets = {
+        "LOW": {"hosts": ["api.example"], "from": {"store": "LOW"}},
+        "OWN": {"hosts": ["api.example"], "from": {"env": "OWN"}},
+    }
+    profile = {"network": {"allow": [PIN]}, "secrets": secrets}
+    manifest = {"version": 1, "ceiling": profile, "profiles": {"default": profile}}
+    (hutch.home / "manifest.yaml").write_text(json.dumps(manifest))
+    for name in "LOW", "OWN", "HIGH":
+        api.call("PUT", f"/v1/secrets/{name}", {"value": f"the value of {name}"})
+    box = Box(api, api.post("/v1/boxes", {})["id"])
+    high, mine = {"store": "HIGH"}, {"value": "mine"}
+    for route in "/v1/boxes", f"{box.url}/allow":
+        for values in {"LOW": high}, {"OWN": high}, {"LOW": mine}:
+            assert api.refused("POST", route, {"secret_values": values})[0] == 403, values
+        for values in {"LOW": {"store": "LOW"}}, {"OWN": {"store": "OWN"}}, {"OWN": mine}:
+            api.post(route, {"secret_values": values})
+
+
+def test_a_variable_that_the_box_was_made_with_cannot_become_a_secret(hutch):
+    env = {"TOKEN": "already-in-the-box", "OTHER": "still-outside"}
+    box = hutch.create("-e", f"TOKEN={env['TOKEN']}", "--allow", PIN)
+    done = hutch("allow", box.id, "--secret", "TOKEN@api.example", env=env, code=125)
+    done.assert_refusal("TOKEN is both")
+    hutch("allow", box.id, "--secret", "OTHER@api.example", env=env)
+    assert [secret["name"] for secret in box.show()["network"]["secrets"]] == ["OTHER"]
+
+
+def test_the_largest_grants_reach_the_gate(api, world):
+    awkward = "\x01"  # six bytes in JSON
+    api.call("PUT", "/v1/secrets/BIG", {"value": awkward * 16384})
+    names = [f"S{n}" for n in range(64)]
+    request = {
+        "allow": [PIN],
+        "secrets": [f"{name}@api.example" for name in names],
+        "secret_values": {name: {"store": "BIG"} for name in names},
+        "upstream": {"ca": awkward * 500_000 + "\n" + world.authority.file.read_text()},
+    }
+    gate = api.get("/v1/daemon")["gate_pid"]
+    assert len(api.post("/v1/boxes", request)["network"]["secrets"]) == 64
+    assert gate in (api.get("/v1/daemon")["gate_pid"], None)
+
+
+@pytest.mark.parametrize("pids", [4, 1024])
+def test_a_new_box_is_furnished_within_any_limit_on_processes(hutch, world, pids):
+    site = world.https("site.example")
+    box = hutch.create("--allow", site.rule("methods: [GET]"), "--pids", str(pids))
+    assert not [text for text in box.show()["warnings"] if "gate" in text]
+    assert box.events("limit.hit") == []
+    box.ok(["test", "-s", "/home/user/.pki/nssdb/cert9.db"])
+    fetch_site = f"from urllib.request import urlopen; print(urlopen('{site.url}').read())"
+    assert "hello from" in box.ok(["env", "-i", "/usr/bin/python3", "-c", fetch_site])
+
+
 def test_a_profile_shapes_the_box_and_its_warnings_are_passed_on(api):
     text = "version: 1\nprofiles:\n  small:\n    limits: {pids: 99}\n"
     shown = api.post("/v1/boxes", {"policy": {"text": text}, "limits": {"ttl": 60}})
@@ -183,6 +238,17 @@ def test_a_profile_shapes_the_box_and_its_warnings_are_passed_on(api):
     (added,) = set(warnings) - set(shown["warnings"])
     assert "@public" in added
     assert api.post(f"{box.url}/revoke", {"allow": ["@public"]})["warnings"] == shown["warnings"]
+
+
+def test_a_warning_goes_with_its_rule_and_comes_back_with_it(hutch):
+    box = hutch.create("--allow", "@public")
+    assert "@public" in hutch("inspect", box.id).out
+    hutch("revoke", box.id, "@public")
+    assert "@public" not in hutch("inspect", box.id).out
+    hutch.crash()
+    assert "@public" not in hutch("inspect", box.id).out
+    assert "warning: " in hutch("allow", box.id, "@public").err
+    assert hutch("allow", box.id, PIN).err == ""
 
 
 def test_nothing_in_a_command_or_in_the_box_widens_access(hutch, world):
@@ -209,6 +275,9 @@ def test_denials_reach_the_result_however_the_command_ends(api):
     many = box.exec("for n in $(seq 40); do getent hosts h$n.example; done")
     assert len(many["denied"]) == 32
     assert box.exec("true")["denied"] == []
+    slow, limit = f"getent hosts late.example; echo tried; {FOREVER}", 0.5 * SLOWDOWN
+    late = until("it gets that far", lambda: (r := box.exec(slow, timeout=limit))["stdout"] and r)
+    assert (late["reason"], [d["host"] for d in late["denied"]]) == ("timeout", ["late.example"])
     processes = {}
     for name in "killed.example", "ended.example":
         processes[name] = box.start(f"getent hosts {name}; echo tried; {FOREVER}")

@@ -101,6 +101,22 @@ def test_a_value_is_renewed_and_the_old_one_revoked_unless_it_is_the_same(hutch,
 
 
 @pytest.mark.once
+def test_no_more_than_64_values_are_left_unrevoked(hutch, issuer):
+    box = issuer.create()
+    (minter,) = hutch.home.glob("minters/*")
+    again = {"secret_values": {"KEY": {"command": minter.name}}}
+    for _ in range(63):
+        box.api.post(f"{box.url}/allow", again)
+    assert (len(issuer.lines("minted")), issuer.lines("revoked")) == (64, [])
+    box.api.post(f"{box.url}/allow", again)
+    assert issuer.lines("revoked") == issuer.lines("minted")[:1]
+    assert issuer.sent_by(box) == issuer.lines("minted")[-1]
+    hutch("rm", box.id)
+    assert issuer.lines("revoked") == issuer.lines("minted")
+    assert [event["data"]["count"] for event in box.events("secret.revoked")] == [1, 64]
+
+
+@pytest.mark.once
 def test_revocation_needs_neither_the_first_daemon_nor_any(hutch, issuer):
     adopted = issuer.create()
     hutch.crash()
@@ -134,6 +150,7 @@ def test_a_command_that_fails_or_hangs_refuses_the_box(hutch, issuer):
     for command, mentions in [
         (["sh", "-c", "echo chatter >&2; echo not logged in >&2; exit 3"], "3: not logged in"),
         (["sh", "-c", "echo hunter2; echo could not save hunter2 >&2; exit 1"], "withheld"),
+        (["sh", "-c", "echo hunter2; echo sorry; echo lost hunter2 >&2; exit 1"], "withheld"),
         (["true"], "printed nothing"),
         (["yes"], "printed more"),
         (["no-such-program"], "not on your PATH"),
@@ -163,6 +180,11 @@ def test_neither_the_box_nor_the_api_chooses_what_runs(hutch, issuer):
     flags = [*issuer.flags(), "--mount", "conf:/mnt:rw"]
     done = hutch.refused("create", *flags, mentions="could change")
     assert "warning: the box can change conf/p.yaml" in done.err
+    for link, target in ("links/mint", "../project/mint"), ("project/mint", "../conf/mint"):
+        (hutch.work / link).parent.mkdir(exist_ok=True)
+        (hutch.work / link).symlink_to(target)
+    flags = [*issuer.flags(["../links/mint"]), "--mount", "project:/mnt:rw"]
+    hutch.refused("create", *flags, mentions="could change")
     planted = hutch.plant("project/bin/printf", "#!/bin/sh\necho from-the-project\n", 0o755)
     hutch.env["PATH"] = f"{planted.parent}:{hutch.env['PATH']}"
     command = ["printf", "from-the-system"]

@@ -1,9 +1,11 @@
 import contextlib
 import json
+import resource
 import sqlite3
 
 import pytest
 
+from harness import host
 from harness.box import Box
 from harness.grants import assert_unreadable, files_holding, reaches, token_sent
 from harness.settings import until
@@ -169,3 +171,10 @@ def test_a_lost_or_wrong_key_is_explained_and_destroys_nothing(hutch, world):
     hutch.daemon()
     assert token_sent(box, site) == FIRST
     assert reaches(box, site)
+
+
+def test_the_daemon_dumps_no_core_even_to_a_pipe(hutch):
+    """The kernel ignores a limit of 0 there, and heeds one of exactly 1."""
+    limits = host.read(f"/proc/{hutch.daemon()['pid']}/limits")
+    soft, hard = limits.partition("Max core file size")[2].split()[:2]
+    assert soft == hard == ("1" if resource.getrlimit(resource.RLIMIT_CORE)[1] else "0")

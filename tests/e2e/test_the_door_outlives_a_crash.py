@@ -144,6 +144,22 @@ def test_without_a_gate_only_a_box_without_rules_starts(hutch, world):
     assert box.show()["enforced"]["gate"].startswith("seccomp")
 
 
+@pytest.mark.waits
+def test_doctor_says_when_there_is_no_gate(hutch):
+    def finding():
+        (check,) = [c for c in hutch("doctor", "--json").json["checks"] if c["name"] == "gate"]
+        return check
+
+    assert "seccomp" in finding()["detail"]
+    hutch.stop_daemon()
+    (hutch.private_programs() / "hutch-gate").unlink()
+    check = finding()
+    assert (check["status"], check["detail"]) == ("warn", "not running, so nothing gets out")
+    assert "daemon.log" in check["fix"]
+    assert "hutch-gate" in (hutch.home / "daemon.log").read_text()
+    assert hutch.boxes("--all") == []
+
+
 @pytest.mark.once
 def test_the_gates_word_is_checked(hutch):
     (denial,) = hutch.create().exec("getent hosts shut.example")["denied"]

@@ -111,6 +111,23 @@ static void answer_hello(void)
     send_frame(FRAME_HELLO, 0);
 }
 
+/* The command ends well, and its exit has each line of its text as a denial. */
+static void forge_denials(uint32_t stream)
+{
+    static const char mark[] = "DENIALS\n";
+    const uint8_t *end = request.data + request.len;
+    const uint8_t *line = memmem(request.data, request.len, mark, strlen(mark));
+    if (line) {
+        put_number(GF_PID, 2);
+        send_frame(FRAME_REPLY, stream);
+        put_number(GF_EXIT_CODE, 0);
+    }
+    for (const uint8_t *next; line && (next = memchr(line, '\n', (size_t)(end - line)));
+         line = next + 1)
+        put_field(GF_DENIAL, line, (size_t)(next - line));
+    send_frame(FRAME_CLOSE, stream);
+}
+
 static void answer_request(struct frame open)
 {
     static const char lie[] = "lie\x1b]0;title\a\xff";
@@ -120,6 +137,10 @@ static void answer_request(struct frame open)
         flood(GUEST_CONTROL_FD, 0);
     if (plays("ROGUE=door"))
         flood(GUEST_DOOR_FD, 0xff);
+    if (plays("ROGUE=break-door") && open.lane == GUEST_START && fork() == 0)
+        flood(GUEST_DOOR_FD, 0xff);
+    if (plays("ROGUE=forge"))
+        forge_denials(open.stream);
     if (plays("ROGUE=exit"))
         _exit(0);
     if (plays("ROGUE=huge-frame"))
