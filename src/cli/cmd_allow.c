@@ -2,6 +2,8 @@
 #include "cli/api.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
+#include "cli/fields.h"
+#include "cli/mirrors/mirrors.h"
 #include "cli/print.h"
 #include "cli/secrets.h"
 #include "cli/upstream.h"
@@ -45,19 +47,39 @@ static void print_new_warnings(const json_t *before, const json_t *after)
     }
 }
 
+/* Before the box is looked up, so that a bad rule starts no daemon. */
+static int check_rules(const struct local_policy *changes, struct err *e)
+{
+    AUTO_JSON json_t *presets =
+        policy_presets_wanted(&(struct policy_inputs){.allow = changes->allow}, e);
+    return presets ? 0 : -1;
+}
+
+static void distrust_writable_mounts(const json_t *box)
+{
+    size_t i;
+    json_t *mount;
+    json_array_foreach (json_object_get(box, "mounts"), i, mount)
+        if (field_is_true(mount, "writable") && field_text(mount, "source")[0] == '/')
+            mirrors_distrust(field_text(mount, "source"));
+}
+
 static int allow(const struct args *args, struct conn *conn, struct err *e)
 {
     AUTO_LOCAL_POLICY struct local_policy changes = {0};
     AUTO_JSON json_t *request = json_object();
-    if (take_changes(args, OPT_SECRET, &changes, e) < 0 ||
-        local_policy_find_mirrors(&changes, e) < 0 || supply_secrets(args, request, e) < 0)
+    if (take_changes(args, OPT_SECRET, &changes, e) < 0 || check_rules(&changes, e) < 0 ||
+        supply_secrets(args, request, e) < 0)
+        return -1;
+    AUTO_JSON json_t *before = api_box_call(conn, API_GET, args->operands[0], "", e);
+    distrust_writable_mounts(before);
+    if (!before || local_policy_find_mirrors(&changes, e) < 0)
         return -1;
     local_policy_put(&changes, request);
     if (upstream_put(args, request, e) < 0)
         return -1;
     AUTO_BUF struct buf url = api_box_url(args->operands[0], "/allow");
-    AUTO_JSON json_t *before = api_box_call(conn, API_GET, args->operands[0], "", e);
-    AUTO_JSON json_t *box = before ? api_call(conn, API_POST, &url, request, e) : NULL;
+    AUTO_JSON json_t *box = api_call(conn, API_POST, &url, request, e);
     if (!box)
         return -1;
     print_new_warnings(before, box);

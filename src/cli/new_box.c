@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "cli/api.h"
 #include "cli/fields.h"
+#include "cli/mirrors/mirrors.h"
 #include "cli/new_process.h"
 #include "cli/out_dir.h"
 #include "cli/out_record.h"
@@ -95,9 +96,19 @@ static int check_policy_is_out_of_reach(const struct new_box *plan, struct err *
     return 0;
 }
 
+static void distrust_what_it_may_write(const struct new_box *plan)
+{
+    if (plan->out_path)
+        mirrors_distrust(plan->out_path);
+    for (size_t i = 0; i < plan->grants.count; i++)
+        if (plan->grants.items[i].place.writable)
+            mirrors_distrust(plan->grants.items[i].source);
+}
+
 static int apply_policy(const struct args *args, struct new_box *plan, struct err *e)
 {
     struct local_policy *policy = &plan->policy;
+    distrust_what_it_may_write(plan);
     if (local_policy_read(policy, args, e) < 0 || check_policy_is_out_of_reach(plan, e) < 0 ||
         (!local_policy_is_empty(policy) && local_policy_compile(policy, plan->request, e) < 0))
         return -1;

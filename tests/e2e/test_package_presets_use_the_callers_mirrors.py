@@ -211,6 +211,24 @@ def test_a_running_box_gains_a_preset_and_loses_it(hutch, world, box):
 
 
 @pytest.mark.once
+def test_nothing_is_taken_from_out_or_a_writable_mount(hutch):
+    settings = hutch.plant("shared/pip.conf", "[global]\nindex-url = https://127.0.0.1:3141/simple")
+    shared = settings.parent
+    hutch.env["PIP_CONFIG_FILE"] = str(settings)
+    hutch.create("--allow", "@pip", "--mount", f"{shared}:/mnt:ro")
+    box = hutch.create("--mount", f"{shared}:/mnt:rw")
+    for words in (
+        ["create", "--allow", "@pip", "--out", str(shared)],
+        ["create", "--allow", "@pip", "--mount", f"{shared}:/mnt:rw"],
+        ["allow", box.id, "@pip"],
+    ):
+        hutch(*words, code=125).assert_refusal(str(settings))
+    hutch.env["PIP_CONFIG_FILE"] = str(hutch.plant("pip.conf", settings.read_text()))
+    hutch.plant("shared/python3", "#!/bin/sh\nexit 1", 0o755)
+    hutch("allow", box.id, "@pip", env={"PATH": f"{shared}:{hutch.env['PATH']}"})
+
+
+@pytest.mark.once
 def test_what_cannot_be_used_is_refused_with_the_fix(hutch, decoy):
     def refusal(preset, **env):
         done = hutch("create", "--allow", preset, env=env, code=125)
