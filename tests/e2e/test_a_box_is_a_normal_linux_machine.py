@@ -52,7 +52,7 @@ def test_dev_shm_holds_512_mb_and_process_pools_work(box):
     assert box.python(pool) == "45\n"
 
 
-def test_every_port_is_free_and_localhost_resolves(box):
+def test_the_usual_ports_are_free_and_localhost_resolves(box):
     code = """
 import socket
 for port in 80, 443, 3000, 5000, 5173, 8000, 8080, 8888, 9000:
@@ -60,7 +60,9 @@ for port in 80, 443, 3000, 5000, 5173, 8000, 8080, 8888, 9000:
         socket.create_connection(("localhost", port)).close()
 print(socket.gethostbyname(socket.gethostname()))
 """
-    assert box.ok("tail -qn+2 /proc/net/tcp /proc/net/udp") == ""
+    sockets = box.ok("tail -qn+2 /proc/net/tcp /proc/net/udp").splitlines()
+    # The door's own: TCP port 1 and UDP port 53 of 127.0.0.1.
+    assert [line.split()[1] for line in sockets] == ["0100007F:0001", "0100007F:0035"]
     assert box.python(code).startswith("127.")
 
 

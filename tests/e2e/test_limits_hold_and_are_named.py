@@ -63,7 +63,7 @@ def test_enforced_tells_what_each_identity_gets(hutch):
     enforced = shown["enforced"]
     assert enforced["rootless"] == (not hutch.identity.is_root)
     assert enforced["usr"] == ("overlay" if hutch.identity.is_root else "read-only")
-    assert (enforced["network"], enforced["seccomp"]) == ("loopback", "allow-list")
+    assert (enforced["network"], enforced["seccomp"]) == ("redirect", "allow-list")
     if enforced["rootless"]:
         assert (enforced["storage"], enforced["disk"]) == ("directory", "polled")
     with_cgroups, without = ("cgroup", "cgroup", "cgroup"), ("affinity", "per-process", "rlimit")
