@@ -21,6 +21,7 @@ struct box {
     SLIST_HEAD(, meter) meters;
     LIST_HEAD(, conn) conns;
     size_t conn_count;
+    struct task *awaits_conns; /* woken when one ends; may be NULL */
     struct redirect {
         struct host_name host;
         uint16_t port;

@@ -23,6 +23,7 @@ struct tenant {
     struct flow *forwards;  /* the DOOR_FORWARDS that the guest has yet to answer */
     json_t *tickets;        /* that wait for it */
     int64_t give_up_at;
+    bool is_leaving; /* then the tickets wait for its end instead */
 };
 
 static LIST_HEAD(, tenant) tenants;
@@ -107,9 +108,23 @@ static void hear_forwards(struct tenant *t, struct slice farewell)
     flow_close(&t->forwards, false);
 }
 
+/* What a program wrote and closed just before its box ended is still delivered. */
+static void detach_once_delivered(struct tenant *t)
+{
+    int64_t left = t->give_up_at - clock_steady_ms();
+    if (left > 0 && (channel_state(t->box.channel) < CHANNEL_CLOSED || t->box.conn_count))
+        task_wake_in(&t->task, left);
+    else
+        detach(t);
+}
+
 static void tenant_step(void *context)
 {
     struct tenant *t = context;
+    if (t->is_leaving) {
+        detach_once_delivered(t);
+        return;
+    }
     if (channel_state(t->box.channel) == CHANNEL_BROKEN) {
         json_t *notice = json_pack("{s:s,s:s,s:s}", "op", "broken", "box", t->box.id, "cause",
                                    channel_fault(t->box.channel));
@@ -145,7 +160,7 @@ static size_t send_forwards(struct tenant *t)
     return n;
 }
 
-static void answer_after_forwards(struct tenant *t, const json_t *order)
+static void answer_later(struct tenant *t, const json_t *order)
 {
     if (json_array_size(t->tickets) == 0)
         t->give_up_at = clock_steady_ms() + GATE_PATIENCE_MS;
@@ -212,7 +227,7 @@ void boxes_attach(const json_t *order, int fd)
     struct err e;
     int status = take_grants(t, order, &e);
     if (send_forwards(t) > 0)
-        answer_after_forwards(t, order);
+        answer_later(t, order);
     else
         link_done(json_object_get(order, "ticket"), status < 0 ? &e : NULL);
 }
@@ -226,7 +241,7 @@ void boxes_update(const json_t *order)
     if (t)
         send_forwards(t);
     if (t && status == 0)
-        answer_after_forwards(t, order);
+        answer_later(t, order);
     else
         link_done(json_object_get(order, "ticket"), &e);
 }
@@ -234,9 +249,15 @@ void boxes_update(const json_t *order)
 void boxes_detach(const json_t *order)
 {
     struct tenant *t = find(order);
-    if (t)
-        detach(t);
-    link_done(json_object_get(order, "ticket"), NULL);
+    if (!t) {
+        link_done(json_object_get(order, "ticket"), NULL);
+        return;
+    }
+    answer_later(t, order);
+    t->is_leaving = true;
+    t->box.awaits_conns = &t->task;
+    channel_hang_up(t->box.channel);
+    task_wake(&t->task);
 }
 
 void boxes_sync(const json_t *order)

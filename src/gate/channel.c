@@ -86,8 +86,8 @@ static void shut(struct channel *c, const char *fault)
     fd_drop(&c->fd);
     task_wake(c->owner);
     for (size_t i = 0; i < BUCKETS; i++)
-        while (!LIST_EMPTY(&c->streams[i]))
-            stream_lose(LIST_FIRST(&c->streams[i]));
+        for (struct stream *s; (s = LIST_FIRST(&c->streams[i]));)
+            stream_end(s, fault || !s->got_eof);
 }
 
 /* An overflow is left to the sender's step, so that no caller has its stream taken away. */
@@ -313,6 +313,12 @@ enum channel_state channel_state(const struct channel *c)
 const char *channel_fault(const struct channel *c)
 {
     return c->fault;
+}
+
+void channel_hang_up(struct channel *c)
+{
+    if (c->state < CHANNEL_CLOSED && shutdown(c->fd, SHUT_RD) < 0)
+        shut(c, NULL);
 }
 
 void channel_free(struct channel *c)

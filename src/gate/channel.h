@@ -17,7 +17,9 @@ enum channel_state channel_state(const struct channel *channel);
 const char *channel_fault(const struct channel *channel);
 /* Closes a stream that the guest has just opened. */
 void channel_answer(struct channel *channel, uint32_t id, struct slice fields);
-/* Streams that are left see a reset. */
+/* It closes once what the guest has sent so far has been heard. */
+void channel_hang_up(struct channel *channel);
+/* As when it closes, streams that are left see a reset unless the guest had finished them. */
 void channel_free(struct channel *channel);
 
 /* The rest is for streams. */

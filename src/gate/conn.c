@@ -66,6 +66,7 @@ void conn_end(struct conn *conn, bool reset)
     task_drop(&conn->task);
     LIST_REMOVE(conn, link);
     conn->box->conn_count--;
+    task_wake(conn->box->awaits_conns);
     free(conn);
 }
 

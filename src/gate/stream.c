@@ -38,10 +38,11 @@ void stream_reply(struct stream *s, struct slice fields)
     send_frame(s, FRAME_REPLY, fields);
 }
 
-void stream_lose(struct stream *s)
+void stream_end(struct stream *s, bool reset)
 {
-    s->was_reset = true;
-    buf_free(&s->inbox);
+    s->was_reset = reset;
+    if (reset)
+        buf_free(&s->inbox);
     channel_remove(s);
     task_wake(s->owner);
 }
@@ -79,10 +80,7 @@ static void hear_close(struct stream *s, struct slice fields)
     if (s->id % 2 == 0)
         buf_append(&s->farewell, fields.ptr, fields.len);
     s->got_eof = true;
-    if (msg_get_u64(fields, DF_RESET, 0))
-        stream_lose(s);
-    else
-        channel_remove(s);
+    stream_end(s, msg_get_u64(fields, DF_RESET, 0));
 }
 
 const char *stream_hear(struct stream *s, struct frame frame)

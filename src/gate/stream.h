@@ -45,4 +45,5 @@ void stream_reply(struct stream *stream, struct slice fields);
 
 /* For the channel. Returns what was wrong with the frame, or NULL. */
 const char *stream_hear(struct stream *stream, struct frame frame);
-void stream_lose(struct stream *stream);
+/* Takes it off the channel. Without a reset, its inbox can still be read. */
+void stream_end(struct stream *stream, bool reset);

@@ -17,7 +17,7 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-enum { KEPT_RECORDS = 1024, DRAIN_MS = 100, VERDICT_POLL_MS = 2 };
+enum { KEPT_RECORDS = 1024, DRAIN_MS = 100, DOOR_POLL_MS = 2, DELIVERY_MS = 10000 };
 
 /* Finished commands are in the order in which they finished. */
 static TAILQ_HEAD(command_list, command) commands = TAILQ_HEAD_INITIALIZER(commands);
@@ -98,11 +98,16 @@ static void finish(struct command *c)
     finished_count++;
 }
 
-/* A program can connect and exit before the gate has judged it, and its exit must tell. */
-static void finish_once_judged(struct command *c)
+/* A program can connect and exit before the gate has judged it, and its exit must tell. And its box
+ * may end with it, so what it wrote last must be out by then. */
+static void finish_after_door(struct command *c)
 {
-    if (relays_await_verdict(c->started_at, c->started_at + c->duration))
-        timer_start(&c->wake, VERDICT_POLL_MS);
+    int64_t ended_at = c->started_at + c->duration;
+    bool may_deliver =
+        !c->timed_out && WIFEXITED(c->status) && clock_steady_ms() < ended_at + DELIVERY_MS;
+    if (relays_await_verdict(c->started_at, ended_at) ||
+        (may_deliver && relays_await_delivery(c->started_at, ended_at)))
+        timer_start(&c->wake, DOOR_POLL_MS);
     else
         finish(c);
 }
@@ -122,7 +127,7 @@ static void advance(void *command)
         (!c->timed_out || job_is_gone(c->job)))
         begin_draining(c);
     if (c->phase == COMMAND_DRAINING && (!output_is_open(&c->output) || !c->deadline.armed))
-        finish_once_judged(c);
+        finish_after_door(c);
     if (c->phase == COMMAND_FINISHED && c->job && job_is_gone(c->job)) {
         job_release(c->job);
         c->job = NULL;

@@ -112,6 +112,7 @@ void door_stream_adopt(struct door_stream *s, uint32_t id)
 static void begin_epoch(struct slice hello)
 {
     buf_consume(&gate.unsent, gate.unsent.len);
+    gate.awaited = 0;
     AUTO_BUF struct buf answer = {.max = FRAME_MAX_PAYLOAD};
     msg_put(&answer, DF_NONCE, msg_get(hello, DF_NONCE));
     msg_put_u64(&answer, DF_PROTOCOL, DOOR_PROTOCOL);

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { BACKLOG = 4096, ACCEPTS_PER_TURN = 64, PAUSE_MS = 20 };
+enum { BACKLOG = 4096, ACCEPTS_PER_TURN = 64, PAUSE_MS = 20, PROBE_AFTER_S = 20 };
 
 static LIST_HEAD(, entrance) all;
 
@@ -49,16 +49,25 @@ static void on_connection(void *owner)
     }
 }
 
+/* The redirect forgets a half-closed connection after a minute of silence. Probes prevent that, and
+ * they find out when a program has closed a connection whose server never will. */
+static void keep_alive(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_S}, sizeof(int));
+}
+
 struct entrance *entrance_open(struct entrance_group *group, const union endpoint *at,
                                const char *host)
 {
     const int on = 1;
     AUTO_FD int fd = socket(at->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    /* Connections inherit TCP_NODELAY. */
+    /* Connections inherit its options. */
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0 ||
         bind(fd, &at->any, endpoint_size(at)) < 0 || listen(fd, BACKLOG) < 0)
         return NULL;
+    keep_alive(fd);
     struct entrance *entrance = mem_zalloc(sizeof *entrance);
     entrance->at = *at;
     snprintf(entrance->host, sizeof entrance->host, "%s", host);

@@ -98,9 +98,11 @@ void link_flush(struct link *l)
 {
     if (l->unsent.len >= BULK_SIZE)
         link_trim_soon(l);
+    size_t before = l->unsent.len;
     if (l->socket.fd < 0)
         buf_free(&l->unsent);
     else if (l->unsent.overflowed || fd_flush(l->socket.fd, &l->unsent) < 0)
         end(l, false);
+    l->awaited -= min_u64(l->awaited, before - l->unsent.len);
     watch_want(&l->socket, (link_is_jammed(l) ? 0 : EPOLLIN) | (l->unsent.len ? EPOLLOUT : 0));
 }

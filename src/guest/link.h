@@ -15,6 +15,7 @@ struct link {
     struct watch socket;
     struct buf received, unsent;
     struct slice unread; /* of `received`, while its frames are handed out */
+    size_t awaited;      /* how much of `unsent`, from its start, someone is waiting to see go */
     struct timer trim;
 };
 

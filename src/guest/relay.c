@@ -36,8 +36,8 @@ struct relay {
     size_t received; /* the gate's credit that we have not given back */
     size_t discarded;
     bool program_ended, gate_ended, end_delivered;
-    bool is_starved;
-    int64_t made_at;
+    bool is_starved, is_closed;
+    int64_t made_at, read_at;
     struct timer linger;
     TAILQ_ENTRY(relay) in_all, in_starved;
 };
@@ -46,6 +46,7 @@ TAILQ_HEAD(relay_list, relay);
 static struct relay_list all = TAILQ_HEAD_INITIALIZER(all);
 static struct relay_list starved = TAILQ_HEAD_INITIALIZER(starved);
 static size_t outward_count;
+static int64_t last_eof_at;
 
 static void relay_free(void *relay)
 {
@@ -113,10 +114,17 @@ static bool read_from_program(struct relay *r)
         r->program_ended = n == 0;
         if (lingers) {
             r->discarded += (size_t)n;
+            if ((size_t)n == most) /* an upload at full speed may run to its end */
+                timer_stop(&r->linger);
             return r->discarded < MAX_DISCARDED;
         }
         frame_commit(&door_link()->unsent, n ? FRAME_DATA : FRAME_EOF, 0, r->stream.id, (size_t)n);
         r->credit -= n ? frame_cost((size_t)n) : 0;
+        r->read_at = clock_steady_ms();
+        if (r->program_ended) {
+            door_link()->awaited = door_link()->unsent.len;
+            last_eof_at = r->read_at;
+        }
         if ((size_t)n < most)
             break;
     }
@@ -229,7 +237,7 @@ static struct relay *relay_new(int fd)
     r->socket = watch_of(fd, on_socket, r);
     r->held = (struct backlog){.bytes.max = FRAME_WINDOW, .evict = reset, .owner = r};
     r->credit = FRAME_WINDOW;
-    r->made_at = clock_steady_ms();
+    r->made_at = r->read_at = clock_steady_ms();
     r->linger = (struct timer){.fire = relay_free, .owner = r};
     TAILQ_INSERT_TAIL(&all, r, in_all);
     return r;
@@ -274,6 +282,29 @@ bool relays_await_verdict(int64_t from, int64_t until)
     TAILQ_FOREACH (r, &all, in_all)
         if (r->state == RELAY_ASKING && r->made_at >= from && r->made_at <= until &&
             poll(&(struct pollfd){r->socket.fd, POLLRDHUP, 0}, 1, 0) > 0)
+            return true;
+    return false;
+}
+
+/* The end of a large upload waits behind it in the program's socket, where only /proc shows it. */
+static bool has_last_bytes(struct relay *r)
+{
+    struct pollfd input = {r->socket.fd, POLLIN | POLLRDHUP, 0};
+    if (!r->is_closed && poll(&input, 1, 0) > 0)
+        r->is_closed = (input.revents & POLLRDHUP) ||
+                       (r->stream.asker.type && socket_is_closed(&r->stream.asker));
+    return r->is_closed;
+}
+
+bool relays_await_delivery(int64_t from, int64_t until)
+{
+    int64_t stalled_at = clock_steady_ms() - DOOR_PATIENCE_MS;
+    if (door_link()->awaited && last_eof_at >= from && last_eof_at > stalled_at)
+        return true;
+    struct relay *r;
+    TAILQ_FOREACH (r, &all, in_all)
+        if (r->state != RELAY_LINGERING && !r->program_ended && r->made_at >= from &&
+            r->made_at <= until && r->read_at > stalled_at && has_last_bytes(r))
             return true;
     return false;
 }

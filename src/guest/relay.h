@@ -15,5 +15,7 @@ bool relays_resume(void);
 /* Whether a connection that was made in this span of clock_steady_ms() has been closed by its
  * program, and is still to be judged. */
 bool relays_await_verdict(int64_t from, int64_t until);
+/* Likewise, whether one still has bytes to pass to the gate, and has not stalled. */
+bool relays_await_delivery(int64_t from, int64_t until);
 /* Closes a connected socket so that its peer sees a reset. */
 void relay_reset_socket(int fd);

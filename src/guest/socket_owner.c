@@ -83,14 +83,23 @@ static bool holds(pid_t pid, const char *socket_link)
     return false;
 }
 
-pid_t socket_owner(const struct socket_name *name)
+static uint64_t inode_of(const struct socket_name *name)
 {
     renew_allowance();
     bool is_tcp = name->type == SOCK_STREAM;
     uint64_t inode = find_inode(is_tcp ? "/proc/net/tcp" : "/proc/net/udp", name);
     /* Java, for one, reaches IPv4 addresses from IPv6 sockets. */
-    if (!inode)
-        inode = find_inode(is_tcp ? "/proc/net/tcp6" : "/proc/net/udp6", name);
+    return inode ? inode : find_inode(is_tcp ? "/proc/net/tcp6" : "/proc/net/udp6", name);
+}
+
+bool socket_is_closed(const struct socket_name *name)
+{
+    return !inode_of(name) && steps_left >= 0;
+}
+
+pid_t socket_owner(const struct socket_name *name)
+{
+    uint64_t inode = inode_of(name);
     if (!inode)
         return 0;
     AUTO_FREE char *socket_link = mem_format("socket:[%" PRIu64 "]", inode);

@@ -15,3 +15,5 @@ struct socket_name {
 /* 0 if the socket is closed, its holder hides, or the searches of this second have used up their
  * allowance. */
 pid_t socket_owner(const struct socket_name *name);
+/* Whether no process holds it any more. False if that cannot be told. */
+bool socket_is_closed(const struct socket_name *name);

@@ -12,7 +12,8 @@
  *   forwards, it is done as an update is.
  * - update {ticket, box, GRANTS}. Done when what it no longer allows is closed, and the guest has
  *   answered DOOR_FORWARDS or has had GATE_PATIENCE_MS to. After an error the box has no grants.
- * - detach {ticket?, box}. Closes its connections; its last report comes before `done`.
+ * - detach {ticket?, box}. Resets its connections, but those that the box had finished writing to
+ *   have GATE_PATIENCE_MS to deliver that. Its last report comes before `done`.
  * - sync {ticket, box?}. What there is to report of that box comes before `done`.
  *
  * A box that is not attached is an error only for an update. GRANTS are these members:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import queue
 import shutil
 import socket
 import struct
@@ -182,6 +183,24 @@ def test_a_flood_of_denials_is_counted_and_none_is_lost(gate):
     assert len(hosts) + sum(counts["network.denied"] for counts in summaries) == len(names)
     assert DENIAL_BURST <= len(hosts) < 3000
     assert 1 <= hosts.count("same.test") < 100
+
+
+@pytest.mark.once
+def test_a_box_that_is_detached_still_delivers_what_it_had_finished(gate, hutch, world):
+    heard = queue.Queue()
+    raw = world.tcp("raw.test", 7, lambda client: heard.put(client.makefile("rb").read()))
+    web = world.http("ok.test", lambda request: heard.put(request.body) or request.reply())
+    policy = policy_of(hutch.create("--allow", raw.pin, "--allow", web.pin))
+    opening = frame(Kind.OPEN, 1, [(Field.HOST, "raw.test"), (Field.PORT, 7)], Op.CONNECT)
+    post = b"POST / HTTP/1.1\r\nHost: ok.test\r\nContent-Length: 4\r\n\r\n"
+    words = opening + frame(Kind.DATA, 1, b"\0raw") + frame(Kind.EOF, 1)
+    words += connect(3) + frame(Kind.DATA, 3, post + b"done") + frame(Kind.EOF, 3)
+    words += connect(5) + frame(Kind.DATA, 5, post + b"cut")
+    gate.attach("box", policy=policy).sendall(words)
+    gate.order("detach", ticket=2, box="box")
+    assert gate.hear("done")["ticket"] == 2
+    assert {heard.get(timeout=DEADLINE) for _ in range(2)} == {b"\0raw", b"done"}
+    assert len(web.requests) == 1
 
 
 @pytest.mark.once
