@@ -2,6 +2,7 @@ import hashlib
 import random
 import socket
 import threading
+import time
 
 import pytest
 
@@ -64,6 +65,14 @@ for i in range(20000):
 print("flooded", flush=True)
 input()
 """
+CLOSES_AND_HALF_CLOSES = """
+import socket
+socket.create_connection(("mock.test", 7)).close()
+s = socket.create_connection(("mock.test", 7))
+s.shutdown(socket.SHUT_WR)
+print(s.recv(9))
+"""
+SILENCE = 120  # seconds; the kernel's timers for both are 60
 HEARS_GREETING = "head -c7 </dev/tcp/mock.test/7"
 
 
@@ -125,6 +134,23 @@ def test_a_stalled_connection_holds_back_only_its_sender_and_half_closes(hutch, 
     assert box.result(process)["exit_code"] == 0
     printed = output_of(hutch.api.get(f"{process}/output")).decode().split()
     assert printed[2:] == ["True", hashlib.sha256(answer).hexdigest()]
+
+
+@pytest.mark.once
+@pytest.mark.full
+def test_a_half_close_outlasts_a_long_silence_and_a_closed_socket_does_not(hutch, world):
+    may_answer = threading.Event()
+
+    def answer_late(client):
+        may_answer.wait(2 * SILENCE)
+        client.sendall(b"late")
+
+    box = hutch.create("--allow", world.tcp("mock.test", 7, answer_late).pin)
+    process = box.start(["python3", "-c", CLOSES_AND_HALF_CLOSES])
+    time.sleep(SILENCE)
+    assert len(box.events("network.closed")) == 1
+    may_answer.set()
+    box.until_printed(process, b"late")
 
 
 @pytest.mark.once

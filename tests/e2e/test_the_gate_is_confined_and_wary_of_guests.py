@@ -5,6 +5,7 @@ import json
 import os
 import queue
 import shutil
+import signal
 import socket
 import struct
 import subprocess
@@ -37,7 +38,8 @@ class Guest(Channel):
 
 
 class Gate:
-    def __init__(self, link, policy, cleanup):
+    def __init__(self, process, link, policy, cleanup):
+        self.process = process
         self._link, self._source = link, cleanup.enter_context(link.makefile("rb"))
         self._policy, self._cleanup = policy, cleanup
         self.events = []
@@ -89,7 +91,7 @@ def gate(hutch, world):
         process = subprocess.Popen(argv, stdin=its)
     with process, ours, contextlib.ExitStack() as cleanup:
         ours.settimeout(DEADLINE)
-        started = Gate(ours, policy, cleanup)
+        started = Gate(process, ours, policy, cleanup)
         assert started.hear("ready")["pid"] == process.pid
         yield started
     assert process.returncode == 0
@@ -196,8 +198,11 @@ def test_a_box_that_is_detached_still_delivers_what_it_had_finished(gate, hutch,
     words = opening + frame(Kind.DATA, 1, b"\0raw") + frame(Kind.EOF, 1)
     words += connect(3) + frame(Kind.DATA, 3, post + b"done") + frame(Kind.EOF, 3)
     words += connect(5) + frame(Kind.DATA, 5, post + b"cut")
-    gate.attach("box", policy=policy).sendall(words)
+    guest = gate.attach("box", policy=policy)
+    gate.process.send_signal(signal.SIGSTOP)  # so that it hears both at once
+    guest.sendall(words)
     gate.order("detach", ticket=2, box="box")
+    gate.process.send_signal(signal.SIGCONT)
     assert gate.hear("done")["ticket"] == 2
     assert {heard.get(timeout=DEADLINE) for _ in range(2)} == {b"\0raw", b"done"}
     assert len(web.requests) == 1
