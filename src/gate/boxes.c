@@ -15,6 +15,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { SETTLE_MS = 50 };
+
 struct tenant {
     struct box box;
     LIST_ENTRY(tenant) link;
@@ -112,8 +114,14 @@ static void hear_forwards(struct tenant *t, struct slice farewell)
 static void detach_once_delivered(struct tenant *t)
 {
     int64_t left = t->give_up_at - clock_steady_ms();
+    bool has_settled = left <= GATE_PATIENCE_MS - SETTLE_MS;
+    for (struct conn *conn = LIST_FIRST(&t->box.conns), *next; conn && has_settled; conn = next) {
+        next = LIST_NEXT(conn, link);
+        if (conn_awaits_only_an_answer(conn))
+            conn_end(conn, false);
+    }
     if (left > 0 && (channel_state(t->box.channel) < CHANNEL_CLOSED || t->box.conn_count))
-        task_wake_in(&t->task, left);
+        task_wake_in(&t->task, SETTLE_MS);
     else
         detach(t);
 }

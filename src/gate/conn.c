@@ -117,6 +117,12 @@ void conn_review(struct conn *conn, const struct policy *before)
     meter_follow_route(conn);
 }
 
+bool conn_awaits_only_an_answer(const struct conn *conn)
+{
+    return (conn->protocol == &PROTOCOL_HTTP1 || conn->protocol == &PROTOCOL_HTTP2) &&
+           conn->outer && conn->stream && conn->stream->got_eof && conn->stream->inbox.len == 0;
+}
+
 int conn_dial(struct conn *conn, bool plain_http, struct dial_failure *failure)
 {
     if (conn->outer)

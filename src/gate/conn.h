@@ -87,5 +87,7 @@ void conn_start(struct box *box, uint32_t stream, const struct host_name *host, 
                 const struct route_grant *route);
 /* Moves it to the box's new policy, or ends it if that is not to be. */
 void conn_review(struct conn *conn, const struct policy *before);
+/* Whether the box has said all it will, and only an HTTP server's answer is still to come. */
+bool conn_awaits_only_an_answer(const struct conn *conn);
 /* Frees it. Never from within a protocol's step. */
 void conn_end(struct conn *conn, bool reset);
