@@ -8,6 +8,8 @@ import os
 from pathlib import Path
 
 import pytest
+from h2.events import RequestReceived
+from h2.settings import SettingCodes
 
 from harness.http2 import Http2Mock
 from harness.settings import MIB, need, until
@@ -295,3 +297,54 @@ stream.pipe(process.stdout);
     assert "hostname mismatch" in box.ok(["node", "-e", only_h2])
     assert "refused" in box.ok("nghttp http://down.test/ok/a")
     assert mock.streams == []
+
+
+def test_the_box_learns_how_many_streams_the_server_takes(hutch, start):
+    need("node")
+    mock = start()
+    limit = {SettingCodes.MAX_CONCURRENT_STREAMS: 3}
+    mock.answer = lambda stream: (stream.session.update_settings(limit), answer(stream))
+    client = """
+const session = require("http2").connect("https://api.test");
+session.request().on("response", () => {
+    process.exit(console.log(session.remoteSettings.maxConcurrentStreams));
+});
+"""
+    assert box_with_secret(hutch, mock).ok(["node", "-e", client]).strip() == "3"
+
+
+def test_blanks_after_a_value_are_dropped_as_in_http1(hutch, start):
+    mock = start()
+    box = box_with_secret(hutch, mock)
+    assert box.ok(f'curl -fsS -A "tool/1.0 " {mock.url}') == "hello"
+    assert mock.streams[0].headers["user-agent"] == "tool/1.0"
+
+
+class HastyMock(Http2Mock):
+    """Refuses each request at its head, and asks for no more of it, as nginx does."""
+
+    def _note(self, session, streams, event):
+        if isinstance(event, RequestReceived):
+            session.send_headers(event.stream_id, [(":status", "413")], end_stream=True)
+            session.reset_stream(event.stream_id)
+
+
+EARLY_ANSWERS = """
+const session = require("http2").connect("https://api.test");
+const ask = more => new Promise(done => {
+    const stream = session.request({":method": "PUT", ...more});
+    stream.on("response", head => session.ping(() => done([head[":status"], stream.closed])));
+});
+(async () => {
+    const seen = [await ask({"content-length": 9}), await ask({})];
+    process.exit(console.log(JSON.stringify(seen)));
+})();
+"""
+
+
+def test_an_early_answer_stops_only_an_upload_with_no_known_end(hutch, world):
+    need("node")
+    mock = HastyMock("api.test", answer, world.authority.context("api.test"))
+    world.cleanup.callback(mock.close)
+    seen = json.loads(box_with_secret(hutch, mock).ok(["node", "-e", EARLY_ANSWERS]))
+    assert seen == [[413, False], [413, True]]

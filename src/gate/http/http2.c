@@ -9,10 +9,24 @@ void *http2_open(struct conn *conn, const struct dial_failure *lost)
 {
     struct http2 *h = mem_zalloc(sizeof *h);
     h->conn = conn;
+    h->stream_limit = HTTP2_FIRST_STREAM_LIMIT;
     h->uplink = uplink_of(conn, lost);
     http2_side_open(h, &h->box, &conn->inner);
     http2_side_open(h, &h->upstream, &conn->outer);
     return h;
+}
+
+struct http2_use http2_use_of(const struct box *box)
+{
+    struct http2_use use = {0};
+    for (const struct conn *c = LIST_FIRST(&box->conns); c; c = LIST_NEXT(c, link)) {
+        if (c->protocol != &PROTOCOL_HTTP2 || !c->state)
+            continue;
+        const struct http2 *h = c->state;
+        use.streams += h->stream_count;
+        use.borrowed += h->box.borrowed + h->upstream.borrowed;
+    }
+    return use;
 }
 
 void http2_go_away(struct http2 *h, uint32_t code)
@@ -114,6 +128,7 @@ static void start_closing(struct http2 *h)
     peer_close(&h->upstream.peer);
     http2_side_drop(&h->upstream);
     drop_streams(h);
+    h->box.borrowed = 0;
     h->closing = true;
     h->deadline = 0;
 }

@@ -10,10 +10,13 @@
 
 enum {
     HTTP2_MAX_STREAMS = 128,
-    HTTP2_BOX_WINDOW = 256 * 1024, /* for a stream, and for the connection */
+    HTTP2_FIRST_STREAM_LIMIT = 100,  /* until the server names its own, which is rarely lower */
+    HTTP2_MAX_STREAMS_OF_BOX = 2048, /* each may hold heads and trailers, outside any window */
+    HTTP2_MAX_LIMIT_CHANGES = 64,    /* each is kept until the box acknowledges it */
+    HTTP2_BOX_WINDOW = 256 * 1024,   /* for a stream, and for the connection */
     HTTP2_UPSTREAM_WINDOW = 1024 * 1024,
     /* What stalled streams hold is not counted against their connection's window, so that they do
-     * not stall the others, up to these amounts: for one side, and for the whole gate. */
+     * not stall the others, up to these amounts: for one side, and for all of a box. */
     HTTP2_MAX_LOAN = 16 * 1024 * 1024,
     HTTP2_LOAN_POOL = 64 * 1024 * 1024,
     HTTP2_MAX_QUEUED_FRAMES = 512, /* a peer that leaves more unread is not listened to */
@@ -53,7 +56,7 @@ struct stream {
     struct http2 *h;
     struct exchange *exchange;
     struct half box, upstream;
-    bool is_head, is_grpc;
+    bool is_head, is_grpc, has_length;
     bool responded;
     bool filters, filter_has_more;
     struct buf filtered; /* or our own answer */
@@ -67,12 +70,19 @@ struct http2 {
     struct uplink uplink;
     LIST_HEAD(, stream) streams;
     size_t stream_count;
+    uint32_t stream_limit, limit_changes; /* as the box was told */
     bool wants_upstream, said_goaway, closing;
     int64_t deadline;    /* of an unfinished head, or of closing; otherwise 0 */
     int64_t resets_paid; /* the time at which the allowance of resets is whole again */
 };
 
+/* What all of a box's connections have together. */
+struct http2_use {
+    size_t streams, borrowed;
+};
+
 /* http2.c */
+struct http2_use http2_use_of(const struct box *box);
 /* No more streams are taken; those under way go on. */
 void http2_go_away(struct http2 *h, uint32_t code);
 

@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-static size_t lent; /* of HTTP2_LOAN_POOL */
-
 static bool is_box(const struct side *side)
 {
     return side == &side->h->box;
@@ -39,14 +37,13 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
     return 0;
 }
 
-/* Blanks around a value are forbidden, but servers send them and clients put up with it. */
+/* Blanks around a value are forbidden, but programs send them and their peers put up with it. */
 static int on_invalid_header(nghttp2_session *session, const nghttp2_frame *frame,
                              const uint8_t *name, size_t name_len, const uint8_t *value,
                              size_t value_len, uint8_t flags, void *context)
 {
     struct http_header field = {slice_of(name, name_len), http_trim(slice_of(value, value_len))};
-    if (is_box(context) || !http_header_is_valid(field) ||
-        slice_equals(field.name, "content-length"))
+    if (!http_header_is_valid(field) || slice_equals(field.name, "content-length"))
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     return on_header(session, frame, name, name_len, field.value.ptr, field.value.len, flags,
                      context);
@@ -79,6 +76,20 @@ static void take_headers(struct side *side, const nghttp2_frame *frame, bool end
         side->h->deadline = 0;
 }
 
+/* A client that knows the server's limit opens another connection, where it would wait in our queue
+ * for streams that may never end. */
+static void pass_stream_limit(struct http2 *h)
+{
+    nghttp2_settings_entry limit = {.settings_id = NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS};
+    uint32_t theirs = nghttp2_session_get_remote_settings(h->upstream.session, limit.settings_id);
+    limit.value = (uint32_t)min_u64(theirs, HTTP2_MAX_STREAMS);
+    if (limit.value == h->stream_limit || h->limit_changes == HTTP2_MAX_LIMIT_CHANGES)
+        return;
+    h->stream_limit = limit.value;
+    h->limit_changes++;
+    nghttp2_submit_settings(h->box.session, 0, &limit, 1);
+}
+
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
     (void)session;
@@ -92,6 +103,8 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
         stream_resume(s, side);
     } else if (frame->hd.type == NGHTTP2_RST_STREAM && s) {
         stream_half(s, side)->was_reset = true;
+    } else if (frame->hd.type == NGHTTP2_SETTINGS && !is_box(side)) {
+        pass_stream_limit(side->h);
     } else if (frame->hd.type == NGHTTP2_GOAWAY && !is_box(side)) {
         http2_go_away(side->h, frame->goaway.error_code);
     }
@@ -205,7 +218,7 @@ void http2_side_open(struct http2 *h, struct side *side, struct flow **flow)
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, (uint32_t)window},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, (uint32_t)side->max_head},
         {box ? NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS : NGHTTP2_SETTINGS_ENABLE_PUSH,
-         box ? HTTP2_MAX_STREAMS : 0},
+         box ? h->stream_limit : 0},
     };
     if (nghttp2_submit_settings(side->session, 0, settings, ARRAY_LEN(settings)) ||
         nghttp2_session_set_local_window_size(side->session, 0, 0, window))
@@ -214,9 +227,10 @@ void http2_side_open(struct http2 *h, struct side *side, struct flow **flow)
 
 void http2_side_settle(struct side *side)
 {
-    lent -= side->borrowed;
-    side->borrowed = min_u64(side->held, min_u64(HTTP2_MAX_LOAN, HTTP2_LOAN_POOL - lent));
-    lent += side->borrowed;
+    size_t wanted = min_u64(side->held, HTTP2_MAX_LOAN), left = 0;
+    if (wanted > side->borrowed)
+        left = HTTP2_LOAN_POOL - http2_use_of(side->h->conn->box).borrowed;
+    side->borrowed = min_u64(wanted, side->borrowed + left);
     size_t withheld = side->held - side->borrowed;
     if (side->session && side->owed > withheld) {
         nghttp2_session_consume_connection(side->session, side->owed - withheld);
@@ -226,7 +240,6 @@ void http2_side_settle(struct side *side)
 
 void http2_side_drop(struct side *side)
 {
-    lent -= side->borrowed;
     side->borrowed = 0;
     nghttp2_session_del(side->session);
     side->session = NULL;

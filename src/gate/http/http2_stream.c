@@ -135,15 +135,17 @@ static struct stream *stream_new(struct http2 *h, int32_t id, const struct messa
 void stream_begin(struct http2 *h, int32_t id, bool ends)
 {
     /* Those that the box has closed count until the upstream has been told. */
-    if (h->said_goaway || h->stream_count >= 2 * (size_t)HTTP2_MAX_STREAMS) {
+    if (h->said_goaway || h->stream_count >= 2 * (size_t)HTTP2_MAX_STREAMS ||
+        http2_use_of(h->conn->box).streams >= HTTP2_MAX_STREAMS_OF_BOX) {
         nghttp2_submit_rst_stream(h->box.session, 0, id, NGHTTP2_REFUSED_STREAM);
         return;
     }
     struct message request = {0};
     block_read(&h->box.block, &request);
-    uint64_t length;
-    request.has_body = !ends && !(hop_length(&request, &length) && length == 0);
     struct stream *s = stream_new(h, id, &request);
+    uint64_t length;
+    s->has_length = hop_length(&request, &length);
+    request.has_body = !ends && !(s->has_length && length == 0);
     s->box.ended = ends;
     struct err e;
     s->exchange = check_request(&h->box.block, &request, &e) < 0
@@ -215,6 +217,9 @@ void stream_closed_by_upstream(struct stream *s, uint32_t code)
     stream_discard(s, &h->box);
     /* Only the server's own verdicts are passed on: a client may retry on one. */
     bool is_verdict = s->upstream.was_reset || code == NGHTTP2_REFUSED_STREAM;
+    /* After a whole response, an upload that will end by itself is discarded rather than stopped:
+     * curl 7.88 and Java 17 lose the response if they are stopped while they send. */
+    bool may_run_out = s->upstream.ended && s->has_length && code == NGHTTP2_NO_ERROR;
     if (s->box.open && !s->responded && !is_verdict) {
         if (h->uplink.failure)
             exchange_fail(s->exchange, h->uplink.failure);
@@ -222,7 +227,7 @@ void stream_closed_by_upstream(struct stream *s, uint32_t code)
             relay_fail(s->exchange, "the server gave no valid HTTP/2 response (%s)",
                        nghttp2_http2_strerror(code));
         stream_answer(s);
-    } else if (is_verdict || !s->upstream.ended) {
+    } else if ((is_verdict && !may_run_out) || !s->upstream.ended) {
         s->stops_upload = true;
         s->code = code || s->upstream.ended ? code : NGHTTP2_INTERNAL_ERROR;
         if (!s->responded || s->upstream.delivered)

@@ -5,12 +5,13 @@
 
 #include <brotli/decode.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 
-enum { ZSTD_WINDOW_BITS = 23, GZIP_WRAPPER = 16 };
+enum { ZSTD_WINDOW_BITS = 23, GZIP_WRAPPER = 16, ZSTD_BESIDE_WINDOW = 384 * 1024 };
 
 /* Each library's state is made at the first byte of input. */
 struct decoder {
@@ -20,6 +21,8 @@ struct decoder {
     z_stream zlib;
     BrotliDecoderState *brotli;
     ZSTD_DCtx *zstd;
+    size_t brotli_size;
+    uint64_t made;
 };
 
 static uint8_t scratch[SCRUB_PIECE];
@@ -55,6 +58,19 @@ struct decoder *decoder_new(enum coding coding)
     return decoder;
 }
 
+static void *brotli_allocate(void *context, size_t size)
+{
+    void *memory = malloc(size);
+    ((struct decoder *)context)->brotli_size += malloc_usable_size(memory);
+    return memory;
+}
+
+static void brotli_release(void *context, void *memory)
+{
+    ((struct decoder *)context)->brotli_size -= malloc_usable_size(memory);
+    free(memory);
+}
+
 static bool start(struct decoder *decoder, uint8_t first)
 {
     bool has_zlib_header = (first & 0x8f) == Z_DEFLATED;
@@ -66,7 +82,8 @@ static bool start(struct decoder *decoder, uint8_t first)
     case CODING_RAW_DEFLATE:
         return inflateInit2(&decoder->zlib, -MAX_WBITS) == Z_OK;
     case CODING_BROTLI:
-        return (decoder->brotli = BrotliDecoderCreateInstance(NULL, NULL, NULL)) != NULL;
+        decoder->brotli = BrotliDecoderCreateInstance(brotli_allocate, brotli_release, decoder);
+        return decoder->brotli != NULL;
     case CODING_ZSTD:
         decoder->zstd = ZSTD_createDCtx();
         return decoder->zstd && !ZSTD_isError(ZSTD_DCtx_setParameter(
@@ -132,6 +149,7 @@ int decoder_take(struct decoder *decoder, struct slice *in, struct slice *piece)
             return -1;
     } while (!made && in->len);
     decoder->drained = !made || !decoder->midway;
+    decoder->made += made;
     *piece = slice_of(scratch, made);
     return made > 0;
 }
@@ -139,6 +157,14 @@ int decoder_take(struct decoder *decoder, struct slice *in, struct slice *piece)
 bool decoder_is_whole(const struct decoder *decoder)
 {
     return !decoder->midway;
+}
+
+size_t decoder_size(const struct decoder *decoder)
+{
+    /* zstd allocates its whole window at once, but touches only as much as it has made. */
+    if (decoder->zstd)
+        return min_u64(ZSTD_sizeof_DCtx(decoder->zstd), decoder->made + ZSTD_BESIDE_WINDOW);
+    return decoder->brotli_size;
 }
 
 void decoder_free(struct decoder *decoder)

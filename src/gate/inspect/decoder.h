@@ -23,5 +23,7 @@ struct decoder *decoder_new(enum coding coding);
 int decoder_take(struct decoder *decoder, struct slice *in, struct slice *piece);
 /* Whether the input may end here. */
 bool decoder_is_whole(const struct decoder *decoder);
+/* About how much memory it holds for its window and tables. zlib's few pages are not counted. */
+size_t decoder_size(const struct decoder *decoder);
 /* Accepts NULL. */
 void decoder_free(struct decoder *decoder);

@@ -55,6 +55,11 @@ bool filter_end(struct filter *filter, struct buf *out)
     return filter->ops->is_whole(filter) && scrub_flush(filter->scrubber, out);
 }
 
+size_t filter_size(const struct filter *filter)
+{
+    return filter->decoder ? decoder_size(filter->decoder) + filter->pending.capacity : 0;
+}
+
 void filter_free(struct filter *filter)
 {
     if (!filter)

@@ -33,6 +33,8 @@ struct filter *filter_grpc(struct scrubber *scrubber, enum coding coding);
 /* As exchange_body() and exchange_body_end(). */
 int filter_run(struct filter *filter, struct slice *in, struct buf *out, size_t enough);
 bool filter_end(struct filter *filter, struct buf *out);
+/* About how much memory it holds, beyond what every filter does. */
+size_t filter_size(const struct filter *filter);
 /* Accepts NULL. */
 void filter_free(struct filter *filter);
 

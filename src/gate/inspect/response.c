@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-/* Responses of one box whose decoding may take megabytes each, at once. */
-enum { MOST_COSTLY = 128 };
+/* For all that is being decoded for one box. The gap lets what is under way grow. */
+enum { COST_TO_ADMIT_MIB = 192, MOST_COST_MIB = 256 };
 
 static LIST_HEAD(, exchange) costly_exchanges;
 
@@ -99,17 +99,38 @@ static enum coding find_coding(const struct message *response, const char *name)
     return found;
 }
 
+static size_t cost_of(const struct box *box)
+{
+    size_t cost = 0;
+    for (struct exchange *x = LIST_FIRST(&costly_exchanges); x; x = LIST_NEXT(x, costly))
+        cost += x->conn->box == box ? x->cost : 0;
+    return cost;
+}
+
 static bool admit_costly(struct exchange *x)
 {
-    size_t count = 0;
-    for (struct exchange *other = LIST_FIRST(&costly_exchanges); other;
-         other = LIST_NEXT(other, costly))
-        count += other->conn->box == x->conn->box;
-    if (count >= MOST_COSTLY)
-        return withhold(x, "hutch is decoding 128 responses for this box already",
+    if (cost_of(x->conn->box) > MIB(COST_TO_ADMIT_MIB))
+        return withhold(x, "hutch is decoding too many large responses for this box already",
                         "Make fewer requests at once, or ask for gzip or no compression.");
     LIST_INSERT_HEAD(&costly_exchanges, x, costly);
     return true;
+}
+
+/* The memory goes at once, since the exchange may outlive its response. */
+static bool can_afford(struct exchange *x)
+{
+    size_t before = x->cost;
+    x->cost = x->costly.le_prev ? filter_size(x->filter) : 0;
+    if (x->cost <= before || cost_of(x->conn->box) <= MIB(MOST_COST_MIB))
+        return true;
+    filter_free(x->filter);
+    x->filter = NULL;
+    x->cost = 0;
+    x->is_too_costly = true;
+    box_report(x->conn->box, "network.failed",
+               json_pack("{s:s,s:i,s:s}", "host", x->conn->host.text, "port", (int)x->conn->port,
+                         "message", "too many large compressed responses at once: one was reset"));
+    return false;
 }
 
 static void drop_what_describes_encoded(struct message *response)
@@ -215,15 +236,18 @@ bool exchange_leaves_body(const struct exchange *x)
 
 int exchange_body(struct exchange *x, struct slice *in, struct buf *out, size_t enough)
 {
+    if (x->is_too_costly)
+        return -1;
     if (!x->filter)
         x->filter = filter_plain(&x->scrubber, CODING_IDENTITY);
     follow_rotation(x);
-    return filter_run(x->filter, in, out, enough);
+    int result = filter_run(x->filter, in, out, enough);
+    return can_afford(x) ? result : -1;
 }
 
 bool exchange_body_end(struct exchange *x, struct buf *out)
 {
-    return !x->filter || filter_end(x->filter, out);
+    return !x->is_too_costly && (!x->filter || filter_end(x->filter, out));
 }
 
 void exchange_trailers(struct exchange *x, struct message *trailers)

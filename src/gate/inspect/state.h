@@ -20,4 +20,6 @@ struct exchange {
     uint64_t updates_seen;
     struct filter *filter;       /* NULL if the body is left alone */
     LIST_ENTRY(exchange) costly; /* while its decoding may take megabytes */
+    size_t cost;                 /* what that takes now */
+    bool is_too_costly;
 };
