@@ -1,6 +1,7 @@
 """Traffic through the door, beside a direct connection and beside mitmproxy."""
 
 import re
+from dataclasses import replace
 
 import upstream
 from rig import BenchError, Command, Home, Rig, read_kib, run
@@ -107,7 +108,7 @@ def measure_injection(rig: Rig) -> list[Row]:
     return [
         Row(rates["direct"]),
         Row(rates["mitmproxy"]),
-        Row(rates["gate"], rates["mitmproxy"], at_least=10),
+        Row(rates["gate"], replace(rates["mitmproxy"], name="mitmproxy"), at_least=10),
         *map(Row, times.values()),
         Row(added, at_most=1),
     ]
@@ -127,4 +128,5 @@ def measure_download(rig: Rig) -> list[Row]:
             )
             peak = read_kib(status)["VmHWM"] / 1024
             peaks.append(Series(f"gate's peak RSS after {size_name(size)}", [peak], "MiB"))
-    return [Row(peaks[0], notes=notes[0]), Row(peaks[1], peaks[0], at_most=1.1, notes=notes[1])]
+    before = replace(peaks[0], name="before")
+    return [Row(peaks[0], notes=notes[0]), Row(peaks[1], before, at_most=1.1, notes=notes[1])]

@@ -14,8 +14,8 @@ WARM_UP_ROUNDS = 2
 PAUSE_SECONDS = 0.03
 
 
-def with_daemon(home: Home) -> float:
-    elapsed = home.time_ms("run", "--", "true")
+def with_daemon(home: Home, *options: str) -> float:
+    elapsed = home.time_ms("run", *options, "--", "true")
     home.wait_for_no_boxes()
     return elapsed
 
@@ -49,16 +49,19 @@ def measure(rig: Rig) -> list[Row]:
             "crun": partial(time_ms, peers.oci_runtime("crun", rig.scratch)),
             "runc": partial(time_ms, peers.oci_runtime("runc", rig.scratch)),
             "hutch run, daemon up": partial(with_daemon, running),
+            "hutch run, with a rule": partial(with_daemon, running, "--allow", "bench.test"),
             "hutch run, no daemon, used home": partial(without_daemon, stopped),
             "hutch run, no daemon, new home": partial(in_new_home, rig),
         }
-        bwrap, crun, runc, warm, used, new = interleave(contenders, 15 if rig.quick else 200)
+        rounds = 15 if rig.quick else 200
+        bwrap, crun, runc, warm, ruled, used, new = interleave(contenders, rounds)
     others = ", ".join(f"{warm.median / peer.median:.2f} x {peer.name}" for peer in (bwrap, crun))
     return [
         Row(bwrap, runc),
         Row(crun, runc, notes="cgroups off"),
         Row(runc),
         Row(warm, runc, at_most=1, notes=others),
+        Row(ruled, runc),
         Row(used, runc, at_most=10),
         Row(new, runc, at_most=10),
     ]

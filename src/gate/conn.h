@@ -25,7 +25,8 @@ struct conn {
     struct flow *inner; /* from its very first byte; counts bytes, and fails at a cap */
     struct flow *outer; /* NULL until conn_dial() has succeeded */
     struct address dialled;
-    bool secure; /* both are TLS, and the upstream's certificate is verified */
+    /* TLS is opened. `outer` is then verified TLS too, or else NULL and never dialled again. */
+    bool secure;
 
     const struct protocol *protocol;
     void *state; /* the protocol's; NULL before its first step */
