@@ -4,6 +4,7 @@
 // NOLINTBEGIN(bugprone-suspicious-include): the targets link only the shared folders
 #include "cli/mirrors/apt_sources.c"
 #include "cli/mirrors/caller.c"
+#include "cli/mirrors/reach.c"
 #include "cli/mirrors/site.c"
 #include "cli/mirrors/toml.c"
 #include "cli/mirrors/words.c"
