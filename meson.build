@@ -21,7 +21,7 @@ src = include_directories('src')
 helper_dir = get_option('libexecdir') / 'hutch'
 
 foreach folder : ['base', 'wire', 'tree', 'json', 'loop', 'policy', 'cli', 'daemon', 'gate',
-    'launcher', 'guest']
+    'image', 'launcher', 'guest']
   subdir('src' / folder)
 endforeach
 

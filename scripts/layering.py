@@ -22,6 +22,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "guest": ("tree", "wire", "base"),
     "launcher": ("wire", "base"),
     "gate": LOOPED,
+    "image": LOOPED,
     "daemon": ("daemon/api", "daemon/core", "daemon/tier", "daemon/store", *LOOPED),
     "daemon/api": ("daemon/core", "daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),
     "daemon/core": ("daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),

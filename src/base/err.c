@@ -36,6 +36,13 @@
     X(SECRET, "secret_unavailable", 422, "Check where the secret comes from, then try again.")     \
     X(VAULT, "vault_locked", 500, "Put the right file back, or use another HUTCH_HOME.")           \
     X(GATE, "gate_unavailable", 503, "Read daemon.log in HUTCH_HOME, then try again.")             \
+    X(NO_IMAGE, "no_such_image", 404, "List the images with `hutch image ls`.")                    \
+    X(BAD_IMAGE, "bad_image", 422, "Use another image, or have its publisher repair this one.")    \
+    X(REGISTRY, "registry_failed", 502, "Check the name and the network, then pull again.")        \
+    X(UNAUTHORIZED, "registry_refused", 403, "Log in with `docker login` or `skopeo login`.")      \
+    X(NO_SNAPSHOT, "no_such_snapshot", 404, "List the snapshots with `hutch snapshots ls`.")       \
+    X(NO_PROJECT, "no_project", 404, "Make the box with --project DIR.")                           \
+    X(IN_USE, "in_use", 409, "Remove what uses it first.")                                         \
     X(IO, "io_error", 500, "Check the file system, then try again.")                               \
     X(GUEST, "guest_failed", 502, "Make a new box; `hutch events ID` shows what happened.")        \
     X(INTERNAL, "internal", 500, "Run `hutch doctor`, and read daemon.log in HUTCH_HOME.")

@@ -19,7 +19,7 @@ static void print_examples(const char *examples)
     }
 }
 
-static void print_options(uint64_t options)
+static void print_options(option_set options)
 {
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
         const struct option_spec *spec = &OPTIONS[id];
@@ -46,8 +46,8 @@ void command_print_help(const struct command *command)
         printf("\n%s\n", command->details);
     if (command->actions)
         print_commands("Actions", command->actions, 16);
-    uint64_t for_box = (command->options & BOX_OPTIONS) == BOX_OPTIONS ? BOX_OPTIONS : 0;
-    uint64_t last = (command->options & OPTION(OPT_JSON)) | OPTION(OPT_HELP);
+    option_set for_box = (command->options & BOX_OPTIONS) == BOX_OPTIONS ? BOX_OPTIONS : 0;
+    option_set last = (command->options & OPTION(OPT_JSON)) | OPTION(OPT_HELP);
     print_heading("Options");
     print_options(command->options & ~for_box & ~last);
     print_options(last);
@@ -62,7 +62,8 @@ static void print_overview(void)
     printf("hutch runs commands in disposable, hardened Linux boxes.\n\n");
     print_text(stdout, STYLE_BOLD, "Usage:");
     printf(" hutch COMMAND [OPTIONS] [ARGUMENTS]\n");
-    print_commands("Commands", COMMANDS, 9);
+    for (const struct command_section *section = COMMAND_SECTIONS; section->heading; section++)
+        print_commands(section->heading, section->commands, 10);
     print_examples("hutch run -- python3 -c 'print(6 * 7)'\n"
                    "hutch run --in data.csv --out results -c 'wc -l /in/data.csv > /out/lines'\n"
                    "hutch run --allow @pip --secret API_TOKEN@api.example.com -- ./agent.sh\n"

@@ -5,29 +5,43 @@
 
 #include <string.h>
 
-const struct command *const COMMANDS[] = {
-    &COMMAND_RUN,    &COMMAND_ATTACH, &COMMAND_WAIT,   &COMMAND_CREATE,
-    &COMMAND_EXEC,   &COMMAND_SHELL,  &COMMAND_CP,     &COMMAND_PS,
-    &COMMAND_LOGS,   &COMMAND_KILL,   &COMMAND_LS,     &COMMAND_INSPECT,
-    &COMMAND_RENEW,  &COMMAND_RM,     &COMMAND_ALLOW,  &COMMAND_REVOKE,
-    &COMMAND_SECRET, &COMMAND_POLICY, &COMMAND_EVENTS, &COMMAND_DOCTOR,
-    &COMMAND_SERVE,  &COMMAND_DAEMON, &COMMAND_HELP,   NULL,
+static const struct command *const BOX_COMMANDS[] = {
+    &COMMAND_RUN,   &COMMAND_ATTACH,  &COMMAND_WAIT,  &COMMAND_CREATE, &COMMAND_EXEC,
+    &COMMAND_SHELL, &COMMAND_CP,      &COMMAND_PS,    &COMMAND_LOGS,   &COMMAND_KILL,
+    &COMMAND_LS,    &COMMAND_INSPECT, &COMMAND_RENEW, &COMMAND_RM,     NULL,
+};
+static const struct command *const POLICY_COMMANDS[] = {
+    &COMMAND_ALLOW, &COMMAND_REVOKE, &COMMAND_SECRET, &COMMAND_POLICY, &COMMAND_EVENTS, NULL,
+};
+static const struct command *const OWN_COMMANDS[] = {
+    &COMMAND_DOCTOR, &COMMAND_SERVE, &COMMAND_DAEMON, &COMMAND_HELP, NULL,
+};
+
+const struct command_section COMMAND_SECTIONS[] = {
+    {"Commands", BOX_COMMANDS},        {"Review", REVIEW_COMMANDS},
+    {"Snapshots", SNAPSHOT_COMMANDS},  {"Images", IMAGE_COMMANDS},
+    {"Durable files", DRIVE_COMMANDS}, {"Policy", POLICY_COMMANDS},
+    {"hutch itself", OWN_COMMANDS},    {0},
 };
 
 static const char *const UNAVAILABLE[] = {
-    "agent",    "apply",     "approvals", "approve", "audit",  "budget", "cost",     "dashboard",
-    "diff",     "drive",     "env",       "fork",    "image",  "key",    "mcp",      "memory",
-    "outcome",  "pause",     "port",      "reject",  "replay", "resume", "rollback", "selftest",
-    "snapshot", "snapshots", "stop",      "tools",   "unstop",
+    "agent",  "approvals", "approve", "audit",  "budget",  "cost", "dashboard",
+    "env",    "key",       "mcp",     "memory", "outcome", "port", "reject",
+    "replay", "selftest",  "stop",    "tools",  "unstop",
 };
 
 /* Words that people bring from other tools. */
 static const struct {
     const char *word, *command;
 } SYNONYMS[] = {
-    {"list", "ls"},           {"delete", "rm"}, {"remove", "rm"},    {"copy", "cp"},
-    {"deny", "revoke"},       {"ssh", "shell"}, {"start", "create"}, {"status", "daemon status"},
-    {"version", "--version"},
+    {"list", "ls"},           {"delete", "rm"},
+    {"remove", "rm"},         {"copy", "cp"},
+    {"deny", "revoke"},       {"ssh", "shell"},
+    {"start", "create"},      {"status", "daemon status"},
+    {"version", "--version"}, {"pull", "image pull"},
+    {"build", "image build"}, {"images", "image ls"},
+    {"clone", "fork"},        {"restore", "rollback"},
+    {"unpause", "resume"},
 };
 
 static const char *likely_meant(const char *name)
@@ -36,8 +50,9 @@ static const char *likely_meant(const char *name)
         if (strcmp(name, SYNONYMS[i].word) == 0)
             return SYNONYMS[i].command;
     struct suggestion suggestion = {.typed = name};
-    for (size_t i = 0; COMMANDS[i]; i++)
-        suggest_consider(&suggestion, COMMANDS[i]->name);
+    for (const struct command_section *section = COMMAND_SECTIONS; section->heading; section++)
+        for (const struct command *const *command = section->commands; *command; command++)
+            suggest_consider(&suggestion, (*command)->name);
     suggest_consider(&suggestion, "--help");
     suggest_consider(&suggestion, "--version");
     return suggestion.best;
@@ -62,9 +77,10 @@ static void explain_unknown(const char *name, struct err *e)
 
 const struct command *command_find(const char *name, struct err *e)
 {
-    for (size_t i = 0; COMMANDS[i]; i++)
-        if (strcmp(name, COMMANDS[i]->name) == 0)
-            return COMMANDS[i];
+    for (const struct command_section *section = COMMAND_SECTIONS; section->heading; section++)
+        for (const struct command *const *command = section->commands; *command; command++)
+            if (strcmp(name, (*command)->name) == 0)
+                return *command;
     explain_unknown(name, e);
     return NULL;
 }

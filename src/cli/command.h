@@ -12,7 +12,7 @@ struct command {
     const char *summary;
     const char *details;
     const char *examples;
-    uint64_t options;
+    option_set options;
     size_t min_operands, max_operands;
     bool takes_argv; /* the words after the operands are a command for a box */
     /* For a group, in place of `run`: commands named "GROUP ACTION", ended by NULL. */
@@ -27,8 +27,16 @@ extern const struct command COMMAND_ALLOW, COMMAND_ATTACH, COMMAND_CP, COMMAND_C
     COMMAND_POLICY_SUGGEST, COMMAND_PS, COMMAND_RENEW, COMMAND_REVOKE, COMMAND_RM, COMMAND_RUN,
     COMMAND_SECRET, COMMAND_SERVE, COMMAND_SHELL, COMMAND_WAIT;
 
-/* In the order of the help, and ended by NULL. */
-extern const struct command *const COMMANDS[];
+/* Each list is in the order of the help, and ended by NULL. */
+extern const struct command *const IMAGE_COMMANDS[],
+    *const SNAPSHOT_COMMANDS[], *const REVIEW_COMMANDS[], *const DRIVE_COMMANDS[];
+
+struct command_section {
+    const char *heading;
+    const struct command *const *commands;
+};
+/* Ended by a row of zeros. */
+extern const struct command_section COMMAND_SECTIONS[];
 
 const struct command *command_find(const char *name, struct err *e);
 /* word may be NULL, which is an error. */

@@ -11,3 +11,8 @@ cli_sources = files(
   'values.c')
 subdir('mirrors')
 cli_sources += mirrors_sources
+# Those of the CLI's files that the unit tests link.
+cli_parts = mirrors_sources
+foreach part : ['build', 'drive', 'image', 'project', 'review', 'snapshot', 'toolchain']
+  subdir(part)
+endforeach

@@ -35,11 +35,30 @@ enum option_id {
     OPT_ADDRESS,
     OPT_STRICT,
     OPT_FIX,
+    OPT_COUNT,
+    OPT_FILES_ONLY,
+    OPT_STAT,
+    OPT_MERGE,
+    OPT_RUNNABLE,
+    OPT_TAG,
+    OPT_DOCKERFILE,
+    OPT_BUILD_ARG,
+    OPT_TARGET,
+    OPT_NO_CACHE,
+    OPT_FORMAT,
+    OPT_WHOLE,
+    OPT_PLAIN_HTTP,
+    OPT_QUIET,
+    OPT_VERSION,
+    OPT_ENTRYPOINT,
     OPT_JSON,
     OPT_HELP,
 
     OPT_IN,
     OPT_OUT,
+    OPT_PROJECT,
+    OPT_SHOW,
+    OPT_TOOLCHAIN,
     OPT_MOUNT,
     OPT_ALLOW,
     OPT_SECRET,
@@ -52,6 +71,8 @@ enum option_id {
     OPT_DISK_IN_MEMORY,
     OPT_PIDS,
     OPT_TTL,
+    OPT_PERSISTENT,
+    OPT_IDLE,
     OPT_ROOT,
     OPT_NAME,
     OPT_SESSION,
@@ -62,8 +83,8 @@ enum option_id {
     OPTION_COUNT,
 };
 
-/* Sets of options are bit masks. */
-#define OPTION(id) (UINT64_C(1) << (id))
+typedef unsigned __int128 option_set;
+#define OPTION(id) ((option_set)1 << (id))
 #define BOX_OPTIONS (OPTION(OPTION_COUNT) - OPTION(OPT_IN))
 #define PROCESS_OPTIONS                                                                            \
     (OPTION(OPT_TTY) | OPTION(OPT_INTERACTIVE) | OPTION(OPT_COMMAND) | OPTION(OPT_TIMEOUT) |       \

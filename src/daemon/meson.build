@@ -13,6 +13,9 @@ daemon_sources = files(
   'core/door/values.c', 'core/door/vault.c',
   'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c',
   'tier/container/container.c', 'tier/launcher.c', 'tier/tier.c')
+foreach part : ['drive', 'images', 'projects', 'snapshots']
+  subdir('core' / part)
+endforeach
 subdir('furnish')
 daemon_sources += furnish_sources
 daemon_deps = [loop_dep, policy_dep, dependency('libcrypto'), dependency('sqlite3'),

@@ -14,6 +14,11 @@ bool box_id_is_valid(const char *id)
     return strlen(id) == BOX_ID_SIZE - 1 && strspn(id, "0123456789abcdef") == BOX_ID_SIZE - 1;
 }
 
+bool tree_id_is_valid(const char *id)
+{
+    return strlen(id) == TREE_ID_SIZE - 1 && strspn(id, "0123456789abcdef") == TREE_ID_SIZE - 1;
+}
+
 const char *storage_kind_name(enum storage_kind kind)
 {
     static const char *const names[] = {"pool", "image", "directory", "memory"};
@@ -93,6 +98,11 @@ int launch_spec_check(const struct launch_spec *spec, struct err *e)
 {
     if (!box_id_is_valid(spec->id) || spec->deadline <= 0)
         return err_set(e, &ERR_INVALID, "a box needs an id and a deadline");
+    bool has_snapshot = spec->origin != ORIGIN_EMPTY && spec->origin != ORIGIN_OWN;
+    if ((*spec->image.tree ? !tree_id_is_valid(spec->image.tree) : spec->image.on_host) ||
+        spec->origin > ORIGIN_ROLLBACK ||
+        (has_snapshot ? !box_id_is_valid(spec->snapshot) : *spec->snapshot != '\0'))
+        return err_set(e, &ERR_INVALID, "the box's image or snapshot is malformed");
     for (size_t i = 0; i < spec->grant_count; i++)
         if (check_grant(spec, i, e) < 0)
             return -1;
@@ -112,6 +122,11 @@ void launch_spec_put(struct buf *m, const struct launch_spec *spec)
     msg_put_u64(m, LF_MEMORY_REQUIRED, spec->limits.memory_required);
     msg_put_u64(m, LF_ROOT, spec->root);
     msg_put_u64(m, LF_REVIVE, spec->revive);
+    msg_put_str(m, LF_TREE, spec->image.tree);
+    msg_put_u64(m, LF_ON_HOST, spec->image.on_host);
+    msg_put_u64(m, LF_ORIGIN, spec->origin);
+    msg_put_str(m, LF_SNAPSHOT, spec->snapshot);
+    msg_put_u64(m, LF_PERSISTENT, spec->persistent);
     for (size_t i = 0; i < spec->grant_count; i++) {
         AUTO_BUF struct buf grant = {.max = KIB(1)};
         msg_put_str(&grant, LF_HANDLE, spec->grants[i].handle);
@@ -138,6 +153,12 @@ int launch_spec_get(struct slice m, struct launch_spec *out, struct err *e)
     };
     out->root = msg_get_u64(m, LF_ROOT, 0);
     out->revive = msg_get_u64(m, LF_REVIVE, 0);
+    out->image.on_host = msg_get_u64(m, LF_ON_HOST, 0);
+    out->origin = (enum launch_origin)min_u64(msg_get_u64(m, LF_ORIGIN, 0), ORIGIN_ROLLBACK + 1);
+    out->persistent = msg_get_u64(m, LF_PERSISTENT, 0);
+    if (!msg_get_str(m, LF_TREE, out->image.tree, sizeof out->image.tree) ||
+        !msg_get_str(m, LF_SNAPSHOT, out->snapshot, sizeof out->snapshot))
+        return err_set(e, &ERR_INVALID, "a malformed request to start a box");
     out->grant_count = 0;
     for (struct slice nested; msg_next(&m, LF_GRANT, &nested);) {
         if (out->grant_count == LAUNCHER_MAX_GRANTS)

@@ -19,6 +19,8 @@ enum {
     LAUNCHER_MAX_VALUE = 16 * 1024,         /* what it prints */
     LAUNCHER_MAX_GRANTS = 64,               /* for one box */
     BOX_ID_SIZE = 13,
+    SNAPSHOT_ID_SIZE = BOX_ID_SIZE, /* and of the same form */
+    TREE_ID_SIZE = 65,              /* 64 hexadecimal digits: see image.h */
     GRANT_HANDLE_SIZE = 33,
     GRANT_TARGET_SIZE = 512,
 };
@@ -64,6 +66,20 @@ enum launcher_op {
     /* The same fields. Revokes what is outstanding and ends the handle, if it has not ended. An
      * error means that some value was not revoked. */
     LAUNCHER_RETIRE,
+
+    /* From hutchd, with a link. */
+    /* BOX SNAPSHOT. Keeps the writable layer of a box, living or dead, as it is at one moment, with
+     * its image and its grants. Answer: STORAGE [USED_DISK]. A failure leaves nothing behind. */
+    LAUNCHER_SNAPSHOT,
+    /* SNAPSHOT. Boxes that were made from it live on. One that does not exist is no failure. */
+    LAUNCHER_FORGET,
+    /* Answer: SNAPSHOT, repeated. */
+    LAUNCHER_SNAPSHOTS,
+    /* BOX PAUSED. Answered once every process has stopped, or may run again. */
+    LAUNCHER_PAUSE,
+    /* JOB [BOX | SNAPSHOT]. The link is a stream socket, and becomes a new image helper's, as
+     * image.h describes. No answer. */
+    LAUNCHER_IMAGE_JOB,
 };
 
 enum launcher_field {
@@ -110,6 +126,16 @@ enum launcher_field {
     LF_OOM_KILLS, /* these three count from the box's start */
     LF_PIDS_HITS,
     LF_DISK_HITS,
+
+    LF_TREE = 64,
+    LF_ON_HOST,
+    LF_ORIGIN, /* enum launch_origin */
+    LF_SNAPSHOT,
+    LF_PERSISTENT,
+    LF_PAUSED,
+    LF_JOB, /* enum image_job */
+    LF_SCRATCH,
+    LF_HIDDEN,
 };
 
 enum storage_kind { STORAGE_POOL, STORAGE_IMAGE, STORAGE_DIRECTORY, STORAGE_MEMORY };
@@ -127,17 +153,39 @@ struct launch_limits {
     bool cpus_required, memory_required; /* asked for, so no substitute will do */
 };
 
+/* What lies beneath a box's writable layer. All zeros is the `host` image. */
+struct launch_image {
+    char tree[TREE_ID_SIZE]; /* or empty */
+    bool on_host;            /* the tree holds only changes to the `host` image */
+};
+
+/* Where a box's writable layer comes from. For all but the first, the launcher takes the image from
+ * its own record and not from the spec. */
+enum launch_origin {
+    ORIGIN_EMPTY,
+    ORIGIN_SNAPSHOT, /* a copy of `snapshot`, with the spec's grants alone */
+    ORIGIN_FORK,     /* the same, with the grants of the box that it was taken of instead */
+    /* These two start a box again that has died, with its own grants and a new keeper. */
+    ORIGIN_OWN,
+    ORIGIN_ROLLBACK, /* a copy of `snapshot` replaces its layer, in one step */
+};
+
 struct launch_spec {
     char id[BOX_ID_SIZE];
     int64_t deadline; /* wall clock, in milliseconds */
     struct launch_limits limits;
     bool root;
     bool revive; /* start on the files of a box that has died, to fetch them */
+    struct launch_image image;
+    enum launch_origin origin;
+    char snapshot[SNAPSHOT_ID_SIZE];
+    bool persistent; /* its files must survive a reboot, and fsync must work */
     size_t grant_count;
     struct launch_grant grants[LAUNCHER_MAX_GRANTS];
 };
 
 bool box_id_is_valid(const char *id);
+bool tree_id_is_valid(const char *id);
 const char *storage_kind_name(enum storage_kind kind);
 /* The ranges and rules that a box must meet. The daemon asks first; the launcher asks again. */
 int launch_spec_check(const struct launch_spec *spec, struct err *e);

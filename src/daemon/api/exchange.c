@@ -17,6 +17,8 @@ void exchange_init(struct exchange *x, struct peer *peer)
 
 void exchange_release(struct exchange *x)
 {
+    if (x->work)
+        x->release_work(x->work);
     for (size_t i = 0; i < x->parameter_count; i++) {
         free(x->parameters[i].name);
         free(x->parameters[i].value);

@@ -77,6 +77,8 @@ struct exchange {
     char *cursor;
     int64_t position;
     int fd;
+    void *work; /* anything else, with what releases it */
+    void (*release_work)(void *work);
 };
 
 void exchange_init(struct exchange *x, struct peer *peer);

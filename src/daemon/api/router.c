@@ -105,19 +105,21 @@ static int find_subjects(const struct path_values *values, struct exchange *x, s
     return x->process ? 0 : -1;
 }
 
-int router_resolve(const struct route *routes, const struct http_head *head, struct exchange *x,
-                   struct err *e)
+int router_resolve(const struct route *const *tables, const struct http_head *head,
+                   struct exchange *x, struct err *e)
 {
     struct slice query = head->target, path;
     slice_split(&query, '?', &path);
     bool path_exists = false;
     struct path_values values = {0};
-    for (const struct route *route = routes; route->path && !x->route; route++) {
-        if (!path_matches(path, route->path, &values))
-            continue;
-        path_exists = true;
-        if (slice_equals(head->method, route->method))
-            x->route = route;
+    for (; *tables && !x->route; tables++) {
+        for (const struct route *route = *tables; route->path && !x->route; route++) {
+            if (!path_matches(path, route->path, &values))
+                continue;
+            path_exists = true;
+            if (slice_equals(head->method, route->method))
+                x->route = route;
+        }
     }
     if (!x->route)
         return err_set(e, path_exists ? &ERR_METHOD : &ERR_NO_ROUTE, "there is no route %.*s %.*s",

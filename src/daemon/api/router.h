@@ -4,6 +4,6 @@
 
 #include "daemon/api/exchange.h"
 
-/* Fills the request's part of x. routes ends with a row of zeros. */
-int router_resolve(const struct route *routes, const struct http_head *head, struct exchange *x,
-                   struct err *e);
+/* Fills the request's part of x. `tables` ends with NULL, and each with a row of zeros. */
+int router_resolve(const struct route *const *tables, const struct http_head *head,
+                   struct exchange *x, struct err *e);

@@ -9,7 +9,7 @@ struct server_settings {
     int listen_fd;
     uid_t owner; /* the only user who is served */
     const char *principal;
-    const struct route *routes;
+    const struct route *const *routes;
 };
 
 void server_start(const struct server_settings *settings);

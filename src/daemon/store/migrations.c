@@ -27,6 +27,18 @@ const char *const MIGRATIONS[] = {
     "  name TEXT PRIMARY KEY, created_at INTEGER NOT NULL, updated_at INTEGER NOT NULL,"
     "  bytes BLOB NOT NULL);"
     "CREATE TABLE traffic (box TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;",
+
+    "CREATE TABLE images (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);"
+    "CREATE TABLE image_names (name TEXT PRIMARY KEY, image TEXT NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE build_steps (key TEXT PRIMARY KEY, image TEXT NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE snapshots ("
+    "  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT UNIQUE, record TEXT NOT NULL);"
+    "CREATE TABLE projects ("
+    "  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);"
+    "CREATE TABLE drive ("
+    "  seq INTEGER PRIMARY KEY, owner TEXT NOT NULL, path TEXT NOT NULL, version INTEGER NOT NULL,"
+    "  content TEXT, size INTEGER NOT NULL, record TEXT NOT NULL, UNIQUE (owner, path, version));"
+    "CREATE INDEX drive_by_content ON drive (content);",
 };
 
 const int SCHEMA_VERSION = ARRAY_LEN(MIGRATIONS);

@@ -33,6 +33,14 @@ struct machine {
     const char *warning; /* about a default limit that has only a substitute, or NULL */
     struct usage usage;
     uint64_t samples_taken;
+    bool paused; /* also as an adopted one was found */
+};
+
+/* Something that a tier has been asked to do. Its owner is woken when `outcome` is no longer 0. */
+struct chore {
+    int outcome; /* 1, or -1 with `failure` */
+    struct err failure;
+    json_t *facts; /* of a snapshot: {storage, size?} */
 };
 
 struct tier {
@@ -52,6 +60,14 @@ struct tier {
     void (*release)(struct machine *machine);
     /* Destroys, in its own time, what it has on the host for boxes that are not known. */
     void (*sweep)(bool (*is_known)(const char *id));
+
+    bool keeps_processes; /* in a snapshot */
+    struct chore *(*snapshot)(struct machine *machine, const char *id, struct task *owner);
+    struct chore *(*remove_snapshot)(const char *id, struct task *owner);
+    struct chore *(*set_paused)(struct machine *machine, bool paused, struct task *owner);
+    /* Only lets go of the handle: the work goes on. */
+    void (*release_chore)(struct chore *chore);
+    void (*sweep_snapshots)(bool (*is_known)(const char *id));
 };
 
 /* By a tier's name, or "strongest". */

@@ -3,7 +3,9 @@
 
 #include "daemon/api/exchange.h"
 
-extern const struct route NATIVE_ROUTES[];
+extern const struct route IMAGE_ROUTES[], SNAPSHOT_ROUTES[], PROJECT_ROUTES[], DRIVE_ROUTES[];
+/* All the tables, ended by NULL. */
+extern const struct route *const NATIVE_ROUTES[];
 
 typedef int handler(struct exchange *x, struct err *e);
 

@@ -4,7 +4,7 @@
 #define PROCESS BOX "/processes/{process}"
 #define FILES BOX "/files"
 
-const struct route NATIVE_ROUTES[] = {
+static const struct route BOX_ROUTES[] = {
     {"POST", BOX "/exec", api_exec, "encoding", .body = BODY_JSON},
     {"POST", "/v1/boxes", api_create_box, .body = BODY_JSON, .large_body = true},
     {"GET", "/v1/boxes", api_list_boxes, .parameters = "all label session workflow limit after"},
@@ -50,4 +50,8 @@ const struct route NATIVE_ROUTES[] = {
     {"GET", "/v1/daemon", api_show_daemon, .any_version = true},
     {"POST", "/v1/daemon/stop", api_stop_daemon, .any_version = true},
     {0},
+};
+
+const struct route *const NATIVE_ROUTES[] = {
+    BOX_ROUTES, IMAGE_ROUTES, SNAPSHOT_ROUTES, PROJECT_ROUTES, DRIVE_ROUTES, NULL,
 };

@@ -1,0 +1,2 @@
+build_sources = files()
+cli_sources += build_sources

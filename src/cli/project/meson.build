@@ -1,0 +1,2 @@
+project_sources = files()
+cli_sources += project_sources

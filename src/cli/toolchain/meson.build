@@ -1,0 +1,2 @@
+toolchain_sources = files()
+cli_sources += toolchain_sources

@@ -1,0 +1,1 @@
+pull_sources = files()

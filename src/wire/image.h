@@ -1,0 +1,40 @@
+/* image.h: the daemon and the image helper, `hutch-image`, as JSON carried by loop/courier.h.
+ *
+ * The launcher starts one helper for each job, confined to what that kind of job needs. The daemon
+ * sends one request. The helper sends any number of {op: "progress", what, done, total?} and then
+ * {op: "done", result} or {op: "done", error}, the latter like json_from_err()'s member. If the
+ * link closes, it gives up. However it ends, the store is consistent.
+ *
+ * The store, HOME_STORE, is the helpers' alone; the daemon keeps only names and IMAGE records.
+ *   blobs/HEX   manifests, configurations and layers, by their SHA-256
+ *   trees/HEX   a whole root, which never changes and which boxes share. Files have the ids that a
+ *               box sees. One that is `on_host` has whiteouts for what it deletes, and no opaque
+ *               directory.
+ *
+ * IMAGE is {id, tree, on_host, size, layers, created, config}. `id` is "sha256:HEX", its
+ * manifest's. `config` is OCI's: {Env?, WorkingDir?, User?, Entrypoint?, Cmd?}, with those types
+ * checked. */
+#pragma once
+
+#define HOME_STORE "store"
+
+enum { IMAGE_LINK_FD = 3 };
+
+enum image_job {
+    /* {reference, plain_http?, credentials?, upstream?} -> {id}. The only one with a network.
+     * Fetches this machine's manifest and all its blobs. */
+    IMAGE_PULL = 1,
+    /* {id} -> IMAGE. Makes the tree. */
+    IMAGE_UNPACK,
+    /* {}, with a descriptor to read a root tar or an OCI or Docker archive from -> IMAGE, with
+     * `name` if the archive has one. */
+    IMAGE_IMPORT,
+    /* {id, name, format: "oci" | "docker" | "tar", whole?}, with a descriptor to write to -> {size}
+     */
+    IMAGE_EXPORT,
+    /* {parent: an id or null for `host`, config, created_by?} -> IMAGE. If the launcher was given a
+     * box or a snapshot, how its files differ from the parent's becomes a new layer. */
+    IMAGE_COMMIT,
+    /* {keep: [id]} -> {freed}. Removes all else, but not what a running job is making. */
+    IMAGE_COLLECT,
+};
