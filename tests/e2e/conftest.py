@@ -11,7 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import host, settings  # noqa: E402
+from harness import host, oci, settings  # noqa: E402
 from harness import identity as identities  # noqa: E402
 from harness.install import Hutch  # noqa: E402
 from harness.world import World  # noqa: E402
@@ -101,6 +101,50 @@ def probe(scratch):
         return scratch / name
 
     return build
+
+
+# Like every fixture of the session, these start before a test's `hutch`, which takes any later
+# process for a leftover of its own.
+@pytest.fixture(scope="session")
+def registry(scratch):
+    """A real registry on loopback. Tests share it, so each pushes under names of its own."""
+    with oci.registry(scratch) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def private_registry(scratch):
+    """The same, but it wants its `login`."""
+    with oci.registry(scratch, login=("robot", "registry-pass-7f3a")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def busybox_image():
+    return oci.busybox()
+
+
+@pytest.fixture(scope="session")
+def busybox_archive(busybox_image, scratch):
+    return busybox_image.archive(scratch / "busybox.tar", "busybox:latest")
+
+
+@pytest.fixture(scope="session")
+def busybox(busybox_image, registry):
+    """Its reference in `registry`."""
+    return registry.push(busybox_image, "busybox:latest")
+
+
+@pytest.fixture(scope="session")
+def debian_image():
+    """Unpacking it takes seconds: prefer BusyBox."""
+    return oci.debian()
+
+
+@pytest.fixture(scope="session")
+def debian(debian_image, registry):
+    """Its reference in `registry`."""
+    return registry.push(debian_image, "debian:12")
 
 
 @pytest.fixture(params=settings.TIERS)
