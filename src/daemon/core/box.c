@@ -76,6 +76,8 @@ void box_save(const struct box *box)
         describe_usage(&box->usage, true), "oom_kills_explained",
         (json_int_t)box->oom_kills_explained, "door",
         door_record(&box->door.grants, box->door.own_env));
+    if (box->image)
+        json_object_set(record, "image", box->image);
     /* A box that is being forgotten gives up its name and its key at once. */
     store_put_box(&(struct box_row){
         .id = box->id,
@@ -127,6 +129,7 @@ struct box *box_from_record(const json_t *record)
         .settings = member_or(record, "settings", json_object),
         .enforced = member_or(record, "enforced", json_object),
         .warnings = member_or(record, "warnings", json_array),
+        .image = json_incref(json_object_get(record, "image")),
         .request_key = copy_text_at(record, "request_key"),
         .request_digest = copy_text_at(record, "request_digest"),
         .created_at = json_integer_at(record, "created_at"),
@@ -173,6 +176,7 @@ void box_drop(struct box **pointer)
     json_decref(box->settings);
     json_decref(box->enforced);
     json_decref(box->warnings);
+    json_decref(box->image);
     door_free(&box->door);
     free(box->request_key);
     free(box->request_digest);
@@ -194,6 +198,8 @@ json_t *box_describe(const struct box *box)
         box->ended_at ? (const char *)clock_format(box->ended_at).text : NULL, "reason",
         box->reason, "detail", box->detail);
     json_object_update(described, state);
+    if (box->image)
+        json_object_set(described, "image_id", json_object_get(box->image, "id"));
     json_object_update_new(described, door_describe(&box->door));
     return described;
 }

@@ -42,6 +42,7 @@ struct box {
     /* Stored. The strings in the first row borrow from the settings. */
     const char *id, *name, *session, *workflow, *principal;
     json_t *settings, *enforced, *warnings;
+    json_t *image; /* the IMAGE beneath, or NULL for `host` */
     char *request_key, *request_digest;
     int64_t created_at, expires_at, ended_at;
     char *reason, *detail; /* set when it starts to end */

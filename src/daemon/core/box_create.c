@@ -27,6 +27,7 @@ static struct box *start_new(struct box_request *request, const char *key, struc
                   door_record(&request->grants, request->own_env));
     AUTO_BOX struct box *box = box_from_record(record);
     box->phase = BOX_LAUNCHING;
+    box->image = json_incref(request->image);
     box->out = request->keep_out ? OUT_PENDING : OUT_NONE;
     box_save(box);
     if (store_commit(e) < 0)

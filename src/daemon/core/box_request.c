@@ -109,12 +109,8 @@ static int read_kind(struct fields *f, struct box_request *out, struct err *e)
     fields_string(f, "isolation", 255, &isolation);
     if (fields_finish(f) < 0)
         return -1;
-    if (strcmp(image, "host") != 0) {
-        err_set(e, &ERR_UNSUPPORTED, "there is no image '%s'", image);
-        return err_remedy(e, "This version has only `host`, the default: this machine's /usr.");
-    }
     out->tier = tier_find(isolation, e);
-    return out->tier ? 0 : -1;
+    return out->tier ? box_request_resolve_image(out, image, e) : -1;
 }
 
 static int read_settings(struct fields *f, const char *principal, const json_t *mounts,
@@ -133,7 +129,7 @@ static int read_settings(struct fields *f, const char *principal, const json_t *
         fields_refuse(f, "end_with_main", "used with main");
     out->settings = json_pack(
         "{s:s,s:s?,s:s,s:s,s:s,s:s,s:s,s:o,s:b,s:o,s:O,s:b,s:b,s:o}", "id", out->spec.id, "name",
-        name, "image", "host", "isolation", out->tier->name, "session", session, "workflow",
+        name, "image", json_text_at(f->object, "image", "host"), "isolation", out->tier->name, "session", session, "workflow",
         workflow, "principal", principal, "labels", read_labels(f), "root", out->spec.root,
         "limits", describe_limits(out), "mounts", mounts, "ephemeral", ephemeral, "end_with_main",
         end_with_main, "main", out->has_main ? json_integer(1) : json_null());
@@ -238,6 +234,8 @@ void box_request_free(struct box_request *request)
     if (!request)
         return;
     json_decref(request->settings);
+    json_decref(request->image);
+    json_decref(request->snapshot);
     json_decref(request->own_env);
     grants_clear(&request->grants);
     buf_free(&request->guest_settings);

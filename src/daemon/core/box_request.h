@@ -14,6 +14,8 @@ struct box_request {
     const struct tier *tier;
     struct launch_spec spec;
     json_t *settings; /* what stays the same for the box's life, in the API's shape */
+    json_t *image;    /* the IMAGE beneath, or NULL for `host` */
+    json_t *snapshot; /* the SNAPSHOT that it starts from, or NULL */
     struct buf
         guest_settings; /* for the first HELLO; the environment is here, and is never stored */
     int64_t ttl;
@@ -32,3 +34,8 @@ struct request_digest box_request_digest(const json_t *body);
 void box_request_free(struct box_request *request);
 /* The guest's settings that follow from limits and rights alone. */
 void box_request_put_guest_settings(const struct launch_spec *spec, struct buf *out);
+
+/* In box_origin.c. */
+/* `name` is `host`, a snapshot or an image. */
+int box_request_resolve_image(struct box_request *request, const char *name, struct err *e);
+void box_request_set_image(struct box_request *request, json_t *image);

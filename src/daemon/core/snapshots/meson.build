@@ -1,1 +1,2 @@
-daemon_sources += files('../../api/native/snapshots.c')
+daemon_sources += files('snapshots.c', '../box_origin.c', '../../api/native/snapshots.c',
+  '../../store/snapshots.c')

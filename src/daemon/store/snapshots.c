@@ -1,0 +1,39 @@
+#include "daemon/store/snapshots.h"
+
+#include "daemon/store/db.h"
+
+void store_put_snapshot(const char *id, const char *name, const json_t *record)
+{
+    db_write("INSERT INTO snapshots (id, name, record) VALUES (?1, ?2, ?3) "
+             "ON CONFLICT (id) DO UPDATE SET name = ?2, record = ?3",
+             "ssj", id, name, record);
+}
+
+void store_delete_snapshot(const char *id)
+{
+    db_write("DELETE FROM snapshots WHERE id = ?", "s", id);
+}
+
+json_t *store_find_snapshot(const char *name_or_id)
+{
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_query("SELECT record FROM snapshots WHERE name = ?1 OR id = ?1 ORDER BY id = ?1", "s",
+                 name_or_id);
+    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+}
+
+json_t *store_next_snapshot(int64_t *after)
+{
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_query("SELECT record, seq FROM snapshots WHERE seq > ? ORDER BY seq LIMIT 1", "i", *after);
+    if (!db_next_row(rows))
+        return NULL;
+    *after = sqlite3_column_int64(rows, 1);
+    return db_json(rows, 0);
+}
+
+int64_t store_count_snapshots(void)
+{
+    AUTO_ROWS sqlite3_stmt *rows = db_query("SELECT count(*) FROM snapshots", "");
+    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
+}
