@@ -88,7 +88,7 @@ int courier_send(struct courier *c, json_t *message, int fd, struct err *e)
     json_write(&text, message);
     json_decref(message);
     if (text.overflowed || text.len == 0)
-        return err_set(e, &ERR_TOO_LARGE, "a message between daemon and gate is too large");
+        return err_set(e, &ERR_TOO_LARGE, "a message between hutch's programs is too large");
     int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (fd >= 0 && copy < 0)
         return err_sys(e, "pass a descriptor on");

@@ -24,6 +24,12 @@ void events_add(const struct box *box, const char *type, const char *source, jso
     bell_ring(&events_added);
 }
 
+void events_add_own(const char *principal, const char *type, json_t *data)
+{
+    const struct box nobody = {.id = "", .session = "", .workflow = "", .principal = principal};
+    events_add(&nobody, type, SOURCE_HOST, data);
+}
+
 char *events_find_box(const char *id_or_name, struct err *e)
 {
     char *id = store_box_in_events(id_or_name);

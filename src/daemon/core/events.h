@@ -14,5 +14,7 @@ extern struct bell events_added;
 
 /* Takes data. */
 void events_add(const struct box *box, const char *type, const char *source, json_t *data);
+/* For what a principal did without a box: `box`, `session` and `workflow` are empty. */
+void events_add_own(const char *principal, const char *type, json_t *data);
 /* The id of the box that is meant, even if only its events are left; the caller frees it. */
 char *events_find_box(const char *id_or_name, struct err *e);

@@ -1,10 +1,12 @@
 #include "daemon/store/db.h"
 
+#include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "loop/loop.h"
 
 #include <assert.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdarg.h>
@@ -14,7 +16,7 @@
 #define DB_FILE "state.db"
 #define RELATIVE_VFS "relative"
 
-enum { MAX_STATEMENTS = 64, CHECKPOINT_PAGES = 1000, MOST_LOG_PAGES = 20000 };
+enum { MAX_STATEMENTS = 128, CHECKPOINT_PAGES = 1000, MOST_LOG_PAGES = 20000 };
 enum { LAST_MOMENTS_MS = 1000 }; /* to tell clients, and to remove a box that fills the disk */
 enum { SCRUB_DELAY_MS = 1000, SCRUB_RETRY_MS = 250 };
 
@@ -161,6 +163,19 @@ int db_open(struct err *e)
     task_init(&leaver, leave, NULL);
     task_init(&scrubber, scrub_step, NULL);
     return 0;
+}
+
+/* The log, unlike the database, carries no lock that closing a descriptor of it would drop. */
+struct flush *db_flush(struct task *owner, struct err *e)
+{
+    if (db_commit(e) < 0)
+        return NULL;
+    AUTO_FD int log = open(DB_FILE "-wal", O_RDONLY | O_CLOEXEC);
+    if (log < 0) {
+        err_sys(e, "open the store's log");
+        return NULL;
+    }
+    return flush_start(&log, 1, owner, e);
 }
 
 static sqlite3_stmt *statement_for(const char *sql)

@@ -9,6 +9,7 @@
  * j for json_t * and b for struct slice. */
 #pragma once
 
+#include "loop/flush.h"
 #include "json/json.h"
 
 #include <sqlite3.h>
@@ -20,6 +21,7 @@ int db_open(struct err *e);
 /* A failure shows in the next commit. sql must be a constant: its statement is kept. */
 void db_write(const char *sql, const char *types, ...);
 int db_commit(struct err *e);
+struct flush *db_flush(struct task *owner, struct err *e);
 /* What is deleted is zeroed in the database, but lives on in the log. This empties the log soon. */
 void db_scrub(void);
 

@@ -36,9 +36,9 @@ const char *const MIGRATIONS[] = {
     "CREATE TABLE projects ("
     "  seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);"
     "CREATE TABLE drive ("
-    "  seq INTEGER PRIMARY KEY, owner TEXT NOT NULL, path TEXT NOT NULL, version INTEGER NOT NULL,"
-    "  content TEXT, size INTEGER NOT NULL, record TEXT NOT NULL, UNIQUE (owner, path, version));"
-    "CREATE INDEX drive_by_content ON drive (content);",
+    "  path TEXT NOT NULL, version INTEGER NOT NULL, content TEXT UNIQUE, record TEXT NOT NULL,"
+    "  PRIMARY KEY (path, version));"
+    "CREATE TABLE drive_use (family TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;",
 };
 
 const int SCHEMA_VERSION = ARRAY_LEN(MIGRATIONS);

@@ -9,6 +9,11 @@ int store_open(struct err *e)
     return db_open(e);
 }
 
+struct flush *store_flush(struct task *owner, struct err *e)
+{
+    return db_flush(owner, e);
+}
+
 int store_commit(struct err *e)
 {
     return db_commit(e);

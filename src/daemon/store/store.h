@@ -2,10 +2,13 @@
  * Every json_t that is returned belongs to the caller; NULL means that there is none. */
 #pragma once
 
+#include "loop/flush.h"
 #include "json/json.h"
 
 int store_open(struct err *e);
 int store_commit(struct err *e);
+/* Commits. Once the flush is over, that also survives a power cut. */
+struct flush *store_flush(struct task *owner, struct err *e);
 
 struct box_row {
     const char *id, *name, *state, *session, *workflow, *request_key;
