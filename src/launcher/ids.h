@@ -14,6 +14,13 @@ enum {
     IDS_END = 0x7ffe0000,
 };
 
+/* Which of the host's ids a box has. */
+enum ids_mapping {
+    IDS_RANGE,       /* root's boxes: a range of its own, and id-mapped mounts */
+    IDS_SINGLE,      /* GUEST_UID is the caller, and there is no other */
+    IDS_SUBORDINATE, /* GUEST_UID is the caller; any other N is the Nth of their subordinate ids */
+};
+
 /* Whether our user namespace has the whole range. */
 bool ids_are_available(void);
 /* Reserves a range across all installations for as long as this process lives: the one starting at
@@ -25,5 +32,11 @@ int ids_box_namespace(uid_t first_id, struct err *e);
 int ids_grant_namespace(uid_t first_id, const struct stat *st, struct err *e);
 /* In a new user namespace: makes these outer ids the box's user. */
 int ids_map_self(uid_t uid, gid_t gid, struct err *e);
+/* Without root: a new user namespace with IDS_SUBORDINATE, or what the caller lacks for one. */
+int ids_subordinate_namespace(struct err *e);
+/* Without root: moves this single-threaded process into a new user namespace, with IDS_SUBORDINATE
+ * if that can be had and otherwise IDS_SINGLE. There it is GUEST_UID, and has every capability
+ * until it executes a program; so it may read, chown and remove whatever a box has written. */
+int ids_enter_own_namespace(enum ids_mapping *out, struct err *e);
 /* Describes, from errno and this host's settings, why a step in a new namespace was refused. */
 int ids_explain_refusal(struct err *e, const char *step);
