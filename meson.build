@@ -32,7 +32,9 @@ executable('hutchd', daemon_sources, dependencies: daemon_deps,
   install: true, install_dir: helper_dir)
 executable('hutch-gate', 'src/gate/main.c', dependencies: gate_dep,
   install: true, install_dir: helper_dir)
-executable('hutch-launcher', launcher_sources, dependencies: launcher_deps,
+executable('hutch-image', 'src/image/main.c', link_whole: image_lib, dependencies: image_dep,
+  install: true, install_dir: helper_dir)
+executable('hutch-launcher', launcher_sources, image_job_sources, dependencies: launcher_deps,
   install: true, install_dir: helper_dir)
 # AddressSanitizer cannot be linked statically; that guest borrows the host image's libraries.
 executable('hutch-guest', guest_sources, dependencies: tree_dep,

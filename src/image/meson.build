@@ -1,4 +1,8 @@
-image_sources = files()
-image_deps = [loop_dep, tree_dep, dependency('libcrypto')]
-image_dep = declare_dependency(dependencies: image_deps)
+image_sources = files('blob.c', 'config.c', 'confine.c', 'confine_calls.c', 'digest.c', 'link.c',
+  'manifest.c', 'store.c')
+image_deps = [json_dep, tree_dep, dependency('libcrypto'), dependency('libarchive'),
+  dependency('libseccomp'), dependency('libzstd'), dependency('zlib')]
 subdir('pull')
+image_lib = static_library('image', image_sources, pull_sources, dependencies: image_deps)
+image_dep = declare_dependency(link_with: image_lib, dependencies: image_deps)
+image_job_sources = files('../launcher/image_job.c', '../launcher/image_job_root.c')

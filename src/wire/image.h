@@ -17,8 +17,21 @@
 #pragma once
 
 #define HOME_STORE "store"
+#define STORE_BLOBS "blobs"
+#define STORE_TREES "trees"
 
-enum { IMAGE_LINK_FD = 3 };
+/* The launcher runs `hutch-image JOB IDS` in the directory that is to be its root, where the store
+ * is HOME_STORE; or `hutch-image refuse CODE CAUSE REMEDY`, to have an error of its own reported. */
+#define IMAGE_REFUSE "refuse"
+enum { IMAGE_LINK_FD = 3, IMAGE_USERNS_FD /* with IMAGE_IDS_ROOT: for the helper to enter */ };
+
+/* The ids that a helper can give to files. Trees made with IMAGE_IDS_SINGLE have other names, and
+ * their top belongs to the caller; otherwise it belongs to the box's root. */
+enum image_ids {
+    IMAGE_IDS_ROOT,
+    IMAGE_IDS_SUBORDINATE,
+    IMAGE_IDS_SINGLE, /* all files are the caller's */
+};
 
 enum image_job {
     /* {reference, plain_http?, credentials?, upstream?} -> {id}. The only one with a network.
@@ -35,6 +48,7 @@ enum image_job {
     /* {parent: an id or null for `host`, config, created_by?} -> IMAGE. If the launcher was given a
      * box or a snapshot, how its files differ from the parent's becomes a new layer. */
     IMAGE_COMMIT,
-    /* {keep: [id]} -> {freed}. Removes all else, but not what a running job is making. */
+    /* {keep: [id]} -> {freed}. Removes all else. It waits for the helpers that are running, and
+     * would then remove what they made: the daemon lets no other job overlap with it. */
     IMAGE_COLLECT,
 };

@@ -1,0 +1,125 @@
+#include "launcher/image_job.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "launcher/caps.h"
+#include "launcher/ids.h"
+#include "launcher/image_job_root.h"
+#include "launcher/serve.h"
+#include "launcher/tool.h"
+#include "wire/msg.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { GRACE_MS = 10000 }; /* to clear up after a job that was cancelled */
+
+static void exec_helper(const struct image_launch *job, char **argv)
+{
+    argv[0] = mem_format("%s/hutch-image", job->host->program_dir);
+    const int own[] = {job->link_fd, job->userns_fd};
+    size_t count = job->userns_fd < 0 ? 1 : 2;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 &&
+        fd_arrange(own, count, IMAGE_LINK_FD) == 0) {
+        fd_close_others((const int[]){IMAGE_LINK_FD, IMAGE_USERNS_FD}, count);
+        tool_exec_own(argv);
+    }
+    log_line("cannot start %s: %m", argv[0]);
+    _exit(125);
+}
+
+/* A user's capabilities in its namespace would otherwise end with the exec. The helper drops them.
+ */
+static int pass_capabilities_on(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct data[2];
+    if (syscall(SYS_capget, &header, data) < 0)
+        return -1;
+    data[0].inheritable = data[0].permitted;
+    if (syscall(SYS_capset, &header, data) < 0)
+        return -1;
+    for (unsigned capability = 0; capability < 32; capability++)
+        if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) < 0)
+            return -1;
+    return 0;
+}
+
+static int take_ids(struct image_launch *job, struct err *e)
+{
+    const struct host *host = job->host;
+    if (host->privileged) {
+        job->ids = IMAGE_IDS_ROOT;
+        if (caps_survive_id_changes() < 0)
+            return err_sys(e, "prepare the image helper's ids");
+        if (ids_reserve(&job->first_id, e) < 0)
+            return -1;
+        job->userns_fd = ids_box_namespace(job->first_id, e);
+        return job->userns_fd < 0 ? -1 : 0;
+    }
+    job->ids = IMAGE_IDS_SINGLE;
+    if (unshare(CLONE_NEWUSER) < 0)
+        return ids_explain_refusal(e, "make a user namespace");
+    if (ids_map_self(host->uid, host->gid, e) < 0)
+        return -1;
+    return pass_capabilities_on() < 0 ? ids_explain_refusal(e, "prepare the image helper") : 0;
+}
+
+static int prepare(struct image_launch *job, struct slice request, struct err *e)
+{
+    uint64_t kind = msg_get_u64(request, LF_JOB, 0);
+    if (kind < IMAGE_PULL || kind > IMAGE_COLLECT)
+        return err_set(e, &ERR_INVALID, "the image helper has no such job");
+    job->kind = kind;
+    if (take_ids(job, e) < 0)
+        return -1;
+    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | (kind == IMAGE_PULL ? 0 : CLONE_NEWNET)) < 0)
+        return ids_explain_refusal(e, "make the image helper's namespaces");
+    if (image_job_build_root(job, request, e) < 0)
+        return -1;
+    return unshare(CLONE_NEWPID) < 0 ? ids_explain_refusal(e, "make a PID namespace") : 0;
+}
+
+/* Stays beside the helper, to hold its ids and to end it if it outlives its link. */
+static void supervise(struct image_launch *job, struct slice request)
+{
+    struct err e;
+    if (prepare(job, request, &e) < 0)
+        exec_helper(job,
+                    (char *[]){NULL, IMAGE_REFUSE, (char *)e.kind->code, e.cause, e.remedy, NULL});
+    pid_t helper = fork();
+    if (helper == 0)
+        exec_helper(job,
+                    (char *[]){NULL, mem_format("%d", job->kind), mem_format("%d", job->ids), NULL});
+    int pidfd = helper < 0 ? -1 : (int)syscall(SYS_pidfd_open, helper, 0);
+    if (pidfd < 0) {
+        log_line("cannot start the image helper: %m");
+        return;
+    }
+    struct pollfd watched[] = {{.fd = pidfd, .events = POLLIN},
+                               {.fd = job->link_fd, .events = POLLRDHUP}};
+    poll(watched, ARRAY_LEN(watched), -1);
+    if (poll(watched, 1, GRACE_MS) <= 0)
+        kill(helper, SIGKILL);
+    int status;
+    if (waitpid(helper, &status, 0) == helper && WIFSIGNALED(status))
+        log_line("the image helper died of signal %d", WTERMSIG(status));
+}
+
+void image_job_start(const struct host *host, struct slice request, int link_fd)
+{
+    pid_t supervisor = fork();
+    if (supervisor == 0) {
+        serve_leave(host, &link_fd, 1);
+        supervise(&(struct image_launch){.host = host, .link_fd = link_fd, .userns_fd = -1}, request);
+        _exit(0);
+    }
+    if (supervisor < 0)
+        log_line("cannot start the image helper: %m");
+}
