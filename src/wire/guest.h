@@ -20,6 +20,7 @@ enum {
 
 /* Read-only in every box: the guest itself, and bin/sudo, a link to it. */
 #define GUEST_RUNTIME_DIR "/.hutch"
+#define GUEST_PROJECT_DIR "/workspace"
 
 enum guest_op {
     /* PROCESS, then ARG... or COMMAND [SHELL]; [USER CWD ENV... TIMEOUT STDIN LOSSLESS ROWS COLS].
@@ -78,6 +79,12 @@ enum guest_op {
      * write where the box's users may not. It follows no link and enters no mount. A PATH that ends
      * in a slash is a directory to make. */
     GUEST_PLACE,
+    /* As UNPACK, but what the directory held is removed first. */
+    GUEST_FILL,
+    /* PATH, a project's directory; [UNLOCK]. A manifest in DATA, EOF. Then how the directory differs
+     * from that, as the archive of tree/project/archive.h in DATA; CLOSE {SIZE COMMITS DIGEST}: how
+     * many files differ, whether HEAD has moved, and a name for just these differences. */
+    GUEST_CHANGES,
 };
 
 enum guest_lane { GUEST_LANE_STDOUT, GUEST_LANE_STDERR };
@@ -139,4 +146,6 @@ enum guest_field {
     GF_MORE,
     GF_CHANGE,
     GF_UNLOCK,
+    GF_COMMITS,
+    GF_DIGEST,
 };

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/units.h"
 #include "daemon/core/events.h"
+#include "daemon/core/projects/projects.h"
 #include "daemon/store/store.h"
 
 #include <errno.h>
@@ -18,10 +19,12 @@ static const uint64_t LEAST_PROGRESS = KIB(256);
 
 struct keepsake {
     struct box *box;
+    struct project_saving *changes; /* while these are fetched, which precedes /out */
     struct stream *stream;
     int archive_fd; /* -1 when it is output that is fetched */
     struct buf output[2];
     uint64_t received, received_before;
+    bool heard;
 };
 
 static char *archive_path(const struct box *box)
@@ -29,13 +32,10 @@ static char *archive_path(const struct box *box)
     return mem_format(OUT_DIR "/%s.tar", box->id);
 }
 
-static struct keepsake *fetch(struct box *box, enum guest_op op, struct slice fields, struct err *e)
+static struct keepsake *keepsake_new(struct box *box)
 {
-    struct stream *stream = stream_open(box->channel, op, fields, &box->task, e);
-    if (!stream)
-        return NULL;
     struct keepsake *k = mem_zalloc(sizeof *k);
-    *k = (struct keepsake){.box = box, .stream = stream, .archive_fd = -1};
+    *k = (struct keepsake){.box = box, .archive_fd = -1};
     k->output[0].max = k->output[1].max = GUEST_KEPT_OUTPUT;
     return k;
 }
@@ -44,30 +44,52 @@ struct keepsake *keepsake_fetch_output(struct box *box, struct err *e)
 {
     AUTO_BUF struct buf fields = {.max = 64};
     msg_put_u64(&fields, GF_PROCESS, BOX_MAIN_PROCESS);
-    return fetch(box, GUEST_OUTPUT, buf_slice(&fields), e);
+    struct keepsake *k = keepsake_new(box);
+    k->stream = stream_open(box->channel, GUEST_OUTPUT, buf_slice(&fields), &box->task, e);
+    if (!k->stream)
+        keepsake_drop(&k);
+    return k;
+}
+
+static int ask_for_out(struct keepsake *k, struct err *e)
+{
+    AUTO_FREE char *path = archive_path(k->box);
+    k->archive_fd = mkdir(OUT_DIR, 0700) < 0 && errno != EEXIST
+                        ? -1
+                        : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (k->archive_fd < 0)
+        return err_sys(e, "make a file for it");
+    AUTO_BUF struct buf fields = {.max = 64};
+    msg_put_str(&fields, GF_PATH, "/out");
+    msg_put_u64(&fields, GF_UNLOCK, true);
+    if (box_has_setting(k->box, "root"))
+        msg_put_str(&fields, GF_USER, "root");
+    k->stream = stream_open(k->box->channel, GUEST_PACK, buf_slice(&fields), &k->box->task, e);
+    return k->stream ? 0 : -1;
 }
 
 struct keepsake *keepsake_fetch_out(struct box *box, struct err *e)
 {
-    AUTO_FREE char *path = archive_path(box);
-    AUTO_FD int fd = mkdir(OUT_DIR, 0700) < 0 && errno != EEXIST
-                         ? -1
-                         : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0) {
-        err_sys(e, "make a file for it");
-        return NULL;
+    struct keepsake *k = keepsake_new(box);
+    if (project_is_unsaved(box)) {
+        k->changes = project_saving_begin(box);
+        task_wake(&box->task);
+    } else if (ask_for_out(k, e) < 0) {
+        keepsake_drop(&k);
     }
-    AUTO_BUF struct buf fields = {.max = 64};
-    msg_put_str(&fields, GF_PATH, "/out");
-    msg_put_u64(&fields, GF_UNLOCK, true);
-    if (box_has_setting(box, "root"))
-        msg_put_str(&fields, GF_USER, "root");
-    struct keepsake *k = fetch(box, GUEST_PACK, buf_slice(&fields), e);
-    if (k)
-        k->archive_fd = fd_take(&fd);
-    else
-        unlink(path);
     return k;
+}
+
+static int step_changes(struct keepsake *k, struct err *e)
+{
+    /* Looking through a large tree may find little to send, so any sign of life counts. */
+    int outcome = project_saving_step(k->changes, &k->heard, e);
+    if (outcome <= 0)
+        return outcome;
+    project_saving_drop(&k->changes);
+    if (k->box->out != OUT_PENDING || k->box->forgotten)
+        return 1;
+    return ask_for_out(k, e);
 }
 
 static int accept_data(struct keepsake *k, struct frame data, struct err *e)
@@ -100,6 +122,8 @@ static void keep_output(const struct keepsake *k)
 
 int keepsake_step(struct keepsake *k, struct err *e)
 {
+    if (k->changes)
+        return step_changes(k, e);
     for (struct frame data; stream_peek(k->stream, &data); stream_pop(k->stream))
         if (accept_data(k, data, e) < 0)
             return -1;
@@ -119,7 +143,8 @@ int keepsake_step(struct keepsake *k, struct err *e)
 
 bool keepsake_has_progressed(struct keepsake *k)
 {
-    bool progressed = k->received - k->received_before >= LEAST_PROGRESS;
+    bool progressed = k->heard || k->received - k->received_before >= LEAST_PROGRESS;
+    k->heard = false;
     k->received_before = k->received;
     return progressed;
 }
@@ -133,6 +158,7 @@ void keepsake_drop(struct keepsake **pointer)
     if (k->archive_fd >= 0 && k->box->out != OUT_READY)
         keepsake_remove_out(k->box);
     fd_drop(&k->archive_fd);
+    project_saving_drop(&k->changes);
     stream_release(&k->stream);
     buf_free(&k->output[0]);
     buf_free(&k->output[1]);

@@ -1,5 +1,5 @@
 /* keepsakes.h: what is fetched from an ending box and kept with its record: the output of its main
- * process, and /out. The daemon never looks into either. */
+ * process, its project's changes, and /out. The daemon never looks into them. */
 #pragma once
 
 #include "daemon/core/box.h"
@@ -8,6 +8,7 @@ struct keepsake;
 
 /* These wake the box's task. */
 struct keepsake *keepsake_fetch_output(struct box *box, struct err *e);
+/* The changes, if they are unsaved, and then /out, if it is wanted. */
 struct keepsake *keepsake_fetch_out(struct box *box, struct err *e);
 /* 0 while it is under way, 1 once it is kept, -1 on failure. */
 int keepsake_step(struct keepsake *k, struct err *e);

@@ -1,5 +1,200 @@
 #include "daemon/api/native/native.h"
 
+#include "base/fd.h"
+#include "base/mem.h"
+#include "daemon/core/fields.h"
+#include "daemon/core/projects/baselines.h"
+#include "daemon/core/projects/records.h"
+#include "daemon/core/projects/scan.h"
+#include "daemon/store/projects.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+static int upload(struct exchange *x, enum baseline_part part, struct err *e)
+{
+    if (exchange_begins(x)) {
+        x->work = baseline_upload_begin(x->name, part, e);
+        if (!x->work)
+            return -1;
+        x->release_work = baseline_upload_free;
+    }
+    struct slice content;
+    int status;
+    while ((status = exchange_read_body(x, &content, e)) > 0)
+        if (baseline_upload_write(x->work, content, e) < 0)
+            return -1;
+    if (status < 0 || !x->body.done)
+        return status;
+    return baseline_upload_finish(x->work, e) < 0 ? -1 : exchange_reply(x, 204, NULL);
+}
+
+static int upload_tree(struct exchange *x, struct err *e)
+{
+    return upload(x, BASELINE_TREE, e);
+}
+
+static int upload_manifest(struct exchange *x, struct err *e)
+{
+    return upload(x, BASELINE_MANIFEST, e);
+}
+
+static int list_baselines(struct exchange *x, struct err *e)
+{
+    json_t *ids = baselines_sweep();
+    if (!ids)
+        return err_sys(e, "list the baselines");
+    return exchange_reply(x, 200, json_pack("{s:o}", "ids", ids));
+}
+
+static int release_baseline(struct exchange *x, struct err *e)
+{
+    (void)e;
+    baseline_release(x->name);
+    return exchange_reply(x, 204, NULL);
+}
+
+static int list_projects(struct exchange *x, struct err *e)
+{
+    uint64_t limit, after = 0;
+    if (exchange_page_size(x, &limit, e) < 0 ||
+        exchange_number(x, "after", 0, INT64_MAX, &after, e) < 0)
+        return -1;
+    json_t *items = json_array();
+    for (int64_t position = (int64_t)after;;) {
+        AUTO_JSON json_t *record = store_next_project(&position);
+        if (!record)
+            return exchange_reply_page(x, items, NULL);
+        if (json_array_size(items) == limit) {
+            AUTO_FREE char *next = mem_format("%" PRId64, position - 1);
+            return exchange_reply_page(x, items, next);
+        }
+        json_array_append_new(items, project_record_describe(record));
+    }
+}
+
+static int show_project(struct exchange *x, struct err *e)
+{
+    AUTO_JSON json_t *record = project_record_find(x->name, e);
+    return record ? exchange_reply(x, 200, project_record_describe(record)) : -1;
+}
+
+static int discard_project(struct exchange *x, struct err *e)
+{
+    AUTO_JSON json_t *record = project_record_find(x->name, e);
+    return !record || project_record_remove(record, e) < 0 ? -1 : exchange_reply(x, 204, NULL);
+}
+
+static int note_applied(struct exchange *x, struct err *e)
+{
+    struct fields f = fields_of(x->json, "", "digest files commits", e);
+    const char *digest = NULL;
+    uint64_t files = 0;
+    bool commits = false;
+    fields_string(&f, "digest", 64, &digest);
+    fields_uint(&f, "files", 0, INT32_MAX, &files);
+    fields_bool(&f, "commits", &commits);
+    if (!digest)
+        fields_refuse(&f, "digest", "given");
+    AUTO_JSON json_t *record = fields_finish(&f) < 0 ? NULL : project_record_find(x->name, e);
+    if (!record || project_record_applied(record, digest, files, commits, e) < 0)
+        return -1;
+    return exchange_reply(x, 204, NULL);
+}
+
+static void release_scan(void *scan)
+{
+    scan_close(scan);
+    free(scan);
+}
+
+static int open_archive(struct exchange *x, const json_t *record, struct err *e)
+{
+    const char *box_id = json_text_at(record, "box", "");
+    if (project_record_is(record, PROJECT_LOST)) {
+        err_set(e, &ERR_IO, "the changes of box %s were lost: %s", box_id,
+                json_text_at(record, "detail", ""));
+        return err_remedy(e, "See `hutch events %s`, and run the command again.", box_id);
+    }
+    AUTO_FREE char *path = project_archive_path(box_id);
+    x->fd = open(path, O_RDONLY | O_CLOEXEC);
+    return x->fd < 0 ? err_sys(e, "open the box's saved changes") : 1;
+}
+
+/* 1 with the archive or a scan; 0 while the box is between the two; or -1. */
+static int open_changes(struct exchange *x, struct err *e)
+{
+    AUTO_JSON json_t *record = project_record_find(x->box ? x->box->id : x->name, e);
+    if (!record)
+        return -1;
+    if (!project_record_is(record, PROJECT_LIVE))
+        return open_archive(x, record, e);
+    if (!x->box && !(x->box = box_find(json_text_at(record, "box", ""), e)))
+        return -1;
+    if (x->box->reason && x->box->phase != BOX_ENDED) {
+        bell_listen(&x->box->changed, &x->listener, &x->peer->task);
+        return 0;
+    }
+    if (box_check_running(x->box, e) < 0)
+        return -1;
+    x->work = mem_zalloc(sizeof(struct scan));
+    x->release_work = release_scan;
+    return scan_open_changes(x->work, x->box, &x->peer->task, e) < 0 ? -1 : 1;
+}
+
+static int send_archive(struct exchange *x, struct err *e)
+{
+    exchange_start_stream(x, MEDIA_TAR);
+    AUTO_BUF struct buf piece = {.max = KIB(128)};
+    while (exchange_has_room(x)) {
+        ssize_t n = fd_read_into(x->fd, &piece, piece.max);
+        if (n <= 0)
+            return n < 0 ? err_sys(e, "read the box's saved changes") : exchange_end_stream(x);
+        exchange_write(x, buf_slice(&piece));
+        buf_consume(&piece, piece.len);
+    }
+    return HANDLER_WAIT;
+}
+
+static int send_scan(struct exchange *x, struct scan *scan, struct err *e)
+{
+    if (scan_feed(scan, e) < 0)
+        return -1;
+    for (struct frame data; exchange_has_room(x) && stream_peek(scan->stream, &data);) {
+        if (scan_count(scan, data.payload.len, e) < 0)
+            return -1;
+        exchange_start_stream(x, MEDIA_TAR);
+        exchange_write(x, data.payload);
+        stream_pop(scan->stream);
+    }
+    int outcome = stream_outcome(scan->stream, e);
+    if (outcome <= 0)
+        return outcome;
+    exchange_start_stream(x, MEDIA_TAR);
+    return exchange_end_stream(x);
+}
+
+static int read_changes(struct exchange *x, struct err *e)
+{
+    int opened = x->work || x->fd >= 0 ? 1 : open_changes(x, e);
+    if (opened <= 0)
+        return opened;
+    return x->work ? send_scan(x, x->work, e) : send_archive(x, e);
+}
+
+#define BASELINE "/v1/baselines/{name}"
+#define PROJECT "/v1/projects/{name}"
+
 const struct route PROJECT_ROUTES[] = {
+    {"GET", "/v1/baselines", .handle = list_baselines},
+    {"PUT", BASELINE "/tree", upload_tree, .body = BODY_STREAM},
+    {"PUT", BASELINE "/manifest", upload_manifest, .body = BODY_STREAM},
+    {"DELETE", BASELINE, .handle = release_baseline},
+    {"GET", "/v1/projects", list_projects, .parameters = "limit after"},
+    {"GET", PROJECT, .handle = show_project},
+    {"DELETE", PROJECT, .handle = discard_project},
+    {"GET", PROJECT "/changes", .handle = read_changes},
+    {"POST", PROJECT "/applied", note_applied, .body = BODY_JSON},
     {0},
 };

@@ -1,1 +1,2 @@
-daemon_sources += files('../../api/native/projects.c')
+daemon_sources += files('baselines.c', 'filling.c', 'records.c', 'saving.c', 'scan.c',
+  '../../api/native/projects.c', '../../store/projects.c')

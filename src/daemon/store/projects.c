@@ -1,0 +1,51 @@
+#include "daemon/store/projects.h"
+
+#include "daemon/store/db.h"
+
+void store_put_project(const char *box_id, const json_t *record)
+{
+    db_write("INSERT INTO projects (id, record) VALUES (?1, ?2) "
+             "ON CONFLICT (id) DO UPDATE SET record = ?2",
+             "sj", box_id, record);
+}
+
+void store_delete_project(const char *box_id)
+{
+    db_write("DELETE FROM projects WHERE id = ?", "s", box_id);
+}
+
+static json_t *first_record(sqlite3_stmt *query)
+{
+    AUTO_ROWS sqlite3_stmt *rows = query;
+    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+}
+
+json_t *store_find_project(const char *id_or_name)
+{
+    json_t *record =
+        first_record(db_query("SELECT record FROM projects WHERE id = ?", "s", id_or_name));
+    if (record)
+        return record;
+    return first_record(db_query("SELECT record FROM projects "
+                                 "WHERE json_extract(record, '$.name') = ? ORDER BY seq DESC",
+                                 "s", id_or_name));
+}
+
+json_t *store_next_project(int64_t *position)
+{
+    AUTO_ROWS sqlite3_stmt *rows = db_query(
+        "SELECT record, seq FROM projects WHERE seq > ? ORDER BY seq LIMIT 1", "i", *position);
+    if (!db_next_row(rows))
+        return NULL;
+    *position = sqlite3_column_int64(rows, 1);
+    return db_json(rows, 0);
+}
+
+bool store_needs_baseline(const char *id)
+{
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_query("SELECT 1 FROM projects WHERE json_extract(record, '$.baseline') = ?1 UNION ALL "
+                 "SELECT 1 FROM snapshots WHERE json_extract(record, '$.project') = ?1 LIMIT 1",
+                 "s", id);
+    return db_next_row(rows);
+}
