@@ -50,7 +50,8 @@ bench:
 install: all
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" "$(BUILD)/hutch"
 	install -D -t "$(DESTDIR)$(PREFIX)/libexec/hutch" \
-		"$(BUILD)/hutchd" "$(BUILD)/hutch-gate" "$(BUILD)/hutch-launcher" "$(BUILD)/hutch-guest"
+		"$(BUILD)/hutchd" "$(BUILD)/hutch-gate" "$(BUILD)/hutch-launcher" "$(BUILD)/hutch-guest" \
+		"$(BUILD)/hutch-image"
 
 clean:
 	@if [ -d "$(BUILD)/meson-private" ]; then rm -rf "$(BUILD)"; fi

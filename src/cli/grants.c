@@ -80,20 +80,36 @@ static int open_mount(struct grant *grant, const char *text, struct err *e)
     return set_target(grant, path_trimmed(colon + 1), e);
 }
 
+static struct grant *add(struct grants *grants, struct err *e)
+{
+    if (grants->count == LAUNCHER_MAX_GRANTS) {
+        err_set(e, &ERR_INVALID, "a box takes at most %d of --in, --mount and toolchains together",
+                LAUNCHER_MAX_GRANTS);
+        err_remedy(e, "Pass a directory that holds them.");
+        return NULL;
+    }
+    grants->items[grants->count] = (struct grant){.fd = -1};
+    return &grants->items[grants->count++];
+}
+
+struct grant *grants_add_toolchain(struct grants *grants, const char *path, struct err *e)
+{
+    struct grant *grant = add(grants, e);
+    if (!grant || open_source(grant, "--toolchain", path, e) < 0 ||
+        set_target(grant, slice_str(path), e) < 0)
+        return NULL;
+    grant->hidden = json_object();
+    return grant;
+}
+
 int grants_open(const struct args *args, struct grants *out, struct err *e)
 {
     for (size_t i = 0; i < args->option_count; i++) {
         const struct given_option *given = &args->options[i];
         if (given->id != OPT_IN && given->id != OPT_MOUNT)
             continue;
-        if (out->count == LAUNCHER_MAX_GRANTS) {
-            err_set(e, &ERR_INVALID, "a box takes at most %d of --in and --mount together",
-                    LAUNCHER_MAX_GRANTS);
-            return err_remedy(e, "Pass a directory that holds them.");
-        }
-        struct grant *grant = &out->items[out->count++];
-        *grant = (struct grant){.fd = -1};
-        if ((given->id == OPT_IN ? open_input : open_mount)(grant, given->text, e) < 0)
+        struct grant *grant = add(out, e);
+        if (!grant || (given->id == OPT_IN ? open_input : open_mount)(grant, given->text, e) < 0)
             return -1;
     }
     return 0;
@@ -169,6 +185,17 @@ static json_t *register_one(int launcher_fd, const struct grant *grant, struct e
         msg_put_u64(&message, LF_LIVE, 1);
     if (grant->place.writable)
         msg_put_u64(&message, LF_WRITABLE, 1);
+    if (grant->hidden)
+        msg_put_u64(&message, LF_SCRATCH, 1);
+    const char *path;
+    const json_t *unused;
+    json_object_foreach (grant->hidden, path, unused)
+        msg_put_str(&message, LF_HIDDEN, path);
+    if (message.overflowed) {
+        err_set(e, &ERR_TOO_LARGE, "%s has too many files to hide", grant->source);
+        err_remedy(e, "Give --toolchain a narrower directory.");
+        return NULL;
+    }
     const struct packet_fds fds = {.fd = {grant->fd}, .count = 1};
     bool sent = packet_send(launcher_fd, buf_slice(&message), &fds) == 0;
     json_t *handle = daemon_take_handle(sent ? launcher_fd : -1, e);
@@ -201,5 +228,6 @@ void grants_close(struct grants *grants)
     for (; grants->count; grants->count--) {
         fd_drop(&grants->items[grants->count - 1].fd);
         free(grants->items[grants->count - 1].source);
+        json_decref(grants->items[grants->count - 1].hidden);
     }
 }

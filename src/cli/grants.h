@@ -1,5 +1,5 @@
-/* grants.h: --in and --mount. The API takes no host path: we open each with the caller's rights
- * and hand the descriptor to the launcher, which gives us a handle to cite. */
+/* grants.h: --in, --mount and toolchains. The API takes no host path: we open each with the
+ * caller's rights and hand the descriptor to the launcher, which gives us a handle to cite. */
 #pragma once
 
 #include "cli/args.h"
@@ -10,6 +10,8 @@ struct grant {
     int fd;
     char *source; /* absolute, without links */
     struct launch_grant place;
+    /* A toolchain's, and otherwise NULL: the paths within it that the box must lack, as keys. */
+    json_t *hidden;
 };
 
 /* Start one zeroed. */
@@ -19,6 +21,8 @@ struct grants {
 };
 
 int grants_open(const struct args *args, struct grants *out, struct err *e);
+/* Adds a directory at its own path, where the box's writes stay in the box. */
+struct grant *grants_add_toolchain(struct grants *grants, const char *path, struct err *e);
 /* The grant through which a box could read this file, or NULL. */
 const struct grant *grants_showing(const struct grants *grants, const char *path);
 /* The grant through which a box could change what this path leads to, or NULL. */

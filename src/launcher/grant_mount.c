@@ -7,11 +7,16 @@
 #include "launcher/copy.h"
 #include "launcher/mounts.h"
 #include "wire/guest.h"
+#include "wire/msg.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <unistd.h>
+
+#define STAGE_SCRATCH STAGE_LAYER "/scratch"
 
 enum { MAX_CHECKED_DEPTH = 200 };
 
@@ -49,16 +54,127 @@ static int view_of_input(const struct launch *launch, const struct grant *grant,
     return view_by_copy(launch, grant, again, name, e);
 }
 
-/* No link is followed on the way, so the place is in the box whatever its tree holds. */
-static int make_mount_point(const char *target, bool is_directory)
+/* Gives a directory of ours the look of one that the box's user made. */
+static int give_to_user(const struct launch *launch, int fd, mode_t mode)
 {
+    uid_t user = launch->first_id + GUEST_UID;
+    return fchown(fd, user, user) < 0 ? -1 : fchmod(fd, mode);
+}
+
+/* Makes path beneath top_fd, following no link. A directory that it makes is the user's; one that
+ * was there, such as /root, can be searched afterwards. */
+static int make_way(const struct launch *launch, int top_fd, struct slice path)
+{
+    AUTO_FD int current = dir_open(top_fd, ".");
+    for (struct slice part; current >= 0 && path.len;) {
+        slice_split(&path, '/', &part);
+        char name[NAME_MAX + 1];
+        errno = EINVAL;
+        if (!slice_to_str(part, name, sizeof name) || !*name || strcmp(name, "..") == 0)
+            return -1;
+        bool made = mkdirat(current, name, 0755) == 0;
+        AUTO_FD int parent = fd_take(&current);
+        current = dir_open(parent, name);
+        struct stat st;
+        if (current < 0 || fstat(current, &st) < 0 ||
+            (made && give_to_user(launch, current, 0755) < 0) ||
+            (!made && !(st.st_mode & S_IXOTH) && fchmod(current, (st.st_mode & 07777) | 0111) < 0))
+            return -1;
+    }
+    return fd_take(&current);
+}
+
+/* A layer of whiteouts. Unlike a mount over each name, it also hides what the host adds later. */
+static int make_mask(const struct launch *launch, const struct grant *grant, const char *name)
+{
+    AUTO_FD int mask = dir_make_path(AT_FDCWD, name, 0755);
+    struct slice rest = buf_slice(&grant->hidden);
+    for (struct slice hidden; mask >= 0 && msg_next(&rest, LF_HIDDEN, &hidden);) {
+        AUTO_FREE char *path = slice_dup(hidden);
+        errno = EINVAL;
+        if (!path)
+            return -1;
+        const char *slash = strrchr(path, '/');
+        AUTO_FD int parent = make_way(launch, mask, slice_of(path, slash ? slash - path : 0));
+        if (parent < 0 ||
+            (mknodat(parent, slash ? slash + 1 : path, S_IFCHR, 0) < 0 && errno != EEXIST))
+            return -1;
+    }
+    return mask < 0 ? -1 : 0;
+}
+
+/* Named after the place, so that a box made from a snapshot finds what was written there. */
+static char *name_upper(const char *target)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (const char *next = target; *next; next++)
+        hash = (hash ^ (uint8_t)*next) * UINT64_C(0x100000001b3);
+    return mem_format(STAGE_SCRATCH "/%016" PRIx64, hash);
+}
+
+static int mount_over(const struct launch *launch, const char *lower, const char *target)
+{
+    AUTO_FREE char *upper = name_upper(target);
+    AUTO_FREE char *work = mem_format("%s.work", upper);
+    AUTO_FD int scratch = dir_make_path(AT_FDCWD, STAGE_SCRATCH, 0755);
+    AUTO_FD int top = scratch < 0 ? -1 : make_way(launch, scratch, slice_str(basename(upper)));
+    /* An earlier volatile mount has left a mark in its work directory. */
+    if (top < 0 || dir_remove_tree(scratch, basename(work)) < 0 ||
+        mkdirat(scratch, basename(work), 0700) < 0)
+        return -1;
+    AUTO_FREE char *options =
+        mem_format("%s,upperdir=%s,workdir=%s,%s%s", lower, upper, work,
+                   launch->spec.persistent ? "" : "volatile,",
+                   launch->host->privileged ? "redirect_dir=on" : "userxattr");
+    return mount_detached("overlay", options);
+}
+
+/* Writable where the layer can be an overlay's upper directory, and otherwise read-only. */
+static int view_of_scratch(const struct launch *launch, size_t index, int source, const char *name,
+                           struct err *e)
+{
+    const struct grant *grant = &launch->grants[index];
+    AUTO_FREE char *mask = mem_format("%s.mask", name);
+    if (make_mask(launch, grant, mask) < 0)
+        return err_sys(e, "hide the credentials in %s", grant->path);
+    if (mkdir(name, 0755) < 0 || mount_restrict(source, MOUNT_READ_ONLY) < 0 ||
+        mount_attach(source, AT_FDCWD, name) < 0)
+        return err_sys(e, "mount %s", grant->path);
+    AUTO_FREE char *lower = mem_format("lowerdir=%s:%s", mask, name);
+    int view = mount_over(launch, lower, launch->spec.grants[index].target);
+    if (view < 0)
+        view = mount_detached("overlay", lower);
+    if (view >= 0)
+        return view;
+    err_set(e, &ERR_UNSUPPORTED, "no overlay can be put on the toolchain %s: %m", grant->path);
+    return err_remedy(e, "It must have no mount beneath it, and root needs Linux 5.19. Otherwise "
+                         "use --mount SRC:DST, which hides nothing.");
+}
+
+/* No link is followed on the way and nothing but a directory is opened, so the place is in the box
+ * and stalls nobody, whatever its tree holds. */
+static int make_mount_point(const struct launch *launch, const struct grant *grant,
+                            const char *target)
+{
+    if (grant->scratch) {
+        AUTO_FD int root = dir_open(AT_FDCWD, STAGE_ROOT);
+        return root < 0 ? -1 : make_way(launch, root, slice_str(target + 1));
+    }
     AUTO_FREE char *path = mem_format(STAGE_ROOT "%s", target);
-    if (is_directory)
+    if (S_ISDIR(grant->st.st_mode))
         return dir_make_path(AT_FDCWD, path, 0755);
     char *name = strrchr(path, '/');
     *name++ = '\0';
     AUTO_FD int parent = dir_make_path(AT_FDCWD, path, 0755);
-    return parent < 0 ? -1 : openat(parent, name, O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0444);
+    struct stat st;
+    if (parent < 0 ||
+        (mknodat(parent, name, S_IFREG | 0444, 0) < 0 && errno != EEXIST && errno != EROFS))
+        return -1;
+    AUTO_FD int place = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (place < 0 || fstat(place, &st) < 0)
+        return -1;
+    errno = EEXIST;
+    return S_ISREG(st.st_mode) ? fd_take(&place) : -1;
 }
 
 /* The kernel clears a setuid bit when a file is written, but not when that is done through a
@@ -105,13 +221,14 @@ int grant_mount(const struct launch *launch, size_t index, struct err *e)
         return err_remedy(e, "Mount it read-only, or clear the bits with `chmod -s`.");
     }
     AUTO_FREE char *name = mem_format("grant%zu", index);
-    AUTO_FD int view =
-        wanted->live ? fd_take(&source) : view_of_input(launch, grant, &source, name, e);
+    AUTO_FD int view = grant->scratch ? view_of_scratch(launch, index, source, name, e)
+                       : wanted->live ? fd_take(&source)
+                                      : view_of_input(launch, grant, &source, name, e);
     if (view < 0)
         return -1;
-    AUTO_FD int place = make_mount_point(wanted->target, S_ISDIR(grant->st.st_mode));
-    if (place < 0 || mount_restrict(view, wanted->writable ? MOUNT_SAFE : MOUNT_READ_ONLY) < 0 ||
-        mount_attach(view, place, "") < 0) {
+    AUTO_FD int place = make_mount_point(launch, grant, wanted->target);
+    unsigned rights = wanted->writable || grant->scratch ? MOUNT_SAFE : MOUNT_READ_ONLY;
+    if (place < 0 || mount_restrict(view, rights) < 0 || mount_attach(view, place, "") < 0) {
         err_set(e, &ERR_INVALID, "cannot mount %s at %s: %m", grant->path, wanted->target);
         return err_remedy(e, "Choose a place in the box with no link on the way, such as /mnt/x.");
     }

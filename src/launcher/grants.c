@@ -18,6 +18,8 @@
 #include <unistd.h>
 
 enum { MAX_OFFERED = 4096 };
+/* Saved grants outlive upgrades. These join LF_TARGET, LF_LIVE, LF_WRITABLE and LF_SCRATCH. */
+enum { SAVED_PATH = 200, SAVED_INODE, SAVED_BIRTH, SAVED_HIDDEN };
 
 static struct grant *offered;
 static size_t offered_count;
@@ -30,6 +32,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 void grant_release(struct grant *grant)
 {
     mem_drop(&grant->path);
+    buf_free(&grant->hidden);
     fd_drop(&grant->mount_fd);
 }
 
@@ -76,19 +79,43 @@ static bool touches_home(const struct host *host, const struct grant *grant)
     return text_path_is_within(grant->path, host->home.path);
 }
 
-static int examine(const struct host *host, int fd, struct grant *grant, struct err *e)
+/* Device numbers change at a reboot, so they count only where there is no time of birth. */
+static uint64_t birth_of(int fd, const struct stat *st)
+{
+    struct statx more;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &more) < 0 || !(more.stx_mask & STATX_BTIME))
+        return st->st_dev;
+    return (uint64_t)more.stx_btime.tv_sec * 1000000000 + more.stx_btime.tv_nsec;
+}
+
+static int examine(int fd, struct grant *grant, struct err *e)
 {
     char link[40], path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     if (fstat(fd, &grant->st) < 0 || readlink(link, path, sizeof path - 1) < 0)
         return err_sys(e, "examine the granted file");
     grant->path = mem_strdup(path);
+    grant->birth = birth_of(fd, &grant->st);
+    return 0;
+}
+
+static int check_offer(int fd, const struct grant *grant, struct err *e)
+{
     /* Anyone can get an O_PATH descriptor for a file that they cannot read. */
     if ((fcntl(fd, F_GETFL) & (O_PATH | O_WRONLY)) ||
         !(S_ISREG(grant->st.st_mode) || S_ISDIR(grant->st.st_mode)))
-        return err_set(e, &ERR_NOT_FILE, "%s is not a file or directory open for reading", path);
+        return err_set(e, &ERR_NOT_FILE, "%s is not a file or directory open for reading",
+                       grant->path);
+    if (grant->scratch ? grant->live || grant->writable || !S_ISDIR(grant->st.st_mode)
+                       : grant->hidden.len > 0)
+        return err_set(e, &ERR_INVALID, "only a directory that is not live can be a toolchain");
+    return 0;
+}
+
+static int accept_grant(const struct host *host, int fd, struct grant *grant, struct err *e)
+{
     if (touches_home(host, grant)) {
-        err_set(e, &ERR_FORBIDDEN, "granting %s would expose hutch's own state in %s", path,
+        err_set(e, &ERR_FORBIDDEN, "granting %s would expose hutch's own state in %s", grant->path,
                 host->home.path);
         return err_remedy(e, "Grant a narrower directory, or move HUTCH_HOME elsewhere.");
     }
@@ -109,9 +136,14 @@ int grants_offer(const struct host *host, int client_fd, struct slice request, i
         .client_fd = client_fd,
         .live = msg_get_u64(request, LF_LIVE, 0),
         .writable = msg_get_u64(request, LF_WRITABLE, 0),
+        .scratch = msg_get_u64(request, LF_SCRATCH, 0),
+        .hidden.max = LAUNCHER_MAX_MESSAGE,
         .mount_fd = -1,
     };
-    if (examine(host, fd, &grant, e) < 0) {
+    for (struct slice path; msg_next(&request, LF_HIDDEN, &path);)
+        msg_put(&grant.hidden, LF_HIDDEN, path);
+    if (examine(fd, &grant, e) < 0 || check_offer(fd, &grant, e) < 0 ||
+        accept_grant(host, fd, &grant, e) < 0) {
         grant_release(&grant);
         return -1;
     }
@@ -157,6 +189,68 @@ int grants_claim(const struct launch_spec *spec, struct grant *out, struct err *
         if (claim(&spec->grants[i], &out[i], e) < 0) {
             while (i-- > 0)
                 offered[offered_count++] = out[i];
+            return -1;
+        }
+    }
+    return 0;
+}
+
+void grants_save(const struct launch_spec *spec, const struct grant *grants, struct buf *out)
+{
+    for (size_t i = 0; i < spec->grant_count; i++) {
+        AUTO_BUF struct buf one = {.max = GRANT_MAX_SAVED};
+        msg_put_str(&one, LF_TARGET, spec->grants[i].target);
+        msg_put_u64(&one, LF_LIVE, spec->grants[i].live);
+        msg_put_u64(&one, LF_WRITABLE, spec->grants[i].writable);
+        msg_put_u64(&one, LF_SCRATCH, grants[i].scratch);
+        msg_put_str(&one, SAVED_PATH, grants[i].path);
+        msg_put_u64(&one, SAVED_INODE, grants[i].st.st_ino);
+        msg_put_u64(&one, SAVED_BIRTH, grants[i].birth);
+        msg_put(&one, SAVED_HIDDEN, buf_slice(&grants[i].hidden));
+        msg_put(out, LF_GRANT, buf_slice(&one));
+    }
+}
+
+static int load(const struct host *host, struct slice saved, struct launch_grant *place,
+                struct grant *grant, struct err *e)
+{
+    *place = (struct launch_grant){.live = msg_get_u64(saved, LF_LIVE, 0),
+                                   .writable = msg_get_u64(saved, LF_WRITABLE, 0)};
+    *grant = (struct grant){.client_fd = -1,
+                            .live = place->live,
+                            .writable = place->writable,
+                            .scratch = msg_get_u64(saved, LF_SCRATCH, 0),
+                            .hidden.max = LAUNCHER_MAX_MESSAGE,
+                            .mount_fd = -1};
+    char path[PATH_MAX];
+    struct slice hidden = msg_get(saved, SAVED_HIDDEN);
+    if (!msg_is_valid(saved) || !msg_get_str(saved, SAVED_PATH, path, sizeof path) ||
+        !msg_get_str(saved, LF_TARGET, place->target, sizeof place->target) ||
+        !buf_append(&grant->hidden, hidden.ptr, hidden.len))
+        return err_set(e, &ERR_INTERNAL, "the record of the box's mounts is damaged");
+    AUTO_FD int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0 && examine(fd, grant, e) < 0)
+        return -1;
+    if (fd < 0 || grant->st.st_ino != msg_get_u64(saved, SAVED_INODE, 0) ||
+        grant->birth != msg_get_u64(saved, SAVED_BIRTH, 0)) {
+        err_set(e, &ERR_CONFLICT, "%s, which the box had at %s, is gone or has been replaced", path,
+                place->target);
+        return err_remedy(e, "Put the same file back, or make a new box from a snapshot and "
+                             "grant it again.");
+    }
+    return accept_grant(host, fd, grant, e);
+}
+
+int grants_load(const struct host *host, struct slice saved, struct launch_spec *spec,
+                struct grant *out, struct err *e)
+{
+    spec->grant_count = 0;
+    struct slice one;
+    while (spec->grant_count < LAUNCHER_MAX_GRANTS && msg_next(&saved, LF_GRANT, &one)) {
+        size_t i = spec->grant_count++;
+        if (load(host, one, &spec->grants[i], &out[i], e) < 0) {
+            while (spec->grant_count)
+                grant_release(&out[--spec->grant_count]);
             return -1;
         }
     }

@@ -7,13 +7,18 @@
 
 #include <sys/stat.h>
 
+enum { GRANT_MAX_SAVED = LAUNCHER_MAX_MESSAGE + 8192 };
+
 struct grant {
     char handle[GRANT_HANDLE_SIZE];
     int client_fd;
     bool live, writable;
+    bool scratch;      /* the box may write, but only to its own layer */
+    struct buf hidden; /* LF_HIDDEN, repeated: paths within a scratch grant that the box lacks */
     char *path;
     struct stat st;
-    int mount_fd; /* root's grants only: a detached mount of it */
+    uint64_t birth; /* tells the file from a later one with its inode number */
+    int mount_fd;   /* root's grants only: a detached mount of it */
     bool id_mapped;
 };
 
@@ -24,6 +29,12 @@ int grants_offer(const struct host *host, int client_fd, struct slice request, i
 void grants_withdraw(int client_fd);
 /* Moves the grants that spec cites into out: all of them, or none. */
 int grants_claim(const struct launch_spec *spec, struct grant *out, struct err *e);
+/* Appends what grants_load() needs. out must take LAUNCHER_MAX_GRANTS * GRANT_MAX_SAVED bytes. */
+void grants_save(const struct launch_spec *spec, const struct grant *grants, struct buf *out);
+/* Replaces spec's grants with the saved ones, and fills out as grants_claim() does: all of them, or
+ * none. Each must still be the very file that was granted. For the launcher's own namespace. */
+int grants_load(const struct host *host, struct slice saved, struct launch_spec *spec,
+                struct grant *out, struct err *e);
 void grant_release(struct grant *grant);
 /* A detached mount of the granted file, found by its path and checked to be the same one. */
 int grant_clone_by_path(const struct grant *grant, bool with_submounts, struct err *e);

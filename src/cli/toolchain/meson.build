@@ -1,2 +1,1 @@
-toolchain_sources = files()
-cli_sources += toolchain_sources
+cli_sources += files('hiding.c', 'kits.c', 'search_path.c', 'toolchain.c')
