@@ -77,7 +77,7 @@ enum guest_op {
     GUEST_WATCH,
     /* PATH MODE. DATA, EOF; CLOSE. Like WRITE, for hutch's own files: it takes no USER, and may
      * write where the box's users may not. It follows no link and enters no mount. A PATH that ends
-     * in a slash is a directory to make. */
+     * in a slash is a directory to make. It also takes [PLACING OFFSET IF_PRESENT IN_HOME]. */
     GUEST_PLACE,
     /* As UNPACK, but what the directory held is removed first. */
     GUEST_FILL,
@@ -85,6 +85,19 @@ enum guest_op {
      * from that, as the archive of tree/project/archive.h in DATA; CLOSE {SIZE COMMITS DIGEST}: how
      * many files differ, whether HEAD has moved, and a name for just these differences. */
     GUEST_CHANGES,
+
+    /* [AS_BUILT]. Gives the box's user an account, a home and the working directories, and the
+     * resolver its settings, where an image lacks them. CLOSE {[WARNING]}. */
+    GUEST_SETTLE = 56,
+};
+
+/* What PLACE does with the data. wire/own_files.h says how hutch's part of a file is marked. */
+enum guest_placing {
+    GUEST_PLACE_WHOLE,
+    /* As hutch's part of the file, which may be behind links within /etc. The first OFFSET bytes
+     * are only for a file that has nothing else. */
+    GUEST_PLACE_PART,
+    GUEST_PLACE_APT_SOURCES, /* the caller's, to be fitted to the image's own */
 };
 
 enum guest_lane { GUEST_LANE_STDOUT, GUEST_LANE_STDERR };
@@ -148,4 +161,11 @@ enum guest_field {
     GF_UNLOCK,
     GF_COMMITS,
     GF_DIGEST,
+
+    GF_PLACING = 112,
+    GF_IF_PRESENT, /* only a file that is there already is replaced */
+    GF_IN_HOME,    /* the box's user's home stands in for /home/user */
+    GF_AS_BUILT,   /* add no account, and change no owner */
+    GF_WARNING,
+    GF_IMAGE_USER, /* in HELLO: the image's USER, for each request that names none */
 };
