@@ -29,6 +29,11 @@ struct source {
     bool was_read;
 };
 
+static bool is_remote(const struct place *place)
+{
+    return place->side == PLACE_BOX || place->side == PLACE_DRIVE;
+}
+
 static bool is_tree(const struct source *source)
 {
     return source->place->type == PLACE_DIRECTORY;
@@ -41,7 +46,7 @@ static const char *route_for(const struct source *source)
 
 static int source_open(struct source *s, struct err *e)
 {
-    if (s->place->side == PLACE_BOX) {
+    if (is_remote(s->place)) {
         AUTO_BUF struct buf url = place_url(s->place, route_for(s));
         return conn_request(&s->conn, &(struct request){.method = "GET", .url = &url}, e);
     }
@@ -57,7 +62,7 @@ static int source_open(struct source *s, struct err *e)
 /* 1 with bytes that are valid until the next call, 0 at the end, or -1. */
 static int source_read(struct source *s, struct slice *bytes, struct err *e)
 {
-    if (s->place->side == PLACE_BOX) {
+    if (is_remote(s->place)) {
         int more = conn_read(&s->conn, bytes, e);
         s->was_read = s->was_read || more > 0;
         return more;
@@ -84,12 +89,12 @@ static void source_close(struct source *s)
     buf_free(&s->piece);
 }
 
-static int write_to_box(struct source *source, const struct place *to, struct err *e)
+static int upload(struct source *source, const struct place *to, struct err *e)
 {
     AUTO_CONN struct conn conn = CONN_INIT;
     AUTO_BUF struct buf url = place_url(to, route_for(source));
     AUTO_FREE char *mode = mem_format("%04o", source->place->mode);
-    if (!is_tree(source) && source->place->side != PLACE_STDIO)
+    if (to->side == PLACE_BOX && !is_tree(source) && source->place->side != PLACE_STDIO)
         api_query(&url, "mode", mode);
     const struct request request = {.method = "PUT",
                                     .url = &url,
@@ -106,7 +111,9 @@ static int write_to_box(struct source *source, const struct place *to, struct er
         if (!conn_send_chunk(&conn, more ? bytes : slice_str("")))
             break;
     }
-    return conn_await(&conn, e);
+    if (conn_await(&conn, e) < 0)
+        return -1;
+    return !to->written || (*to->written = conn_read_json(&conn, e)) ? 0 : -1;
 }
 
 static int write_to_stdout(struct source *source, struct err *e)
@@ -206,8 +213,8 @@ static int copy_once(struct source *source, const struct place *to, struct err *
 {
     if (source_open(source, e) < 0)
         return -1;
-    if (to->side == PLACE_BOX)
-        return write_to_box(source, to, e);
+    if (is_remote(to))
+        return upload(source, to, e);
     return to->side == PLACE_HOST ? write_to_host(source, to->path, e) : write_to_stdout(source, e);
 }
 

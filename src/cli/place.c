@@ -23,6 +23,11 @@ struct place place_parse(const char *text, const char *user)
 
 struct buf place_url(const struct place *place, const char *route)
 {
+    if (place->side == PLACE_DRIVE) {
+        struct buf url = api_url("");
+        buf_append(&url, place->url->data, place->url->len);
+        return url;
+    }
     struct buf url = api_box_url(place->box, route);
     api_query(&url, "path", place->path);
     api_query(&url, "user", place->user);

@@ -57,7 +57,10 @@ static const struct rule {
     {SCMP_SYS(fcntl), {INT_IS(1, F_SETFD)}},
     {SCMP_SYS(fcntl), {INT_IS(1, F_SETPIPE_SZ)}},
     {SCMP_SYS(ioctl), {INT_IS(1, FIONREAD)}},
-    /* No Unix socket, so no way to the daemon's or the launcher's. */
+    {SCMP_SYS(fcntl), {INT_IS(1, F_DUPFD_CLOEXEC)}},
+    /* Unlike a pair for datagrams, neither end of this can be pointed elsewhere. */
+    {SCMP_SYS(socketpair), {INT_IS(0, AF_UNIX), TYPE_IS(SOCK_STREAM)}},
+    /* No other Unix socket, so no way to the daemon's or the launcher's. */
     {SCMP_SYS(socket), {INT_IS(0, AF_INET), TYPE_IS(SOCK_STREAM), INT_IS(2, 0)}},
     {SCMP_SYS(socket), {INT_IS(0, AF_INET), TYPE_IS(SOCK_DGRAM), INT_IS(2, 0)}},
     {SCMP_SYS(socket), {INT_IS(0, AF_INET6), TYPE_IS(SOCK_STREAM), INT_IS(2, 0)}},

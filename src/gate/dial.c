@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "gate/boxes.h"
+#include "gate/link.h"
 #include "gate/race.h"
 #include "gate/socket.h"
 #include "gate/stream.h"
@@ -199,6 +200,20 @@ static void link_to_box(struct dial *d)
     d->stage = await_box;
 }
 
+/* The daemon records what is done there, so this is no network event. */
+static void link_to_daemon(struct dial *d)
+{
+    int fd = link_dial_service(d->conn->box->id);
+    if (fd < 0) {
+        fail(d, "cannot reach the daemon: %m");
+        return;
+    }
+    d->result.flow = socket_flow(fd, &d->conn->task);
+    d->result.state = DIAL_CONNECTED;
+    stop(d);
+    task_wake(&d->conn->task);
+}
+
 static int choose_proxy(const struct conn *conn, bool plain_http, struct proxy *out,
                         const char **why)
 {
@@ -219,7 +234,7 @@ static void begin(struct dial *d)
     }
     switch (conn->route.kind) {
     case ROUTE_SERVICE:
-        fail(d, "the door answers for this host itself");
+        link_to_daemon(d);
         break;
     case ROUTE_BOX:
         link_to_box(d);

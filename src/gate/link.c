@@ -8,6 +8,7 @@
 #include "loop/courier.h"
 
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static struct courier *courier;
@@ -18,6 +19,17 @@ void link_send(json_t *message)
     struct err e;
     if (courier_send(courier, message, -1, &e) < 0)
         log_failure(&e);
+}
+
+int link_dial_service(const char *box)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
+        return -1;
+    AUTO_FD int ours = pair[0];
+    AUTO_FD int theirs = pair[1];
+    json_t *message = json_pack("{s:s,s:s}", "op", "service", "box", box);
+    return courier_send(courier, message, theirs, &(struct err){0}) < 0 ? -1 : fd_take(&ours);
 }
 
 void link_done(const json_t *ticket, const struct err *e)

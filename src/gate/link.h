@@ -7,6 +7,8 @@
 void link_open(int fd, const char *confinement);
 /* Takes message. */
 void link_send(json_t *message);
+/* A new connection to the daemon's part of the door's service, for this box; or -1. */
+int link_dial_service(const char *box);
 /* Answers an order, unless its ticket is NULL. `e` is NULL if it succeeded. */
 void link_done(const json_t *ticket, const struct err *e);
 /* The bytes that the daemon has not read yet. */

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/units.h"
+#include "policy/drive.h"
 #include "policy/grant.h"
 #include "policy/list.h"
 #include "policy/preset.h"
@@ -188,5 +189,7 @@ int ceiling_apply(const json_t *manifest, json_t *revision, struct err *e)
         if (listed && !secret_is_a_mirrors(secret) &&
             check_secret(name, secret, json_object_get(listed, name), e) < 0)
             return -1;
+    if (drive_apply_ceiling(ceiling, revision, e) < 0)
+        return -1;
     return apply_network(json_object_get(ceiling, "network"), revision, e);
 }

@@ -119,7 +119,12 @@ static int check_profile(struct policy_inputs inputs, const char *name, json_t *
 
 json_t *policy_check(const json_t *manifest, const json_t *file, struct err *e)
 {
-    static const char *const idle[] = {"principals", "approvals"};
+    static const struct {
+        const char *key, *message;
+    } idle[] = {
+        {"principals", "`principals` has no effect in this version, except on the drive"},
+        {"approvals", "`approvals` has no effect in this version"},
+    };
     const struct policy_inputs inputs = {.manifest = manifest, .file = file};
     json_t *profiles = json_object_get(file ? file : manifest, "profiles");
     AUTO_JSON json_t *warnings = json_array();
@@ -131,8 +136,8 @@ json_t *policy_check(const json_t *manifest, const json_t *file, struct err *e)
     if (json_object_size(profiles) == 0 && check_profile(inputs, "default", warnings, e) < 0)
         return NULL;
     for (size_t i = 0; !file && i < ARRAY_LEN(idle); i++) {
-        AUTO_JSON json_t *message = json_sprintf("`%s` has no effect in this version", idle[i]);
-        if (json_object_size(json_object_get(manifest, idle[i])) > 0)
+        AUTO_JSON json_t *message = json_string(idle[i].message);
+        if (json_object_size(json_object_get(manifest, idle[i].key)) > 0)
             add_warning(warnings, NULL, message);
     }
     return json_incref(warnings);

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "policy/box_settings.h"
 #include "policy/ceiling.h"
+#include "policy/drive.h"
 #include "policy/grant.h"
 #include "policy/list.h"
 #include "policy/mirror.h"
@@ -179,13 +180,16 @@ static int add_profile(struct draft *d, const json_t *profile, struct err *e)
     for (i = 0; i < ARRAY_LEN(caps); i++)
         if ((item = json_object_get(profile, caps[i])))
             json_object_set_new(d->revision, caps[i], json_integer((json_int_t)shape_bytes(item)));
+    json_t *drive = drive_rules_read(json_object_get(profile, "drive"));
+    if (drive)
+        json_object_set_new(d->revision, "drive", drive);
     return 0;
 }
 
 /* A ceiling on tools, say, limits only what no box has; one on the budget would go unenforced. */
 static json_t *unenforceable(const json_t *manifest, const json_t *profile)
 {
-    static const char *const keys[] = {"servers", "tools", "budget", "drive", "memory"};
+    static const char *const keys[] = {"servers", "tools", "budget", "memory"};
     json_t *found = json_array();
     if (strcmp(json_text_at(manifest, "backend", "local"), "local") != 0)
         json_array_append_new(found, json_string("the manifest's `backend: kubernetes`"));

@@ -12,6 +12,7 @@
  *             {file: PATH}, {store: NAME}, {command: ARGV, ttl: SECONDS, revoke?: ARGV} and
  *             {mirror: PRESET, index: N}, which is the credential of that entry of `mirrors`
  *   presets   the names of the package presets in force, such as ["pip"]
+ *   drive     the rules of drive.h, if it has any
  *   warnings  [TEXT], for whoever made the box */
 #pragma once
 

@@ -1,6 +1,7 @@
 #include "policy/document.h"
 
 #include "policy/box_settings.h"
+#include "policy/drive.h"
 #include "policy/rule.h"
 #include "policy/secret.h"
 
@@ -48,7 +49,7 @@ static const struct field SETTINGS_FIELDS[] = {
     {"servers", &UNENFORCED, NOT_YET, false},
     {"tools", &UNENFORCED, NOT_YET, false},
     {"budget", &UNENFORCED, NOT_YET, false},
-    {"drive", &UNENFORCED, NOT_YET, false},
+    {"drive", &DRIVE_SHAPE, "What the box may do on the drive.", false},
     {"memory", &UNENFORCED, NOT_YET " For RAM, use limits.memory.", false},
     {0},
 };
@@ -97,7 +98,7 @@ static const struct field MANIFEST_FIELDS[] = {
     {"ceiling", &SETTINGS, "Manifest only: the most that any box may have.", false},
     {"risk", &RISKS, "Manifest only: the least isolation tier for each risk.", false},
     {"backend", &BACKEND, "Manifest only: where boxes run. This version has only local.", false},
-    {"principals", &PRINCIPALS, "Manifest only. It has no effect in this version.", false},
+    {"principals", &PRINCIPALS, "Manifest only. In this version, only a ceiling's drive has effect.", false},
     {"approvals", &APPROVALS, "Manifest only. It has no effect in this version.", false},
     {0},
 };

@@ -165,6 +165,12 @@ json_t *policy_describe_for_box(const struct policy *policy)
                                   json_pack("{s:s,s:s,s:o}", "name", name, "placeholder",
                                             policy_placeholder(name).text, "hosts",
                                             json_deep_copy(json_object_get(item, "hosts"))));
-    return json_pack("{s:s,s:o,s:o}", "profile", json_text_at(policy->revision, "profile", ""),
-                     "allow", allow, "secrets", secrets);
+    return json_pack("{s:s,s:o,s:o,s:o*}", "profile", json_text_at(policy->revision, "profile", ""),
+                     "allow", allow, "secrets", secrets, "drive",
+                     json_deep_copy(json_object_get(policy->revision, "drive")));
+}
+
+bool policy_has_drive(const struct policy *policy)
+{
+    return json_object_get(policy->revision, "drive");
 }

@@ -33,6 +33,7 @@ enum {
 
 /* The door's own service, on port 80. */
 #define DOOR_SERVICE_HOST "hutch.internal"
+#define DOOR_DRIVE_PATH "/drive" /* with all beneath it, which the daemon serves */
 
 enum door_op {
     /* From the guest: HOST, as the program spelled it. CLOSE {PORT...}, those granted for it, or

@@ -31,6 +31,8 @@
  * - done {ticket, error?, taken?}, each like json_from_err()'s member. `taken` is the guest's word
  *   that it cannot listen on a forwarded port; the grants are in force all the same.
  * - report {box, events: [{type, data}], used}. Every type starts with "network.".
+ * - service {box}, with a stream socket: one connection of that box to the door's own service. It
+ *   carries HTTP/1.1, and only requests for DOOR_DRIVE_PATH.
  * - broken {box, cause}: its guest broke the rules of door.h, and it has been detached.
  *
  * `used` is {KEY: [bytes up, bytes down]} since the box began: for each cap's key, and "total". */

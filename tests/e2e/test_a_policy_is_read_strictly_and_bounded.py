@@ -119,7 +119,7 @@ def test_the_manuals_examples_pass_both(hutch):
 
 def test_what_cannot_be_enforced_passes_the_check_and_refuses_the_box(hutch):
     said = warnings(hutch, hutch.plant("p.yaml", PROFILES))
-    for key in "servers", "tools", "budget", "drive", "memory", "ask":
+    for key in "servers", "tools", "budget", "memory", "ask":
         assert f"`{key}`" in said
     hutch.refused("run", "--policy", "p.yaml", "true", mentions="`servers`, `tools`, `budget`")
     write_manifest(hutch, OPERATOR)

@@ -51,7 +51,7 @@ static void extends_has_no_cycle_and_a_limit(void **state)
 
 static void what_cannot_be_enforced_refuses_the_box_by_name(void **state)
 {
-    static const char *const keys[] = {"servers", "tools", "budget", "drive", "memory"};
+    static const char *const keys[] = {"servers", "tools", "budget", "memory"};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
         AUTO_FREE char *file = mem_format(
             "profiles: {a: {%s: {x: 1}}, b: {extends: a, %s: {}}, c: }", keys[i], keys[i]);

@@ -200,3 +200,17 @@ int exchange_end_stream(struct exchange *x)
         http_put_last_chunk(&x->peer->out);
     return HANDLER_DONE;
 }
+
+int exchange_send_file(struct exchange *x, const char *media_type, struct err *e)
+{
+    exchange_start_stream(x, media_type);
+    AUTO_BUF struct buf piece = {.max = KIB(128)};
+    while (exchange_has_room(x)) {
+        ssize_t n = fd_read_into(x->fd, &piece, piece.max);
+        if (n <= 0)
+            return n < 0 ? err_sys(e, "read a saved file") : exchange_end_stream(x);
+        exchange_write(x, buf_slice(&piece));
+        buf_consume(&piece, piece.len);
+    }
+    return HANDLER_WAIT;
+}

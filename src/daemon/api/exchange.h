@@ -22,7 +22,8 @@ struct exchange;
 
 struct route {
     const char *method;
-    const char *path; /* {id} is a box, {process} one of its processes, and {name} any text */
+    /* {id} is a box, {process} one of its processes, {name} any text, and {path} all the rest. */
+    const char *path;
     int (*handle)(struct exchange *x, struct err *e);
     const char *parameters; /* those that the query may have, with spaces between */
     enum { BODY_NONE, BODY_JSON, BODY_STREAM } body;
@@ -39,6 +40,7 @@ struct peer {
     struct task task;
     struct buf in, out;
     const char *principal;
+    struct box *box; /* if the connection comes from inside one, by way of the gate */
     bool holds_boxes;
 };
 
@@ -112,3 +114,5 @@ void exchange_write(struct exchange *x, struct slice bytes);
 /* Takes value. */
 void exchange_write_line(struct exchange *x, json_t *value);
 int exchange_end_stream(struct exchange *x);
+/* A step: the whole of a streamed response, from the file at x->fd. */
+int exchange_send_file(struct exchange *x, const char *media_type, struct err *e);

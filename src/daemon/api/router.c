@@ -19,6 +19,10 @@ static bool path_matches(struct slice path, const char *pattern, struct path_val
     struct slice rest = slice_str(pattern), wanted, given;
     for (bool more = true; more;) {
         more = slice_split(&rest, '/', &wanted);
+        if (slice_equals(wanted, "{path}")) {
+            out->name = path;
+            return true;
+        }
         if (slice_split(&path, '/', &given) != more)
             return false;
         if (given.len && slice_equals(wanted, "{id}"))

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 enum { MAX_JSON_MIB = 1, MAX_LARGE_JSON_MIB = 4, INPUT_BUSY = 256 * 1024 };
+enum { MAX_CONNECTIONS_OF_A_BOX = 32 };
 
 static const int64_t REQUEST_PATIENCE = SECONDS(10);
 static const int64_t LINGER = SECONDS(2);
@@ -25,7 +26,8 @@ struct connection {
     struct watch readable, writable;
     enum { READING_HEAD, READING_JSON, HANDLING, CLOSING, LINGERING } state;
     bool input_ended;
-    bool is_owner;
+    enum { ADMITTED, STRANGER, ONE_TOO_MANY } standing;
+    LIST_ENTRY(connection) link; /* if a box's is admitted */
     int64_t patience_ends; /* 0 if endless */
     struct buf json_text;
     struct exchange exchange;
@@ -36,6 +38,7 @@ enum step { STEP_AGAIN, STEP_WAIT, STEP_CLOSE };
 struct bell server_activity;
 static struct server_settings server;
 static size_t exchanges_in_progress;
+static LIST_HEAD(, connection) from_boxes;
 
 bool server_is_busy(void)
 {
@@ -100,10 +103,14 @@ static int admit(struct connection *c, const struct http_head *head, struct err 
     x->keep_alive = head->keep_alive && head->minor_version == 1;
     x->can_chunk = head->minor_version == 1;
     /* The answer to HEAD has a body too, so nothing may follow it. */
-    x->keep_alive = x->keep_alive && c->is_owner && !slice_equals(head->method, "HEAD");
-    if (!c->is_owner)
+    x->keep_alive = x->keep_alive && c->standing == ADMITTED && !slice_equals(head->method, "HEAD");
+    if (c->standing == STRANGER)
         return err_set(e, &ERR_FORBIDDEN, "this daemon serves another user");
-    if (router_resolve(server.routes, head, x, e) < 0)
+    if (c->standing == ONE_TOO_MANY) {
+        err_set(e, &ERR_LIMIT, "a box can have %d connections to the drive at once", MAX_CONNECTIONS_OF_A_BOX);
+        return err_remedy(e, "Close some, or send fewer requests side by side.");
+    }
+    if (router_resolve(c->peer.box ? server.routes_for_boxes : server.routes, head, x, e) < 0)
         return -1;
     c->json_text.max = MIB(x->route->large_body ? MAX_LARGE_JSON_MIB : MAX_JSON_MIB);
     if (x->route->body != BODY_STREAM && x->body.framing == HTTP_BODY_LENGTH &&
@@ -258,6 +265,9 @@ static void connection_free(struct connection *c)
     release_exchange(c);
     if (c->peer.holds_boxes)
         boxes_let_go(&c->peer);
+    if (c->peer.box && c->standing == ADMITTED)
+        LIST_REMOVE(c, link);
+    box_drop(&c->peer.box);
     watch_drop(&c->readable);
     watch_drop(&c->writable);
     task_drop(&c->peer.task);
@@ -294,12 +304,11 @@ static void connection_step(void *context)
     }
 }
 
-static void connection_open(int fd)
+static struct connection *connection_open(int fd)
 {
-    struct ucred client;
     struct connection *c = mem_zalloc(sizeof *c);
     c->fd = fd;
-    c->is_owner = socket_peer(fd, &client) == 0 && client.uid == server.owner;
+    c->standing = STRANGER;
     c->peer = (struct peer){.in = {.max = 2 * (size_t)INPUT_BUSY},
                             .out = {.max = MIB(128)},
                             .principal = server.principal};
@@ -309,6 +318,29 @@ static void connection_open(int fd)
     watch_init(&c->writable, fd, EV_WRITE, &c->peer.task);
     c->readable.ready = true;
     task_wake(&c->peer.task);
+    return c;
+}
+
+static void serve_client(int fd)
+{
+    struct ucred client;
+    struct connection *c = connection_open(fd);
+    if (socket_peer(fd, &client) == 0 && client.uid == server.owner)
+        c->standing = ADMITTED;
+}
+
+static void serve_box(struct box *box, int fd)
+{
+    size_t count = 0;
+    struct connection *c;
+    LIST_FOREACH (c, &from_boxes, link)
+        count += c->peer.box == box;
+    c = connection_open(fd);
+    c->peer.box = box_reference(box);
+    c->peer.principal = box->principal;
+    c->standing = count < MAX_CONNECTIONS_OF_A_BOX ? ADMITTED : ONE_TOO_MANY;
+    if (c->standing == ADMITTED)
+        LIST_INSERT_HEAD(&from_boxes, c, link);
 }
 
 static struct task acceptor;
@@ -324,12 +356,13 @@ static void accept_step(void *unused)
     if (exhausted)
         task_wake_in(&acceptor, 100);
     if (fd >= 0)
-        connection_open(fd);
+        serve_client(fd);
 }
 
 void server_start(const struct server_settings *settings)
 {
     server = *settings;
+    gate_serve_with(serve_box);
     fd_set_nonblocking(server.listen_fd);
     task_init(&acceptor, accept_step, NULL);
     watch_init(&arrivals, server.listen_fd, EV_READ, &acceptor);

@@ -1,4 +1,4 @@
-/* server.h: HTTP/1.1 connections on the daemon's Unix socket. */
+/* server.h: HTTP/1.1 connections on the daemon's Unix socket, and those that the gate passes on. */
 #pragma once
 
 #include "daemon/api/exchange.h"
@@ -10,6 +10,7 @@ struct server_settings {
     uid_t owner; /* the only user who is served */
     const char *principal;
     const struct route *const *routes;
+    const struct route *const *routes_for_boxes; /* all that a box can reach */
 };
 
 void server_start(const struct server_settings *settings);

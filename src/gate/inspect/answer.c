@@ -5,8 +5,10 @@
 #include "wire/door.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define SELF_URL "http://" DOOR_SERVICE_HOST "/self"
+#define DRIVE_URL "http://" DOOR_SERVICE_HOST DOOR_DRIVE_PATH
 
 /* Takes body. */
 static void answer_json(struct answer *answer, int status, const char *kind, json_t *body)
@@ -78,20 +80,45 @@ static json_t *describe_self(const struct box *box)
                      "cannot widen its own policy: for more, ask the operator to run `hutch allow "
                      "%s HOST[:PORT]`, adding `--secret NAME@HOST` for a secret.",
                      box->id));
+    if (policy_has_drive(box->policy))
+        json_object_set_new(json_object_get(self, "drive"), "help",
+                            json_string("GET, PUT or DELETE " DRIVE_URL "/PATH. GET " DRIVE_URL
+                                        "?prefix=TEXT lists files."));
     return self;
 }
 
-void answer_service(struct answer *answer, const struct box *box, const struct message *request)
+static bool is_for_the_drive(struct slice path)
+{
+    struct slice top;
+    return slice_take(&path, strlen(DOOR_DRIVE_PATH), &top) && slice_equals(top, DOOR_DRIVE_PATH) &&
+           (path.len == 0 || path.ptr[0] == '/');
+}
+
+/* So a box with no drive rules never has a byte parsed by the daemon. */
+static void screen_for_the_drive(struct answer *answer, const struct conn *conn)
+{
+    if (!policy_has_drive(conn->box->policy))
+        answer_json(answer, 403, "service",
+                    error_of(ERR_DRIVE_DENIED.code, "this box's profile has no `drive` rules",
+                             ERR_DRIVE_DENIED.remedy));
+    else if (conn->protocol != &PROTOCOL_HTTP1)
+        answer_json(answer, 400, "service",
+                    error_of(ERR_BAD_HTTP.code, "the drive speaks no HTTP/2", "Use HTTP/1.1."));
+}
+
+void answer_service(struct answer *answer, const struct conn *conn, const struct message *request)
 {
     static const char remedy[] = "GET " SELF_URL " tells what this box may do.";
-    if (!slice_equals(target_path(request->target), "/self"))
+    if (is_for_the_drive(target_path(request->target)))
+        screen_for_the_drive(answer, conn);
+    else if (!slice_equals(target_path(request->target), "/self"))
         answer_json(answer, 404, "service",
                     error_of(ERR_NO_ROUTE.code, DOOR_SERVICE_HOST " has no such path", remedy));
     else if (!slice_equals(request->method, "GET") && !slice_equals(request->method, "HEAD"))
         answer_json(answer, 405, "service",
                     error_of(ERR_METHOD.code, "/self can only be read", remedy));
     else
-        answer_json(answer, 200, "service", describe_self(box));
+        answer_json(answer, 200, "service", describe_self(conn->box));
 }
 
 void answer_head(const struct answer *answer, struct message *head)

@@ -14,7 +14,7 @@ struct answer {
 void answer_denial(struct answer *answer, int status, const struct denial *denial);
 /* For an upstream that could not be reached or understood. */
 void answer_failure(struct answer *answer, const char *cause, const char *remedy);
-/* The door's own service. */
-void answer_service(struct answer *answer, const struct box *box, const struct message *request);
+/* The door's own service. It gives no answer to a request that is for the daemon. */
+void answer_service(struct answer *answer, const struct conn *conn, const struct message *request);
 
 void answer_head(const struct answer *answer, struct message *head);

@@ -110,7 +110,7 @@ static void decide(struct exchange *x, struct message *request)
         return;
     }
     if (conn->route.kind == ROUTE_SERVICE) {
-        answer_service(&x->answer, conn->box, request);
+        answer_service(&x->answer, conn, request);
         return;
     }
     const char *rule = find_rule(x, request);

@@ -6,6 +6,8 @@
 extern const struct route IMAGE_ROUTES[], SNAPSHOT_ROUTES[], PROJECT_ROUTES[], DRIVE_ROUTES[];
 /* All the tables, ended by NULL. */
 extern const struct route *const NATIVE_ROUTES[];
+/* The same for the door's own service. */
+extern const struct route *const DOOR_ROUTES[];
 
 typedef int handler(struct exchange *x, struct err *e);
 

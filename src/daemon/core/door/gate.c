@@ -1,6 +1,7 @@
 #include "daemon/core/door/gate.h"
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "daemon/core/box.h"
@@ -10,6 +11,7 @@
 #include "loop/courier.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 enum { MESSAGES_AT_ONCE = 256, FAILED_STARTS_TO_REFUSE = 3 };
 
@@ -35,6 +37,7 @@ static struct {
     LIST_HEAD(, ticket) tickets;                     /* those waiting, newest first */
     int64_t last_ticket;
     struct ticket heartbeat;
+    gate_service *service;
 } gate;
 
 void ticket_drop(struct ticket *ticket)
@@ -82,7 +85,22 @@ static void hear_ready(const json_t *message)
     bell_ring(&gate_changed);
 }
 
-static void hear(const json_t *message)
+void gate_serve_with(gate_service *service)
+{
+    gate.service = service;
+}
+
+static void hear_service(const json_t *message, int *fd)
+{
+    struct box *box = box_find_live(json_text_at(message, "box", ""));
+    int type = 0;
+    if (box && gate.service &&
+        getsockopt(*fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+        type == SOCK_STREAM && fd_set_nonblocking(*fd) == 0)
+        gate.service(box, fd_take(fd));
+}
+
+static void hear(const json_t *message, int *fd)
 {
     struct slice op = slice_str(json_text_at(message, "op", ""));
     gate.heard_at = clock_steady_ms();
@@ -92,6 +110,8 @@ static void hear(const json_t *message)
         hear_done(message);
     else if (slice_equals(op, "report"))
         reports_hear(message);
+    else if (slice_equals(op, "service"))
+        hear_service(message, fd);
     else if (slice_equals(op, "broken"))
         reports_hear_broken(message);
     else
@@ -102,13 +122,14 @@ void gate_listen(void)
 {
     for (int i = 0; gate.courier && !gate.fault && i < MESSAGES_AT_ONCE; i++) {
         AUTO_JSON json_t *message = NULL;
-        int heard = courier_receive(gate.courier, &message, NULL);
+        AUTO_FD int fd = -1;
+        int heard = courier_receive(gate.courier, &message, &fd);
         if (heard == 0)
             return;
         if (heard < 0)
             gate.fault = "has gone";
         else
-            hear(message);
+            hear(message, &fd);
     }
     /* The rest waits for the loop's next turn, so that a flood holds nothing else up. */
     if (gate.courier)

@@ -25,7 +25,13 @@ struct ticket {
 /* Rung when a gate has been asked for, has become ready, or has gone. */
 extern struct bell gate_changed;
 
+struct box;
+/* Is given each connection of a box to the door's service, and takes fd. */
+typedef void gate_service(struct box *box, int fd);
+
 void gate_start(void);
+/* Until this is called, such connections are closed. */
+void gate_serve_with(gate_service *service);
 /* Different for each gate, and 0 between two. A gate may be sent to before it is ready. */
 uint64_t gate_generation(void);
 /* Whether the first gate is on its way, and worth waiting for. */

@@ -1,1 +1,2 @@
-daemon_sources += files('../../api/native/drive.c')
+daemon_sources += files('caller.c', 'contents.c', 'reading.c', 'writing.c',
+  '../../api/native/drive.c', '../../store/drive.c')
