@@ -8,8 +8,8 @@ paths:
         - {name: prefix, in: query, schema: {type: string}}
         - {name: history, in: query, schema: {type: string}, description: A file's path.}
         - {name: all, in: query, schema: {type: boolean}, description: Include files that were removed.}
-        - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/After"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
       responses:
         "200":
           description: A page.
@@ -37,7 +37,7 @@ paths:
       operationId: writeDriveFile
       summary: Add a version. It is on the disk when this is answered, and an upload that is cut short adds none.
       parameters:
-        - $ref: "#/components/parameters/IfVersion"
+        - $ref: "#/components/parameters/if_version"
       requestBody: {content: {application/octet-stream: {schema: {type: string, format: binary}}}}
       responses:
         "201": {description: The new version., content: {application/json: {schema: {$ref: "#/components/schemas/DriveFile"}}}}
@@ -46,14 +46,14 @@ paths:
       operationId: removeDriveFile
       summary: Add a version that removes the file.
       parameters:
-        - $ref: "#/components/parameters/IfVersion"
+        - $ref: "#/components/parameters/if_version"
         - {name: purge, in: query, schema: {type: boolean}, description: Erase every version instead. Not from a box.}
       responses:
         "200": {description: The removal., content: {application/json: {schema: {$ref: "#/components/schemas/DriveFile"}}}}
         default: {$ref: "#/components/responses/Error"}
 components:
   parameters:
-    IfVersion: {name: if_version, in: query, schema: {type: integer, minimum: 0}, description: "409 unless this is the latest version; 0 stands for no such file."}
+    if_version: {name: if_version, in: query, schema: {type: integer, minimum: 0}, description: "409 unless this is the latest version; 0 stands for no such file."}
   schemas:
     DriveFile:
       type: object

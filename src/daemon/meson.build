@@ -6,6 +6,7 @@ daemon_sources = files(
   'core/backstop.c', 'core/box.c', 'core/box_create.c',
   'core/box_end.c', 'core/box_life.c', 'core/box_request.c', 'core/channel.c',
   'core/command.c', 'core/core.c', 'core/events.c', 'core/fields.c', 'core/file_call.c',
+  'core/image_use.c',
   'core/keepsakes.c', 'core/output.c', 'core/process.c', 'core/result.c',
   'core/door/change.c', 'core/door/door.c', 'core/door/door_life.c', 'core/door/environment.c',
   'core/door/gate.c', 'core/door/grants.c', 'core/door/leases.c', 'core/door/manifest.c',
