@@ -1,1 +1,88 @@
-#include "wire/guest.h"
+#include "wire/own_files.h"
+
+#include "base/mem.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* Patterns, with spaces between. A star also matches slashes, so it can stand for any home. */
+static const char ALWAYS[] =
+    "dev proc sys .hutch etc/hostname etc/hosts etc/resolv.conf etc/apt/keyrings/hutch-*.gpg "
+    "etc/apt/apt.conf.d/50hutch etc/apt/sources.list.d/hutch.sources "
+    "etc/ca-certificates/update.d/hutch */.pki/nssdb";
+static const char SHARED[] =
+    "etc/passwd etc/passwd- etc/group etc/group- etc/nsswitch.conf etc/pip.conf etc/uv/uv.toml "
+    ".cargo/config.toml */.npmrc */.config/go/env etc/apt/sources.list* */cacerts "
+    "etc/*.crt etc/*.pem etc/*/certs/*.[0-9]";
+static const char DIRECTORIES[] =
+    "workspace out in in/* tmp home home/user root etc etc/uv .cargo */.config */.config/go */.pki "
+    "etc/ssl etc/ssl/certs etc/ca-certificates etc/ca-certificates/update.d etc/apt "
+    "etc/apt/keyrings etc/apt/apt.conf.d etc/apt/sources.list.d etc/apt/preferences.d";
+
+static bool is_listed(const char *list, const char *path)
+{
+    for (struct slice rest = slice_str(list), word; rest.len;) {
+        char pattern[64];
+        slice_split(&rest, ' ', &word);
+        if (slice_to_str(word, pattern, sizeof pattern) && fnmatch(pattern, path, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+enum own_kind own_path_kind(const char *path)
+{
+    if (is_listed(ALWAYS, path))
+        return OWN_ALWAYS;
+    if (is_listed(DIRECTORIES, path))
+        return OWN_DIRECTORY;
+    return is_listed(SHARED, path) ? OWN_SHARED : OWN_NOT;
+}
+
+static bool skip_prefix(struct slice *text, const char *prefix)
+{
+    struct slice rest = *text, head;
+    if (!slice_take(&rest, strlen(prefix), &head) || !slice_equals(head, prefix))
+        return false;
+    *text = rest;
+    return true;
+}
+
+static bool holds(struct slice text, const char *part)
+{
+    return text.len && memmem(text.ptr, text.len, part, strlen(part));
+}
+
+static bool is_own_account(const char *path, struct slice line)
+{
+    if (is_listed("etc/passwd etc/passwd-", path))
+        return holds(line, OWN_ACCOUNT);
+    return is_listed("etc/group etc/group-", path) && holds(line, OWN_GROUP);
+}
+
+bool own_part_undo(const char *path, struct slice content, struct buf *out)
+{
+    /* Java's store is sealed by a checksum, so it is hutch's as a whole or not at all. */
+    if (is_listed("*/cacerts", path))
+        return holds(content, "hutch-");
+    AUTO_BUF struct buf kept = {.max = content.len + 1};
+    bool found = false;
+    for (bool inside = false; content.len;) {
+        struct slice line;
+        bool is_ended = slice_split(&content, '\n', &line), is_kept = false;
+        if (inside ? skip_prefix(&line, OWN_END) : skip_prefix(&line, OWN_BEGIN))
+            inside = !inside;
+        else if (inside)
+            is_kept = skip_prefix(&line, OWN_WAS);
+        else
+            is_kept = !is_own_account(path, line);
+        found = found || !is_kept;
+        if (is_kept) {
+            buf_append(&kept, line.ptr, line.len);
+            buf_append(&kept, "\n", is_ended);
+        }
+    }
+    if (found)
+        buf_append(out, kept.data, kept.len);
+    return found;
+}
