@@ -68,12 +68,13 @@ static bool tag_is_valid(const char *tag)
 
 static bool is_default(const struct host_name *host, uint16_t port)
 {
-    return !port && text_list_has(
-                        slice_str(DEFAULT_REGISTRY " " DEFAULT_REGISTRY_INDEX " " DEFAULT_REGISTRY_API),
-                        ' ', host->text);
+    return !port && text_list_has(slice_str(DEFAULT_REGISTRY " " DEFAULT_REGISTRY_INDEX
+                                                             " " DEFAULT_REGISTRY_API),
+                                  ' ', host->text);
 }
 
-/* Takes the registry off the front of *path. Only its spelling tells it from a path's first part. */
+/* Takes the registry off the front of *path. Only its spelling tells it from a path's first part.
+ */
 static int take_registry(const char **path, struct image_name *out, struct err *e)
 {
     size_t len = strcspn(*path, "/");
@@ -98,9 +99,10 @@ static void spell(struct image_name *out, bool explicit_registry)
         const char *word = path + strlen(OFFICIAL);
         bool official = starts_with(path, OFFICIAL) && !strchr(word, '/');
         size_t first = strcspn(path, "/");
-        bool misread = official ? (explicit_registry && text_list_has(slice_str(OWN_WORDS), ' ', word)) ||
-                                      strcmp(word, "sha256") == 0 || strlen(word) == DIGITS
-                                : strcspn(path, ".") < first || starts_with(path, "localhost/");
+        bool misread =
+            official ? (explicit_registry && text_list_has(slice_str(OWN_WORDS), ' ', word)) ||
+                           strcmp(word, "sha256") == 0 || strlen(word) == DIGITS
+                     : strcspn(path, ".") < first || starts_with(path, "localhost/");
         snprintf(registry.text, sizeof registry.text, "%s", misread ? DEFAULT_REGISTRY : "");
         if (official && !misread)
             path = word;

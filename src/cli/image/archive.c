@@ -104,7 +104,8 @@ static int open_archive(const char *path, struct err *e)
         return err_file(e, "cannot open %s", path);
     if (S_ISDIR(st.st_mode)) {
         err_set(e, &ERR_NOT_FILE, "%s is a directory", path);
-        return err_remedy(e, "Pipe it in as an archive: tar -C DIR -c . | hutch image import - NAME");
+        return err_remedy(e,
+                          "Pipe it in as an archive: tar -C DIR -c . | hutch image import - NAME");
     }
     if (!isatty(fd))
         return fd_take(&fd);

@@ -51,8 +51,9 @@ const struct command COMMAND_IMAGE_RM = {
     .name = "image rm",
     .usage = "NAME...",
     .summary = "Remove names, and each image with its last one",
-    .details = "An id removes the image with all its names. An image that a box or a snapshot uses\n"
-               "is refused.",
+    .details =
+        "An id removes the image with all its names. An image that a box or a snapshot uses\n"
+        "is refused.",
     .examples = "hutch image rm debian:12",
     .min_operands = 1,
     .max_operands = ANY_NUMBER,

@@ -62,8 +62,9 @@ static int import(const struct args *args, struct conn *conn, struct err *e)
     const char *shown =
         given ? name.text : json_string_value(json_array_get(json_object_get(image, "names"), 0));
     if (!shown)
-        print_note("the archive has no name that is free; give it one with `hutch image tag %s NAME`",
-                   image_short_id(field_text(image, "id")).text);
+        print_note(
+            "the archive has no name that is free; give it one with `hutch image tag %s NAME`",
+            image_short_id(field_text(image, "id")).text);
     announce(args, image, shown);
     return 0;
 }
@@ -106,8 +107,9 @@ static const struct command PULL = {
     .name = "image pull",
     .usage = "NAME [OPTIONS]",
     .summary = "Fetch an image from a registry, and print its name",
-    .details = "NAME is [REGISTRY/]PATH[:TAG] or [REGISTRY/]PATH@sha256:DIGITS. It uses the logins of\n"
-               "Docker, Podman and skopeo. A pull that was interrupted goes on where it stopped.",
+    .details =
+        "NAME is [REGISTRY/]PATH[:TAG] or [REGISTRY/]PATH@sha256:DIGITS. It uses the logins of\n"
+        "Docker, Podman and skopeo. A pull that was interrupted goes on where it stopped.",
     .examples = "hutch image pull debian:12\n"
                 "hutch image pull registry.corp.example/team/tools:2 --ca corp.pem",
     .options = OPTION(OPT_PLAIN_HTTP) | OPTION(OPT_CA) | OPTION(OPT_QUIET) | OPTION(OPT_JSON),
@@ -120,8 +122,9 @@ static const struct command IMPORT = {
     .name = "image import",
     .usage = "FILE [NAME] [OPTIONS]",
     .summary = "Add an image from a root tar, or from an OCI or Docker archive",
-    .details = "FILE may be `-`, for stdin. Without NAME, the image has the archive's own name, if no\n"
-               "other image has it.",
+    .details =
+        "FILE may be `-`, for stdin. Without NAME, the image has the archive's own name, if no\n"
+        "other image has it.",
     .examples = "hutch image import rootfs.tar.gz tools\n"
                 "docker save app:1 | hutch image import - app:1",
     .options = OPTION(OPT_JSON),

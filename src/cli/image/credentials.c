@@ -37,7 +37,8 @@ static int start_helper(char *program, const char *registry, pid_t *pid, struct 
     errno = posix_spawnp(pid, program, &actions, NULL, (char *[]){program, "get", NULL}, environ);
     int failure = errno;
     posix_spawn_file_actions_destroy(&actions);
-    return failure ? err_set(e, &ERR_IO, "cannot run it: %s", strerror(failure)) : fd_take(&our_out);
+    return failure ? err_set(e, &ERR_IO, "cannot run it: %s", strerror(failure))
+                   : fd_take(&our_out);
 }
 
 static int read_answer(int fd, struct buf *answer, struct err *e)

@@ -61,7 +61,8 @@ static int start_pull(struct exchange *x, struct making *m, struct err *e)
     const json_t *credentials = fields_object(&f, "credentials");
     const json_t *upstream = fields_object(&f, "upstream");
     if (fields_finish(&f) < 0 || image_check_name(name, true, &m->name, e) < 0 ||
-        check_strings(credentials, "credentials.", "username password identity_token token", e) < 0 ||
+        check_strings(credentials, "credentials.", "username password identity_token token", e) <
+            0 ||
         check_strings(upstream, "upstream.", "http_proxy https_proxy no_proxy ca", e) < 0)
         return -1;
     if (m->name.shipped) {
@@ -154,8 +155,9 @@ static int start_commit(struct exchange *x, struct making *m, struct err *e)
         return -1;
     json_t *request = json_pack("{s:O?,s:O,s:s*}", "parent", json_object_get(beneath, "id"),
                                 "config", config, "created_by", created_by);
-    m->build = image_work_start(IMAGE_COMMIT, (struct image_subject){.box = box ? x->box->id : NULL},
-                                request, -1, &x->peer->task, e);
+    m->build =
+        image_work_start(IMAGE_COMMIT, (struct image_subject){.box = box ? x->box->id : NULL},
+                         request, -1, &x->peer->task, e);
     return m->build ? 0 : -1;
 }
 

@@ -61,7 +61,8 @@ static void collect_step(void *unused)
 {
     (void)unused;
     const json_t *result = NULL;
-    int outcome = collector.work ? image_work_outcome(collector.work, &result, &collector.failure) : 0;
+    int outcome =
+        collector.work ? image_work_outcome(collector.work, &result, &collector.failure) : 0;
     if (outcome != 0)
         finish(outcome, result);
     if (collector.wanted > collector.started && image_work_count() == 0)

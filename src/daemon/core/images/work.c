@@ -12,7 +12,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_RUNNING = 8, MAX_STREAMS = 16, MAX_WORKS = 256, MESSAGES_A_TURN = 64, LONGEST_WHAT = 100 };
+enum {
+    MAX_RUNNING = 8,
+    MAX_STREAMS = 16,
+    MAX_WORKS = 256,
+    MESSAGES_A_TURN = 64,
+    LONGEST_WHAT = 100
+};
 
 struct image_work {
     TAILQ_ENTRY(image_work) link;
@@ -98,8 +104,9 @@ static void note_progress(struct image_work *work, const json_t *message)
     const char *what = json_text_at(message, "what", "");
     int64_t done = json_integer_at(message, "done"), total = json_integer_at(message, "total");
     json_decref(work->progress);
-    work->progress = json_pack("{s:o,s:I}", "what", json_lossy(slice_of(what, strnlen(what, LONGEST_WHAT))),
-                               "done", (json_int_t)(done > 0 ? done : 0));
+    work->progress =
+        json_pack("{s:o,s:I}", "what", json_lossy(slice_of(what, strnlen(what, LONGEST_WHAT))),
+                  "done", (json_int_t)(done > 0 ? done : 0));
     if (total > 0)
         json_object_set_new(work->progress, "total", json_integer(total));
     task_wake(work->owner);
@@ -165,7 +172,8 @@ struct image_work *image_work_start(enum image_job job, struct image_subject sub
                                     json_t *request, int fd, struct task *owner, struct err *e)
 {
     AUTO_JSON json_t *taken = request;
-    if (image_work_count() >= MAX_WORKS || (fd >= 0 && count_unfinished(true, true) >= MAX_STREAMS)) {
+    if (image_work_count() >= MAX_WORKS ||
+        (fd >= 0 && count_unfinished(true, true) >= MAX_STREAMS)) {
         err_set(e, &ERR_LIMIT, "too many pulls, imports, exports and build steps are under way");
         err_remedy(e, "Try again when some have finished.");
         return NULL;
