@@ -13,7 +13,7 @@ daemon_sources = files(
   'core/door/placing.c', 'core/door/reports.c', 'core/door/secrets.c', 'core/door/swap.c',
   'core/door/values.c', 'core/door/vault.c',
   'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c',
-  'tier/container/container.c', 'tier/launcher.c', 'tier/tier.c')
+  'tier/container/chores.c', 'tier/container/container.c', 'tier/launcher.c', 'tier/tier.c')
 foreach part : ['drive', 'images', 'projects', 'snapshots']
   subdir('core' / part)
 endforeach

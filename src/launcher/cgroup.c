@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define CGROUP_NOTE "cgroups"
+#define CGROUP_PREFIX "hutch-"
 
 enum { CPU_PERIOD_US = 100000 };
 
@@ -77,19 +78,20 @@ int cgroup_create(const struct cgroup_home *home, const struct launch_spec *spec
                   struct cgroup *out, struct err *e)
 {
     if (check_required(home, &spec->limits, e) < 0 ||
-        (spec->revive && cgroup_remove(box_dir_fd, e) < 0))
+        (launch_spec_is_again(spec) && cgroup_remove(box_dir_fd, e) < 0))
         return -1;
     *out = (struct cgroup){.v2 = home->v2};
     AUTO_BUF struct buf note = {.max = KIB(32)};
-    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+    for (int i = 0; i < CGROUP_KINDS; i++) {
         out->fd[i] = -1;
-        out->path[i] = home->path[i] ? mem_format("%s/hutch-%s", home->path[i], spec->id) : NULL;
+        out->path[i] =
+            home->path[i] ? mem_format("%s/" CGROUP_PREFIX "%s", home->path[i], spec->id) : NULL;
         if (out->path[i])
             buf_printf(&note, "%s\n", out->path[i]);
     }
     if (file_create(box_dir_fd, CGROUP_NOTE, 0600, buf_slice(&note)) < 0)
         return err_sys(e, "note the box's cgroups");
-    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+    for (int i = 0; i < CGROUP_KINDS; i++) {
         if (!out->path[i])
             continue;
         /* Controllers may share a hierarchy. */
@@ -104,7 +106,7 @@ int cgroup_create(const struct cgroup_home *home, const struct launch_spec *spec
 int cgroup_enter(const struct cgroup *cgroup, struct err *e)
 {
     /* Moving oneself as a thread spares v1 a machine-wide lock that takes milliseconds. */
-    for (int i = cgroup->v2 ? CGROUP_CPUACCT : 0; i < CGROUP_CONTROLLERS; i++)
+    for (int i = cgroup->v2 ? CGROUP_CPUACCT : 0; i < CGROUP_KINDS; i++)
         if (cgroup->fd[i] >= 0 &&
             file_write(cgroup->fd[i], cgroup->v2 ? "cgroup.procs" : "tasks", "0") < 0)
             return err_sys(e, "enter the cgroup %s", cgroup->path[i]);
@@ -122,6 +124,35 @@ static void kill_members(const char *path)
     for (struct slice rest = buf_slice(&members), line; slice_split(&rest, '\n', &line);)
         if (slice_to_u64(line, &pid) && pid > 1)
             kill((pid_t)pid, SIGKILL);
+    /* What v1 has frozen cannot die. */
+    file_write(fd, CGROUP_V1_STATE, "THAWED");
+}
+
+/* A power cut can leave half a line in the note, and that may name a cgroup of the host's. */
+static char *path_of_box_cgroup(struct slice line)
+{
+    char *path = slice_dup(line);
+    const char *name = path ? strrchr(path, '/') : NULL;
+    if (!name || strncmp(name + 1, CGROUP_PREFIX, strlen(CGROUP_PREFIX)) != 0 ||
+        !box_id_is_valid(name + 1 + strlen(CGROUP_PREFIX)))
+        mem_drop(&path);
+    return path;
+}
+
+/* Returns 1 if some are still in use. */
+static int remove_noted(struct slice note, bool is_last_try, struct err *e)
+{
+    int busy = 0;
+    for (struct slice line; slice_split(&note, '\n', &line);) {
+        AUTO_FREE char *path = path_of_box_cgroup(line);
+        if (!path || rmdir(path) == 0 || errno == ENOENT)
+            continue;
+        if (errno != EBUSY || is_last_try)
+            return err_sys(e, "remove the cgroup %s", path);
+        kill_members(path);
+        busy = 1;
+    }
+    return busy;
 }
 
 int cgroup_remove(int box_dir_fd, struct err *e)
@@ -130,16 +161,10 @@ int cgroup_remove(int box_dir_fd, struct err *e)
     if (file_read(box_dir_fd, CGROUP_NOTE, &note) < 0)
         return errno == ENOENT ? 0 : err_sys(e, "read which cgroups the box has");
     int64_t give_up = clock_steady_ms() + REMOVAL_PATIENCE;
-    for (struct slice rest = buf_slice(&note), line; slice_split(&rest, '\n', &line);) {
-        AUTO_FREE char *path = slice_dup(line);
-        while (path && rmdir(path) < 0 && errno != ENOENT) {
-            if (errno != EBUSY || clock_steady_ms() > give_up)
-                return err_sys(e, "remove the cgroup %s", path);
-            kill_members(path);
-            usleep(1000);
-        }
-    }
-    return 0;
+    int status;
+    while ((status = remove_noted(buf_slice(&note), clock_steady_ms() > give_up, e)) > 0)
+        usleep(1000);
+    return status;
 }
 
 bool cgroup_read(const struct cgroup *cgroup, enum controller controller, const char *file,

@@ -7,10 +7,12 @@
  */
 enum { CGROUP_SPARE_PIDS = 32 };
 
+#define CGROUP_V1_STATE "freezer.state"
+
 struct cgroup {
     bool v2;
-    char *path[CGROUP_CONTROLLERS];
-    int fd[CGROUP_CONTROLLERS]; /* -1 where the host has none for us */
+    char *path[CGROUP_KINDS];
+    int fd[CGROUP_KINDS]; /* -1 where the host has none for us */
 };
 
 /* Notes them in the box's directory first, since a later launcher may run in another cgroup. */

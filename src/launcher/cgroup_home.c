@@ -19,7 +19,7 @@
 
 #define OWN_LEAF "daemon"
 
-const char *const CONTROLLER_NAMES[] = {"memory", "pids", "cpu", "cpuacct"};
+const char *const CONTROLLER_NAMES[] = {"memory", "pids", "cpu", "cpuacct", "freezer"};
 
 static const int64_t SCOPE_PATIENCE = SECONDS(10);
 
@@ -169,7 +169,7 @@ void cgroup_home_find(struct cgroup_home *out)
     AUTO_BUF struct buf mountinfo = {.max = MIB(64)};
     file_read(AT_FDCWD, "/proc/self/mountinfo", &mountinfo);
     bool has_v1 = false;
-    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+    for (int i = 0; i < (has_v1 ? CGROUP_KINDS : CGROUP_CONTROLLERS); i++) {
         out->path[i] = own_directory(buf_slice(&mountinfo), CONTROLLER_NAMES[i]);
         has_v1 = has_v1 || out->path[i];
         if (out->path[i] && access(out->path[i], W_OK) < 0)

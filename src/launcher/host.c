@@ -88,7 +88,8 @@ int host_open(struct host *host, const char *home_path, struct err *e)
     }
     if (fchdir(host->home.fd) < 0)
         return err_sys(e, "enter %s", host->home.path);
-    static const char *const folders[] = {HOME_BOXES, HOME_IMAGES, HOME_STAGE, HOME_STATE};
+    static const char *const folders[] = {HOME_BOXES, HOME_IMAGES, HOME_SNAPSHOTS, HOME_STAGE,
+                                          HOME_STATE};
     for (size_t i = 0; i < ARRAY_LEN(folders); i++)
         if (mkdir(folders[i], 0700) < 0 && errno != EEXIST)
             return err_sys(e, "make %s/%s", host->home.path, folders[i]);
@@ -127,10 +128,23 @@ bool host_has_boxes(const struct host *host)
     return !boxes || dir_next(boxes);
 }
 
+/* One that cannot be opened may hold snapshots. */
+static bool pool_is_spare(const struct host *host)
+{
+    if (host->pool.fd < 0)
+        return false;
+    AUTO_FD int folder = dir_open(host->pool.fd, HOME_SNAPSHOTS);
+    if (folder < 0)
+        return errno == ENOENT;
+    AUTO_DIR DIR *snapshots = dir_list(folder);
+    return snapshots && !dir_next(snapshots);
+}
+
 void host_tidy(struct host *host)
 {
     if (host_has_boxes(host))
         return;
     image_remove_outdated(host);
-    pool_remove(&host->pool);
+    if (pool_is_spare(host))
+        pool_remove(&host->pool);
 }

@@ -14,7 +14,8 @@
 #define HOME_BOXES "boxes"
 #define HOME_IMAGES "images"
 #define HOME_MINTERS "minters" /* a socket for each, named by its handle */
-#define HOME_STAGE "stage"     /* empty: each box assembles its root here, in its own namespace */
+#define HOME_SNAPSHOTS "snapshots"
+#define HOME_STAGE "stage" /* empty: each box assembles its root here, in its own namespace */
 #define HOME_STATE "state"
 
 /* In a box's directory. A flock on the directory itself is held from before its keeper is forked
@@ -44,5 +45,5 @@ int host_open(struct host *host, const char *home_path, struct err *e);
 /* The slow part, which can run while the daemon starts. */
 int host_prepare(struct host *host, struct err *e);
 bool host_has_boxes(const struct host *host);
-/* Gives back the space that only boxes need, if there are none. */
+/* Gives back the space that only boxes and snapshots need, if there are none. */
 void host_tidy(struct host *host);

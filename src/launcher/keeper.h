@@ -1,5 +1,6 @@
 /* keeper.h: the one process that stays outside each box. It holds the box's channels while daemons
- * come and go, measures it, and ends it at its deadline or on SIGTERM. The box dies with it. */
+ * come and go, measures it, freezes it, and ends it at its deadline or on SIGTERM. The box dies
+ * with it. */
 #pragma once
 
 #include "launcher/launch.h"

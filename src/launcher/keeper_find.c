@@ -1,11 +1,19 @@
 #include "launcher/keeper_find.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "launcher/host.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+static const int64_t KEEPER_PATIENCE = SECONDS(10);
+static const int64_t TOTAL_PATIENCE = SECONDS(120);
 
 static pid_t lock_holder(int lock_fd)
 {
@@ -22,4 +30,28 @@ int keeper_find(int dir_fd)
     if (keeper < 0 || lock_holder(lock_fd) != pid)
         return -1;
     return fd_take(&keeper);
+}
+
+/* Returns false if there is no keeper to be found. */
+static bool signal_keeper_and_wait(int dir_fd, int signal_number)
+{
+    AUTO_FD int keeper = keeper_find(dir_fd);
+    if (keeper < 0)
+        return false;
+    syscall(SYS_pidfd_send_signal, keeper, signal_number, NULL, 0);
+    poll(&(struct pollfd){keeper, POLLIN, 0}, 1, (int)KEEPER_PATIENCE);
+    return true;
+}
+
+int keeper_end(int dir_fd, struct err *e)
+{
+    int64_t began = clock_steady_ms();
+    while (flock(dir_fd, LOCK_EX | LOCK_NB) < 0) {
+        int64_t waited = clock_steady_ms() - began;
+        if (errno != EWOULDBLOCK || waited > TOTAL_PATIENCE)
+            return err_sys(e, "end the box's keeper");
+        if (!signal_keeper_and_wait(dir_fd, waited < KEEPER_PATIENCE ? SIGTERM : SIGKILL))
+            usleep(1000);
+    }
+    return 0;
 }

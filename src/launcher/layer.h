@@ -1,21 +1,31 @@
-/* layer.h: a box's one writable, size-limited directory, on the best storage that this host has. */
+/* layer.h: a box's one writable, size-limited directory, on the best storage that this host has.
+ * These are the steps of a start, in their order; all but layer_mount() are the keeper's. */
 #pragma once
 
-#include "launcher/host.h"
+#include "launcher/source.h"
 
 struct launch;
 
 struct layer {
     enum storage_kind kind;
-    /* For root, a detached mount. Rootless, the directory, or -1 for one in memory: a user can
-     * mount only from inside the box's namespaces. */
+    bool has_content;     /* it comes from a snapshot, or from an earlier run of the box */
+    struct source source; /* the snapshot, until it has been copied */
+    /* For root, a detached mount. Rootless, the directory; or, until the box is up, -1 for one in
+     * memory: a user can mount only from inside the box's namespaces. */
     int fd;
+    int handover[2];     /* on which that mount comes back */
+    uint64_t true_quota; /* in the pool, while a full box has more so that it can start */
 };
 
-/* Makes launch->layer or, to revive a box, finds it. If its files are stored under one range of
- * host ids, sets launch->first_id to that. */
+/* Chooses or finds the kind of storage, and drafts the copy of `source` if that is open. It changes
+ * nothing that a running box uses. */
+int layer_prepare(struct launch *launch, struct err *e);
+/* Makes launch->layer or, for a box that has run before, finds it. If its files are stored under
+ * one range of host ids, sets launch->first_id to that. */
 int layer_open(struct launch *launch, struct err *e);
 /* Gives root's layer to the box's ids: by a mapping where it can, so that a copy suits any box. */
-int layer_give_to_box(const struct launch *launch, struct err *e);
+int layer_give_to_box(struct launch *launch, struct err *e);
 /* In the box's namespaces: a detached mount of the layer, for the caller to close. */
 int layer_mount(const struct launch *launch, struct err *e);
+/* Once the box is up. */
+int layer_settle(struct launch *launch, struct err *e);

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/proctree.h"
 #include "launcher/machine.h"
+#include "launcher/quota.h"
 #include "wire/msg.h"
 
 #include <string.h>
@@ -21,7 +22,7 @@ int meter_init(struct meter *m, const struct launch *launch, const struct starte
     if (launch->layer.kind == STORAGE_DIRECTORY)
         disk_poll_init(&m->disk_poll, launch->layer.fd, box->guest, launch->spec.limits.disk);
     if (launch->layer.kind == STORAGE_POOL)
-        m->counters_fd = pool_open_counters(&launch->host->pool, launch->spec.id);
+        m->counters_fd = quota_open_counters(launch->layer.fd);
     if (launch->layer.kind == STORAGE_POOL && m->counters_fd < 0)
         return err_sys(e, "find the box's quota in /sys");
     return 0;
@@ -84,6 +85,10 @@ static bool read_quota(struct meter *m)
 {
     uint64_t written = 0, pending = 0, limit = m->launch->spec.limits.disk;
     file_read_u64(m->counters_fd, "referenced", &written);
+    /* What a snapshot has raised the quota by no longer counts. */
+    uint64_t quota = limit;
+    file_read_u64(m->counters_fd, "max_referenced", &quota);
+    written -= min_u64(written, quota - min_u64(quota, limit));
     file_read_u64(m->counters_fd, "rsv_data", &pending);
     m->now.disk = min_u64(written + pending, limit);
     file_read_u64(m->counters_fd, "rsv_meta_pertrans", &pending);

@@ -12,7 +12,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/btrfs.h>
-#include <linux/btrfs_tree.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -63,6 +62,12 @@ static uint64_t comfortable_size(uint64_t room)
     return room / 8 * 7 / MIB(1) * MIB(1);
 }
 
+static int sync_home(void)
+{
+    AUTO_FD int home = dir_open(AT_FDCWD, ".");
+    return home < 0 ? -1 : fsync(home);
+}
+
 static int make_file(struct err *e)
 {
     uint64_t size = comfortable_size(room_on_host());
@@ -80,7 +85,7 @@ static int make_file(struct err *e)
         status = err_sys(e, "make " POOL_DRAFT);
     else if (tool_run(mkfs, NULL, e) < 0)
         status = err_remedy(e, "Install btrfs-progs.");
-    else if (rename(POOL_DRAFT, POOL_FILE) < 0)
+    else if (rename(POOL_DRAFT, POOL_FILE) < 0 || sync_home() < 0)
         status = err_sys(e, "make " POOL_FILE);
     if (status < 0)
         unlink(POOL_DRAFT);
@@ -125,51 +130,30 @@ void pool_remove(struct pool *pool)
     rmdir(POOL_MOUNT);
 }
 
-static uint64_t volume_number(const struct pool *pool, const char *name)
-{
-    AUTO_FD int volume = dir_open(pool->fd, name);
-    struct btrfs_ioctl_ino_lookup_args lookup = {.objectid = BTRFS_FIRST_FREE_OBJECTID};
-    return volume < 0 || ioctl(volume, BTRFS_IOC_INO_LOOKUP, &lookup) < 0 ? 0 : lookup.treeid;
-}
-
-static int call_on_volume(const struct pool *pool, unsigned long request, const char *name)
+static int call_with_name(int dir_fd, unsigned long request, const char *name)
 {
     struct btrfs_ioctl_vol_args volume = {0};
     snprintf(volume.name, sizeof volume.name, "%s", name);
-    return ioctl(pool->fd, request, &volume);
+    return ioctl(dir_fd, request, &volume);
 }
 
-int pool_add_volume(const struct pool *pool, const char *name, uint64_t limit, struct err *e)
+int pool_add_volume(int dir_fd, const char *name)
 {
-    if (call_on_volume(pool, BTRFS_IOC_SUBVOL_CREATE, name) < 0)
-        return err_sys(e, "make the box's volume");
-    AUTO_FD int volume = dir_open(pool->fd, name);
-    struct btrfs_ioctl_qgroup_limit_args quota = {
-        .lim = {.flags = BTRFS_QGROUP_LIMIT_MAX_RFER, .max_rfer = limit},
-    };
-    if (volume < 0 || ioctl(volume, BTRFS_IOC_QGROUP_LIMIT, &quota) < 0)
-        return err_sys(e, "set the box's disk quota");
-    return 0;
+    return call_with_name(dir_fd, BTRFS_IOC_SUBVOL_CREATE, name);
 }
 
-int pool_remove_volume(const struct pool *pool, const char *name, struct err *e)
+int pool_clone_volume(int volume_fd, int dir_fd, const char *name, bool read_only)
 {
-    if (pool->fd >= 0 && call_on_volume(pool, BTRFS_IOC_SNAP_DESTROY, name) < 0 && errno != ENOENT)
-        return err_sys(e, "remove the box's volume");
-    return 0;
+    AUTO_FD int top = dir_open(volume_fd, ".");
+    struct btrfs_ioctl_vol_args_v2 clone = {.fd = top,
+                                            .flags = read_only ? BTRFS_SUBVOL_RDONLY : 0};
+    snprintf(clone.name, sizeof clone.name, "%s", name);
+    return top < 0 ? -1 : ioctl(dir_fd, BTRFS_IOC_SNAP_CREATE_V2, &clone);
 }
 
-int pool_open_counters(const struct pool *pool, const char *name)
+int pool_remove_volume(int dir_fd, const char *name)
 {
-    struct btrfs_ioctl_fs_info_args info = {0};
-    if (ioctl(pool->fd, BTRFS_IOC_FS_INFO, &info) < 0)
-        return -1;
-    AUTO_BUF struct buf path = {.max = 200};
-    buf_printf(&path, "/sys/fs/btrfs/");
-    for (size_t i = 0; i < sizeof info.fsid; i++)
-        buf_printf(&path, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", info.fsid[i]);
-    buf_printf(&path, "/qgroups/0_%" PRIu64, volume_number(pool, name));
-    return dir_open(AT_FDCWD, buf_str(&path));
+    return call_with_name(dir_fd, BTRFS_IOC_SNAP_DESTROY, name) < 0 && errno != ENOENT ? -1 : 0;
 }
 
 uint64_t pool_better_size(const struct pool *pool)
@@ -190,6 +174,6 @@ uint64_t pool_better_size(const struct pool *pool)
 void pool_resize(const struct pool *pool, uint64_t size)
 {
     AUTO_FREE char *bytes = mem_format("%" PRIu64, size);
-    if (call_on_volume(pool, BTRFS_IOC_RESIZE, bytes) < 0)
+    if (call_with_name(pool->fd, BTRFS_IOC_RESIZE, bytes) < 0)
         log_line("cannot resize the storage pool to %s bytes: %m", bytes);
 }

@@ -21,11 +21,14 @@ int pool_open(struct pool *pool, struct err *e);
 /* Discards it with all that it holds. */
 void pool_remove(struct pool *pool);
 
-int pool_add_volume(const struct pool *pool, const char *name, uint64_t limit, struct err *e);
+/* A volume is named in any directory of the pool, or given by a descriptor of its top. These return
+ * -1 and set errno on failure. */
+int pool_add_volume(int dir_fd, const char *name);
+/* A volume that shares all of another's data, written out or not, and is charged for none of it.
+ * The pool is committed to make it. */
+int pool_clone_volume(int volume_fd, int dir_fd, const char *name, bool read_only);
 /* One that does not exist is no failure. */
-int pool_remove_volume(const struct pool *pool, const char *name, struct err *e);
-/* The directory in /sys that counts this volume's bytes, or -1. */
-int pool_open_counters(const struct pool *pool, const char *name);
+int pool_remove_volume(int dir_fd, const char *name);
 
 /* If the disk beneath it filled, the pool would fail for every box at once, so it is kept smaller
  * than the room that is left there. Returns the size to change to, or 0 if it is fine. */

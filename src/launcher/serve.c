@@ -5,9 +5,10 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/packet.h"
-#include "launcher/destroy.h"
+#include "launcher/chores.h"
 #include "launcher/gate.h"
 #include "launcher/grants.h"
+#include "launcher/image_job.h"
 #include "launcher/keeper.h"
 #include "launcher/minters.h"
 #include "wire/msg.h"
@@ -64,13 +65,19 @@ static int start_box(const struct host *host, struct slice request, int link_fd,
 {
     static struct launch launch;
     launch = (struct launch){.host = host, .turn = boxes_started++};
-    const struct launch_spec *spec = &launch.spec;
-    if (launch_spec_get(request, &launch.spec, e) < 0)
+    struct launch_spec *spec = &launch.spec;
+    if (launch_spec_get(request, spec, e) < 0)
         return -1;
-    if (!spec->revive && mkdirat(host->boxes_fd, spec->id, 0700) < 0)
+    bool again = launch_spec_is_again(spec);
+    if (again || spec->origin == ORIGIN_FORK)
+        spec->grant_count = 0;
+    if (!again && mkdirat(host->boxes_fd, spec->id, 0700) < 0)
         return err_sys(e, "make the box's directory");
     AUTO_FD int dir_fd = dir_open(host->boxes_fd, spec->id);
-    if (dir_fd < 0 || flock(dir_fd, LOCK_EX | LOCK_NB) < 0)
+    if (dir_fd < 0 && errno == ENOENT)
+        return err_set(e, &ERR_BOX_ENDED, "the box's files are gone");
+    /* A keeper that takes over from another gets the lock once it has ended that one. */
+    if (dir_fd < 0 || ((!again || spec->revive) && flock(dir_fd, LOCK_EX | LOCK_NB) < 0))
         return err_sys(e, "take the box's directory");
     launch.dir_fd = dir_fd;
     if (grants_claim(spec, launch.grants, e) < 0)
@@ -88,39 +95,19 @@ static int start_box(const struct host *host, struct slice request, int link_fd,
     return keeper < 0 ? err_sys(e, "start the box's keeper") : 0;
 }
 
-static int adopt_box(const struct host *host, const char *id, int link_fd, struct err *e)
+static int pass_to_keeper(const struct host *host, const char *id, struct slice request,
+                          int link_fd, struct err *e)
 {
     AUTO_FD int dir_fd = dir_open(host->boxes_fd, id);
+    /* A keeper from before there were records takes any link for a new daemon's. */
+    if (msg_get_u64(request, LF_OP, 0) != LAUNCHER_ADOPT &&
+        (dir_fd < 0 || faccessat(dir_fd, RECORD_FILE, F_OK, 0) < 0))
+        return source_explain_no_record(host, id, e);
     AUTO_FD int keeper =
         dir_fd < 0 ? -1 : socket_connect(dir_fd, BOX_KEEPER_SOCKET, SOCK_SEQPACKET | SOCK_NONBLOCK);
     struct packet_fds link = {{link_fd}, 1};
-    if (keeper < 0 || packet_send(keeper, slice_str(id), &link) < 0)
+    if (keeper < 0 || packet_send(keeper, request, &link) < 0)
         return err_set(e, &ERR_BOX_ENDED, "the box's processes are gone");
-    return 0;
-}
-
-static int destroy_box(const struct host *host, const char *id, int link_fd, struct err *e)
-{
-    pid_t worker = fork();
-    if (worker == 0) {
-        serve_leave(host, &link_fd, 1);
-        serve_answer(link_fd, destroy(host, id, e) < 0 ? e : NULL);
-        _exit(0);
-    }
-    return worker < 0 ? err_sys(e, "start to remove the box") : 0;
-}
-
-static int list_boxes(const struct host *host, int link_fd, struct err *e)
-{
-    AUTO_BUF struct buf m = {.max = LAUNCHER_MAX_MESSAGE};
-    AUTO_DIR DIR *boxes = dir_list(host->boxes_fd);
-    if (!boxes)
-        return err_sys(e, "list the boxes");
-    msg_put_u64(&m, LF_OP, 0);
-    for (const char *name; (name = dir_next(boxes));)
-        if (box_id_is_valid(name))
-            msg_put_str(&m, LF_BOX, name);
-    packet_send(link_fd, buf_slice(&m), NULL);
     return 0;
 }
 
@@ -138,8 +125,13 @@ static int send_manifest(const struct host *host, int link_fd, struct err *e)
 static int dispatch(const struct host *host, struct slice request, int link_fd, struct err *e)
 {
     uint64_t op = msg_get_u64(request, LF_OP, 0);
-    if (op == LAUNCHER_LIST)
-        return list_boxes(host, link_fd, e);
+    if (op == LAUNCHER_DESTROY || op == LAUNCHER_LIST || op == LAUNCHER_SNAPSHOT ||
+        op == LAUNCHER_FORGET || op == LAUNCHER_SNAPSHOTS)
+        return chores_start(host, request, link_fd, e);
+    if (op == LAUNCHER_IMAGE_JOB) {
+        image_job_start(host, request, link_fd);
+        return 0;
+    }
     if (op == LAUNCHER_MANIFEST)
         return send_manifest(host, link_fd, e);
     if (op == LAUNCHER_GATE) {
@@ -153,9 +145,8 @@ static int dispatch(const struct host *host, struct slice request, int link_fd, 
     case LAUNCHER_START:
         return start_box(host, request, link_fd, e);
     case LAUNCHER_ADOPT:
-        return adopt_box(host, id, link_fd, e);
-    case LAUNCHER_DESTROY:
-        return destroy_box(host, id, link_fd, e);
+    case LAUNCHER_PAUSE:
+        return pass_to_keeper(host, id, request, link_fd, e);
     case LAUNCHER_MINT:
     case LAUNCHER_RETIRE:
         return minters_forward(host, request, link_fd, e);

@@ -25,6 +25,11 @@ const char *storage_kind_name(enum storage_kind kind)
     return (size_t)kind < ARRAY_LEN(names) ? names[kind] : "unknown";
 }
 
+bool launch_spec_is_again(const struct launch_spec *spec)
+{
+    return spec->revive || spec->origin == ORIGIN_OWN || spec->origin == ORIGIN_ROLLBACK;
+}
+
 static int check_size(const char *what, uint64_t value, uint64_t least, uint64_t most,
                       struct err *e)
 {
@@ -103,6 +108,10 @@ int launch_spec_check(const struct launch_spec *spec, struct err *e)
         spec->origin > ORIGIN_ROLLBACK ||
         (has_snapshot ? !box_id_is_valid(spec->snapshot) : *spec->snapshot != '\0'))
         return err_set(e, &ERR_INVALID, "the box's image or snapshot is malformed");
+    if (spec->persistent && spec->limits.disk_in_memory) {
+        err_set(e, &ERR_INVALID, "a disk in memory cannot be persistent");
+        return err_remedy(e, "Leave out --persistent or --disk-in-memory.");
+    }
     for (size_t i = 0; i < spec->grant_count; i++)
         if (check_grant(spec, i, e) < 0)
             return -1;

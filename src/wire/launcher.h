@@ -38,10 +38,10 @@ enum launcher_op {
     LAUNCHER_START,   /* a launch_spec. The new keeper sends READY, and keeps the link. */
     LAUNCHER_ADOPT,   /* BOX. Its keeper sends READY, and keeps the link. */
     LAUNCHER_DESTROY, /* BOX. Answered when nothing of it is left. */
-    LAUNCHER_LIST,    /* Answer: BOX, repeated, for all that has been started and not destroyed. */
+    LAUNCHER_LIST,    /* Answers until the link closes: BOX, repeated, for all not destroyed. */
 
     /* Between hutchd and a keeper, on the link. It closes when the box has died. */
-    KEEPER_READY,     /* ROOTLESS STORAGE HAS_* and the control and door channels */
+    KEEPER_READY,     /* ROOTLESS STORAGE PAUSED HAS_* and the control and door channels */
     KEEPER_RENEW,     /* DEADLINE */
     KEEPER_SAMPLE,    /* [THOROUGH]. Answered by USAGE with ASKED. */
     KEEPER_USAGE,     /* the usage fields that can be measured; also sent unasked, on a change */
@@ -61,25 +61,33 @@ enum launcher_op {
     /* From hutchd, with a link: BOX HANDLE. Runs the command; the first call binds the handle to
      * the box, which need not have started yet, and it then outlives client and launcher. Answer:
      * VALUE LIFETIME. Each value is revoked when its lifetime is over or, with or without a daemon,
-     * when the box has ended. Any answer may have REVOKED: how many were, since the last answer. */
+     * when the box has ended. Any answer may have REVOKED: how many were, since the last answer.
+     * With COPY_OF, another handle, that one's command is first copied to HANDLE, for a fork. With
+     * PERSISTENT, it waits for the box's next keeper for as long as the box's directory is there.
+     */
     LAUNCHER_MINT,
     /* The same fields. Revokes what is outstanding and ends the handle, if it has not ended. An
      * error means that some value was not revoked. */
     LAUNCHER_RETIRE,
 
     /* From hutchd, with a link. */
-    /* BOX SNAPSHOT. Keeps the writable layer of a box, living or dead, as it is at one moment, with
-     * its image and its grants. Answer: STORAGE [USED_DISK]. A failure leaves nothing behind. */
+    /* BOX SNAPSHOT [FLEETING]. Keeps the writable layer of a box, living or dead, as it is at one
+     * moment, with its image and its grants; durably, unless FLEETING. Answer: STORAGE USED_DISK.
+     * An error leaves nothing behind, but if the link just closes, FORGET must follow. */
     LAUNCHER_SNAPSHOT,
     /* SNAPSHOT. Boxes that were made from it live on. One that does not exist is no failure. */
     LAUNCHER_FORGET,
-    /* Answer: SNAPSHOT, repeated. */
+    /* Answers until the link closes: SNAPSHOT, repeated, whole or not. */
     LAUNCHER_SNAPSHOTS,
     /* BOX PAUSED. Answered once every process has stopped, or may run again. */
     LAUNCHER_PAUSE,
     /* JOB [BOX | SNAPSHOT]. The link is a stream socket, and becomes a new image helper's, as
      * image.h describes. No answer. */
     LAUNCHER_IMAGE_JOB,
+
+    /* From a worker of the launcher's, on a keeper's socket. The box is frozen from the answer
+     * until the connection closes. The answer carries its layer if that is in memory. */
+    KEEPER_HOLD,
 };
 
 enum launcher_field {
@@ -136,6 +144,8 @@ enum launcher_field {
     LF_JOB, /* enum image_job */
     LF_SCRATCH,
     LF_HIDDEN,
+    LF_FLEETING,
+    LF_COPY_OF,
 };
 
 enum storage_kind { STORAGE_POOL, STORAGE_IMAGE, STORAGE_DIRECTORY, STORAGE_MEMORY };
@@ -165,7 +175,8 @@ enum launch_origin {
     ORIGIN_EMPTY,
     ORIGIN_SNAPSHOT, /* a copy of `snapshot`, with the spec's grants alone */
     ORIGIN_FORK,     /* the same, with the grants of the box that it was taken of instead */
-    /* These two start a box again that has died, with its own grants and a new keeper. */
+    /* These two start a box again, with its own grants and a new keeper. If it still lives, its
+     * processes are ended once all is ready; after an earlier failure they run on. */
     ORIGIN_OWN,
     ORIGIN_ROLLBACK, /* a copy of `snapshot` replaces its layer, in one step */
 };
@@ -187,6 +198,8 @@ struct launch_spec {
 bool box_id_is_valid(const char *id);
 bool tree_id_is_valid(const char *id);
 const char *storage_kind_name(enum storage_kind kind);
+/* Whether the box has run before, and so has files already. */
+bool launch_spec_is_again(const struct launch_spec *spec);
 /* The ranges and rules that a box must meet. The daemon asks first; the launcher asks again. */
 int launch_spec_check(const struct launch_spec *spec, struct err *e);
 void launch_spec_put(struct buf *m, const struct launch_spec *spec);

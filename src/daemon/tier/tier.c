@@ -25,6 +25,12 @@ void tiers_sweep(bool (*is_known)(const char *id))
         TIERS[i]->sweep(is_known);
 }
 
+void tiers_sweep_snapshots(bool (*is_known)(const char *id))
+{
+    for (size_t i = 0; i < ARRAY_LEN(TIERS); i++)
+        TIERS[i]->sweep_snapshots(is_known);
+}
+
 void tiers_init(int launcher_fd)
 {
     launcher_init(launcher_fd);

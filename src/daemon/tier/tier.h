@@ -40,7 +40,7 @@ struct machine {
 struct chore {
     int outcome; /* 1, or -1 with `failure` */
     struct err failure;
-    json_t *facts; /* of a snapshot: {storage, size?} */
+    json_t *facts; /* of a snapshot: {storage, size} */
 };
 
 struct tier {
@@ -62,7 +62,9 @@ struct tier {
     void (*sweep)(bool (*is_known)(const char *id));
 
     bool keeps_processes; /* in a snapshot */
-    struct chore *(*snapshot)(struct machine *machine, const char *id, struct task *owner);
+    /* The box stands still meanwhile. One that is not durable may be torn by a power cut. */
+    struct chore *(*snapshot)(struct machine *machine, const char *id, bool durable,
+                              struct task *owner);
     struct chore *(*remove_snapshot)(const char *id, struct task *owner);
     struct chore *(*set_paused)(struct machine *machine, bool paused, struct task *owner);
     /* Only lets go of the handle: the work goes on. */
@@ -73,5 +75,6 @@ struct tier {
 /* By a tier's name, or "strongest". */
 const struct tier *tier_find(const char *name, struct err *e);
 void tiers_sweep(bool (*is_known)(const char *id));
+void tiers_sweep_snapshots(bool (*is_known)(const char *id));
 /* Takes the launcher's socket. When the launcher goes, so does the daemon. */
 void tiers_init(int launcher_fd);

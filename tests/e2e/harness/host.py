@@ -124,6 +124,6 @@ def own_v1_cgroups() -> list[Path]:
     found = []
     for line in read("/proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
-        if {"memory", "pids", "cpu", "cpuacct"} & set(controllers.split(",")):
+        if {"memory", "pids", "cpu", "cpuacct", "freezer"} & set(controllers.split(",")):
             found.append(CGROUP_ROOT / controllers / path.lstrip("/"))
     return found

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "daemon/tier/container/chores.h"
 #include "daemon/tier/launcher.h"
 #include "wire/msg.h"
 
@@ -65,6 +66,7 @@ static void hear_ready(struct machine *machine, struct slice m, struct packet_fd
     machine->control_fd = fd_take(&channels->fd[0]);
     machine->door_fd = fd_take(&channels->fd[1]);
     machine->state = MACHINE_RUNNING;
+    machine->paused = msg_get_u64(m, LF_PAUSED, 0);
     read_usage(m, &machine->usage);
 }
 
@@ -227,6 +229,7 @@ static void container_destroy(struct machine *machine)
 static void container_release(struct machine *machine)
 {
     struct container *c = (struct container *)machine;
+    chore_forget_machine(machine);
     link_close(&c->keeper);
     link_close(&c->removal);
     task_drop(&c->task);
@@ -236,37 +239,15 @@ static void container_release(struct machine *machine)
     free(c);
 }
 
-static struct {
-    struct task task;
-    struct link listing;
-    bool (*is_known)(const char *id);
-} sweep = {.listing.fd = -1};
-
-static void sweep_step(void *unused)
+static struct chore *container_snapshot(struct machine *machine, const char *id, bool durable,
+                                        struct task *owner)
 {
-    (void)unused;
-    struct slice m = {0};
-    if (link_receive(&sweep.listing, &m, NULL) == 0)
-        return;
-    for (struct slice value; msg_next(&m, LF_BOX, &value);) {
-        char id[BOX_ID_SIZE];
-        struct err e;
-        struct link unheard = {.fd = -1};
-        if (slice_to_str(value, id, sizeof id) && !sweep.is_known(id) &&
-            ask_about(id, LAUNCHER_DESTROY, &unheard, NULL, &e) < 0)
-            log_line("cannot remove box %s: %s", id, e.cause);
-        link_close(&unheard);
-    }
-    link_close(&sweep.listing);
+    return chore_snapshot(((struct container *)machine)->id, id, durable, owner);
 }
 
-static void container_sweep(bool (*is_known)(const char *id))
+static struct chore *container_set_paused(struct machine *machine, bool paused, struct task *owner)
 {
-    struct err e;
-    sweep.is_known = is_known;
-    task_init(&sweep.task, sweep_step, NULL);
-    if (link_open(&sweep.listing, LAUNCHER_LIST, slice_str(""), &sweep.task, &e) < 0)
-        log_line("%s", e.cause);
+    return chore_set_paused(machine, ((struct container *)machine)->id, paused, owner);
 }
 
 const struct tier TIER_CONTAINER = {
@@ -278,5 +259,10 @@ const struct tier TIER_CONTAINER = {
     .kill_tree = container_kill_tree,
     .destroy = container_destroy,
     .release = container_release,
-    .sweep = container_sweep,
+    .sweep = chore_sweep_boxes,
+    .snapshot = container_snapshot,
+    .remove_snapshot = chore_remove_snapshot,
+    .set_paused = container_set_paused,
+    .release_chore = chore_release,
+    .sweep_snapshots = chore_sweep_snapshots,
 };

@@ -1,0 +1,187 @@
+#include "daemon/tier/container/chores.h"
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "daemon/tier/launcher.h"
+#include "wire/msg.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+struct request {
+    struct chore chore; /* first, so that either pointer is the other */
+    struct task task, *owner;
+    struct link link;
+    enum launcher_op op;
+    char snapshot[SNAPSHOT_ID_SIZE];
+    bool undoing;            /* a snapshot whose worker died is being removed */
+    struct machine *machine; /* of a pause, until it is released */
+    bool paused;
+    LIST_ENTRY(request) entry;
+};
+
+static LIST_HEAD(, request) requests;
+
+static int ask_about(uint8_t tag, const char *id, enum launcher_op op, struct link *link,
+                     struct task *task, struct err *e)
+{
+    AUTO_BUF struct buf fields = {.max = 64};
+    msg_put_str(&fields, tag, id);
+    return link_open(link, op, buf_slice(&fields), task, e);
+}
+
+static void finish(struct request *r, int outcome)
+{
+    link_close(&r->link);
+    r->chore.outcome = outcome;
+    if (r->owner)
+        task_wake(r->owner);
+}
+
+static void hear_silence(struct request *r)
+{
+    if (r->op != LAUNCHER_SNAPSHOT) {
+        err_set(&r->chore.failure, r->op == LAUNCHER_PAUSE ? &ERR_BOX_ENDED : &ERR_INTERNAL,
+                r->op == LAUNCHER_PAUSE ? "the box's processes are gone"
+                                        : "the launcher did not answer");
+        finish(r, -1);
+        return;
+    }
+    err_set(&r->chore.failure, &ERR_INTERNAL, "the process that was making the snapshot died");
+    err_remedy(&r->chore.failure, "The box is as it was: try again.");
+    r->undoing = true;
+    if (ask_about(LF_SNAPSHOT, r->snapshot, LAUNCHER_FORGET, &r->link, &r->task, &(struct err){0}) <
+        0)
+        finish(r, -1);
+}
+
+static void request_step(void *context)
+{
+    struct request *r = context;
+    struct slice m = {0};
+    int heard = r->chore.outcome ? 0 : link_receive(&r->link, &m, NULL);
+    if (heard == 0)
+        return;
+    if (r->undoing || msg_get_err(m, &r->chore.failure) < 0) {
+        finish(r, -1);
+    } else if (heard < 0) {
+        hear_silence(r);
+    } else {
+        if (r->op == LAUNCHER_SNAPSHOT)
+            r->chore.facts =
+                json_pack("{s:s,s:I}", "storage",
+                          storage_kind_name((enum storage_kind)msg_get_u64(m, LF_STORAGE, 0)),
+                          "size", (json_int_t)msg_get_u64(m, LF_USED_DISK, 0));
+        if (r->machine)
+            r->machine->paused = r->paused;
+        finish(r, 1);
+    }
+}
+
+static struct request *request_new(enum launcher_op op, struct buf *fields, const char *snapshot,
+                                   struct task *owner)
+{
+    struct request *r = mem_zalloc(sizeof *r);
+    *r = (struct request){.owner = owner, .link.fd = -1, .op = op};
+    snprintf(r->snapshot, sizeof r->snapshot, "%s", snapshot);
+    msg_put_str(fields, LF_SNAPSHOT, snapshot);
+    LIST_INSERT_HEAD(&requests, r, entry);
+    task_init(&r->task, request_step, r);
+    if (link_open(&r->link, op, buf_slice(fields), &r->task, &r->chore.failure) < 0)
+        finish(r, -1);
+    return r;
+}
+
+struct chore *chore_snapshot(const char *box, const char *id, bool durable, struct task *owner)
+{
+    AUTO_BUF struct buf fields = {.max = 128};
+    msg_put_str(&fields, LF_BOX, box);
+    msg_put_u64(&fields, LF_FLEETING, !durable);
+    return &request_new(LAUNCHER_SNAPSHOT, &fields, id, owner)->chore;
+}
+
+struct chore *chore_remove_snapshot(const char *id, struct task *owner)
+{
+    AUTO_BUF struct buf fields = {.max = 128};
+    return &request_new(LAUNCHER_FORGET, &fields, id, owner)->chore;
+}
+
+struct chore *chore_set_paused(struct machine *machine, const char *box, bool paused,
+                               struct task *owner)
+{
+    AUTO_BUF struct buf fields = {.max = 128};
+    msg_put_str(&fields, LF_BOX, box);
+    msg_put_u64(&fields, LF_PAUSED, paused);
+    struct request *r = request_new(LAUNCHER_PAUSE, &fields, "", owner);
+    r->machine = machine;
+    r->paused = paused;
+    return &r->chore;
+}
+
+void chore_forget_machine(const struct machine *machine)
+{
+    for (struct request *r = LIST_FIRST(&requests); r; r = LIST_NEXT(r, entry))
+        if (r->machine == machine)
+            r->machine = NULL;
+}
+
+void chore_release(struct chore *chore)
+{
+    struct request *r = (struct request *)chore;
+    if (!r)
+        return;
+    LIST_REMOVE(r, entry);
+    link_close(&r->link);
+    task_drop(&r->task);
+    json_decref(chore->facts);
+    free(r);
+}
+
+struct sweep {
+    enum launcher_op list, remove;
+    uint8_t tag;
+    struct task task;
+    struct link listing;
+    bool (*is_known)(const char *id);
+};
+
+static void sweep_step(void *context)
+{
+    struct sweep *sweep = context;
+    for (struct slice m; link_receive(&sweep->listing, &m, NULL) > 0;) {
+        for (struct slice value; msg_next(&m, sweep->tag, &value);) {
+            char id[BOX_ID_SIZE];
+            struct err e;
+            struct link unheard = {.fd = -1};
+            if (slice_to_str(value, id, sizeof id) && !sweep->is_known(id) &&
+                ask_about(sweep->tag, id, sweep->remove, &unheard, NULL, &e) < 0)
+                log_line("cannot remove what is left of %s: %s", id, e.cause);
+            link_close(&unheard);
+        }
+    }
+}
+
+static void sweep_start(struct sweep *sweep, bool (*is_known)(const char *id))
+{
+    struct err e;
+    if (!sweep->is_known)
+        task_init(&sweep->task, sweep_step, sweep);
+    sweep->is_known = is_known;
+    link_close(&sweep->listing);
+    if (link_open(&sweep->listing, sweep->list, slice_str(""), &sweep->task, &e) < 0)
+        log_line("%s", e.cause);
+}
+
+void chore_sweep_boxes(bool (*is_known)(const char *id))
+{
+    static struct sweep sweep = {LAUNCHER_LIST, LAUNCHER_DESTROY, LF_BOX, .listing.fd = -1};
+    sweep_start(&sweep, is_known);
+}
+
+void chore_sweep_snapshots(bool (*is_known)(const char *id))
+{
+    static struct sweep sweep = {LAUNCHER_SNAPSHOTS, LAUNCHER_FORGET, LF_SNAPSHOT,
+                                 .listing.fd = -1};
+    sweep_start(&sweep, is_known);
+}
