@@ -39,3 +39,8 @@ int caps_survive_id_changes(void)
 {
     return prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0);
 }
+
+int caps_follow_id_changes(void)
+{
+    return prctl(PR_SET_SECUREBITS, 0, 0, 0, 0);
+}

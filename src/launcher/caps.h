@@ -12,3 +12,5 @@ bool caps_has(int capability);
 int caps_keep_only(uint64_t kept);
 /* Lets root change its ids without losing its capabilities. */
 int caps_survive_id_changes(void);
+/* Undoes that. */
+int caps_follow_id_changes(void);

@@ -53,15 +53,18 @@ static int set_resource_limits(const struct launch *launch, struct err *e)
 }
 
 /* Root has built everything from outside the user namespace, so the other namespaces and their
- * mounts belong to the host, and no capability inside the box applies to them. */
+ * mounts belong to the host, and no capability inside the box applies to them. Rootless,
+ * they are the box's, and it keeps none of the capabilities that would apply. */
 static int give_up_rights(const struct launch *launch, struct err *e)
 {
-    bool privileged = launch->host->privileged;
-    if (privileged && (setgroups(0, NULL) < 0 || setns(launch->userns_fd, CLONE_NEWUSER) < 0 ||
-                       setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0))
-        return err_sys(e, "enter the box's user namespace");
+    bool has_root = launch->ids != IDS_SINGLE;
+    if (has_root && (setgroups(0, NULL) < 0 ||
+                     (launch->ids == IDS_RANGE ? setns(launch->userns_fd, CLONE_NEWUSER)
+                                               : caps_follow_id_changes()) < 0 ||
+                     setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0))
+        return err_sys(e, "become the box's root");
     /* A change of ids clears the death signal, so it comes last. */
-    if (caps_keep_only(privileged ? BOX_ROOT_CAPS : 0) < 0 ||
+    if (caps_keep_only(has_root ? BOX_ROOT_CAPS : 0) < 0 ||
         prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
         return err_sys(e, "drop capabilities");
     bool writes_to_host = false;
@@ -74,10 +77,13 @@ static int take_identity(const struct launch *launch, struct err *e)
 {
     if (cgroup_enter(&launch->cgroup, e) < 0)
         return -1;
-    if (launch->host->privileged) {
+    if (launch->ids == IDS_RANGE) {
         /* An overlay writes to its upper layer as whoever mounted it. */
         setfsgid(launch->first_id);
         setfsuid(launch->first_id);
+    } else if (launch->ids == IDS_SUBORDINATE) {
+        if (caps_survive_id_changes() < 0)
+            return ids_explain_refusal(e, "keep capabilities in the box's user namespace");
     } else if (ids_map_self(launch->host->uid, launch->host->gid, e) < 0) {
         return -1;
     }

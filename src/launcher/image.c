@@ -72,6 +72,11 @@ static const struct {
     {&GUEST_RUNTIME_DIR[1], 0755},
 };
 
+bool image_is_on_host(const struct launch_image *image)
+{
+    return !*image->tree || image->on_host;
+}
+
 bool image_shows_host_path(const char *path)
 {
     for (size_t i = 0; i < IMAGE_HOST_DIR_COUNT; i++)

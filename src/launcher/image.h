@@ -18,4 +18,6 @@ struct image {
 int image_prepare(const struct host *host, struct image *out, struct err *e);
 /* Only while no box exists. */
 void image_remove_outdated(const struct host *host);
+/* Whether the `host` image lies at the bottom. */
+bool image_is_on_host(const struct launch_image *image);
 bool image_shows_host_path(const char *path);

@@ -47,12 +47,13 @@ static int mount_dev(const struct launch *launch)
         mem_format("mode=1777,size=%" PRIu64 ",nr_inodes=%" PRIu64, size, size / KIB(8));
     AUTO_BUF struct buf pts = {.max = 100};
     buf_printf(&pts, "newinstance,ptmxmode=666,mode=620,max=%d", TERMINALS_PER_BOX);
-    if (launch->host->privileged)
+    if (launch->ids != IDS_SINGLE)
         buf_printf(&pts, ",gid=%u", launch->first_id + TTY_GID);
-    if (mount_bind("dev", STAGE_ROOT "/dev", MOUNT_ATTR_RDONLY) < 0 ||
-        mount_new("devpts", STAGE_ROOT "/dev/pts", MS_NOEXEC, buf_str(&pts)) < 0)
+    if (mount_bind("dev", "dev", MOUNT_ATTR_RDONLY) < 0 ||
+        mount_new("devpts", "dev/pts", MS_NOEXEC, buf_str(&pts)) < 0 ||
+        mount_new("tmpfs", "dev/shm", MS_NODEV, shm) < 0)
         return -1;
-    return mount_new("tmpfs", STAGE_ROOT "/dev/shm", MS_NODEV, shm);
+    return rootfs_move_in("dev", "dev");
 }
 
 /* Runtimes such as Java's and Go's size themselves by their own cgroup's files. */
@@ -76,12 +77,13 @@ static int mount_sys(const struct launch *launch)
     if (cpu < 0 || cgroups < 0 || machine_describe_cpus(cpu, &launch->cpus) < 0 ||
         show_cgroups(&launch->cgroup) < 0)
         return -1;
-    return mount_bind("sys", STAGE_ROOT "/sys", MOUNT_READ_ONLY);
+    AUTO_FD int sys = mount_clone(AT_FDCWD, "sys", true);
+    return sys < 0 || mount_restrict(sys, MOUNT_READ_ONLY) < 0 ? -1 : rootfs_attach(sys, "sys");
 }
 
 static int cover_in_proc(const char *source, const char *name)
 {
-    AUTO_FREE char *target = mem_format(STAGE_ROOT "/proc/%s", name);
+    AUTO_FREE char *target = mem_format("proc/%s", name);
     if (access(target, F_OK) < 0 && errno == ENOENT)
         return 0;
     return mount_bind(source ? source : target, target, MOUNT_READ_ONLY | MOUNT_ATTR_NOEXEC);
@@ -94,7 +96,7 @@ static int cover_proc(const struct launch *launch)
     AUTO_BUF struct buf cpuinfo = {.max = MIB(8)};
     machine_put_cpuinfo(&cpuinfo, buf_slice(&launch->host->cpuinfo), &launch->cpus);
     /* This setting belongs to the box's network namespace: its user may listen on any port. */
-    if (file_write(AT_FDCWD, STAGE_ROOT "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0") < 0 ||
+    if (file_write(AT_FDCWD, "proc/sys/net/ipv4/ip_unprivileged_port_start", "0") < 0 ||
         file_create(AT_FDCWD, "nothing", 0444, slice_str("")) < 0 ||
         file_create(AT_FDCWD, "cpuinfo", 0444, buf_slice(&cpuinfo)) < 0)
         return -1;
@@ -104,7 +106,7 @@ static int cover_proc(const struct launch *launch)
     AUTO_FD int meminfo = open("meminfo", O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
     if (meminfo < 0 || machine_write_meminfo(meminfo, launch->spec.limits.memory, 0, 0) < 0 ||
         cover_in_proc("meminfo", "meminfo") < 0 || cover_in_proc("cpuinfo", "cpuinfo") < 0 ||
-        cover_in_proc(NULL, "sys") < 0)
+        cover_in_proc(NULL, "sys") < 0 || rootfs_move_in("proc", "proc") < 0)
         return -1;
     return fd_take(&meminfo);
 }
@@ -115,8 +117,8 @@ int kernel_dirs_mount(const struct launch *launch, struct err *e)
         return ids_explain_refusal(e, "mount /dev");
     if (mount_sys(launch) < 0)
         return ids_explain_refusal(e, "mount /sys");
-    int meminfo_fd = mount_new("proc", STAGE_ROOT "/proc", MS_NODEV | MS_NOEXEC, NULL) < 0
-                         ? -1
-                         : cover_proc(launch);
+    bool mounted =
+        mkdir("proc", 0755) == 0 && mount_new("proc", "proc", MS_NODEV | MS_NOEXEC, NULL) == 0;
+    int meminfo_fd = mounted ? cover_proc(launch) : -1;
     return meminfo_fd < 0 ? ids_explain_refusal(e, "mount /proc") : meminfo_fd;
 }

@@ -5,6 +5,7 @@
 #include "launcher/cgroup.h"
 #include "launcher/grants.h"
 #include "launcher/host.h"
+#include "launcher/ids.h"
 #include "launcher/image.h"
 #include "launcher/layer.h"
 
@@ -17,8 +18,9 @@ struct launch {
     int dir_fd;
     unsigned turn; /* spreads boxes over the CPUs */
 
-    uid_t first_id; /* the host id of the box's root; root's boxes only, like the next */
-    int userns_fd;
+    enum ids_mapping ids;
+    uid_t first_id; /* the id of the box's root where the box is built; 0 unless IDS_RANGE */
+    int userns_fd;  /* not with IDS_SINGLE */
     struct cgroup cgroup;
     struct layer layer;
     struct image image;

@@ -10,143 +10,182 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/fsuid.h>
 #include <unistd.h>
 
-#define STAGE_IMAGE "image"
-#define STAGE_EMPTY "empty"
-#define DPKG_DIR "/var/lib/dpkg"
+#define STAGE_SKELETON "skeleton"
+#define STAGE_TREE "tree"
+#define UPPER_ROOT STAGE_LAYER "/" LAYER_ROOT
 
-static int attach_on_stage(int mount_fd, const char *name)
-{
-    return mkdir(name, 0755) < 0 ? -1 : mount_attach(mount_fd, AT_FDCWD, name);
-}
+struct build {
+    const struct launch *launch;
+    int image_fd; /* the skeleton and the runtime */
+    int tree_fd;  /* or -1 */
+};
 
 int rootfs_read_only_view(int mount_fd, const char *name)
 {
-    /* Without an upper layer, an overlay wants two lower ones. */
     AUTO_FREE char *options = mem_format("lowerdir=%s:" STAGE_EMPTY, name);
-    if (attach_on_stage(mount_fd, name) < 0)
+    if (stage_attach(mount_fd, name) < 0)
         return -1;
     AUTO_FD int view = mount_detached("overlay", options);
     return view < 0 || mount_restrict(view, MOUNT_READ_ONLY) < 0 ? -1 : fd_take(&view);
 }
 
-/* Puts the layer's directory `name` over the stage's directory `lower`, and shows it at target. */
-static int mount_writable(const struct launch *launch, const char *lower, const char *name,
+/* Root's lower layers must show the box's ids, or it could change nothing in them. */
+static int show_lower(const struct launch *launch, int dir_fd, const char *name)
+{
+    return stage_show(dir_fd, name, launch->host->privileged ? launch->userns_fd : -1);
+}
+
+static int mount_writable(const struct launch *launch, const char *lowers, const char *name,
                           const char *target)
 {
-    AUTO_FREE char *upper = mem_format(STAGE_LAYER "/%s", name);
-    AUTO_FREE char *work = mem_format(STAGE_LAYER "/%s.work", name);
-    if (mkdir(upper, 0755) < 0 || mkdir(work, 0700) < 0)
-        return -1;
-    /* Without `volatile`, unmounting would wait for every other box's writes. */
-    AUTO_FREE char *options =
-        mem_format("lowerdir=%s,upperdir=%s,workdir=%s,volatile,%s", lower, upper, work,
-                   launch->host->privileged ? "redirect_dir=on" : "userxattr");
-    return mount_new("overlay", target, MS_NODEV, options);
+    return overlay_writable(lowers, name, target, launch->host->privileged,
+                            launch->spec.persistent);
 }
 
-/* Root's lower layers must show the box's ids, or it could change nothing in them. */
-static int clone_as_lower(const struct launch *launch, int dir_fd, const char *path)
+static bool layer_has_changes_in(const char *name)
 {
-    AUTO_FD int fd = mount_clone(dir_fd, path, false);
-    if (fd < 0 || (launch->host->privileged && mount_map_ids(fd, launch->userns_fd) < 0))
-        return -1;
-    return fd_take(&fd);
+    AUTO_FREE char *path = mem_format(STAGE_LAYER "/%s", name);
+    AUTO_FD int fd = dir_open(AT_FDCWD, path);
+    AUTO_DIR DIR *listing = fd < 0 ? NULL : dir_list(fd);
+    return listing && dir_next(listing);
 }
 
-/* Where the kernel or the disk cannot do an overlay, the box gets a copy of the small skeleton. */
-static int mount_skeleton(const struct launch *launch, int image_fd, struct err *e)
+static int overlay_root(const struct build *b)
 {
-    AUTO_FD int lower = clone_as_lower(launch, image_fd, IMAGE_ROOT);
-    bool has_lower = lower >= 0 && attach_on_stage(lower, STAGE_IMAGE) == 0;
-    if (launch->spec.revive) {
-        /* Read-only, since its disk may be full. */
-        if (has_lower && mount_new("overlay", STAGE_ROOT, MS_NODEV | MS_RDONLY,
-                                   "lowerdir=" STAGE_LAYER "/root:" STAGE_IMAGE) == 0)
-            return 0;
-    } else {
-        if (has_lower && mount_writable(launch, STAGE_IMAGE, "root", STAGE_ROOT) == 0)
-            return 0;
-        struct copy_options whole = {.mode_mask = 01777};
-        if (copy_entry(image_fd, IMAGE_ROOT, AT_FDCWD, STAGE_LAYER "/root", &whole) < 0)
-            return err_file(e, "copy the image to the box's disk");
+    const struct launch *launch = b->launch;
+    bool has_tree = b->tree_fd >= 0, has_skeleton = image_is_on_host(&launch->spec.image);
+    AUTO_FD int skeleton = has_skeleton ? dir_open(b->image_fd, IMAGE_ROOT) : -1;
+    if ((has_tree && show_lower(launch, b->tree_fd, STAGE_TREE) < 0) ||
+        (has_skeleton && show_lower(launch, skeleton, STAGE_SKELETON) < 0))
+        return -1;
+    const char *lowers = !has_tree      ? STAGE_SKELETON
+                         : has_skeleton ? STAGE_TREE ":" STAGE_SKELETON
+                                        : STAGE_TREE;
+    if (!launch->spec.revive)
+        return mount_writable(launch, lowers, LAYER_ROOT, STAGE_ROOT);
+    /* Read-only, since its disk may be full. */
+    AUTO_FREE char *all = mem_format(UPPER_ROOT ":%s", lowers);
+    AUTO_FD int view = overlay_read_only(all, launch->host->privileged);
+    return view < 0 ? -1 : mount_attach(view, AT_FDCWD, STAGE_ROOT);
+}
+
+/* Where the kernel or the disk cannot do an overlay, a box gets a copy of the small skeleton. */
+static int copy_skeleton(const struct build *b, struct err *e)
+{
+    int refusal = errno;
+    if (b->tree_fd >= 0 || refusal == ENOSPC || refusal == EDQUOT ||
+        layer_has_changes_in(LAYER_ROOT)) {
+        errno = refusal;
+        return overlay_refuse(e);
     }
-    if (mount_bind(STAGE_LAYER "/root", STAGE_ROOT, MOUNT_SAFE) < 0)
+    struct copy_options whole = {.mode_mask = 01777};
+    if (copy_entry(b->image_fd, IMAGE_ROOT, AT_FDCWD, UPPER_ROOT, &whole) < 0 ||
+        file_create(AT_FDCWD, STAGE_LAYER "/" LAYER_WHOLE, 0644, slice_str("")) < 0)
+        return err_file(e, "copy the image to the box's disk");
+    return 0;
+}
+
+static int mount_root(const struct build *b, struct err *e)
+{
+    if (access(STAGE_LAYER "/" LAYER_WHOLE, F_OK) < 0) {
+        if (overlay_root(b) == 0)
+            return 0;
+        if (!b->launch->spec.revive && copy_skeleton(b, e) < 0)
+            return -1;
+    }
+    AUTO_FD int whole = dir_open(AT_FDCWD, UPPER_ROOT);
+    AUTO_FD int mount_fd = whole < 0 ? -1 : mount_clone(whole, "", false);
+    if (mount_fd < 0 || mount_restrict(mount_fd, MOUNT_SAFE) < 0 ||
+        mount_attach(mount_fd, AT_FDCWD, STAGE_ROOT) < 0)
         return ids_explain_refusal(e, "mount the box's root");
     return 0;
 }
 
-/* Returns 1 if the box can write to it, and 0 if not. */
-static int mount_host_dir(const struct launch *launch, const char *path, struct err *e)
+static int open_in_tree(const struct build *b, const struct host_part *part)
 {
-    const char *name = path + 1;
-    AUTO_FREE char *target = mem_format(STAGE_ROOT "%s", path);
-    if (launch->host->privileged && !launch->spec.revive) {
-        AUTO_FD int lower = clone_as_lower(launch, AT_FDCWD, path);
-        if (lower >= 0 && attach_on_stage(lower, name) == 0 &&
-            mount_writable(launch, name, name, target) == 0)
-            return 1;
-    }
-    AUTO_FREE char *view_name = mem_format("%s.view", name);
-    AUTO_FD int plain = mount_clone(AT_FDCWD, path, false);
-    AUTO_FD int view = plain < 0 ? -1 : rootfs_read_only_view(plain, view_name);
-    if (view >= 0 ? mount_attach(view, AT_FDCWD, target) < 0
-                  : mount_bind(path, target, MOUNT_READ_ONLY) < 0)
-        return ids_explain_refusal(e, "mount the host's programs");
-    return 0;
+    return b->tree_fd < 0 ? -1 : overlay_open_dir(b->tree_fd, part->path);
 }
 
-static int mount_host_dirs(const struct launch *launch, struct rootfs *out, struct err *e)
+/* Returns a mount of the host's directory, beneath the tree's changes to it (or -1 for none). */
+static int overlay_part(const struct launch *launch, const struct host_part *part, int changes_fd,
+                        bool writable)
 {
-    out->writable_usr = true;
-    for (size_t i = 0; i < IMAGE_HOST_DIR_COUNT; i++) {
-        struct stat st;
-        if (lstat(IMAGE_HOST_DIRS[i], &st) < 0 || !S_ISDIR(st.st_mode))
-            continue;
-        int writable = mount_host_dir(launch, IMAGE_HOST_DIRS[i], e);
-        if (writable < 0)
-            return -1;
-        out->writable_usr = out->writable_usr && writable;
+    const char *use = writable ? "lower" : "view";
+    AUTO_FREE char *hosts = mem_format("%s.host.%s", part->name, use);
+    AUTO_FREE char *trees = mem_format("%s.tree.%s", part->name, use);
+    AUTO_FD int host_fd = open(part->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (host_fd < 0 ||
+        (writable ? show_lower(launch, host_fd, hosts) : stage_show(host_fd, hosts, -1)) < 0 ||
+        (changes_fd >= 0 && show_lower(launch, changes_fd, trees) < 0))
+        return -1;
+    AUTO_FREE char *lowers = changes_fd >= 0 ? mem_format("%s:%s", trees, hosts)
+                             : writable      ? mem_strdup(hosts)
+                                             : mem_format("%s:" STAGE_EMPTY, hosts);
+    if (!writable)
+        return overlay_read_only(lowers, launch->host->privileged);
+    if (mkdir(part->name, 0755) < 0 || mount_writable(launch, lowers, part->name, part->name) < 0)
+        return -1;
+    return open(part->name, O_PATH | O_CLOEXEC);
+}
+
+/* Returns 1 if the box can write to it, and 0 if not. */
+static int mount_host_dir(const struct build *b, const struct host_part *part, struct err *e)
+{
+    const struct launch *launch = b->launch;
+    AUTO_FD int changes = launch->spec.revive ? -1 : open_in_tree(b, part);
+    bool writable = launch->host->privileged && !launch->spec.revive;
+    AUTO_FD int mount_fd = overlay_part(launch, part, changes, writable);
+    if (mount_fd < 0 && writable) {
+        if (layer_has_changes_in(part->name))
+            return overlay_refuse(e);
+        writable = false;
+        mount_fd = overlay_part(launch, part, changes, false);
     }
-    return 0;
+    if (mount_fd < 0 && changes >= 0)
+        return overlay_refuse(e);
+    if (mount_fd < 0) {
+        mount_fd = mount_clone(AT_FDCWD, part->path, true);
+        if (mount_fd >= 0 && mount_restrict(mount_fd, MOUNT_READ_ONLY) < 0)
+            fd_drop(&mount_fd);
+    }
+    if (mount_fd < 0 || rootfs_attach(mount_fd, part->name) < 0)
+        return ids_explain_refusal(e, "mount the host's programs");
+    return writable;
 }
 
 /* apt must know what /usr holds, and dpkg's record of that is too large to copy. Without it, a box
  * is as good as any other but for apt. */
-static void mount_package_database(const struct launch *launch)
+static void mount_package_database(const struct build *b)
 {
-    AUTO_FD int lower = clone_as_lower(launch, AT_FDCWD, DPKG_DIR);
-    if (lower < 0 || attach_on_stage(lower, "dpkg") < 0 || mkdir(STAGE_ROOT DPKG_DIR, 0755) < 0 ||
-        mount_writable(launch, "dpkg", "dpkg", STAGE_ROOT DPKG_DIR) < 0)
+    const struct host_part *part = &PACKAGE_DATABASE;
+    AUTO_FD int changes = open_in_tree(b, part);
+    bool is_new = changes < 0 && !layer_has_changes_in(part->name);
+    if (is_new && !b->launch->spec.root)
         return;
+    AUTO_FD int mount_fd = overlay_part(b->launch, part, changes, true);
+    AUTO_FD int place = mount_fd < 0 ? -1 : dir_make_path(AT_FDCWD, STAGE_ROOT "/var/lib/dpkg", 0755);
     /* It names the host's accounts, and dpkg stops at one that the box lacks. */
-    file_create(AT_FDCWD, STAGE_ROOT DPKG_DIR "/statoverride", 0644, slice_str(""));
+    if (place >= 0 && mount_attach(mount_fd, place, "") == 0 && is_new)
+        file_create(mount_fd, "statoverride", 0644, slice_str(""));
 }
 
-static int furnish(const struct launch *launch, struct err *e)
+static int mount_host_dirs(const struct build *b, struct rootfs *out, struct err *e)
 {
-    static const char *const user_dirs[] = {STAGE_ROOT "/workspace", STAGE_ROOT "/out",
-                                            STAGE_ROOT "/home/user"};
-    uid_t user = launch->first_id + GUEST_UID;
-    for (size_t i = 0; i < ARRAY_LEN(user_dirs); i++)
-        if (mkdir(user_dirs[i], 0755) < 0 || chown(user_dirs[i], user, user) < 0)
-            return err_sys(e, "make the user's directories");
-    const char *id = launch->spec.id;
-    AUTO_FREE char *hostname = mem_format("%s\n", id);
-    AUTO_FREE char *hosts = mem_format("127.0.0.1 localhost\n127.0.1.1 %s\n"
-                                       "::1 localhost ip6-localhost ip6-loopback\n",
-                                       id);
-    mode_t mode = launch->host->privileged ? 0644 : 0444;
-    if (file_create(AT_FDCWD, STAGE_ROOT "/etc/hostname", mode, slice_str(hostname)) < 0 ||
-        file_create(AT_FDCWD, STAGE_ROOT "/etc/hosts", mode, slice_str(hosts)) < 0)
-        return err_sys(e, "name the box");
-    for (size_t i = 0; i < launch->spec.grant_count; i++)
-        if (grant_mount(launch, i, e) < 0)
+    out->writable_usr = true;
+    if (!image_is_on_host(&b->launch->spec.image))
+        return 0;
+    for (size_t i = 0; i < IMAGE_HOST_DIR_COUNT; i++) {
+        struct host_part part;
+        int writable = host_part_at(i, &part) ? mount_host_dir(b, &part, e) : 1;
+        if (writable < 0)
             return -1;
-    if (!launch->host->privileged &&
-        (chmod(STAGE_ROOT, 0555) < 0 || chmod(STAGE_ROOT "/etc", 0555) < 0))
-        return err_sys(e, "finish the box's root");
+        out->writable_usr = out->writable_usr && writable;
+    }
+    if (out->writable_usr)
+        mount_package_database(b);
     return 0;
 }
 
@@ -159,7 +198,7 @@ static int enter_stage(const struct launch *launch, struct err *e)
     if (layer < 0)
         return -1;
     if (chdir(HOME_STAGE) < 0 || mkdir(STAGE_ROOT, 0755) < 0 || mkdir(STAGE_EMPTY, 0755) < 0 ||
-        attach_on_stage(layer, STAGE_LAYER) < 0)
+        stage_attach(layer, STAGE_LAYER) < 0)
         return err_sys(e, "lay out the box's file systems");
     return 0;
 }
@@ -168,9 +207,18 @@ static int mount_runtime(int image_fd, struct err *e)
 {
     AUTO_FD int runtime = mount_clone(image_fd, IMAGE_RUNTIME, false);
     if (runtime < 0 || mount_restrict(runtime, MOUNT_READ_ONLY) < 0 ||
-        mount_attach(runtime, AT_FDCWD, STAGE_ROOT GUEST_RUNTIME_DIR) < 0)
+        rootfs_attach(runtime, &GUEST_RUNTIME_DIR[1]) < 0)
         return err_sys(e, "mount the guest");
     return 0;
+}
+
+/* With subordinate ids, we are the box's root for its own tree, and the caller for the host's. */
+static void act_as(const struct launch *launch, uid_t id)
+{
+    if (launch->ids != IDS_SUBORDINATE)
+        return;
+    setfsgid(id);
+    setfsuid(id);
 }
 
 int rootfs_build(const struct launch *launch, struct rootfs *out, struct err *e)
@@ -179,14 +227,20 @@ int rootfs_build(const struct launch *launch, struct rootfs *out, struct err *e)
     AUTO_FD int image_fd = dir_open(AT_FDCWD, launch->image.path);
     if (image_fd < 0)
         return err_sys(e, "open the image");
-    if (enter_stage(launch, e) < 0 || mount_skeleton(launch, image_fd, e) < 0 ||
-        mount_host_dirs(launch, out, e) < 0 || mount_runtime(image_fd, e) < 0)
+    AUTO_FD int tree_fd = *launch->spec.image.tree ? overlay_open_tree(&launch->spec.image, e) : -1;
+    if ((*launch->spec.image.tree && tree_fd < 0) || enter_stage(launch, e) < 0)
         return -1;
-    if (launch->spec.root && out->writable_usr)
-        mount_package_database(launch);
+    const struct build b = {launch, image_fd, tree_fd};
+    act_as(launch, 0);
+    if (mount_root(&b, e) < 0 || mount_host_dirs(&b, out, e) < 0 || mount_runtime(image_fd, e) < 0)
+        return -1;
     out->meminfo_fd = kernel_dirs_mount(launch, e);
-    if (out->meminfo_fd < 0 || (!launch->spec.revive && furnish(launch, e) < 0))
+    if (out->meminfo_fd < 0 || (!launch->spec.revive && rootfs_write_own_files(launch, e) < 0))
         return -1;
+    act_as(launch, GUEST_UID);
+    for (size_t i = 0; !launch->spec.revive && i < launch->spec.grant_count; i++)
+        if (grant_mount(launch, i, e) < 0)
+            return -1;
     if (chdir(STAGE_ROOT) < 0 || mount_pivot_here() < 0)
         return errno == EINVAL ? err_set(e, &ERR_UNSUPPORTED, "hutch cannot run in a chroot")
                                : ids_explain_refusal(e, "enter the box's root");

@@ -1,13 +1,15 @@
 /* rootfs.h: building a box's file tree, in its own mount namespace and before it loses its rights.
  *
  * The parts are laid out in a scratch file system, the stage, which is the working directory of
- * all these calls; the tree grows at STAGE_ROOT. Root makes files under the box's root's id. */
+ * all these calls; the tree grows at STAGE_ROOT. Files are made under the id of the box's root, if
+ * it has one. The image and the layer are hostile, so no path leads through STAGE_ROOT: each place
+ * in it is opened by descriptor. */
 #pragma once
 
 #include "launcher/launch.h"
+#include "launcher/overlay.h"
 
 #define STAGE_ROOT "root"
-#define STAGE_LAYER "layer"
 
 struct rootfs {
     bool writable_usr;
@@ -19,6 +21,13 @@ int rootfs_build(const struct launch *launch, struct rootfs *out, struct err *e)
 /* A detached, read-only overlay of a detached mount, which is attached at `name` on the stage for
  * the purpose. Unlike a bind mount, it cuts sockets and FIFOs off from their other ends. */
 int rootfs_read_only_view(int mount_fd, const char *name);
+
+/* These put a mount at /NAME in the box. A directory replaces whatever else has that name. They
+ * return -1 and set errno on failure. */
+int rootfs_attach(int mount_fd, const char *name);
+int rootfs_move_in(const char *place_on_stage, const char *name);
+/* The box's name in /etc, and the `host` image's directories for its user. */
+int rootfs_write_own_files(const struct launch *launch, struct err *e);
 
 /* /dev, /proc and /sys. Returns the descriptor for rootfs.meminfo_fd. */
 int kernel_dirs_mount(const struct launch *launch, struct err *e);

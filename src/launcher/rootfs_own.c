@@ -1,1 +1,143 @@
+/* What the launcher itself makes in a box's tree, whatever the image or an earlier box left there.
+ */
 #include "launcher/rootfs.h"
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "launcher/mounts.h"
+#include "wire/guest.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define OWN_ADDRESS "\n127.0.1.1 "
+
+enum { ID_LENGTH = BOX_ID_SIZE - 1 };
+
+static int claim_directory(int root_fd, const char *name)
+{
+    int fd = dir_open(root_fd, name);
+    if (fd >= 0 || (errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
+        return fd;
+    if ((errno != ENOENT && unlinkat(root_fd, name, 0) < 0) || mkdirat(root_fd, name, 0755) < 0)
+        return -1;
+    return dir_open(root_fd, name);
+}
+
+int rootfs_attach(int mount_fd, const char *name)
+{
+    AUTO_FD int root_fd = dir_open(AT_FDCWD, STAGE_ROOT);
+    AUTO_FD int place = root_fd < 0 ? -1 : claim_directory(root_fd, name);
+    return place < 0 ? -1 : mount_attach(mount_fd, place, "");
+}
+
+int rootfs_move_in(const char *place_on_stage, const char *name)
+{
+    AUTO_FD int mount_fd = open(place_on_stage, O_PATH | O_CLOEXEC);
+    return mount_fd < 0 ? -1 : rootfs_attach(mount_fd, name);
+}
+
+/* Links are followed as the box would follow them, but not into another mount. */
+static int open_etc(int root_fd)
+{
+    struct open_how how = {
+        .flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_XDEV,
+    };
+    int fd = -1;
+    /* A mount anywhere on the host can interrupt a look-up that passes "..". */
+    for (int tries = 0; fd < 0 && tries < 100 && (tries == 0 || errno == EAGAIN); tries++)
+        fd = (int)syscall(SYS_openat2, root_fd, "etc", &how, sizeof how);
+    return fd >= 0 ? fd : claim_directory(root_fd, "etc");
+}
+
+/* Leaves `out` empty unless it is a regular file that fits. */
+static void read_plain_file(int dir_fd, const char *name, struct buf *out)
+{
+    AUTO_FD int fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat st;
+    if (fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && (size_t)st.st_size <= out->max)
+        fd_read_into(fd, out, (size_t)st.st_size);
+}
+
+static int put_file(int dir_fd, const char *name, mode_t mode, struct slice before,
+                    struct slice content)
+{
+    if (before.len == content.len && memcmp(before.ptr, content.ptr, content.len) == 0)
+        return 0;
+    if (dir_remove_tree(dir_fd, name) < 0)
+        return -1;
+    AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return fd < 0 ? -1 : fd_write_all(fd, content.ptr, content.len);
+}
+
+/* A fork keeps the lines that its parent added. An image's own are from where it was built. */
+static void compose_hosts(struct slice before, const char *id, struct buf *out)
+{
+    const uint8_t *found =
+        before.len ? memmem(before.ptr, before.len, OWN_ADDRESS, strlen(OWN_ADDRESS)) : NULL;
+    struct slice head, name;
+    char old_id[BOX_ID_SIZE];
+    if (found && slice_take(&before, (size_t)(found - before.ptr) + strlen(OWN_ADDRESS), &head) &&
+        slice_take(&before, ID_LENGTH, &name) && slice_to_str(name, old_id, sizeof old_id) &&
+        box_id_is_valid(old_id)) {
+        buf_append(out, head.ptr, head.len);
+        buf_append(out, id, ID_LENGTH);
+        buf_append(out, before.ptr, before.len);
+        return;
+    }
+    buf_printf(out, "127.0.0.1 localhost" OWN_ADDRESS "%s\n", id);
+    buf_printf(out, "::1 localhost ip6-localhost ip6-loopback\n");
+}
+
+static int name_box(int etc_fd, const char *id, mode_t mode)
+{
+    AUTO_BUF struct buf old_name = {.max = KIB(1)};
+    AUTO_BUF struct buf old_hosts = {.max = MIB(1)};
+    AUTO_BUF struct buf hosts = {.max = MIB(1)};
+    AUTO_FREE char *name = mem_format("%s\n", id);
+    read_plain_file(etc_fd, "hostname", &old_name);
+    read_plain_file(etc_fd, "hosts", &old_hosts);
+    compose_hosts(buf_slice(&old_hosts), id, &hosts);
+    if (put_file(etc_fd, "hostname", mode, buf_slice(&old_name), slice_str(name)) < 0)
+        return -1;
+    return put_file(etc_fd, "hosts", mode, buf_slice(&old_hosts), buf_slice(&hosts));
+}
+
+/* Those that exist are the box's own business. */
+static int make_user_directories(int root_fd, uid_t user)
+{
+    static const char *const places[][2] = {{".", "workspace"}, {".", "out"}, {"home", "user"}};
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        AUTO_FD int parent = overlay_open_dir(root_fd, places[i][0]);
+        if (parent < 0)
+            continue;
+        if (mkdirat(parent, places[i][1], 0755) < 0
+                ? errno != EEXIST
+                : fchownat(parent, places[i][1], user, user, AT_SYMLINK_NOFOLLOW) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int rootfs_write_own_files(const struct launch *launch, struct err *e)
+{
+    bool is_host = image_is_on_host(&launch->spec.image);
+    AUTO_FD int root_fd = dir_open(AT_FDCWD, STAGE_ROOT);
+    if (root_fd < 0 ||
+        (is_host && make_user_directories(root_fd, launch->first_id + GUEST_UID) < 0))
+        return err_file(e, "make the user's directories");
+    /* With one id, the box's user owns every file; without write bits, these look like root's. */
+    bool poses_as_roots = is_host && launch->ids == IDS_SINGLE;
+    AUTO_FD int etc_fd = open_etc(root_fd);
+    if (etc_fd < 0 || name_box(etc_fd, launch->spec.id, poses_as_roots ? 0444 : 0644) < 0)
+        return err_file(e, "write the box's name in /etc");
+    if (poses_as_roots && (fchmod(root_fd, 0555) < 0 || fchmod(etc_fd, 0555) < 0))
+        return err_file(e, "finish the box's root");
+    return 0;
+}

@@ -8,6 +8,7 @@
 #include "launcher/ids.h"
 #include "launcher/machine.h"
 #include "launcher/mounts.h"
+#include "launcher/overlay.h"
 #include "wire/msg.h"
 
 #include <errno.h>
@@ -41,21 +42,80 @@ static int prepare_ids(struct launch *launch, struct err *e)
     return 0;
 }
 
-static int prepare(struct launch *launch, struct err *e)
+/* A tree that was unpacked with one id belongs to the caller, and any other to its root. */
+static int tree_has_owners(const struct launch *launch, struct stat *st, struct err *e)
 {
-    const struct host *host = launch->host;
-    if (launch->spec.root && !host->privileged) {
+    AUTO_FD int tree = overlay_open_tree(&launch->spec.image, e);
+    if (tree < 0)
+        return -1;
+    return fstat(tree, st) < 0 ? err_sys(e, "look at the image") : st->st_uid != launch->host->uid;
+}
+
+static int refuse_root(const struct launch *launch, struct err *e)
+{
+    AUTO_FD int possible = ids_subordinate_namespace(e);
+    if (image_is_on_host(&launch->spec.image)) {
         err_set(e, &ERR_UNSUPPORTED,
                 "without root, --root needs an OCI image and subordinate "
                 "ids, and the host image is not one");
-        return err_remedy(e, "Run hutch as root, or leave --root out.");
+        return err_remedy(e, "Run hutch as root, leave --root out, or add --image base%s.",
+                          possible < 0 ? " and get the ids as `hutch doctor` tells" : "");
     }
+    if (possible >= 0) {
+        err_set(e, &ERR_UNSUPPORTED, "--root needs subordinate ids, and this image was unpacked "
+                                     "before you had any");
+        return err_remedy(e, "Remove it with `hutch image rm` and `hutch image prune`, and get it again.");
+    }
+    struct err why = *e;
+    err_set(e, &ERR_UNSUPPORTED, "without root, --root needs subordinate ids: %s", why.cause);
+    return err_remedy(e, "%s", why.remedy);
+}
+
+static int choose_ids(struct launch *launch, struct err *e)
+{
+    launch->ids = launch->host->privileged ? IDS_RANGE : IDS_SINGLE;
+    if (launch->ids == IDS_RANGE)
+        return 0;
+    struct stat st;
+    int has_owners = *launch->spec.image.tree ? tree_has_owners(launch, &st, e) : 0;
+    if (has_owners < 0)
+        return -1;
+    if (launch->spec.root && (!has_owners || launch->spec.image.on_host))
+        return refuse_root(launch, e);
+    if (!has_owners)
+        return 0;
+    launch->ids = IDS_SUBORDINATE;
+    launch->userns_fd = ids_subordinate_namespace(e);
+    return launch->userns_fd < 0 ? -1 : 0;
+}
+
+/* The keeper would end up in there in any case. */
+static int enter_subordinate_ids(const struct launch *launch, struct err *e)
+{
+    struct stat st = {0};
+    if (setns(launch->userns_fd, CLONE_NEWUSER) < 0)
+        return ids_explain_refusal(e, "enter the box's user namespace");
+    if (tree_has_owners(launch, &st, e) < 0)
+        return -1;
+    if (st.st_uid == 0)
+        return 0;
+    err_set(e, &ERR_UNSUPPORTED, "your subordinate ids have changed since the image was unpacked");
+    return err_remedy(e, "Put the old range back in /etc/subuid, or use a new HUTCH_HOME.");
+}
+
+static int prepare(struct launch *launch, struct err *e)
+{
+    const struct host *host = launch->host;
+    if (choose_ids(launch, e) < 0)
+        return -1;
     if (machine_choose_cpus(launch->spec.limits.millicpus, launch->turn, &launch->cpus) < 0)
         return err_sys(e, "choose the box's CPUs");
     if (cgroup_create(&host->cgroups, &launch->spec, launch->dir_fd, &launch->cgroup, e) < 0 ||
         image_prepare(host, &launch->image, e) < 0 || layer_open(launch, e) < 0)
         return -1;
-    return host->privileged ? prepare_ids(launch, e) : 0;
+    if (launch->ids == IDS_SUBORDINATE)
+        return enter_subordinate_ids(launch, e);
+    return launch->ids == IDS_RANGE ? prepare_ids(launch, e) : 0;
 }
 
 /* Returns the keeper's end of the socket on which the new process reports. */
@@ -67,7 +127,7 @@ static int clone_guest(const struct launch *launch, struct started *out, struct 
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, report) < 0)
         return err_sys(e, "make the box's channels");
     unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |
-                          (launch->host->privileged ? 0 : CLONE_NEWUSER) | CLONE_PIDFD | SIGCHLD;
+                          (launch->ids == IDS_SINGLE ? CLONE_NEWUSER : 0) | CLONE_PIDFD | SIGCHLD;
     out->guest = (pid_t)syscall(SYS_clone, flags, NULL, &out->guest_fd, NULL, NULL);
     if (out->guest == 0) {
         close(report[0]);
@@ -121,7 +181,7 @@ int start_confine_keeper(const struct launch *launch, const struct started *box,
     bool confined = host->privileged
                         ? setgroups(0, NULL) == 0 && setns(launch->userns_fd, CLONE_NEWUSER) == 0 &&
                               setresgid(0, 0, 0) == 0 && setresuid(0, 0, 0) == 0
-                        : setns(box->guest_fd, CLONE_NEWUSER) == 0;
+                        : launch->ids == IDS_SUBORDINATE || setns(box->guest_fd, CLONE_NEWUSER) == 0;
     if (!confined || caps_keep_only(KEEPER_CAPS) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
         chdir("/") < 0)
         return err_sys(e, "confine the box's keeper");
