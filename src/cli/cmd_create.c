@@ -17,7 +17,7 @@ static int refuse_process_options(const struct args *args, struct err *e)
 
 static int create(const struct args *args, struct conn *conn, struct err *e)
 {
-    bool has_main = *args->argv || args_has(args, OPT_COMMAND);
+    bool has_main = *args->argv || args_has(args, OPT_COMMAND) || args_has(args, OPT_ENTRYPOINT);
     AUTO_JSON json_t *command = has_main ? new_process_request(args, false, e) : NULL;
     if (has_main ? !command : refuse_process_options(args, e) < 0)
         return -1;
@@ -31,15 +31,17 @@ static int create(const struct args *args, struct conn *conn, struct err *e)
 
 const struct command COMMAND_CREATE = {
     .name = "create",
-    .usage = "[OPTIONS] [-- CMD...]",
+    .usage = "[OPTIONS] [--entrypoint] [-- CMD...]",
     .summary = "Make a box that lasts, and print its id",
     .details =
         "It lives until `hutch rm` or the end of its --ttl. CMD, if given, starts as its main\n"
-        "process, and the box outlives it. `hutch rm` and `hutch wait` write --out.",
+        "process, and the box outlives it. `hutch rm` and `hutch wait` write --out.\n"
+        "With --entrypoint that process is the image's ENTRYPOINT, followed by CMD or else by\n"
+        "the image's own.",
     .examples = "id=$(hutch create --ttl 15m --memory 1G)\n"
                 "hutch create --name review --policy policy.yaml --profile reviewer\n"
                 "hutch create --name web --label team=docs -- python3 -m http.server",
-    .options = BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_ENV) | OPTION(OPT_JSON),
+    .options = BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_ENTRYPOINT) | OPTION(OPT_ENV) | OPTION(OPT_JSON),
     .takes_argv = true,
     .run = create,
 };

@@ -70,7 +70,7 @@ const struct command COMMAND_RUN = {
                 "hutch run -t -- bash\n"
                 "hutch wait \"$(hutch run -d -- sleep 5)\"",
     .options =
-        BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_DETACH) | OPTION(OPT_ENV) | OPTION(OPT_JSON),
+        BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_ENTRYPOINT) | OPTION(OPT_DETACH) | OPTION(OPT_ENV) | OPTION(OPT_JSON),
     .takes_argv = true,
     .run = run,
 };

@@ -86,11 +86,19 @@ json_t *new_process_request(const struct args *args, bool foreground, struct err
         err_remedy(e, "Give one of them; quote the text of -c as one argument.");
         return NULL;
     }
-    if (!text && !*args->argv) {
+    bool entrypoint = args_has(args, OPT_ENTRYPOINT);
+    if (entrypoint && (text || args_has(args, OPT_SHELL))) {
+        err_set(e, &ERR_USAGE, "--entrypoint takes no shell text");
+        err_remedy(e, "Leave it out, or give its arguments after `--`.");
+        return NULL;
+    }
+    if (!text && !*args->argv && !entrypoint) {
         args_misused(args, e, "`hutch %s` needs a command to run", args->command->name);
         return NULL;
     }
     json_t *request = request_without_command(args, foreground, args_has(args, OPT_TTY));
+    if (entrypoint)
+        json_object_set_new(request, "entrypoint", json_true());
     if (text)
         set_text(request, "command", text);
     else if (args_has(args, OPT_SHELL))

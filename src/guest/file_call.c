@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/packet.h"
 #include "guest/privilege.h"
+#include "guest/project.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
 
@@ -27,6 +28,9 @@ const struct file_op *file_op_find(uint8_t op)
         {GUEST_UNPACK, .run = file_op_unpack, .takes_input = true},
         {GUEST_WATCH, .run = file_op_watch},
         {GUEST_PLACE, .run = file_op_place, .takes_input = true},
+        {GUEST_SETTLE, .run = file_op_settle},
+        {GUEST_FILL, .run = file_op_fill, .takes_input = true},
+        {GUEST_CHANGES, .run = file_op_changes, .takes_input = true},
     };
     for (size_t i = 0; i < ARRAY_LEN(ops); i++)
         if (ops[i].op == op)

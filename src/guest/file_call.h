@@ -28,7 +28,7 @@ struct file_op {
 };
 
 file_handler file_op_read, file_op_write, file_op_stat, file_op_list, file_op_mkdir, file_op_move,
-    file_op_remove, file_op_pack, file_op_unpack, file_op_watch, file_op_place;
+    file_op_remove, file_op_pack, file_op_unpack, file_op_watch, file_op_place, file_op_settle;
 
 /* NULL if op is not a file operation. */
 const struct file_op *file_op_find(uint8_t op);

@@ -1,141 +1,70 @@
-/* PLACE. It starts with the guest's rights, in a tree that the box may have rearranged. So it
- * follows no link, enters no other mount, which could be the host's, and from a directory that
- * belongs to a user goes on as that user. */
+/* PLACE. */
 #include "guest/file_call.h"
 
-#include "base/dir.h"
-#include "base/fd.h"
 #include "base/mem.h"
-#include "guest/privilege.h"
-#include "tree/atomic_file.h"
+#include "base/text.h"
+#include "guest/place.h"
+#include "guest/settings.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
+#include "wire/own_files.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
+#include <string.h>
 #include <unistd.h>
 
-enum { MAX_CONTENT = 8 * 1024 * 1024 };
+static int place_part(const struct file_call *call, struct slice part, struct err *e)
+{
+    struct slice fallback = {0};
+    AUTO_BUF struct buf text = {.max = OWN_MAX_FILE};
+    if (!slice_take(&part, msg_get_u64(call->request, GF_OFFSET, 0), &fallback))
+        return err_set(e, &ERR_INVALID, "the offset is beyond the data");
+    if (place_read_theirs(call->path, &text, e) < 0)
+        return -1;
+    bool has_theirs = text.len;
+    if (!has_theirs && msg_get_u64(call->request, GF_IF_PRESENT, 0))
+        return 0;
+    place_end_line(&text);
+    buf_printf(&text, OWN_BEGIN ".\n");
+    buf_append(&text, fallback.ptr, has_theirs ? 0 : fallback.len);
+    buf_append(&text, part.ptr, part.len);
+    if (!buf_printf(&text, OWN_END "\n") || text.overflowed)
+        return err_set(e, &ERR_TOO_LARGE, "%s would be over %d bytes", call->path, OWN_MAX_FILE);
+    return place_in_etc(call->path, buf_slice(&text), e);
+}
 
-/* Rootless, / and /etc are the guest's own but have no write bit, which it lends itself. */
-struct loan {
-    int dir_fd; /* negative if nothing is to be given back */
-    mode_t mode;
-};
-
-#define AUTO_LOAN __attribute__((cleanup(loan_end), unused))
-
-static struct loan loan_begin(int dir_fd)
+static int place_whole(const struct file_call *call, struct slice content, struct err *e)
 {
     struct stat st;
-    if (fstat(dir_fd, &st) < 0 || st.st_mode & S_IWUSR || fchmod(dir_fd, st.st_mode | S_IWUSR) < 0)
-        return (struct loan){.dir_fd = -1};
-    return (struct loan){dir_fd, st.st_mode};
-}
-
-static void loan_end(const struct loan *loan)
-{
-    int saved = errno;
-    if (loan->dir_fd >= 0)
-        fchmod(loan->dir_fd, loan->mode);
-    errno = saved;
-}
-
-/* Not by openat2(), which a box with a writable mount may not call. */
-static int open_plain_directory(int parent_fd, const char *name)
-{
-    AUTO_FD int fd = dir_open(parent_fd, name);
-    struct statx about;
-    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, 0, &about) < 0)
-        return -1;
-    /* A kernel that cannot tell counts as a mount. */
-    errno = EXDEV;
-    return about.stx_attributes_mask & ~about.stx_attributes & STATX_ATTR_MOUNT_ROOT ? fd_take(&fd)
-                                                                                     : -1;
-}
-
-static int open_or_make(int parent_fd, const char *name)
-{
-    int fd = open_plain_directory(parent_fd, name);
-    if (fd >= 0 || errno != ENOENT)
-        return fd;
-    AUTO_LOAN const struct loan loan = loan_begin(parent_fd);
-    if (mkdirat(parent_fd, name, 0755) < 0 && errno != EEXIST)
-        return -1;
-    return open_plain_directory(parent_fd, name);
-}
-
-static int become_owner(int dir_fd)
-{
-    struct stat st;
-    if (fstat(dir_fd, &st) < 0)
-        return -1;
-    return st.st_uid ? privilege_become(&(struct user){.uid = st.st_uid, .gid = st.st_gid}) : 0;
-}
-
-static int explain(const char *path, struct err *e)
-{
-    if (errno != ENOTDIR && errno != EXDEV)
-        return err_file(e, "cannot place %s", path);
-    err_set(e, &ERR_ESCAPE, "cannot place %s: a link, file or mount is in the way", path);
-    return err_remedy(e, "Put a plain directory there, or set the tool up yourself.");
-}
-
-/* Opens the last directory of a path, and leaves what follows it in name. */
-static int walk(int root_fd, struct slice path, char name[NAME_MAX + 1])
-{
-    AUTO_FD int current = dir_open(root_fd, ".");
-    while (current >= 0) {
-        struct slice part;
-        bool is_directory = slice_split(&path, '/', &part);
-        if (!slice_to_str(part, name, NAME_MAX + 1)) {
-            errno = ENAMETOOLONG;
-            return -1;
-        }
-        if (!is_directory)
-            break;
-        if (!part.len)
-            continue;
-        int next = open_or_make(current, name);
-        fd_drop(&current);
-        current = next;
-        if (current >= 0 && become_owner(current) < 0)
-            return -1;
-    }
-    return fd_take(&current);
-}
-
-static int write_file(const struct file_call *call, int dir_fd, const char *name,
-                      struct slice content, struct err *e)
-{
-    AUTO_LOAN const struct loan loan = loan_begin(dir_fd);
-    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
-    if (atomic_file_begin(&file, dir_fd, call->path, e) < 0)
-        return -1;
-    if (fd_write_all(file.fd, content.ptr, content.len) < 0)
-        return explain(call->path, e);
+    if (msg_get_u64(call->request, GF_IF_PRESENT, 0) &&
+        (lstat(call->path, &st) < 0 || !S_ISREG(st.st_mode)))
+        return 0;
     mode_t mode = (mode_t)msg_get_u64(call->request, GF_MODE, 0644) & 0777;
-    return atomic_file_commit(&file, name, mode, call->path, e);
+    if (settings()->has_image_user && mode == 0644 && text_path_is_within(call->path, "/etc"))
+        return place_in_etc(call->path, content, e);
+    if (!msg_get_u64(call->request, GF_IN_HOME, 0) || !text_path_is_within(call->path, USER_HOME))
+        return place_file(call->path, content, mode, e);
+    struct user user;
+    user_of_id(user_ordinary_id(), &user);
+    AUTO_FREE char *path = mem_format("%s%s", user.home, call->path + strlen(USER_HOME));
+    return place_file(path, content, mode, e);
 }
 
 int file_op_place(struct file_call *call, struct err *e)
 {
-    AUTO_BUF struct buf content = {.max = MAX_CONTENT};
+    AUTO_BUF struct buf content = {.max = OWN_MAX_FILE};
     struct slice data;
     int status;
     while ((status = file_call_receive(call, &data, e)) > 0)
         if (!buf_append(&content, data.ptr, data.len))
-            return err_set(e, &ERR_TOO_LARGE, "%s is over %d bytes", call->path, MAX_CONTENT);
+            return err_set(e, &ERR_TOO_LARGE, "%s is over %d bytes", call->path, OWN_MAX_FILE);
     if (status < 0)
         return -1;
-    /* One at a time, or one worker could end a loan that another relies on. */
-    AUTO_FD int root_fd = dir_open(AT_FDCWD, "/");
-    if (root_fd < 0 || (getuid() != 0 && flock(root_fd, LOCK_EX) < 0))
-        return explain(call->path, e);
-    char name[NAME_MAX + 1] = "";
-    AUTO_FD int dir_fd = walk(root_fd, slice_str(call->path), name);
-    if (dir_fd < 0)
-        return explain(call->path, e);
-    return name[0] ? write_file(call, dir_fd, name, buf_slice(&content), e) : 0;
+    switch (msg_get_u64(call->request, GF_PLACING, GUEST_PLACE_WHOLE)) {
+    case GUEST_PLACE_PART:
+        return place_part(call, buf_slice(&content), e);
+    case GUEST_PLACE_APT_SOURCES:
+        return place_apt_sources(call->path, buf_slice(&content), e);
+    default:
+        return place_whole(call, buf_slice(&content), e);
+    }
 }

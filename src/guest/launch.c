@@ -6,6 +6,7 @@
 #include "wire/msg.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* The kernel refuses an argument of 128 KiB. */
 enum { MAX_ARGUMENT = 120 * 1024 };
@@ -113,6 +114,10 @@ int launch_put_shell_text(struct parcel *launch, const char *shell, struct slice
 {
     if (refuse_nul(text, "the command", e) < 0)
         return -1;
+    if (access(shell, F_OK) < 0) {
+        err_set(e, &ERR_UNSUPPORTED, "shell text needs a shell, and the box has no %s", shell);
+        return err_remedy(e, "Name the program and its arguments instead: after `--`, or as argv.");
+    }
     const char *name = basename(shell);
     put_text(launch, LAUNCH_PROGRAM, shell);
     put_text(launch, LAUNCH_ARG, name);

@@ -7,3 +7,5 @@ guest_sources = files(
   'settings.c', 'shell.c', 'shell_script.c', 'socket_owner.c', 'stream.c', 'sudo_client.c',
   'sudo_request.c', 'sudo_server.c', 'sudo_terminal.c', 'supervisor.c', 'tether.c', 'user.c',
   'worker.c')
+guest_sources += files(
+  'place.c', 'place_apt.c', 'project_changes.c', 'project_fill.c', 'settle.c')

@@ -5,6 +5,7 @@
 #include "wire/guest.h"
 #include "wire/msg.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,6 +34,30 @@ static int choose_niceness(void)
     return has_cpu_cgroup ? 19 : 10;
 }
 
+/* Resolved once, before any command can change the tables. */
+static void take_image_user(struct slice spec)
+{
+    struct user wanted = {0};
+    struct err unused;
+    const char *problem = NULL, *fix = "";
+    if (spec.len && user_find(spec, &wanted, &unused) < 0) {
+        problem = "which it has no account for";
+    } else if (wanted.uid == 0 && !current.allow_root) {
+        problem = "but the box has no --root";
+    } else if (getuid() != 0 && wanted.uid != GUEST_UID) {
+        problem = "which needs subordinate ids";
+        fix = "; see `hutch doctor`";
+    } else if (getuid() == 0 && spec.len) {
+        current.user = wanted;
+        user_add_memberships(&current.user);
+    }
+    struct slice shown = spec.len ? slice_of(spec.ptr, min_u64(spec.len, 64)) : slice_str("root");
+    if (problem)
+        snprintf(current.user_warning, sizeof current.user_warning,
+                 "the image wants to run as %.*s, %s, so commands run as uid %d%s", (int)shown.len,
+                 shown.ptr, problem, GUEST_UID, fix);
+}
+
 void settings_take(struct slice hello)
 {
     if (current.known)
@@ -47,13 +72,17 @@ void settings_take(struct slice hello)
     current.cwd = cwd.len ? slice_dup(cwd) : NULL;
     if (!current.cwd)
         current.cwd = mem_strdup("/");
+    current.has_image_user = msg_has(hello, GF_IMAGE_USER);
+    current.user = (struct user){.uid = GUEST_UID, .gid = GUEST_UID};
+    if (current.has_image_user)
+        take_image_user(msg_get(hello, GF_IMAGE_USER));
     buf_append(&current.hello, hello.ptr, hello.len);
 }
 
 const char *settings_ensure_cwd(void)
 {
     if (access(current.cwd, F_OK) < 0 && mkdir(current.cwd, 0755) == 0 &&
-        lchown(current.cwd, GUEST_UID, GUEST_UID) < 0)
+        lchown(current.cwd, current.user.uid, current.user.gid) < 0)
         rmdir(current.cwd);
     return current.cwd;
 }

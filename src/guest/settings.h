@@ -1,7 +1,7 @@
 /* settings.h: what the host's first HELLO said about this box. */
 #pragma once
 
-#include "base/buf.h"
+#include "guest/user.h"
 
 #include <sys/resource.h>
 
@@ -13,6 +13,9 @@ struct settings {
     rlim_t open_files; /* the soft limit that the guest was given, and that commands get */
     int niceness;      /* of commands */
     char *cwd;
+    bool has_image_user;
+    struct user user;       /* only its ids: for each request that names none */
+    char user_warning[256]; /* why that is not whom the image asks for */
     struct buf hello; /* for its GF_ENV fields */
 };
 

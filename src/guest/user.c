@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -73,7 +74,7 @@ static void describe_id(uint64_t id, struct user *out)
     else
         snprintf(out->name, sizeof out->name, "%u", out->uid);
     snprintf(out->home, sizeof out->home, "%s",
-             id == GUEST_UID ? "/home/user"
+             id == GUEST_UID ? USER_HOME
              : id            ? "/"
                              : "/root");
     snprintf(out->shell, sizeof out->shell, "%s", user_default_shell());
@@ -117,8 +118,9 @@ static bool find_group(struct slice key, gid_t *out)
     return true;
 }
 
-static void add_memberships(struct user *user)
+void user_add_memberships(struct user *user)
 {
+    user->group_count = 0;
     AUTO_BUF struct buf table = {.max = MAX_TABLE_SIZE};
     read_table("/etc/group", &table);
     struct slice rest = buf_slice(&table), member;
@@ -143,14 +145,57 @@ int user_find(struct slice spec, struct user *out, struct err *e)
     return err_remedy(e, "Use a name from its /etc/passwd, or a uid or uid:gid up to %d.", MAX_ID);
 }
 
+bool user_is_listed(const char *table, const char *key)
+{
+    AUTO_BUF struct buf rows = {.max = MAX_TABLE_SIZE};
+    read_table(table, &rows);
+    return find_row(buf_slice(&rows), slice_str(key), &(struct row){0});
+}
+
+bool user_can_write(const struct user *user, const char *directory)
+{
+    struct stat st;
+    if (stat(directory, &st) < 0 || !S_ISDIR(st.st_mode))
+        return false;
+    int shift = st.st_uid == user->uid ? 6 : st.st_gid == user->gid ? 3 : 0;
+    return (st.st_mode >> shift & S_IRWXO) == S_IRWXO;
+}
+
+uid_t user_ordinary_id(void)
+{
+    return settings()->user.uid ? settings()->user.uid : GUEST_UID;
+}
+
+static void choose_home(struct user *user)
+{
+    if (!settings()->has_image_user || (user->uid != GUEST_UID && user->uid != user_ordinary_id()) ||
+        (user->home[0] == '/' && user->home[1] && user_can_write(user, user->home)))
+        return;
+    if (user->uid == GUEST_UID)
+        snprintf(user->home, sizeof user->home, USER_HOME);
+    else
+        snprintf(user->home, sizeof user->home, USER_HOME "%u", user->uid);
+}
+
+void user_of_id(uid_t uid, struct user *out)
+{
+    char id[16];
+    snprintf(id, sizeof id, "%u", uid);
+    find_account(slice_str(id), out);
+    choose_home(out);
+}
+
 int user_of_request(struct slice request, struct user *out, struct err *e)
 {
+    const struct user *own = &settings()->user;
     struct slice spec = msg_get(request, GF_USER);
-    char ordinary[32];
-    snprintf(ordinary, sizeof ordinary, "%d:%d", GUEST_UID, GUEST_UID);
-    if (user_find(spec.len ? spec : slice_str(ordinary), out, e) < 0)
+    char ids[32];
+    snprintf(ids, sizeof ids, "%u:%u", own->uid, own->gid);
+    if (user_find(spec.len ? spec : slice_str(ids), out, e) < 0)
         return -1;
-    bool is_ordinary = out->uid == GUEST_UID && out->gid == GUEST_UID;
+    choose_home(out);
+    bool is_own = out->uid == own->uid && out->gid == own->gid;
+    bool is_ordinary = is_own || (out->uid == GUEST_UID && out->gid == GUEST_UID);
     if (!is_ordinary && !settings()->allow_root) {
         err_set(e, &ERR_DENIED, "cannot run as %.*s: the box was made without --root",
                 (int)min_u64(spec.len, 128), spec.ptr);
@@ -160,8 +205,12 @@ int user_of_request(struct slice request, struct user *out, struct err *e)
         err_set(e, &ERR_UNSUPPORTED, "this box has no other id than %d", GUEST_UID);
         return err_remedy(e, "Start hutch as root to get boxes with other users.");
     }
-    if (settings()->allow_root)
-        add_memberships(out);
+    if (settings()->allow_root) {
+        user_add_memberships(out);
+    } else if (is_own) {
+        out->group_count = own->group_count;
+        memcpy(out->groups, own->groups, sizeof out->groups);
+    }
     return 0;
 }
 

@@ -131,7 +131,7 @@ int worker_open(struct stream *s, struct slice request, struct err *e)
     const struct file_op *op = file_op_find(s->op);
     struct user user = {.name = "root"};
     int pair[2];
-    if (s->op != GUEST_PLACE && user_of_request(request, &user, e) < 0)
+    if (s->op != GUEST_PLACE && s->op != GUEST_SETTLE && user_of_request(request, &user, e) < 0)
         return -1;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return child_explain_failure(errno, e);

@@ -44,7 +44,7 @@ static const struct {
                   "nogroup:x:65534:\n"},
     {"etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n"
                           "networks: files\nprotocols: files\nservices: files\nrpc: files\n"},
-    {"etc/resolv.conf", "nameserver 127.0.0.1\n"},
+    {"etc/resolv.conf", IMAGE_RESOLVER},
     {"etc/bash.bashrc", "[ -z \"${PS1-}\" ] || PS1='\\u@\\h:\\w\\$ '\n"},
     {"etc/profile", "[ -z \"${BASH-}\" ] || . /etc/bash.bashrc\n"},
 };

@@ -109,6 +109,13 @@ static int name_box(int etc_fd, const char *id, mode_t mode)
     return put_file(etc_fd, "hosts", mode, buf_slice(&old_hosts), buf_slice(&hosts));
 }
 
+static int point_at_door(int etc_fd)
+{
+    AUTO_BUF struct buf before = {.max = KIB(1)};
+    read_plain_file(etc_fd, "resolv.conf", &before);
+    return put_file(etc_fd, "resolv.conf", 0644, buf_slice(&before), slice_str(IMAGE_RESOLVER));
+}
+
 /* Those that exist are the box's own business. */
 static int make_user_directories(int root_fd, uid_t user)
 {
@@ -137,6 +144,8 @@ int rootfs_write_own_files(const struct launch *launch, struct err *e)
     AUTO_FD int etc_fd = open_etc(root_fd);
     if (etc_fd < 0 || name_box(etc_fd, launch->spec.id, poses_as_roots ? 0444 : 0644) < 0)
         return err_file(e, "write the box's name in /etc");
+    if (!is_host && point_at_door(etc_fd) < 0)
+        return err_file(e, "write the box's /etc/resolv.conf");
     if (poses_as_roots && (fchmod(root_fd, 0555) < 0 || fchmod(etc_fd, 0555) < 0))
         return err_file(e, "finish the box's root");
     return 0;

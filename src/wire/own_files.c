@@ -64,7 +64,7 @@ bool own_part_undo(const char *path, struct slice content, struct buf *out)
 {
     /* Java's store is sealed by a checksum, so it is hutch's as a whole or not at all. */
     if (is_listed("*/cacerts", path))
-        return holds(content, "hutch-");
+        return holds(content, "hutch:");
     AUTO_BUF struct buf kept = {.max = content.len + 1};
     bool found = false;
     for (bool inside = false; content.len;) {

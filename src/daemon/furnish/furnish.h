@@ -2,17 +2,27 @@
  * Nothing here is a guard: a box that removes them only breaks its own tools. */
 #pragma once
 
+#include "wire/guest.h"
 #include "json/json.h"
+
+#define FURNISH_USER_HOME "/home/user" /* stands for the home of the box's user */
 
 enum { FURNISH_MAX_FILES = 64 };
 
 struct furnishing {
+    /* Set these first, for a box that is not on the `host` image. */
+    bool for_image;
+    const char *java_home; /* or NULL */
+
     json_t *env; /* {NAME: VALUE} for every later command; the caller's own settings win */
     size_t file_count;
     struct furnished_file {
         char *path; /* for GUEST_PLACE */
         unsigned mode;
         struct buf content;
+        enum guest_placing placing;
+        size_t offset;
+        bool if_present;
     } files[FURNISH_MAX_FILES];
 };
 

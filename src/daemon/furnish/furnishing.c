@@ -15,6 +15,11 @@ int furnishing_add(struct furnishing *out, const char *path, struct slice conten
     return 0;
 }
 
+struct furnished_file *furnishing_last(struct furnishing *furnishing)
+{
+    return &furnishing->files[furnishing->file_count - 1];
+}
+
 void furnishing_set(struct furnishing *out, const char *variable, const char *value)
 {
     if (!out->env)

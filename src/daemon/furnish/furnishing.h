@@ -3,10 +3,11 @@
 
 #include "daemon/furnish/furnish.h"
 
-#define FURNISH_USER_HOME "/home/user"
 /* The system's certificates and ours. Every box with a rule has it, whatever its host calls it. */
 #define FURNISH_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
 /* Copies both. A path that ends in a slash is a directory. */
 int furnishing_add(struct furnishing *out, const char *path, struct slice content, struct err *e);
+/* The file that has just been added. */
+struct furnished_file *furnishing_last(struct furnishing *furnishing);
 void furnishing_set(struct furnishing *out, const char *variable, const char *value);

@@ -71,6 +71,7 @@ void setup_add(struct setup *s, const char *path, struct slice content)
 
 void setup_finish(struct setup *s, const char *path)
 {
+    buf_printf(&s->text, OWN_END "\n");
     if (s->text.overflowed)
         setup_refuse(s, "its list");
     AUTO_FREE char *users = mem_format(FURNISH_USER_HOME "/%s", path);

@@ -4,10 +4,11 @@
 #pragma once
 
 #include "daemon/furnish/furnishing.h"
+#include "wire/own_files.h"
 
 #define ALNUM "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define URL_CHARACTERS ALNUM "._-~+%/:@[]=!"
-#define SETUP_HEADING "# Written by hutch, for a package preset.\n"
+#define SETUP_HEADING OWN_BEGIN ", for a package preset.\n"
 
 struct setup {
     const char *preset;

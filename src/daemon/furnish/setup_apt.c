@@ -1,8 +1,13 @@
-/* The image has nothing of apt's but the programs and, with --root, dpkg's database. */
+/* The host image has nothing of apt's but the programs and, with --root, dpkg's database. Any other
+ * has sources of its own, which only the guest can read. */
 #include "daemon/furnish/setup.h"
 
+#include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "wire/apt_fit.h"
+
+#include <fcntl.h>
 
 #define APT_KEYRING "/etc/apt/keyrings/hutch-%zu.gpg"
 #define WORDS_CHARACTERS ALNUM "._-~+/! "
@@ -14,7 +19,8 @@ static const char SETTINGS[] =
     "# The box is the sandbox.\n"
     "APT::Sandbox::User \"root\";\n"
     "# The gate would deny the look-up.\n"
-    "Acquire::EnableSrvRecords \"false\";\n"
+    "Acquire::EnableSrvRecords \"false\";\n";
+static const char HOST_SETTINGS[] =
     "# Packages expect the system's fixed accounts, which the image leaves out.\n"
     "DPkg::Pre-Invoke { \"grep -q ^daemon: /etc/passwd || update-passwd >/dev/null\"; };\n";
 
@@ -59,7 +65,18 @@ static void keep_trust(struct setup *s)
               slice_str("#!/bin/sh\nfind /etc/ssl/certs -maxdepth 1 -type f -name '*.[0-9]' "
                         "-exec cat {} + >>" FURNISH_BUNDLE "\n"));
     if (!s->failed)
-        s->out->files[s->out->file_count - 1].mode = 0755;
+        furnishing_last(s->out)->mode = 0755;
+}
+
+static void name_system(struct setup *s)
+{
+    AUTO_BUF struct buf release = {.max = KIB(64)};
+    file_read(AT_FDCWD, "/etc/os-release", &release);
+    struct slice id = apt_fit_release_field(buf_slice(&release), "ID");
+    struct slice codename = apt_fit_release_field(buf_slice(&release), "VERSION_CODENAME");
+    if (id.len && codename.len)
+        buf_printf(&s->text, APT_FIT_SYSTEM "%.*s %.*s\n", (int)id.len, id.ptr, (int)codename.len,
+                   codename.ptr);
 }
 
 void set_up_apt(struct setup *s)
@@ -67,14 +84,18 @@ void set_up_apt(struct setup *s)
     static const char *const directories[] = {
         "/etc/apt/preferences.d/", "/var/cache/apt/archives/partial/", "/var/cache/debconf/",
         "/var/lib/apt/lists/partial/", "/var/log/apt/"};
-    for (size_t i = 0; i < ARRAY_LEN(directories); i++)
+    for (size_t i = 0; !s->out->for_image && i < ARRAY_LEN(directories); i++)
         setup_add(s, directories[i], slice_str(""));
     keep_trust(s);
     size_t keyring_count = add_apt_keyrings(s);
+    if (s->out->for_image)
+        name_system(s);
     const json_t *sources = setup_collection(s, "sources", JSON_ARRAY);
     for (size_t i = 0; i < json_array_size(sources); i++)
         put_apt_source(s, json_array_get(sources, i), keyring_count);
     setup_finish(s, "/etc/apt/sources.list.d/hutch.sources");
-    buf_printf(&s->text, "%s", SETTINGS);
+    if (s->out->for_image && !s->failed)
+        furnishing_last(s->out)->placing = GUEST_PLACE_APT_SOURCES;
+    buf_printf(&s->text, "%s%s", SETTINGS, s->out->for_image ? "" : HOST_SETTINGS);
     setup_finish(s, "/etc/apt/apt.conf.d/50hutch");
 }

@@ -1,10 +1,12 @@
-/* The host image shows the host's certificates, so the box's stores are made from the host's. */
+/* A box's bundle keeps what it has, and gains ours. Its other stores, and a bundle where it has
+ * none, are made from the host's. */
 #include "daemon/furnish/furnishing.h"
 
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "daemon/furnish/anchors.h"
+#include "wire/own_files.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -42,33 +44,51 @@ static const char *first_readable(const char *const *paths)
     return *paths;
 }
 
-/* The guest follows no link, so those on the way are resolved here. */
+/* In the host image the guest follows no link, so those on the way are resolved here. */
 static int add_resolved(struct furnishing *out, const char *directory, const char *name,
                         struct slice content, struct err *e)
 {
-    AUTO_FREE char *real = realpath(directory, NULL);
+    AUTO_FREE char *real = out->for_image ? NULL : realpath(directory, NULL);
     bool is_usable = real && text_path_is_within(real, "/etc");
     AUTO_FREE char *path = mem_format("%s%s", is_usable ? real : directory, name);
     return furnishing_add(out, path, content, e);
 }
 
+static int add_part(struct furnishing *out, const char *path, struct slice content, size_t offset,
+                    struct err *e)
+{
+    if (furnishing_add(out, path, content, e) < 0)
+        return -1;
+    furnishing_last(out)->placing = GUEST_PLACE_PART;
+    furnishing_last(out)->offset = offset;
+    return 0;
+}
+
+/* `bundle` is the host's. */
 static int add_bundles(struct furnishing *out, struct buf *bundle, const struct anchors *own,
                        struct err *e)
 {
     buf_printf(bundle, "\n");
+    size_t offset = bundle->len;
     for (size_t i = 0; i < own->count; i++)
         anchor_write_pem(bundle, own->der[i]);
     if (bundle->overflowed)
         return err_set(e, &ERR_TOO_LARGE, "the certificates to trust are over %d bytes",
                        ANCHORS_MAX_BYTES);
-    if (add_resolved(out, HASHED_DIR, strrchr(FURNISH_BUNDLE, '/'), buf_slice(bundle), e) < 0)
+    if (add_part(out, FURNISH_BUNDLE, buf_slice(bundle), offset, e) < 0)
         return -1;
-    /* Where that is a link, or absent, tools also read the bundle by another name. */
+    /* Where that is absent, tools also read a bundle by another name. */
     const char *system = first_readable(BUNDLES);
-    AUTO_FREE char *real = system ? realpath(system, NULL) : NULL;
-    if (!real || strcmp(real, out->files[out->file_count - 1].path) == 0)
-        return 0;
-    return add_resolved(out, real, "", buf_slice(bundle), e);
+    for (const char *const *path = BUNDLES + 1; *path; path++) {
+        if (!out->for_image && *path != system)
+            continue;
+        size_t skipped = out->for_image ? offset : 0;
+        if (add_part(out, *path, slice_of(bundle->data + skipped, bundle->len - skipped),
+                     offset - skipped, e) < 0)
+            return -1;
+        furnishing_last(out)->if_present = true;
+    }
+    return 0;
 }
 
 /* OpenSSL looks for HASH.0, HASH.1 and so on, until one is missing. */
@@ -76,7 +96,7 @@ static int add_hashed(struct furnishing *out, const unsigned long *hashes, size_
                       struct slice der, struct err *e)
 {
     unsigned suffix = 0;
-    for (;; suffix++) {
+    for (; !out->for_image; suffix++) {
         AUTO_FREE char *path = mem_format(HASHED_DIR "/%08lx.%u", hashes[index], suffix);
         if (access(path, F_OK) < 0)
             break;
@@ -85,7 +105,9 @@ static int add_hashed(struct furnishing *out, const unsigned long *hashes, size_
         suffix += hashes[i] == hashes[index];
     AUTO_FREE char *name = mem_format("/%08lx.%u", hashes[index], suffix);
     AUTO_BUF struct buf pem = {.max = ANCHORS_MAX_BYTES};
+    buf_printf(&pem, OWN_BEGIN ".\n");
     anchor_write_pem(&pem, der);
+    buf_printf(&pem, OWN_END "\n");
     return add_resolved(out, HASHED_DIR, name, buf_slice(&pem), e);
 }
 
@@ -121,10 +143,21 @@ static int add_java_store(struct furnishing *out, const struct anchors *system,
     const char *path = first_readable(JAVA_STORES);
     AUTO_BUF struct buf existing = {.max = ANCHORS_MAX_BYTES};
     AUTO_BUF struct buf store = {.max = 3 * ANCHORS_MAX_BYTES};
-    if (!path || file_read(AT_FDCWD, path, &existing) < 0)
+    if (!out->for_image && (!path || file_read(AT_FDCWD, path, &existing) < 0))
         return 0;
     anchors_write_java(&store, buf_slice(&existing), system, own);
-    return add_resolved(out, path, "", buf_slice(&store), e);
+    if (!out->for_image)
+        return add_resolved(out, path, "", buf_slice(&store), e);
+    AUTO_FREE char *in_home = out->java_home && out->java_home[0] == '/'
+                                  ? mem_format("%.1024s/lib/security/cacerts", out->java_home)
+                                  : NULL;
+    const char *const places[] = {JAVA_STORES[0], in_home};
+    for (size_t i = 0; i < ARRAY_LEN(places) && places[i]; i++) {
+        if (furnishing_add(out, places[i], buf_slice(&store), e) < 0)
+            return -1;
+        furnishing_last(out)->if_present = true;
+    }
+    return 0;
 }
 
 static int add_nss_store(struct furnishing *out, const struct anchors *own, struct err *e)
@@ -151,7 +184,13 @@ static int build(const char *ca_certificate, const char *extra_ca, struct furnis
         return err_set(e, &ERR_INTERNAL, "the installation's CA certificate is damaged");
     if (!anchors_read(&own, slice_str(extra_ca), &system))
         return refuse_extra(e);
-    if (add_hashed_directory(out, &own, e) < 0 || add_bundles(out, &bundle, &own, e) < 0 ||
+    /* An image may lack what the host knows already. */
+    AUTO_ANCHORS struct anchors all = {0};
+    if (out->for_image && (!anchors_read(&all, slice_str(ca_certificate), NULL) ||
+                           !anchors_read(&all, slice_str(extra_ca), NULL)))
+        return refuse_extra(e);
+    if (add_hashed_directory(out, &own, e) < 0 ||
+        add_bundles(out, &bundle, out->for_image ? &all : &own, e) < 0 ||
         add_java_store(out, &system, &own, e) < 0)
         return -1;
     return add_nss_store(out, &own, e);
@@ -164,18 +203,20 @@ static int64_t version_of(const char *path)
 }
 
 static const struct furnishing *find_or_build(const char *ca_certificate, const char *extra_ca,
-                                              struct err *e)
+                                              const struct furnishing *like, struct err *e)
 {
     static size_t oldest;
     AUTO_FREE char *inputs =
-        mem_format("%lld %lld %s%s", (long long)version_of(first_readable(BUNDLES)),
-                   (long long)version_of(first_readable(JAVA_STORES)), ca_certificate, extra_ca);
+        mem_format("%lld %lld %d %s %s%s", (long long)version_of(first_readable(BUNDLES)),
+                   (long long)version_of(first_readable(JAVA_STORES)), like->for_image, like->java_home ? like->java_home : "", ca_certificate, extra_ca);
     for (size_t i = 0; i < CACHE_SIZE; i++)
         if (cache[i].inputs && strcmp(cache[i].inputs, inputs) == 0)
             return &cache[i].made;
     struct cached *entry = &cache[oldest];
     mem_drop(&entry->inputs);
     furnishing_free(&entry->made);
+    entry->made.for_image = like->for_image;
+    entry->made.java_home = like->java_home;
     if (build(ca_certificate, extra_ca, &entry->made, e) < 0)
         return NULL;
     entry->inputs = mem_strdup(inputs);
@@ -186,12 +227,17 @@ static const struct furnishing *find_or_build(const char *ca_certificate, const 
 int furnish_trust(const char *ca_certificate, const char *extra_ca, struct furnishing *out,
                   struct err *e)
 {
-    const struct furnishing *made = find_or_build(ca_certificate, extra_ca ? extra_ca : "", e);
+    const struct furnishing *made = find_or_build(ca_certificate, extra_ca ? extra_ca : "", out, e);
     if (!made)
         return -1;
-    for (size_t i = 0; i < made->file_count; i++)
-        if (furnishing_add(out, made->files[i].path, buf_slice(&made->files[i].content), e) < 0)
+    for (size_t i = 0; i < made->file_count; i++) {
+        const struct furnished_file *file = &made->files[i];
+        if (furnishing_add(out, file->path, buf_slice(&file->content), e) < 0)
             return -1;
+        furnishing_last(out)->placing = file->placing;
+        furnishing_last(out)->offset = file->offset;
+        furnishing_last(out)->if_present = file->if_present;
+    }
     for (size_t i = 0; i < ARRAY_LEN(BUNDLE_VARIABLES); i++)
         furnishing_set(out, BUNDLE_VARIABLES[i], FURNISH_BUNDLE);
     return 0;

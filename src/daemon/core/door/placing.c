@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/core/door/vault.h"
+#include "daemon/core/image_use.h"
 #include "daemon/furnish/furnish.h"
 
 #include <stdlib.h>
@@ -21,6 +23,8 @@ struct delivery {
 
 struct placing {
     struct furnishing furnishing;
+    bool must_settle; /* before any file, which may go in a home that is not there yet */
+    struct stream *settling;
     size_t begun, placed;
     struct delivery deliveries[MOST_AT_ONCE];
     int64_t patience_ends;
@@ -41,7 +45,16 @@ static int plan_trust(const struct grants *now, const struct grants *next, struc
 
 struct placing *placing_plan(const struct grants *now, struct grants *next, struct err *e)
 {
+    return placing_plan_for(&(struct box){0}, now, next, e);
+}
+
+struct placing *placing_plan_for(const struct box *box, const struct grants *now,
+                                 struct grants *next, struct err *e)
+{
     struct placing *p = mem_zalloc(sizeof *p);
+    p->must_settle = !box->created && (box->image || box_has_setting(box, "as_built"));
+    p->furnishing.for_image = box->image && !json_is_true(json_object_get(box->image, "on_host"));
+    p->furnishing.java_home = image_use_variable(box->image, "JAVA_HOME");
     int status = plan_trust(now, next, &p->furnishing, e);
     const char *preset;
     const json_t *mirror;
@@ -60,6 +73,10 @@ static int begin(struct delivery *d, struct furnished_file *file, struct box *bo
     AUTO_BUF struct buf fields = {.max = KIB(8)};
     msg_put_str(&fields, GF_PATH, file->path);
     msg_put_u64(&fields, GF_MODE, file->mode);
+    msg_put_u64(&fields, GF_PLACING, file->placing);
+    msg_put_u64(&fields, GF_OFFSET, file->offset);
+    msg_put_u64(&fields, GF_IF_PRESENT, file->if_present);
+    msg_put_u64(&fields, GF_IN_HOME, text_path_is_within(file->path, FURNISH_USER_HOME));
     *d = (struct delivery){
         .file = file,
         .stream = stream_open(box->channel, GUEST_PLACE, buf_slice(&fields), &box->door.task, e)};
@@ -104,14 +121,47 @@ static size_t files_at_once(const struct box *box)
     return box->created ? 1 : min_u64(1 + box_limit(box, "pids") / PIDS_FOR_EACH, MOST_AT_ONCE);
 }
 
+static void warn(struct box *box, const char *preface, struct slice guests_text)
+{
+    AUTO_BUF struct buf text = {.max = KIB(4)};
+    buf_printf(&text, "%s", preface);
+    text_escape(&text, slice_of(guests_text.ptr, min_u64(guests_text.len, 512)));
+    box_warn(box, buf_str(&text));
+}
+
+/* An image that resists only makes for a poorer box. */
+static int settle(struct placing *p, struct box *box, struct err *e)
+{
+    if (!p->settling) {
+        AUTO_BUF struct buf fields = {.max = 64};
+        msg_put_str(&fields, GF_PATH, "/");
+        msg_put_u64(&fields, GF_AS_BUILT, box_has_setting(box, "as_built"));
+        p->settling = stream_open(box->channel, GUEST_SETTLE, buf_slice(&fields), &box->door.task, e);
+    }
+    if (!p->settling)
+        return -1;
+    if (!p->settling->closed || p->settling->lost)
+        return stream_outcome(p->settling, e);
+    struct slice result = buf_slice(&p->settling->result);
+    if (msg_has(result, GF_WARNING))
+        warn(box, "", msg_get(result, GF_WARNING));
+    struct err refusal;
+    if (stream_outcome(p->settling, &refusal) < 0)
+        warn(box, "the image could not be fully set up for its user: ", slice_str(refusal.cause));
+    p->must_settle = false;
+    return 0;
+}
+
 int placing_step(struct placing *p, struct box *box, struct err *e)
 {
     if (!p->patience_ends)
         p->patience_ends = clock_steady_ms() + GUEST_PATIENCE;
-    for (size_t i = 0; i < files_at_once(box); i++)
+    if (p->must_settle && settle(p, box, e) < 0)
+        return -1;
+    for (size_t i = 0; !p->must_settle && i < files_at_once(box); i++)
         if (deliver(p, &p->deliveries[i], box, e) < 0)
             return -1;
-    if (p->placed == p->furnishing.file_count)
+    if (!p->must_settle && p->placed == p->furnishing.file_count)
         return 1;
     if (clock_steady_ms() < p->patience_ends)
         return 0;
@@ -126,6 +176,7 @@ void placing_drop(struct placing **pointer)
         return;
     for (size_t i = 0; i < MOST_AT_ONCE; i++)
         stream_release(&p->deliveries[i].stream);
+    stream_release(&p->settling);
     furnishing_free(&p->furnishing);
     free(p);
 }
