@@ -10,7 +10,7 @@ int furnishing_add(struct furnishing *out, const char *path, struct slice conten
         return err_set(e, &ERR_TOO_LARGE, "setting the box up takes more than %d files",
                        FURNISH_MAX_FILES);
     struct furnished_file *file = &out->files[out->file_count++];
-    *file = (struct furnished_file){mem_strdup(path), 0644, {.max = content.len + 1}};
+    *file = (struct furnished_file){mem_strdup(path), 0644, .content.max = content.len + 1};
     buf_append(&file->content, content.ptr, content.len);
     return 0;
 }
