@@ -27,8 +27,13 @@ static int prepare_ids(struct launch *launch, struct err *e)
 {
     if (caps_survive_id_changes() < 0)
         return err_sys(e, "keep root's capabilities");
-    if (ids_reserve(&launch->first_id, e) < 0)
-        return -1;
+    bool may_move = launch->first_id && !launch->spec.revive;
+    if (ids_reserve(&launch->first_id, e) < 0) {
+        /* After a reboot, another box may have the range. Its files are then given the new one. */
+        launch->first_id = 0;
+        if (!may_move || ids_reserve(&launch->first_id, e) < 0)
+            return -1;
+    }
     launch->userns_fd = ids_box_namespace(launch->first_id, e);
     if (launch->userns_fd < 0 || layer_give_to_box(launch, e) < 0)
         return -1;
