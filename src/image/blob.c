@@ -33,6 +33,26 @@ int blob_open(const struct store *store, const struct digest *d, struct err *e)
     return err_remedy(e, "Pull, import or build the image again.");
 }
 
+bool blob_is_intact(int fd, const struct digest *d)
+{
+    struct hasher hasher = {0};
+    uint8_t chunk[64 * 1024];
+    ssize_t n;
+    for (off_t at = 0; (n = pread(fd, chunk, sizeof chunk, at)) > 0; at += n)
+        hasher_add(&hasher, slice_of(chunk, (size_t)n));
+    struct digest found = hasher_finish(&hasher);
+    return digest_equals(&found, d);
+}
+
+int blob_mismatch(const struct digest *expected, uint64_t expected_size, const struct digest *found,
+                  uint64_t found_size, struct err *e)
+{
+    return err_set(e, &ERR_BAD_IMAGE,
+                   "wrong digest: expected sha256:%s (%" PRIu64 " bytes), but got sha256:%s "
+                   "(%" PRIu64 " bytes)",
+                   expected->hex, expected_size, found->hex, found_size);
+}
+
 int blob_damaged(const struct store *store, const struct digest *d, struct err *e)
 {
     unlinkat(store->blobs_fd, d->hex, 0);
@@ -159,10 +179,7 @@ int blob_finish(struct blob_writer *w, struct digest *out, struct err *e)
     if (w->is_expected && (size != w->max_size || !digest_equals(&found, &w->expected))) {
         if (blob_restart(w, e) < 0)
             return -1;
-        return err_set(e, &ERR_BAD_IMAGE,
-                       "wrong digest: expected sha256:%s (%" PRIu64 " bytes), but got sha256:%s "
-                       "(%" PRIu64 " bytes)",
-                       w->expected.hex, w->max_size, found.hex, size);
+        return blob_mismatch(&w->expected, w->max_size, &found, size, e);
     }
     int blobs_fd = w->store->blobs_fd;
     if (fsync(w->fd) < 0 || renameat(blobs_fd, w->name, blobs_fd, found.hex) < 0)

@@ -12,6 +12,10 @@
 bool blob_exists(const struct store *store, const struct digest *d, uint64_t size);
 /* For reading; the caller verifies. Fails with ERR_NO_IMAGE if it is missing. */
 int blob_open(const struct store *store, const struct digest *d, struct err *e);
+bool blob_is_intact(int fd, const struct digest *d);
+/* Describes bytes that are not what was promised. Returns -1. */
+int blob_mismatch(const struct digest *expected, uint64_t expected_size, const struct digest *found,
+                  uint64_t found_size, struct err *e);
 /* Removes a blob that proved not to match its name, so that it can be fetched again. Returns -1. */
 int blob_damaged(const struct store *store, const struct digest *d, struct err *e);
 /* Appends a small one to out, verified. */

@@ -65,6 +65,15 @@ struct digest hasher_finish(struct hasher *h)
     return d;
 }
 
+struct digest hasher_peek(struct hasher *h)
+{
+    hasher_add(h, slice_str(""));
+    struct hasher copy = {EVP_MD_CTX_new()};
+    if (!copy.state || !EVP_MD_CTX_copy_ex(copy.state, h->state))
+        abort();
+    return hasher_finish(&copy);
+}
+
 void hasher_free(struct hasher *h)
 {
     EVP_MD_CTX_free(h->state);

@@ -28,6 +28,8 @@ struct hasher {
 #define AUTO_HASHER __attribute__((cleanup(hasher_free)))
 
 void hasher_add(struct hasher *h, struct slice bytes);
+/* Of the bytes so far. */
+struct digest hasher_peek(struct hasher *h);
 /* Leaves the hasher as new. */
 struct digest hasher_finish(struct hasher *h);
 void hasher_free(struct hasher *h);

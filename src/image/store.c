@@ -68,6 +68,10 @@ int store_check_room(const struct store *store, uint64_t bytes, struct err *e)
     /* The daemon's database and the boxes live on the same disk. */
     uint64_t block = (uint64_t)disk.f_bsize, available = disk.f_bavail * block;
     uint64_t reserve = min_u64(disk.f_blocks * block / 20, MIB(512));
+    if (disk.f_files && disk.f_ffree < min_u64(disk.f_files / 20, 10000)) {
+        err_set(e, &ERR_DISK_FULL, "the image does not fit: its disk has no room for more files");
+        return err_remedy(e, FULL_REMEDY);
+    }
     if (disk.f_blocks == 0 || (available >= reserve && available - reserve >= bytes))
         return 0;
     err_set(e, &ERR_DISK_FULL, "the image does not fit: its disk has %s left, and %s must stay free",

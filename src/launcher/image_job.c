@@ -63,11 +63,10 @@ static int take_ids(struct image_launch *job, struct err *e)
         job->userns_fd = ids_box_namespace(job->first_id, e);
         return job->userns_fd < 0 ? -1 : 0;
     }
-    job->ids = IMAGE_IDS_SINGLE;
-    if (unshare(CLONE_NEWUSER) < 0)
-        return ids_explain_refusal(e, "make a user namespace");
-    if (ids_map_self(host->uid, host->gid, e) < 0)
+    enum ids_mapping mapping;
+    if (ids_enter_own_namespace(&mapping, e) < 0)
         return -1;
+    job->ids = mapping == IDS_SINGLE ? IMAGE_IDS_SINGLE : IMAGE_IDS_SUBORDINATE;
     return pass_capabilities_on() < 0 ? ids_explain_refusal(e, "prepare the image helper") : 0;
 }
 

@@ -12,7 +12,7 @@
  *               directory.
  *
  * IMAGE is {id, tree, on_host, size, layers, created, config}. `id` is "sha256:HEX", its
- * manifest's. `config` is OCI's: {Env?, WorkingDir?, User?, Entrypoint?, Cmd?}, with those types
+ * manifest's. `size` is that of its layers' blobs. `created` may be null. `config` is OCI's: {Env?, WorkingDir?, User?, Entrypoint?, Cmd?}, with those types
  * checked. */
 #pragma once
 
@@ -48,7 +48,8 @@ enum image_job {
     /* {parent: an id or null for `host`, config, created_by?} -> IMAGE. If the launcher was given a
      * box or a snapshot, how its files differ from the parent's becomes a new layer. */
     IMAGE_COMMIT,
-    /* {keep: [id]} -> {freed}. Removes all else. It waits for the helpers that are running, and
+    /* {keep: [id], partial?} -> {freed}. Removes all else; but without `partial`, not what a pull
+     * left unfinished within the last day. It waits for the helpers that are running, and
      * would then remove what they made: the daemon lets no other job overlap with it. */
     IMAGE_COLLECT,
 };
