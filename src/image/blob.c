@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "image/link.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -103,8 +102,8 @@ static int lock_partial(struct blob_writer *w, struct err *e)
         AUTO_FD int fd = openat(w->store->blobs_fd, w->name, O_RDWR | O_CREAT | OPEN_FLAGS, 0600);
         if (fd < 0)
             return store_error(e, "write to the image store");
-        if (store_lock(fd, LOCK_EX, e) < 0)
-            return -1;
+        if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+            return errno == EWOULDBLOCK ? BLOB_BUSY : store_error(e, "lock a blob");
         struct stat held, named;
         if (fstat(fd, &held) == 0 &&
             fstatat(w->store->blobs_fd, w->name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -133,8 +132,9 @@ int blob_resume(struct blob_writer *w, const struct store *store, const struct d
     *w = (struct blob_writer){
         .store = store, .fd = -1, .is_expected = true, .expected = *d, .max_size = size};
     snprintf(w->name, sizeof w->name, "%s" BLOB_PARTIAL, d->hex);
-    if (!blob_exists(store, d, size) && lock_partial(w, e) < 0)
-        return -1;
+    int status = blob_exists(store, d, size) ? 0 : lock_partial(w, e);
+    if (status != 0)
+        return status;
     if (w->fd < 0 || blob_exists(store, d, size)) {
         w->is_expected = false;
         blob_drop(w);

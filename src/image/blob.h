@@ -38,7 +38,8 @@ struct blob_writer {
 
 /* Begins one whose digest is not known yet. */
 int blob_begin(struct blob_writer *w, const struct store *store, struct err *e);
-/* Returns 1 if the store has this blob; if another job is writing it, waits for that first.
+enum { BLOB_BUSY = 2 };
+/* Returns 1 if the store has this blob, and BLOB_BUSY if another job is writing it.
  * Otherwise 0, with w->size bytes left from an earlier attempt: perhaps all of them. */
 int blob_resume(struct blob_writer *w, const struct store *store, const struct digest *d,
                 uint64_t size, struct err *e);
