@@ -42,7 +42,8 @@
     X(UNAUTHORIZED, "registry_refused", 403, "Log in with `docker login` or `skopeo login`.")      \
     X(NO_SNAPSHOT, "no_such_snapshot", 404, "List the snapshots with `hutch snapshots ls`.")       \
     X(NO_PROJECT, "no_project", 404, "Make the box with --project DIR.")                           \
-    X(DRIVE_DENIED, "drive_denied", 403, "Ask the operator for that under `drive` in the profile.") \
+    X(DRIVE_DENIED, "drive_denied", 403,                                                           \
+      "Ask the operator for that under `drive` in the profile.")                                   \
     X(IN_USE, "in_use", 409, "Remove what uses it first.")                                         \
     X(IO, "io_error", 500, "Check the file system, then try again.")                               \
     X(GUEST, "guest_failed", 502, "Make a new box; `hutch events ID` shows what happened.")        \

@@ -23,7 +23,8 @@
 
 enum { FIRST_IDLE_MS = 1000 }; /* so that whoever started us has time to connect */
 
-static struct server_settings settings = {.listen_fd = DAEMON_API_FD, .routes = NATIVE_ROUTES, .routes_for_boxes = DOOR_ROUTES};
+static struct server_settings settings = {
+    .listen_fd = DAEMON_API_FD, .routes = NATIVE_ROUTES, .routes_for_boxes = DOOR_ROUTES};
 static uint64_t idle_ms;
 
 static int drop_rights(uid_t id, struct err *e)

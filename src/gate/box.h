@@ -18,7 +18,7 @@ struct box {
     /* The rest is not for protocols. */
     struct channel *channel;
     struct reporter *reporter;
-    SLIST_HEAD(, meter) meters;
+    struct meters *meters; /* shared with its forks */
     LIST_HEAD(, conn) conns;
     size_t conn_count;
     struct task *awaits_conns; /* woken when one ends; may be NULL */

@@ -210,6 +210,11 @@ static const char *hear_open(void *context, struct frame open)
     return admit(&((struct tenant *)context)->box, open);
 }
 
+static bool is_paused(const json_t *order)
+{
+    return json_is_true(json_object_get(order, "paused"));
+}
+
 void boxes_attach(const json_t *order, int fd)
 {
     struct tenant *t = find(order);
@@ -231,10 +236,11 @@ void boxes_attach(const json_t *order, int fd)
             channel_open(fd, json_is_true(json_object_get(order, "fresh")), &t->task, hear_open),
     };
     reporter_open(&t->box);
-    meters_restore(&t->box, json_object_get(order, "used"));
+    meters_restore(&t->box, json_text_at(order, "family", t->box.id),
+                   json_object_get(order, "used"));
     struct err e;
     int status = take_grants(t, order, &e);
-    if (send_forwards(t) > 0)
+    if (send_forwards(t) > 0 && !is_paused(order))
         answer_later(t, order);
     else
         link_done(json_object_get(order, "ticket"), status < 0 ? &e : NULL);
@@ -246,12 +252,13 @@ void boxes_update(const json_t *order)
     struct err e;
     int status =
         t ? take_grants(t, order, &e) : err_set(&e, &ERR_BOX_ENDED, "the box has lost its network");
-    if (t)
+    bool tells_guest = t && !is_paused(order);
+    if (tells_guest)
         send_forwards(t);
-    if (t && status == 0)
+    if (tells_guest && status == 0)
         answer_later(t, order);
     else
-        link_done(json_object_get(order, "ticket"), &e);
+        link_done(json_object_get(order, "ticket"), status < 0 ? &e : NULL);
 }
 
 void boxes_detach(const json_t *order)

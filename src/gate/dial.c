@@ -5,6 +5,7 @@
 #include "gate/boxes.h"
 #include "gate/link.h"
 #include "gate/race.h"
+#include "gate/report.h"
 #include "gate/socket.h"
 #include "gate/stream.h"
 #include "wire/msg.h"
@@ -194,6 +195,7 @@ static void link_to_box(struct dial *d)
         fail(d, "the linked box is not running");
         return;
     }
+    report_knock(peer);
     AUTO_BUF struct buf fields = {.max = KIB(1)};
     msg_put_u64(&fields, DF_PORT, d->conn->route.port);
     d->result.flow = &stream_open(peer->channel, DOOR_INBOUND, buf_slice(&fields), &d->task)->flow;

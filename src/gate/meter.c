@@ -19,9 +19,19 @@ struct meter {
     uint64_t used[2];
 };
 
+/* One set for a box and all its forks, so that forking multiplies no cap. */
+struct meters {
+    LIST_ENTRY(meters) link;
+    char *family;
+    size_t members;
+    SLIST_HEAD(, meter) items;
+};
+
+static LIST_HEAD(, meters) families;
+
 static struct meter *find_meter(const struct box *box, const char *key)
 {
-    struct meter *meter = SLIST_FIRST(&box->meters);
+    struct meter *meter = SLIST_FIRST(&box->meters->items);
     while (meter && strcmp(meter->key, key) != 0)
         meter = SLIST_NEXT(meter, link);
     return meter;
@@ -33,7 +43,7 @@ static struct meter *make_meter(struct box *box, const char *key)
     if (!meter) {
         meter = mem_zalloc(sizeof *meter);
         meter->key = mem_strdup(key);
-        SLIST_INSERT_HEAD(&box->meters, meter, link);
+        SLIST_INSERT_HEAD(&box->meters->items, meter, link);
     }
     return meter;
 }
@@ -49,8 +59,23 @@ static uint64_t limit_of(const struct byte_cap *cap, enum direction direction)
     return direction == UPWARD ? cap->upload : cap->download;
 }
 
-void meters_restore(struct box *box, const json_t *used)
+static struct meters *join(const char *family)
 {
+    struct meters *meters = LIST_FIRST(&families);
+    while (meters && strcmp(meters->family, family) != 0)
+        meters = LIST_NEXT(meters, link);
+    if (!meters) {
+        meters = mem_zalloc(sizeof *meters);
+        meters->family = mem_strdup(family);
+        LIST_INSERT_HEAD(&families, meters, link);
+    }
+    meters->members++;
+    return meters;
+}
+
+void meters_restore(struct box *box, const char *family, const json_t *used)
+{
+    box->meters = join(family);
     const char *key;
     json_t *pair;
     json_object_foreach ((json_t *)used, key, pair) {
@@ -61,8 +86,8 @@ void meters_restore(struct box *box, const json_t *used)
             box->bytes_down = down;
         } else {
             struct meter *meter = make_meter(box, key);
-            meter->used[UPWARD] = up;
-            meter->used[DOWNWARD] = down;
+            meter->used[UPWARD] = max_u64(meter->used[UPWARD], up);
+            meter->used[DOWNWARD] = max_u64(meter->used[DOWNWARD], down);
         }
     }
 }
@@ -75,7 +100,7 @@ static json_t *pair_of(uint64_t up, uint64_t down)
 json_t *meters_describe(const struct box *box)
 {
     json_t *used = json_object();
-    for (const struct meter *m = SLIST_FIRST(&box->meters); m; m = SLIST_NEXT(m, link))
+    for (const struct meter *m = SLIST_FIRST(&box->meters->items); m; m = SLIST_NEXT(m, link))
         json_object_set_new(used, m->key, pair_of(m->used[UPWARD], m->used[DOWNWARD]));
     json_object_set_new(used, TOTAL, pair_of(box->bytes_up, box->bytes_down));
     return used;
@@ -103,11 +128,16 @@ json_t *box_describe_caps(const struct box *box)
 
 void meters_free(struct box *box)
 {
-    for (struct meter *meter; (meter = SLIST_FIRST(&box->meters));) {
-        SLIST_REMOVE_HEAD(&box->meters, link);
+    if (--box->meters->members)
+        return;
+    for (struct meter *meter; (meter = SLIST_FIRST(&box->meters->items));) {
+        SLIST_REMOVE_HEAD(&box->meters->items, link);
         free(meter->key);
         free(meter);
     }
+    LIST_REMOVE(box->meters, link);
+    free(box->meters->family);
+    mem_drop(&box->meters);
 }
 
 static void explain(struct denial *denial, const struct byte_cap *cap, enum direction direction)

@@ -5,8 +5,8 @@
 
 enum direction { UPWARD, DOWNWARD };
 
-/* Starts from `used` of wire/gate.h. */
-void meters_restore(struct box *box, const json_t *used);
+/* Joins those of its family, and raises them to `used` of wire/gate.h. */
+void meters_restore(struct box *box, const char *family, const json_t *used);
 json_t *meters_describe(const struct box *box);
 void meters_free(struct box *box);
 

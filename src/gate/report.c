@@ -36,7 +36,7 @@ struct reporter {
     } recent[DENIALS_REMEMBERED];
     size_t next_recent;
     int64_t sent_at;
-    bool use_has_changed, tick_is_due;
+    bool use_has_changed, tick_is_due, has_knock;
 };
 
 static struct allowance allowance_of(int64_t burst, int64_t a_second)
@@ -78,6 +78,9 @@ static void send_batch(void *context)
 {
     struct box *box = context;
     struct reporter *r = box->reporter;
+    if (r->has_knock)
+        link_send(json_pack("{s:s,s:s}", "op", "knock", "box", box->id));
+    r->has_knock = false;
     if (json_array_size(r->events) == 0 && !r->use_has_changed)
         return;
     link_send(json_pack("{s:s,s:s,s:o,s:o}", "op", "report", "box", box->id, "events", r->events,
@@ -112,6 +115,15 @@ void report_use_later(struct box *box)
 {
     box->reporter->use_has_changed = true;
     tick_later(box->reporter);
+}
+
+void report_knock(struct box *box)
+{
+    struct reporter *r = box->reporter;
+    if (!r->has_knock && link_backlog() < BACKLOG_FOR_DENIALS)
+        task_wake_in(&r->batcher, BATCH_MS);
+    r->has_knock = true;
+    tick_later(r);
 }
 
 void box_report(struct box *box, const char *type, json_t *data)

@@ -93,7 +93,7 @@ bool policy_forward(const struct policy *policy, size_t n, struct host_name *hos
 bool policy_breaks_connection(const struct policy *before, const struct policy *after,
                               const struct host_name *host, uint16_t port);
 
-/* What a box is told of itself: {profile, allow: [RULE], secrets: [{name, placeholder, hosts}], drive?},
- * with no pinned address, host path or host command. */
+/* What a box is told of itself: {profile, allow: [RULE], secrets: [{name, placeholder, hosts}],
+ * drive?}, with no pinned address, host path or host command. */
 json_t *policy_describe_for_box(const struct policy *policy);
 bool policy_has_drive(const struct policy *policy);

@@ -7,11 +7,13 @@
  *
  * - keys {ca_certificate, ca_key, signing_key, key_id, issuer}: PEM, as furnish/authority.h makes
  *   them. Sent once, before the first box that has a rule.
- * - attach {ticket, box, name, session, workflow, principal, fresh, used, GRANTS}, with the door
- *   channel. `fresh` means that no gate has written to it, so it needs no padding. If there are
- *   forwards, it is done as an update is.
- * - update {ticket, box, GRANTS}. Done when what it no longer allows is closed, and the guest has
- *   answered DOOR_FORWARDS or has had GATE_PATIENCE_MS to. After an error the box has no grants.
+ * - attach {ticket, box, name, session, workflow, principal, family?, fresh, paused?, used,
+ * GRANTS}, with the door channel. Boxes of one `family` share the counters of their caps. `fresh`
+ * means that no gate has written to it, so it needs no padding. If there are forwards, it is done
+ * as an update is.
+ * - update {ticket, box, paused?, GRANTS}. Done when what it no longer allows is closed, and the
+ * guest has answered DOOR_FORWARDS or has had GATE_PATIENCE_MS to. A guest that is `paused` is not
+ * asked, so another update must follow when it runs again. After an error the box has no grants.
  * - detach {ticket?, box}. Resets its connections, but those that the box had finished writing to
  *   have GATE_PATIENCE_MS to deliver that. Its last report comes before `done`.
  * - sync {ticket, box?}. What there is to report of that box comes before `done`.
@@ -31,6 +33,7 @@
  * - done {ticket, error?, taken?}, each like json_from_err()'s member. `taken` is the guest's word
  *   that it cannot listen on a forwarded port; the grants are in force all the same.
  * - report {box, events: [{type, data}], used}. Every type starts with "network.".
+ * - knock {box}: another box is connecting to it.
  * - service {box}, with a stream socket: one connection of that box to the door's own service. It
  *   carries HTTP/1.1, and only requests for DOOR_DRIVE_PATH.
  * - broken {box, cause}: its guest broke the rules of door.h, and it has been detached.

@@ -26,7 +26,9 @@ def analyst(hutch, *options, max_write="1G"):
 
 
 def ask(box, method, target, body=""):
-    status, _, text = box.exec(["python3", "-c", ASK, method, target, body])["stdout"].partition(" ")
+    status, _, text = box.exec(["python3", "-c", ASK, method, target, body])["stdout"].partition(
+        " "
+    )
     return int(status), text
 
 
@@ -194,7 +196,9 @@ def test_the_manifest_bounds_profiles_and_principals(hutch):
     manifest = hutch.home / "manifest.yaml"
 
     name = box.show()["principal"]
-    manifest.write_text(f"version: 1\nprincipals: {{{name}: {{ceiling: {{drive: {{read: [data/a, zz]}}}}}}}}\n")
+    manifest.write_text(
+        f"version: 1\nprincipals: {{{name}: {{ceiling: {{drive: {{read: [data/a, zz]}}}}}}}}\n"
+    )
     assert ask(box, "GET", "/drive/data/a") == (200, "x")
     assert "principal" in ask(box, "GET", "/drive/data/b")[1]
     assert refusal(box, "GET", "/drive/zz") == refusal(box, "PUT", "/drive/drafts/x")

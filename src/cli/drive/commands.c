@@ -49,7 +49,8 @@ static int put(const struct args *args, struct conn *conn, struct err *e)
     AUTO_BUF struct buf url = {0};
     AUTO_JSON json_t *entry = NULL;
     if (file_url(args, path, &url, e) < 0 ||
-        copy_run(&from, &(struct place){.side = PLACE_DRIVE, .url = &url, .written = &entry}, e) < 0)
+        copy_run(&from, &(struct place){.side = PLACE_DRIVE, .url = &url, .written = &entry}, e) <
+            0)
         return -1;
     if (args_has(args, OPT_JSON))
         print_json(entry);
@@ -81,7 +82,8 @@ static void add_row(struct table *table, const json_t *entry)
     const json_t *by = json_object_get(entry, "by");
     const char *box = field_text(by, "box");
     AUTO_FREE char *version = mem_format("%" PRId64, field_number(entry, "version"));
-    AUTO_FREE char *who = mem_format("%s%s%s", field_text(by, "principal"), *box ? ", in box " : "", box);
+    AUTO_FREE char *who =
+        mem_format("%s%s%s", field_text(by, "principal"), *box ? ", in box " : "", box);
     struct unit_text size = units_size((uint64_t)field_number(entry, "size"));
     table_add_row(table, (const char *[]){field_text(entry, "path"), version,
                                           field_is_true(entry, "removed") ? "removed" : size.text,
@@ -139,7 +141,8 @@ static const struct command PUT = {
     .name = "drive put",
     .usage = "FILE [PATH] [OPTIONS]",
     .summary = "Add a file, or a new version of one",
-    .details = "FILE may be `-` for stdin. With no PATH, or one that ends in a slash, it keeps its name.",
+    .details =
+        "FILE may be `-` for stdin. With no PATH, or one that ends in a slash, it keeps its name.",
     .examples = "hutch drive put summary.md reports/\n"
                 "make report | hutch drive put - reports/today.txt --if-version 3",
     .options = OPTION(OPT_IF_VERSION) | OPTION(OPT_JSON),
@@ -197,8 +200,9 @@ static const struct command DRIVE = {
     .name = "drive",
     .usage = "put|get|ls|log|rm ...",
     .summary = "Keep versioned files that outlive boxes",
-    .details = "A box reaches them at http://hutch.internal/drive/PATH, as far as the `drive` rules of\n"
-               "its profile allow.",
+    .details =
+        "A box reaches them at http://hutch.internal/drive/PATH, as far as the `drive` rules of\n"
+        "its profile allow.",
     .examples = "hutch drive put sales.csv data/\n"
                 "hutch drive log reports/summary.md",
     .actions = (const struct command *const[]){&PUT, &GET, &LIST, &LOG, &REMOVE, NULL},

@@ -28,7 +28,7 @@ struct connection {
     bool input_ended;
     enum { ADMITTED, STRANGER, ONE_TOO_MANY } standing;
     LIST_ENTRY(connection) link; /* if a box's is admitted */
-    int64_t patience_ends; /* 0 if endless */
+    int64_t patience_ends;       /* 0 if endless */
     struct buf json_text;
     struct exchange exchange;
 };
@@ -107,7 +107,8 @@ static int admit(struct connection *c, const struct http_head *head, struct err 
     if (c->standing == STRANGER)
         return err_set(e, &ERR_FORBIDDEN, "this daemon serves another user");
     if (c->standing == ONE_TOO_MANY) {
-        err_set(e, &ERR_LIMIT, "a box can have %d connections to the drive at once", MAX_CONNECTIONS_OF_A_BOX);
+        err_set(e, &ERR_LIMIT, "a box can have %d connections to the drive at once",
+                MAX_CONNECTIONS_OF_A_BOX);
         return err_remedy(e, "Close some, or send fewer requests side by side.");
     }
     if (router_resolve(c->peer.box ? server.routes_for_boxes : server.routes, head, x, e) < 0)

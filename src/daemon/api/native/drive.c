@@ -135,7 +135,8 @@ static int change_file(struct exchange *x, enum drive_change_kind kind, struct e
         return status;
     struct call *call = x->work;
     if (exchange_begins(x))
-        call->change = drive_change_begin(&call->caller, kind, x->name ? x->name : "", (int64_t)wanted, e);
+        call->change =
+            drive_change_begin(&call->caller, kind, x->name ? x->name : "", (int64_t)wanted, e);
     if (!call->change)
         return -1;
     for (struct slice bytes; (status = exchange_read_body(x, &bytes, e)) > 0;)
@@ -160,11 +161,13 @@ static int remove_file(struct exchange *x, struct err *e)
     return change_file(x, purge ? DRIVE_PURGE : DRIVE_REMOVE, e);
 }
 
-#define ROUTES_AT(top) \
-    {"GET", top, list_files, .parameters = "prefix history all limit after"}, \
-    {"GET", top "/{path}", read_file, .parameters = "version all limit after"}, \
-    {"PUT", top "/{path}", write_file, "if_version", .body = BODY_STREAM}, \
-    {"DELETE", top "/{path}", remove_file, .parameters = "if_version purge"}
+#define ROUTES_AT(top)                                                                             \
+    {"GET", top, list_files, .parameters = "prefix history all limit after"},                      \
+        {"GET", top "/{path}", read_file, .parameters = "version all limit after"},                \
+        {"PUT", top "/{path}", write_file, "if_version", .body = BODY_STREAM},                     \
+    {                                                                                              \
+        "DELETE", top "/{path}", remove_file, .parameters = "if_version purge"                     \
+    }
 
 const struct route DRIVE_ROUTES[] = {ROUTES_AT("/v1/drive"), {0}};
 static const struct route DRIVE_ROUTES_IN_A_BOX[] = {ROUTES_AT(DOOR_DRIVE_PATH), {0}};

@@ -112,6 +112,8 @@ static void hear(const json_t *message, int *fd)
         reports_hear(message);
     else if (slice_equals(op, "service"))
         hear_service(message, fd);
+    else if (slice_equals(op, "knock"))
+        return;
     else if (slice_equals(op, "broken"))
         reports_hear_broken(message);
     else

@@ -16,24 +16,29 @@ bool drive_caller_may(const struct drive_caller *caller, enum drive_access acces
            drive_principal_may(caller->manifest, caller->principal, access, path);
 }
 
-int drive_caller_check(const struct drive_caller *caller, enum drive_access access, const char *path,
-                       struct err *e)
+int drive_caller_check(const struct drive_caller *caller, enum drive_access access,
+                       const char *path, struct err *e)
 {
     if (drive_check_path(slice_str(path), e) < 0)
         return -1;
     if (drive_caller_may(caller, access, path))
         return 0;
     const char *verb = drive_access_name(access);
-    drive_caller_record(caller, "drive.denied", json_pack("{s:s,s:s}", "path", path, "access", verb));
+    drive_caller_record(caller, "drive.denied",
+                        json_pack("{s:s,s:s}", "path", path, "access", verb));
     if (!box_may(caller->box, access, path)) {
         err_set(e, &ERR_DRIVE_DENIED, "this box may not %s '%.300s' on the drive", verb, path);
-        return err_remedy(e, "Use a path that http://hutch.internal/self lists, or ask the operator to "
-                             "add it to `drive.%s` in the profile.", verb);
+        return err_remedy(
+            e,
+            "Use a path that http://hutch.internal/self lists, or ask the operator to "
+            "add it to `drive.%s` in the profile.",
+            verb);
     }
     err_set(e, &ERR_DRIVE_DENIED, "the principal %s may not %s '%.300s' on the drive",
             caller->principal, verb, path);
-    return err_remedy(e, "Ask the operator to add it to `principals.%s.ceiling.drive.%s` in the manifest.",
-                      caller->principal, verb);
+    return err_remedy(
+        e, "Ask the operator to add it to `principals.%s.ceiling.drive.%s` in the manifest.",
+        caller->principal, verb);
 }
 
 int64_t drive_caller_take_turn(const struct drive_caller *caller)
@@ -46,9 +51,8 @@ int64_t drive_caller_take_turn(const struct drive_caller *caller)
     const char *id;
     const json_t *time;
     void *next;
-    json_object_foreach_safe(paid_until, next, id, time)
-        if (json_integer_value(time) <= now)
-            json_object_del(paid_until, id);
+    json_object_foreach_safe(paid_until, next, id, time) if (json_integer_value(time) <= now)
+        json_object_del(paid_until, id);
     int64_t owed = json_integer_at(paid_until, caller->box->id);
     int64_t until = (owed ? owed : now) + MS_BETWEEN_CALLS;
     json_object_set_new(paid_until, caller->box->id, json_integer(until));

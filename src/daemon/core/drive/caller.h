@@ -11,10 +11,11 @@ struct drive_caller {
     const json_t *manifest;
 };
 
-bool drive_caller_may(const struct drive_caller *caller, enum drive_access access, const char *path);
+bool drive_caller_may(const struct drive_caller *caller, enum drive_access access,
+                      const char *path);
 /* The same, for a path that is checked first. A refusal is recorded. */
-int drive_caller_check(const struct drive_caller *caller, enum drive_access access, const char *path,
-                       struct err *e);
+int drive_caller_check(const struct drive_caller *caller, enum drive_access access,
+                       const char *path, struct err *e);
 /* Each of a box's calls is recorded, so they are paced. Returns when this one may go ahead, on the
  * steady clock. */
 int64_t drive_caller_take_turn(const struct drive_caller *caller);

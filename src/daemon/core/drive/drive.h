@@ -1,5 +1,5 @@
-/* drive.h: durable, versioned files that outlive boxes. Every write and removal adds a version, with
- * who made it, and is on the disk before it is answered. Entries are the API's DriveFile. */
+/* drive.h: durable, versioned files that outlive boxes. Every write and removal adds a version,
+ * with who made it, and is on the disk before it is answered. Entries are the API's DriveFile. */
 #pragma once
 
 #include "daemon/core/drive/caller.h"
@@ -32,13 +32,14 @@ enum drive_change_kind {
 
 struct drive_change;
 
-/* It is made only if the latest version is `if_version` by then, or with 0 if there is no such file.
- * The caller and the path must outlive it. */
+/* It is made only if the latest version is `if_version` by then, or with 0 if there is no such
+ * file. The caller and the path must outlive it. */
 struct drive_change *drive_change_begin(const struct drive_caller *caller,
                                         enum drive_change_kind kind, const char *path,
                                         int64_t if_version, struct err *e);
 int drive_change_write(struct drive_change *change, struct slice bytes, struct err *e);
-/* A step, once all is written: 0 until it wakes owner; 1 with an entry that is the caller's; or -1. */
+/* A step, once all is written: 0 until it wakes owner; 1 with an entry that is the caller's; or -1.
+ */
 int drive_change_finish(struct drive_change *change, struct task *owner, json_t **entry,
                         struct err *e);
 /* Unless it has been stored, nothing of it is left. Accepts NULL. */

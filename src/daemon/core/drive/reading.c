@@ -38,8 +38,9 @@ int drive_open(const struct drive_caller *caller, const char *path, int64_t vers
     int fd = openat(directory, content, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return err_sys(e, "open the content of '%.300s'", path);
-    drive_caller_record(caller, "drive.read",
-                        json_pack("{s:s,s:O}", "path", path, "version", json_object_get(entry, "version")));
+    drive_caller_record(
+        caller, "drive.read",
+        json_pack("{s:s,s:O}", "path", path, "version", json_object_get(entry, "version")));
     return fd;
 }
 
@@ -51,8 +52,9 @@ bool drive_list(const struct drive_caller *caller, struct drive_listing *listing
         const char *path = json_text_at(entry, "path", NULL);
         if (!path || strncmp(path, listing->prefix, strlen(listing->prefix)) != 0)
             return true;
-        bool is_shown = (listing->with_removed || !json_is_true(json_object_get(entry, "removed"))) &&
-                        drive_caller_may(caller, DRIVE_READ, path);
+        bool is_shown =
+            (listing->with_removed || !json_is_true(json_object_get(entry, "removed"))) &&
+            drive_caller_may(caller, DRIVE_READ, path);
         listing->more = is_shown && json_array_size(listing->items) == listing->limit;
         if (listing->more)
             return true;
@@ -75,7 +77,8 @@ json_t *drive_history(const struct drive_caller *caller, const char *path, int64
         return NULL;
     }
     json_t *versions = json_array();
-    for (json_t *entry; json_array_size(versions) < limit && (entry = store_next_drive_version(path, after));) {
+    for (json_t *entry;
+         json_array_size(versions) < limit && (entry = store_next_drive_version(path, after));) {
         after = json_integer_at(entry, "version");
         json_array_append_new(versions, entry);
     }

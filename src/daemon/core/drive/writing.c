@@ -1,4 +1,5 @@
-/* Changing the drive. A version's bytes reach the disk before its record, and that before the answer. */
+/* Changing the drive. A version's bytes reach the disk before its record, and that before the
+ * answer. */
 #include "daemon/core/drive/drive.h"
 
 #include "base/clock.h"
@@ -64,7 +65,8 @@ static int check_allowance(const struct drive_change *change, struct err *e)
                         json_pack("{s:s,s:I}", "limit", "drive", "value", (json_int_t)most));
     err_set(e, &ERR_LIMIT, "this box and its forks may write %s to the drive in all",
             units_size(most).text);
-    return err_remedy(e, "Write less, or ask the operator to raise `drive.max_write` in the profile.");
+    return err_remedy(e,
+                      "Write less, or ask the operator to raise `drive.max_write` in the profile.");
 }
 
 /* With no room for its own state, the daemon could serve nobody. */
@@ -76,7 +78,8 @@ static int check_room(const struct drive_change *change, struct err *e)
         return 0;
     err_set(e, &ERR_DISK_FULL, "the disk that holds the drive has less than %s free",
             units_size(ROOM_FOR_STATE).text);
-    return err_remedy(e, "Free some space under HUTCH_HOME; `hutch drive rm --purge` erases a file.");
+    return err_remedy(e,
+                      "Free some space under HUTCH_HOME; `hutch drive rm --purge` erases a file.");
 }
 
 static int check_latest(const struct drive_change *change, const json_t *latest, struct err *e)
@@ -100,12 +103,14 @@ static int prepare(struct drive_change *change, struct err *e)
         return err_set(e, &ERR_INVALID, "a box cannot erase a file's history");
     AUTO_JSON json_t *latest = store_find_drive_version(change->path, 0, NULL);
     change->directory = drive_contents(e);
-    if (change->directory < 0 || check_latest(change, latest, e) < 0 || check_allowance(change, e) < 0)
+    if (change->directory < 0 || check_latest(change, latest, e) < 0 ||
+        check_allowance(change, e) < 0)
         return -1;
     if (change->kind != DRIVE_PUT)
         return 0;
     drive_contents_name(change->content);
-    change->fd = openat(change->directory, change->content, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    change->fd =
+        openat(change->directory, change->content, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (change->fd < 0)
         return err_sys(e, "make a file on the drive");
     change->digest = EVP_MD_CTX_new();
@@ -157,11 +162,13 @@ static int store(struct drive_change *change, struct err *e)
     if (check_latest(change, latest, e) < 0)
         return -1;
     LIST_REMOVE(change, link);
-    json_t *data = json_pack("{s:s,s:I,s:I,s:o}", "path", change->path, "version",
-                             (json_int_t)json_integer_at(latest, "version") + (change->kind != DRIVE_PURGE),
-                             "size", (json_int_t)change->size, "sha256", finish_digest(change->digest));
-    change->entry = json_pack("{s:b,s:s,s:o}", "removed", change->kind != DRIVE_PUT, "created_at",
-                              clock_format(clock_wall_ms()).text, "by", drive_caller_describe(change->caller));
+    json_t *data =
+        json_pack("{s:s,s:I,s:I,s:o}", "path", change->path, "version",
+                  (json_int_t)json_integer_at(latest, "version") + (change->kind != DRIVE_PURGE),
+                  "size", (json_int_t)change->size, "sha256", finish_digest(change->digest));
+    change->entry =
+        json_pack("{s:b,s:s,s:o}", "removed", change->kind != DRIVE_PUT, "created_at",
+                  clock_format(clock_wall_ms()).text, "by", drive_caller_describe(change->caller));
     json_object_update(change->entry, data);
     drive_caller_record(change->caller, events[change->kind], data);
     if (change->kind == DRIVE_PURGE)
@@ -174,7 +181,8 @@ static int store(struct drive_change *change, struct err *e)
 }
 
 /* The state directory too, since the drive's own may be new. */
-static struct flush *flush_content(const struct drive_change *change, struct task *owner, struct err *e)
+static struct flush *flush_content(const struct drive_change *change, struct task *owner,
+                                   struct err *e)
 {
     AUTO_FD int state = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     const int fds[] = {change->directory, state, change->fd};
