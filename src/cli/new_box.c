@@ -10,6 +10,7 @@
 #include "cli/out_record.h"
 #include "cli/print.h"
 #include "cli/secrets.h"
+#include "cli/toolchain/toolchain.h"
 #include "cli/upstream.h"
 
 #include <stdlib.h>
@@ -136,6 +137,9 @@ int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
             json_object_set_new(out->request, OPTIONS[same_name[i]].name + 2,
                                 json_string(args_text(args, same_name[i])));
     new_process_add_env(out->request, args);
+    if (toolchain_add(args, &out->grants, out->request, e) < 0 ||
+        check_spec(args, &out->grants, e) < 0)
+        return -1;
     return apply_policy(args, out, e);
 }
 
