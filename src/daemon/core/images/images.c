@@ -141,8 +141,3 @@ json_t *images_prune(void)
         json_array_append(removed, json_object_get(image, "id"));
     }
 }
-
-__attribute__((weak)) json_t *images_in_use(void)
-{
-    return json_object();
-}
