@@ -34,6 +34,8 @@ static int take_bytes(struct reader *r, struct record record, struct err *e)
         return 0;
     r->next[stream] += record.payload.len;
     r->retry = (struct retry){0};
+    if (r->request->sink)
+        return r->request->sink(r->request->context, stream, record.payload, e);
     if (!r->request->gather)
         return terminal_write(stream ? STDERR_FILENO : STDOUT_FILENO, record.payload, e);
     capture_add(&r->captures[stream], record.payload);

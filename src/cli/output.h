@@ -4,6 +4,8 @@
 
 #include "cli/api.h"
 
+typedef int output_sink(void *context, bool is_stderr, struct slice bytes, struct err *e);
+
 struct output_request {
     struct process_ref process;
     bool follow; /* until the process ends */
@@ -11,6 +13,8 @@ struct output_request {
     /* For stdout and stderr. Without an offset, from the oldest byte that is kept. */
     bool has_offset[2];
     uint64_t offset[2];
+    output_sink *sink; /* takes the bytes in place of our stdout and stderr; may be NULL */
+    void *context;
 };
 
 /* Returns the result, or JSON's null if the process still runs. The connection is closed after a

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "guest/channel.h"
 #include "guest/children.h"
+#include "guest/copy_step.h"
 #include "guest/door.h"
 #include "guest/file_call.h"
 #include "guest/job.h"
@@ -81,6 +82,8 @@ int main(int argc, char **argv)
         return sudo_client_main(argv);
     if (strcmp(name, SUPERVISOR_NAME) == 0)
         return supervisor_main();
+    if (argc > 1 && strcmp(argv[1], COPY_STEP_OPTION) == 0)
+        _exit(copy_step_main(argv + 2));
     /* Anywhere else, stopping "every process in the box" would reach all of the caller's. */
     if (getpid() != 1) {
         fputs("hutch-guest: this runs only as PID 1 of a box. Use `hutch run`.\n", stderr);
