@@ -5,19 +5,21 @@
 #include "cli/apparmor.h"
 #include "cli/daemon.h"
 #include "cli/fields.h"
+#include "cli/launcher.h"
 #include "cli/local_policy.h"
 #include "policy/review.h"
+#include "wire/msg.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
-#include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statfs.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define THEN_RESTART ", then run `hutch daemon stop`."
@@ -60,7 +62,7 @@ static json_t *check_mode(const struct trial *trial)
     (void)trial;
     if (geteuid() == 0)
         return finding("ok", NULL, "root: each box has host ids of its own");
-    return finding("ok", NULL, "rootless: boxes run as uid %u, and --root is refused", geteuid());
+    return finding("ok", NULL, "rootless: boxes run as uid %u", geteuid());
 }
 
 static json_t *check_daemon(const struct trial *trial)
@@ -150,28 +152,42 @@ static json_t *check_storage(const struct trial *trial)
     return finding("warn", fix, "a directory whose size is polled, so a box can overshoot --disk");
 }
 
-static bool has_subordinate_range(void)
+/* Only the launcher can try: AppArmor may allow user namespaces to it alone. */
+static int try_subordinate_ids(struct err *e)
 {
-    AUTO_BUF struct buf table = {.max = MIB(16)};
-    file_read(AT_FDCWD, "/etc/subuid", &table);
-    AUTO_FREE char *uid = mem_format("%u", geteuid());
-    const struct passwd *user = getpwuid(geteuid());
-    for (struct slice rest = buf_slice(&table), line, owner; rest.len;) {
-        slice_split(&rest, '\n', &line);
-        slice_split(&line, ':', &owner);
-        if (slice_equals(owner, uid) || (user && slice_equals(owner, user->pw_name)))
-            return true;
+    char path[PATH_MAX];
+    int ends[2];
+    if (launcher_find(path, e) < 0)
+        return -1;
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0)
+        return err_sys(e, "cannot run %s", path);
+    if (child == 0) {
+        if (dup2(ends[1], STDOUT_FILENO) >= 0)
+            execv(path, (char *const[]){path, "--check-ids", NULL});
+        _exit(EXIT_FAILURE);
     }
-    return false;
+    close(ends[1]);
+    AUTO_FD int verdict = ends[0];
+    AUTO_BUF struct buf message = {.max = KIB(4)};
+    while (fd_read_into(verdict, &message, KIB(1)) > 0)
+        continue;
+    int status = -1;
+    waitpid(child, &status, 0);
+    if (msg_get_err(buf_slice(&message), e) < 0)
+        return -1;
+    return status == 0 ? 0 : err_set(e, &ERR_INTERNAL, "%s could not try them", path);
 }
 
 static json_t *check_subordinate_ids(const struct trial *trial)
 {
     (void)trial;
+    struct err e;
     if (geteuid() == 0)
         return finding("ok", NULL, "root needs none");
-    return finding("ok", NULL, "%s in /etc/subuid; the host image needs none",
-                   has_subordinate_range() ? "a range" : "no range");
+    if (try_subordinate_ids(&e) == 0)
+        return finding("ok", NULL, "mapped, so --root and an image's USER work in OCI images");
+    return finding("warn", e.remedy, "--root is refused, and images have one user: %s", e.cause);
 }
 
 static json_t *check_manifest(const struct trial *trial)

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "launcher/tool.h"
 #include "wire/guest.h"
+#include "wire/msg.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -96,6 +97,18 @@ int ids_subordinate_namespace(struct err *e)
     if (child > 0)
         waitpid(child, NULL, 0);
     return fd;
+}
+
+int ids_check_subordinate(void)
+{
+    struct err e;
+    AUTO_FD int fd = ids_subordinate_namespace(&e);
+    if (fd >= 0)
+        return 0;
+    AUTO_BUF struct buf m = {.max = KIB(2)};
+    msg_put_err(&m, &e);
+    fd_write_all(STDOUT_FILENO, m.data, m.len);
+    return 1;
 }
 
 int ids_enter_own_namespace(enum ids_mapping *out, struct err *e)
