@@ -5,6 +5,16 @@
 
 #include <string.h>
 
+static void add_duration_unit(json_t *object, const char *key)
+{
+    const json_t *seconds = json_object_get(object, key);
+    struct unit_text duration = units_duration((int64_t)(json_number_value(seconds) * 1000));
+    if (json_is_number(seconds))
+        json_object_set_new(object, key, json_string(duration.text));
+    else
+        json_object_del(object, key);
+}
+
 /* Turns the members of limits and usage that are bytes or seconds into text for people. */
 static void add_units(json_t *amounts)
 {
@@ -14,10 +24,7 @@ static void add_units(json_t *amounts)
         if (json_is_integer(json_object_get(amounts, sizes[i])))
             json_object_set_new(amounts, sizes[i], json_string(size.text));
     }
-    const json_t *ttl = json_object_get(amounts, "ttl");
-    struct unit_text duration = units_duration((int64_t)(json_number_value(ttl) * 1000));
-    if (json_is_number(ttl))
-        json_object_set_new(amounts, "ttl", json_string(duration.text));
+    add_duration_unit(amounts, "ttl");
 }
 
 static void print_row(const char *key, json_t *value)
@@ -66,6 +73,9 @@ static int inspect(const struct args *args, struct conn *conn, struct err *e)
         print_json(box);
         return 0;
     }
+    if (field_is(box, "family", field_text(box, "id")))
+        json_object_del(box, "family");
+    add_duration_unit(box, "idle");
     add_units(json_object_get(box, "limits"));
     add_units(json_object_get(box, "usage"));
     const char *key;

@@ -7,16 +7,22 @@
 static void add_box(struct table *table, json_t *box)
 {
     bool ended = field_is(box, "state", "ended");
-    AUTO_FREE char *state = ended ? mem_format("ended (%s)", field_text(box, "reason"))
-                                  : mem_strdup(field_text(box, "state"));
+    const char *why = ended ? field_text(box, "reason")
+                      : field_is(box, "state", "paused") && field_is(box, "paused_by", "idle")
+                          ? "idle"
+                          : NULL;
+    AUTO_FREE char *state = why ? mem_format("%s (%s)", field_text(box, "state"), why)
+                                : mem_strdup(field_text(box, "state"));
     struct unit_text age = field_time_from_now(box, "created_at");
     struct unit_text left = field_time_from_now(box, "expires_at");
     AUTO_BUF struct buf labels = {.max = MIB(1)};
     field_put_pairs(&labels, json_object_get(box, "labels"));
-    table_add_row(table,
-                  (const char *[]){field_text(box, "id"), json_text_at(box, "name", "-"), state,
-                                   age.text, ended ? "-" : left.text, field_text(box, "workflow"),
-                                   labels.len ? buf_str(&labels) : "-"});
+    bool is_endless = json_is_null(json_object_get(box, "expires_at"));
+    table_add_row(table, (const char *[]){field_text(box, "id"), json_text_at(box, "name", "-"),
+                                          state, field_text(box, "image"), age.text,
+                                          ended || is_endless ? "-" : left.text,
+                                          field_text(box, "workflow"),
+                                          labels.len ? buf_str(&labels) : "-"});
 }
 
 static int ls(const struct args *args, struct conn *conn, struct err *e)
@@ -31,13 +37,19 @@ static int ls(const struct args *args, struct conn *conn, struct err *e)
         print_json(boxes);
         return 0;
     }
-    static const char *const heading[] = {"ID",   "NAME",     "STATE", "AGE",
-                                          "LEFT", "WORKFLOW", "LABELS"};
+    static const char *const heading[] = {"ID",  "NAME", "STATE",    "IMAGE",
+                                          "AGE", "LEFT", "WORKFLOW", "LABELS"};
     struct table table = {.columns = ARRAY_LEN(heading)};
     table_add_row(&table, heading);
     for (size_t i = 0; i < json_array_size(boxes); i++)
         add_box(&table, json_array_get(boxes, i));
     table_finish(&table);
+    for (size_t i = 0; i < json_array_size(boxes); i++) {
+        const json_t *box = json_array_get(boxes, i);
+        if (field_is(box, "state", "failed"))
+            print_note("box %s could not be started again, and its files are kept: %s",
+                       field_text(box, "id"), field_text(box, "detail"));
+    }
     return 0;
 }
 

@@ -91,5 +91,6 @@ void event_text_put(struct buf *out, const json_t *event)
 bool event_is_trouble(const json_t *event)
 {
     return field_is(event, "type", "limit.hit") || field_is(event, "type", "network.denied") ||
-           field_is(event, "type", "network.failed") || field_is(event, "type", "secret.failed");
+           field_is(event, "type", "network.failed") || field_is(event, "type", "secret.failed") ||
+           field_is(event, "type", "box.failed") || field_is(event, "type", "box.rollback_failed");
 }

@@ -65,6 +65,14 @@ static void forget(struct mint *mint, size_t index)
     memmove(minted, minted + 1, (--mint->count - index) * sizeof *minted);
 }
 
+void mint_disown(struct mint *mint)
+{
+    while (mint->count)
+        forget(mint, 0);
+    mint->revoked = 0;
+    mint->failure.kind = NULL;
+}
+
 static void revoke_oldest(struct mint *mint)
 {
     struct err e;

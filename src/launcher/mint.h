@@ -22,7 +22,9 @@ struct mint {
 
 /* From the description that follows LAUNCHER_COMMAND. */
 int mint_init(struct mint *mint, struct slice description, struct err *e);
-/* Once, before the first value. */
+/* For a copy of the process: the values are the original's to revoke. */
+void mint_disown(struct mint *mint);
+/* Before the first value. */
 void mint_name_box(struct mint *mint, const char *id);
 /* A value that is outstanding already gets a new lifetime. */
 int mint_make(struct mint *mint, struct buf *value, struct err *e);

@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { SEEK_KEEPER_MS = 100, LONGEST_SLEEP_MS = 10000 };
@@ -25,8 +26,9 @@ struct minter {
     const struct host *host;
     struct mint mint;
     enum { OFFERED, CITED, SERVING, BEREFT, DONE } state;
-    char box[BOX_ID_SIZE];
-    int64_t give_up; /* steady; in CITED and BEREFT */
+    char handle[GRANT_HANDLE_SIZE], box[BOX_ID_SIZE];
+    bool is_persistent; /* its box may get a new keeper at any time */
+    int64_t give_up;    /* steady; in CITED and BEREFT */
     int stop_fd, listen_fd, client_fd, keeper_fd;
 };
 
@@ -52,16 +54,62 @@ static int bind_box(struct minter *m, struct slice request, struct err *e)
     return 0;
 }
 
+/* A box that is rolled back, or is persistent, gets a new keeper. */
+static void seek_keeper(struct minter *m)
+{
+    AUTO_FD int dir_fd = dir_open(m->host->boxes_fd, m->box);
+    m->keeper_fd = dir_fd < 0 ? -1 : keeper_find(dir_fd);
+    if (m->keeper_fd >= 0)
+        m->state = SERVING;
+    else if (m->is_persistent && dir_fd >= 0)
+        m->give_up = clock_steady_ms() + GRACE;
+    else if ((m->client_fd < 0 || m->state == BEREFT) && clock_steady_ms() > m->give_up)
+        m->state = DONE;
+}
+
+/* For a fork of the box. Returns 0 in the original, and 1 in the copy, which is nobody's child. */
+static int copy_self(struct minter *m, struct slice request, struct err *e)
+{
+    char handle[GRANT_HANDLE_SIZE];
+    if (m->state == OFFERED || !msg_get_str(request, LF_HANDLE, handle, sizeof handle))
+        return err_set(e, &ERR_FORBIDDEN, "the host command belongs to no box");
+    AUTO_FD int dir_fd = dir_open(m->host->home.fd, HOME_MINTERS);
+    if (dir_fd >= 0 && faccessat(dir_fd, handle, F_OK, 0) == 0)
+        return err_set(e, &ERR_CONFLICT, "the handle stands for another host command");
+    AUTO_FD int listen_fd = dir_fd < 0 ? -1 : socket_listen(dir_fd, handle, SOCK_SEQPACKET);
+    pid_t between = listen_fd < 0 ? -1 : fork();
+    if (between < 0)
+        return err_sys(e, "start a process for the host command");
+    if (between > 0) {
+        waitpid(between, NULL, 0);
+        return 0;
+    }
+    if (fork() != 0)
+        _exit(0);
+    setsid();
+    fd_drop(&m->listen_fd);
+    fd_drop(&m->client_fd);
+    fd_drop(&m->keeper_fd);
+    m->listen_fd = fd_take(&listen_fd);
+    memcpy(m->handle, handle, sizeof handle);
+    m->state = OFFERED;
+    mint_disown(&m->mint);
+    return 1;
+}
+
 static int obey(struct minter *m, struct slice request, struct buf *answer, struct err *e)
 {
     if (bind_box(m, request, e) < 0)
         return -1;
+    m->is_persistent = msg_get_u64(request, LF_PERSISTENT, 0);
     if (msg_get_u64(request, LF_OP, 0) == LAUNCHER_RETIRE) {
         m->state = DONE;
         mint_revoke(&m->mint, INT64_MAX);
         return mint_check_revocations(&m->mint, e);
     }
     if (m->state == BEREFT)
+        seek_keeper(m);
+    if (m->state >= BEREFT)
         return err_set(e, &ERR_BOX_ENDED, "the box's processes are gone");
     AUTO_BUF struct buf value = {.max = LAUNCHER_MAX_VALUE};
     int status = mint_make(&m->mint, &value, e);
@@ -82,21 +130,17 @@ static void hear_launcher(struct minter *m)
         packet_receive(launcher, &request, &link) <= 0 || link.count != 1)
         return;
     struct err e;
+    int status =
+        msg_has(buf_slice(&request), LF_COPY_OF) ? copy_self(m, buf_slice(&request), &e) : 1;
+    if (status < 0)
+        serve_answer(link.fd[0], &e);
+    if (status <= 0)
+        return;
     if (obey(m, buf_slice(&request), &answer, &e) < 0)
         msg_put_err(&answer, &e);
     msg_put_u64(&answer, LF_REVOKED, m->mint.revoked);
     if (packet_send(link.fd[0], buf_slice(&answer), NULL) == 0)
         m->mint.revoked = 0;
-}
-
-static void seek_keeper(struct minter *m)
-{
-    AUTO_FD int dir_fd = dir_open(m->host->boxes_fd, m->box);
-    m->keeper_fd = dir_fd < 0 ? -1 : keeper_find(dir_fd);
-    if (m->keeper_fd >= 0)
-        m->state = SERVING;
-    else if (m->client_fd < 0 && clock_steady_ms() > m->give_up)
-        m->state = DONE;
 }
 
 static void mourn(struct minter *m)
@@ -110,9 +154,9 @@ static void mourn(struct minter *m)
 /* Never long: values expire by the wall clock, which runs on while the machine sleeps. */
 static int sleep_ms(const struct minter *m)
 {
-    int64_t left = m->state == CITED    ? SEEK_KEEPER_MS
-                   : m->state == BEREFT ? m->give_up - clock_steady_ms()
-                                        : mint_next_expiry(&m->mint) - clock_wall_ms();
+    int64_t left = m->state == CITED || m->state == BEREFT
+                       ? SEEK_KEEPER_MS
+                       : mint_next_expiry(&m->mint) - clock_wall_ms();
     return left < 0 ? 0 : (int)min_u64((uint64_t)left, LONGEST_SLEEP_MS);
 }
 
@@ -126,8 +170,7 @@ static void step(struct minter *m)
         [KEEPER] = {m->keeper_fd, POLLIN, 0},
     };
     int ready = poll(watched, ARRAY_LEN(watched), sleep_ms(m));
-    bool is_forgotten = ready == 0 && m->state == BEREFT;
-    if ((ready < 0 && errno != EINTR) || watched[STOP].revents || is_forgotten) {
+    if ((ready < 0 && errno != EINTR) || watched[STOP].revents) {
         m->state = DONE;
     } else if (watched[KEEPER].revents) {
         mourn(m);
@@ -139,7 +182,7 @@ static void step(struct minter *m)
     } else {
         mint_revoke(&m->mint, clock_wall_ms());
     }
-    if (m->state == CITED)
+    if (m->state == CITED || m->state == BEREFT)
         seek_keeper(m);
 }
 
@@ -165,6 +208,7 @@ void minter_run(const struct host *host, const char *handle, int listen_fd, int 
     struct minter m = {
         .host = host, .listen_fd = listen_fd, .client_fd = client_fd, .keeper_fd = -1};
     struct err e;
+    memcpy(m.handle, handle, sizeof m.handle);
     if (settle_in(&m, handle, &e) < 0) {
         serve_answer(client_fd, &e);
         m.state = DONE;
@@ -172,6 +216,6 @@ void minter_run(const struct host *host, const char *handle, int listen_fd, int 
     while (m.state != DONE)
         step(&m);
     mint_revoke(&m.mint, INT64_MAX);
-    unlinkat(host->home.fd, mem_format(HOME_MINTERS "/%s", handle), 0);
+    unlinkat(host->home.fd, mem_format(HOME_MINTERS "/%s", m.handle), 0);
     _exit(0);
 }

@@ -34,11 +34,17 @@ static int connect_or_remove(int dir_fd, const char *handle)
     return fd;
 }
 
+static bool get_handle(struct slice request, uint8_t tag, char handle[GRANT_HANDLE_SIZE])
+{
+    return msg_get_str(request, tag, handle, GRANT_HANDLE_SIZE) &&
+           strspn(handle, "0123456789abcdef") == GRANT_HANDLE_SIZE - 1;
+}
+
 int minters_forward(const struct host *host, struct slice request, int link_fd, struct err *e)
 {
     char handle[GRANT_HANDLE_SIZE];
-    bool is_handle = msg_get_str(request, LF_HANDLE, handle, sizeof handle) &&
-                     strspn(handle, "0123456789abcdef") == sizeof handle - 1;
+    bool is_handle = get_handle(request, LF_HANDLE, handle) &&
+                     (!msg_has(request, LF_COPY_OF) || get_handle(request, LF_COPY_OF, handle));
     AUTO_FD int dir_fd = is_handle ? dir_open(host->home.fd, HOME_MINTERS) : -1;
     AUTO_FD int minter = dir_fd < 0 ? -1 : connect_or_remove(dir_fd, handle);
     if (minter >= 0 && packet_send(minter, request, &(struct packet_fds){{link_fd}, 1}) == 0)

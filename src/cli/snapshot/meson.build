@@ -1,1 +1,1 @@
-cli_sources += files('commands.c')
+cli_sources += files('cmd_fork.c', 'cmd_snapshots.c', 'commands.c')

@@ -15,6 +15,7 @@ struct box_list live_boxes;
 struct bell live_boxes_changed;
 
 static const char *const OUT_NAMES[] = {"none", "pending", "ready", "collected", "lost"};
+static const char *const PAUSE_NAMES[] = {NULL, "request", "idle"};
 
 static const struct {
     const char *name;
@@ -57,7 +58,34 @@ static const char *state_name(const struct box *box)
 {
     if (box->phase == BOX_ENDED)
         return "ended";
-    return box->reason ? "ending" : box->created ? "running" : "starting";
+    if (box->reason || !box->created)
+        return box->reason ? "ending" : "starting";
+    if (box->restart)
+        return box->phase == BOX_FAILED ? "failed" : "restarting";
+    return box->pause && box->machine && box->machine->paused ? "paused" : "running";
+}
+
+/* The members that older records lack. */
+static json_t *record_life(const struct box *box)
+{
+    return json_pack("{s:O*,s:b,s:b,s:s*,s:O*,s:I,s:b}", "image", box->image, "cpus_required",
+                     box->cpus_required, "memory_required", box->memory_required, "pause",
+                     PAUSE_NAMES[box->pause], "restart", box->restart, "runs",
+                     (json_int_t)box->runs, "main_is_due", box->main_is_due);
+}
+
+static void read_life(const json_t *record, struct box *box)
+{
+    box->family = json_text_at(box->settings, "family", box->id);
+    box->image = json_incref(json_object_get(record, "image"));
+    box->cpus_required = json_is_true(json_object_get(record, "cpus_required"));
+    box->memory_required = json_is_true(json_object_get(record, "memory_required"));
+    for (size_t i = PAUSE_REQUEST; i < ARRAY_LEN(PAUSE_NAMES); i++)
+        if (strcmp(PAUSE_NAMES[i], json_text_at(record, "pause", "")) == 0)
+            box->pause = (enum box_pause)i;
+    box->restart = json_incref(json_object_get(record, "restart"));
+    box->runs = (uint32_t)json_integer_at(record, "runs");
+    box->main_is_due = json_is_true(json_object_get(record, "main_is_due"));
 }
 
 void box_save(const struct box *box)
@@ -76,8 +104,7 @@ void box_save(const struct box *box)
         describe_usage(&box->usage, true), "oom_kills_explained",
         (json_int_t)box->oom_kills_explained, "door",
         door_record(&box->door.grants, box->door.own_env));
-    if (box->image)
-        json_object_set(record, "image", box->image);
+    json_object_update_new(record, record_life(box));
     /* A box that is being forgotten gives up its name and its key at once. */
     store_put_box(&(struct box_row){
         .id = box->id,
@@ -129,7 +156,6 @@ struct box *box_from_record(const json_t *record)
         .settings = member_or(record, "settings", json_object),
         .enforced = member_or(record, "enforced", json_object),
         .warnings = member_or(record, "warnings", json_array),
-        .image = json_incref(json_object_get(record, "image")),
         .request_key = copy_text_at(record, "request_key"),
         .request_digest = copy_text_at(record, "request_digest"),
         .created_at = json_integer_at(record, "created_at"),
@@ -145,6 +171,7 @@ struct box *box_from_record(const json_t *record)
         if (strcmp(OUT_NAMES[i], json_text_at(record, "out", "")) == 0)
             box->out = (enum box_out)i;
     read_usage(json_object_get(record, "usage"), &box->usage);
+    read_life(record, box);
     door_load(box, json_object_get(record, "door"));
     return box;
 }
@@ -177,6 +204,7 @@ void box_drop(struct box **pointer)
     json_decref(box->enforced);
     json_decref(box->warnings);
     json_decref(box->image);
+    json_decref(box->restart);
     door_free(&box->door);
     free(box->request_key);
     free(box->request_digest);
@@ -191,12 +219,14 @@ json_t *box_describe(const struct box *box)
     AUTO_JSON json_t *warnings = json_copy(box->warnings);
     json_array_extend(warnings, json_object_get(box->door.grants.policy, "warnings"));
     AUTO_JSON json_t *state = json_pack(
-        "{s:s,s:O,s:O,s:o,s:s,s:s,s:s,s:s?,s:s?,s:s?}", "state", state_name(box), "enforced",
+        "{s:s,s:O,s:O,s:o,s:s,s:s,s:s?,s:s?,s:s?,s:s?,s:s?}", "state", state_name(box), "enforced",
         box->enforced, "warnings", warnings, "usage", describe_usage(&box->usage, false), "out",
         OUT_NAMES[box->out], "created_at", clock_format(box->created_at).text, "expires_at",
-        clock_format(box->expires_at).text, "ended_at",
-        box->ended_at ? (const char *)clock_format(box->ended_at).text : NULL, "reason",
-        box->reason, "detail", box->detail);
+        box->expires_at < BOX_NEVER ? (const char *)clock_format(box->expires_at).text : NULL,
+        "ended_at", box->ended_at ? (const char *)clock_format(box->ended_at).text : NULL, "reason",
+        box->reason, "detail",
+        box->reason ? box->detail : json_text_at(box->restart, "failure", NULL), "paused_by",
+        box->reason ? NULL : PAUSE_NAMES[box->pause]);
     json_object_update(described, state);
     if (box->image)
         json_object_set(described, "image_id", json_object_get(box->image, "id"));
@@ -215,15 +245,45 @@ uint64_t box_limit(const struct box *box, const char *name)
     return (uint64_t)json_integer_at(json_object_get(box->settings, "limits"), name);
 }
 
-int box_check_running(const struct box *box, struct err *e)
+int box_check_alive(const struct box *box, struct err *e)
 {
     if (box->reason)
         return err_set(e, &ERR_BOX_ENDED, "box %s has ended (%s%s%s)", box->id, box->reason,
                        box->detail ? ": " : "", box->detail ? box->detail : "");
-    if (box->phase == BOX_RUNNING)
+    if (box->phase == BOX_RUNNING || box->restart)
         return 0;
     err_set(e, &ERR_CONFLICT, "box %s is still starting", box->id);
     return err_remedy(e, "Try again in a moment.");
+}
+
+int box_check_running(const struct box *box, struct err *e)
+{
+    if (box_check_alive(box, e) < 0)
+        return -1;
+    if (box->phase == BOX_FAILED) {
+        err_set(e, &ERR_CONFLICT, "box %s could not be started again: %s", box->id,
+                json_text_at(box->restart, "failure", ""));
+        return err_remedy(e, "Its files are kept. Remove the cause, and run `hutch resume %s`.",
+                          box->id);
+    }
+    if (box->restart) {
+        err_set(e, &ERR_CONFLICT, "box %s is starting again", box->id);
+        return err_remedy(e, "Try again in a moment.");
+    }
+    if (box->pause != PAUSE_REQUEST)
+        return 0;
+    err_set(e, &ERR_CONFLICT, "box %s is paused", box->id);
+    return err_remedy(e, "Run `hutch resume %s` first.", box->id);
+}
+
+bool box_is_restarting(const struct box *box)
+{
+    return box->restart && !box->reason && box->phase != BOX_FAILED;
+}
+
+bool box_guest_can_answer(const struct box *box)
+{
+    return box->machine->state == MACHINE_RUNNING && channel_state(box->channel) < CHANNEL_CLOSED;
 }
 
 void box_warn(struct box *box, const char *text)

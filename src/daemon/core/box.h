@@ -14,11 +14,18 @@
 
 enum { BOX_MAIN_PROCESS = 1 };
 
+/* The deadline of a box that has no ttl: the year 2200, which every timer can still hold. */
+#define BOX_NEVER INT64_C(7258118400000)
+
 enum box_phase {
     BOX_ADOPTING,
+    BOX_FAILED,    /* persistent, and it cannot be started: only its files are there */
+    BOX_REPLACING, /* waiting for the machine that it is to run on from now on */
     BOX_LAUNCHING,
     BOX_GREETING,
     BOX_OPENING_DOOR,
+    BOX_FILLING,           /* with its project */
+    BOX_AWAITING_SIBLINGS, /* a fork's children come up together */
     BOX_STARTING_MAIN,
     BOX_RUNNING,
     BOX_STOPPING,      /* killing its commands */
@@ -33,6 +40,8 @@ enum box_phase {
 
 enum box_out { OUT_NONE, OUT_PENDING, OUT_READY, OUT_COLLECTED, OUT_LOST };
 
+enum box_pause { PAUSE_NONE, PAUSE_REQUEST, PAUSE_IDLE };
+
 struct box {
     unsigned references;
     LIST_ENTRY(box) link;
@@ -41,6 +50,7 @@ struct box {
 
     /* Stored. The strings in the first row borrow from the settings. */
     const char *id, *name, *session, *workflow, *principal;
+    const char *family; /* the id of the box that it and its forks descend from */
     json_t *settings, *enforced, *warnings;
     json_t *image; /* the IMAGE beneath, or NULL for `host` */
     char *request_key, *request_digest;
@@ -52,6 +62,13 @@ struct box {
     struct usage usage;
     uint64_t oom_kills_explained; /* those that some command's result has reported */
     struct door door;
+    bool cpus_required, memory_required; /* as in its launch_limits */
+    enum box_pause pause;                /* what is wanted; the machine follows */
+    /* Until it runs again: {reason, cause, snapshot?, name?, refurnish?, failure?}. The first two
+     * say what became of its commands; the next two, what it is being rolled back to. */
+    json_t *restart;
+    uint32_t runs;    /* the guests that it has had before this one */
+    bool main_is_due; /* after a restart */
 
     /* Only while it has not ended. */
     struct task task;
@@ -74,6 +91,15 @@ struct box {
     bool revived;
     unsigned waits_for_out;
     int64_t last_oom_at; /* on the steady clock */
+    struct chore *pausing;
+    struct err pause_failure;
+    int64_t pause_retry_at; /* on the steady clock */
+    unsigned snapshots_under_way;
+    int64_t active_at; /* on the steady clock */
+    struct machine *successor;
+    struct chore *rollback; /* for whoever waits for it */
+    unsigned quick_deaths;  /* in a row */
+    int64_t running_since;  /* on the steady clock */
 };
 
 /* 1 with the box that was made with this key (which may be NULL); 0 if there is none; -1 if it was
@@ -94,6 +120,24 @@ bool box_has_setting(const struct box *box, const char *flag);
 uint64_t box_limit(const struct box *box, const char *name);
 /* Fails, with the reason, unless it can take a command or a file call. */
 int box_check_running(const struct box *box, struct err *e);
+/* The same for what needs no guest, and so works while it is paused, restarting or failed. */
+int box_check_alive(const struct box *box, struct err *e);
+/* Whether it will soon run again, so that a call had better wait. */
+bool box_is_restarting(const struct box *box);
+
+/* Asks for a pause, or for its end. For a box that has failed, that is one more try. */
+int box_set_paused(struct box *box, bool paused, struct err *e);
+/* 0 until the box's bell is rung; then 1 once it is as was asked, or -1. */
+int box_pause_outcome(const struct box *box, bool paused, struct err *e);
+/* Wakes it, if it is idle. Any stream to its guest does that too. */
+void box_note_activity(struct box *box);
+/* stream_open(), for a box that may be paused: it runs for as long as the stream is open. */
+struct stream *box_open_thawed(struct box *box, enum guest_op op, struct slice fields,
+                               struct task *owner, struct err *e);
+
+/* Replaces its files with a SNAPSHOT's. *report gets the outcome, with a ring of the box's bell;
+ * whoever stops waiting first clears box->rollback. */
+int box_roll_back(struct box *box, const json_t *snapshot, struct chore *report, struct err *e);
 
 int box_renew(struct box *box, int64_t ttl, const json_t *manifest, struct err *e);
 /* The first reason given stands. `detail` may be NULL. */
@@ -115,8 +159,51 @@ void box_warn(struct box *box, const char *text);
 void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience);
 bool box_lost_patience(const struct box *box);
 bool box_just_had_oom(const struct box *box);
+bool box_guest_can_answer(const struct box *box);
+int box_check_name_is_free(const char *name, struct err *e);
+
+/* box_life.c */
+void box_bring_to_life(struct box *box, enum box_phase phase, int64_t patience);
+void box_adopt(const json_t *record);
+void box_pass_on_deadline(struct box *box);
+void box_begin_running(struct box *box);
+
+/* box_start.c. Each step here and below returns whether to call again at once. */
 /* Takes the request. */
 void box_launch(struct box *box, struct box_request *request);
-void box_adopt(const json_t *record);
-/* Moves an ending box on; returns whether to call again at once. */
+bool box_start_step(struct box *box);
+/* For one that awaits its siblings. The caller commits. */
+void box_declare_created(struct box *box);
+void box_fail_start(struct box *box, const struct err *why);
+
+/* box_restart.c */
+/* Its guest is gone. That ends it, unless it is persistent. */
+void box_die(struct box *box, const char *reason, const char *detail);
+/* Carries on with box->restart, for a box that has no guest to lose. */
+void box_resume_restart(struct box *box);
+bool box_replace_step(struct box *box);
+void box_fail_restart(struct box *box, const struct err *why);
+/* Once it runs again, or has ended. */
+void box_conclude_restart(struct box *box);
+void box_start_due_main(struct box *box);
+
+/* box_pause.c */
+/* Whether its guest is silent through no fault of its own. */
+bool box_is_frozen(const struct box *box);
+/* Returns when it must be called again, on the steady clock, or 0. */
+int64_t box_pause_step(struct box *box);
+/* Before the machine is released. */
+void box_drop_pausing(struct box *box);
+
+/* box_end.c */
 bool box_end_step(struct box *box);
+
+/* box_again.c: what makes another box like this one, or this one again. */
+/* Seals the request's `kept` until the box ends. */
+int box_keep_request(const struct box *box, const struct box_request *request, struct err *e);
+void box_shred_request(const struct box *box);
+/* A BoxRequest with its settings, its environment and its main command, but no grants. */
+json_t *box_recall_request(const struct box *box, struct err *e);
+/* Reads such a body, for a new id if `id` is NULL. The image, mounts and project are the box's. */
+struct box_request *box_request_like(const struct box *box, const char *id, const json_t *body,
+                                     struct err *e);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static int check_name_is_free(const char *name, struct err *e)
+int box_check_name_is_free(const char *name, struct err *e)
 {
     struct err unused;
     AUTO_BOX struct box *other = name ? box_find(name, &unused) : NULL;
@@ -18,7 +18,7 @@ static int check_name_is_free(const char *name, struct err *e)
 
 static struct box *start_new(struct box_request *request, const char *key, struct err *e)
 {
-    if (check_name_is_free(json_text_at(request->settings, "name", NULL), e) < 0)
+    if (box_check_name_is_free(json_text_at(request->settings, "name", NULL), e) < 0)
         return NULL;
     AUTO_JSON json_t *record =
         json_pack("{s:O,s:s?,s:s,s:I,s:I,s:o}", "settings", request->settings, "request_key", key,
@@ -28,7 +28,12 @@ static struct box *start_new(struct box_request *request, const char *key, struc
     AUTO_BOX struct box *box = box_from_record(record);
     box->phase = BOX_LAUNCHING;
     box->image = json_incref(request->image);
+    box->cpus_required = request->spec.limits.cpus_required;
+    box->memory_required = request->spec.limits.memory_required;
     box->out = request->keep_out ? OUT_PENDING : OUT_NONE;
+    if (box_keep_request(box, request, e) < 0)
+        return NULL;
+    door_pool_spend(box);
     box_save(box);
     if (store_commit(e) < 0)
         return NULL;
@@ -64,7 +69,7 @@ int box_start_outcome(const struct box *box, struct err *e)
         *e = box->failure;
         return -1;
     }
-    if (box->failure.kind || box->phase < BOX_RUNNING)
+    if (box->failure.kind || (box->phase < BOX_RUNNING && !box->restart))
         return 0;
     return box->created ? 1 : box_check_running(box, e);
 }

@@ -12,6 +12,7 @@
 #include "daemon/core/events.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/core/process.h"
+#include "daemon/core/projects/projects.h"
 
 static const int64_t BRIEF_PATIENCE =
     300; /* when nothing would be lost but a command's last words */
@@ -60,19 +61,15 @@ void box_forget(struct box *box)
     task_wake(&box->task);
 }
 
-static bool guest_can_answer(const struct box *box)
-{
-    return box->machine->state == MACHINE_RUNNING && channel_state(box->channel) < CHANNEL_CLOSED;
-}
-
 static bool wants_output(const struct box *box)
 {
-    return box->main && !box->forgotten && !box_has_setting(box, "ephemeral");
+    return box->main && box->main->run == box->runs && !box->forgotten &&
+           !box_has_setting(box, "ephemeral");
 }
 
 static bool wants_out(const struct box *box)
 {
-    return box->out == OUT_PENDING && !box->forgotten;
+    return (box->out == OUT_PENDING && !box->forgotten) || project_is_unsaved(box);
 }
 
 /* The machine must not end itself while it is being waited for. */
@@ -115,8 +112,11 @@ static void begin_destroying(struct box *box)
 static void lose_out(struct box *box, const char *why)
 {
     AUTO_FREE char *detail = mem_format("/out could not be saved: %s", why);
-    set_detail(box, detail);
-    box->out = OUT_LOST;
+    project_lose(box, why);
+    if (box->out == OUT_PENDING) {
+        set_detail(box, detail);
+        box->out = OUT_LOST;
+    }
     begin_destroying(box);
 }
 
@@ -134,7 +134,7 @@ static void begin_saving_out(struct box *box)
     keepsake_drop(&box->keepsake);
     if (!wants_out(box)) {
         begin_destroying(box);
-    } else if (!guest_can_answer(box)) {
+    } else if (!box_guest_can_answer(box)) {
         begin_clearing(box);
     } else {
         wait_in_phase(box, BOX_SAVING_OUT, SAVING_PATIENCE);
@@ -149,7 +149,7 @@ static void begin_saving_output(struct box *box)
     struct err e;
     /* Not before its commands are dead, or they might first fail for want of a network. */
     door_close(box);
-    if (wants_output(box) && guest_can_answer(box))
+    if (wants_output(box) && box_guest_can_answer(box))
         box->keepsake = keepsake_fetch_output(box, &e);
     if (box->keepsake)
         wait_in_phase(box, BOX_SAVING_OUTPUT, SAVING_PATIENCE);
@@ -161,10 +161,12 @@ static void begin_stopping(struct box *box)
 {
     struct err e;
     bool saves = wants_output(box) || wants_out(box);
-    if (!box->created || !guest_can_answer(box) || (!saves && LIST_EMPTY(&box->processes))) {
+    if (!box->created || !box_guest_can_answer(box) ||
+        (!saves && (box->pause || LIST_EMPTY(&box->processes)))) {
         begin_saving_out(box);
         return;
     }
+    box->pause = PAUSE_NONE; /* the guest has what is to be saved */
     save_now(box);
     wait_in_phase(box, BOX_STOPPING, saves ? SAVING_PATIENCE : BRIEF_PATIENCE);
     box->errand = stream_open(box->channel, GUEST_STOP_ALL, slice_str(""), &box->task, &e);
@@ -174,7 +176,7 @@ static void begin_stopping(struct box *box)
 static void await_stop(struct box *box)
 {
     bool stopped = box->errand && box->errand->closed && LIST_EMPTY(&box->processes);
-    if (stopped || !guest_can_answer(box))
+    if (stopped || !box_guest_can_answer(box))
         begin_saving_output(box);
     else if ((box_lost_patience(box) || !box->errand) && wants_out(box))
         begin_clearing(box);
@@ -210,6 +212,7 @@ static void await_clearing(struct box *box)
     spec->deadline = clock_wall_ms() + SAVING_PATIENCE;
     spec->root = box_has_setting(box, "root");
     spec->revive = box->revived = true;
+    box_drop_pausing(box);
     tier->release(box->machine);
     box->machine = tier->start(spec, &box->task);
     box_enter_phase(box, BOX_REVIVING, SAVING_PATIENCE);
@@ -218,11 +221,11 @@ static void await_clearing(struct box *box)
 static void await_revival(struct box *box)
 {
     if (box->machine->state == MACHINE_RUNNING) {
-        AUTO_BUF struct buf settings = {.max = KIB(1)};
+        AUTO_BUF struct buf settings = {.max = FRAME_MAX_PAYLOAD};
         AUTO_FREE struct launch_spec *spec = mem_zalloc(sizeof *spec);
         spec->root = box_has_setting(box, "root");
         spec->limits = (struct launch_limits){.memory = MIB(64), .pids = box_limit(box, "pids")};
-        box_request_put_guest_settings(spec, &settings);
+        box_request_put_guest_settings(spec, box->settings, box->image, &settings);
         box->channel =
             channel_open(fd_take(&box->machine->control_fd), buf_slice(&settings), &box->task);
         begin_saving_out(box);
@@ -243,7 +246,7 @@ static void await_out(struct box *box)
     } else if (outcome > 0 || !wants_out(box)) {
         begin_destroying(box);
     } else if (outcome < 0 || box_lost_patience(box)) {
-        bool guest_failed = outcome == 0 || !guest_can_answer(box);
+        bool guest_failed = outcome == 0 || !box_guest_can_answer(box);
         if (guest_failed && !box->revived)
             begin_clearing(box);
         else
@@ -256,8 +259,11 @@ static void finish(struct box *box)
     box->left_behind = box->machine->state == MACHINE_LEFT_BEHIND;
     if (box->left_behind)
         set_detail(box, box->machine->failure.cause);
+    box_drop_pausing(box);
     box->machine->tier->release(box->machine);
     box->machine = NULL;
+    box_conclude_restart(box);
+    box_shred_request(box);
     door_release(box);
     change_release(&box->first_grants);
     box_request_free(box->request);
@@ -270,6 +276,7 @@ static void finish(struct box *box)
     if (box->forgotten)
         keepsake_remove_out(box);
     box_enter_phase(box, BOX_ENDED, 0);
+    project_box_ended(box);
     box_save(box);
     task_drop(&box->task);
     LIST_REMOVE(box, link);

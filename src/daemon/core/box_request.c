@@ -3,8 +3,12 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/random.h"
+#include "base/units.h"
 #include "daemon/core/door/environment.h"
 #include "daemon/core/fields.h"
+#include "daemon/core/image_use.h"
+#include "daemon/core/projects/projects.h"
+#include "daemon/core/snapshots/snapshots.h"
 #include "policy/compile.h"
 #include "wire/frame.h"
 #include "wire/guest.h"
@@ -17,7 +21,7 @@
 
 #define KEYS                                                                                       \
     "image isolation policy profile name session workflow labels env root limits mounts main "     \
-    "end_with_main keep_out ephemeral " GRANTS_KEYS
+    "end_with_main keep_out ephemeral persistent idle as_built project " GRANTS_KEYS
 
 enum { MAX_LABELS = 64, ROOM_FOR_GREETING = 256 };
 
@@ -34,7 +38,7 @@ static int read_limits(const json_t *given, struct box_request *out, struct err 
     struct fields f = fields_of(given, "limits.", "cpus memory disk disk_in_memory pids ttl", e);
     struct launch_limits *limits = &out->spec.limits;
     *limits = DEFAULT_LIMITS;
-    out->ttl = DEFAULT_TTL;
+    out->ttl = out->spec.persistent ? 0 : DEFAULT_TTL;
     const json_t *cpus = fields_get(&f, "cpus");
     if (cpus && !(json_number_value(cpus) >= 0.01 && json_number_value(cpus) <= 1024))
         fields_refuse(&f, "cpus", "a number from 0.01 to 1024");
@@ -58,7 +62,7 @@ static json_t *describe_limits(const struct box_request *request)
     return json_pack("{s:o,s:I,s:I,s:b,s:I,s:o}", "cpus", json_thousandths(limits->millicpus),
                      "memory", (json_int_t)limits->memory, "disk", (json_int_t)limits->disk,
                      "disk_in_memory", limits->disk_in_memory, "pids", (json_int_t)limits->pids,
-                     "ttl", json_thousandths((uint64_t)request->ttl));
+                     "ttl", request->ttl ? json_thousandths((uint64_t)request->ttl) : json_null());
 }
 
 static int read_mount(const json_t *given, struct launch_grant *out, json_t *described,
@@ -107,10 +111,14 @@ static int read_kind(struct fields *f, struct box_request *out, struct err *e)
     const char *image = "host", *isolation = "container";
     fields_string(f, "image", 255, &image);
     fields_string(f, "isolation", 255, &isolation);
+    fields_bool(f, "root", &out->spec.root);
+    fields_bool(f, "persistent", &out->spec.persistent);
     if (fields_finish(f) < 0)
         return -1;
     out->tier = tier_find(isolation, e);
-    return out->tier ? box_request_resolve_image(out, image, e) : -1;
+    if (!out->tier)
+        return -1;
+    return out->is_derived ? 0 : box_request_resolve_image(out, image, e);
 }
 
 static int read_settings(struct fields *f, const char *principal, const json_t *mounts,
@@ -121,27 +129,58 @@ static int read_settings(struct fields *f, const char *principal, const json_t *
     fields_name(f, "name", &name);
     fields_string(f, "session", 255, &session);
     fields_string(f, "workflow", 255, &workflow);
-    fields_bool(f, "root", &out->spec.root);
     fields_bool(f, "ephemeral", &ephemeral);
     fields_bool(f, "end_with_main", &end_with_main);
     fields_bool(f, "keep_out", &out->keep_out);
     if (end_with_main && !out->has_main)
         fields_refuse(f, "end_with_main", "used with main");
-    out->settings = json_pack(
-        "{s:s,s:s?,s:s,s:s,s:s,s:s,s:s,s:o,s:b,s:o,s:O,s:b,s:b,s:o}", "id", out->spec.id, "name",
-        name, "image", json_text_at(f->object, "image", "host"), "isolation", out->tier->name, "session", session, "workflow",
-        workflow, "principal", principal, "labels", read_labels(f), "root", out->spec.root,
-        "limits", describe_limits(out), "mounts", mounts, "ephemeral", ephemeral, "end_with_main",
-        end_with_main, "main", out->has_main ? json_integer(1) : json_null());
+    out->settings =
+        json_pack("{s:s,s:s?,s:s,s:s,s:s,s:s,s:s,s:o,s:b,s:o,s:O,s:b,s:b,s:o}", "id", out->spec.id,
+                  "name", name, "image", json_text_at(f->object, "image", "host"), "isolation",
+                  out->tier->name, "session", session, "workflow", workflow, "principal", principal,
+                  "labels", read_labels(f), "root", out->spec.root, "limits", describe_limits(out),
+                  "mounts", mounts, "ephemeral", ephemeral, "end_with_main", end_with_main, "main",
+                  out->has_main ? json_integer(1) : json_null());
     return fields_finish(f);
 }
 
-void box_request_put_guest_settings(const struct launch_spec *spec, struct buf *out)
+/* The settings that say how long it lives, and whom it descends from. */
+static int read_life(struct fields *f, struct box_request *out, struct err *e)
+{
+    int64_t idle = 0;
+    bool as_built = false;
+    fields_duration(f, "idle", &idle);
+    fields_bool(f, "as_built", &as_built);
+    json_object_update_new(out->settings,
+                           json_pack("{s:b,s:o,s:n,s:s,s:o*}", "persistent", out->spec.persistent,
+                                     "idle", idle ? json_thousandths((uint64_t)idle) : json_null(),
+                                     "parent", "family", out->spec.id, "as_built",
+                                     as_built ? json_true() : NULL));
+    if (fields_finish(f) < 0)
+        return -1;
+    bool follows_main =
+        json_is_true(fields_get(f, "ephemeral")) || json_is_true(fields_get(f, "end_with_main"));
+    out->kept = json_pack("{s:O*,s:O*}", "env",
+                          json_object_size(fields_get(f, "env")) ? fields_get(f, "env") : NULL,
+                          "main", follows_main ? NULL : fields_get(f, "main"));
+    if (out->spec.persistent && follows_main) {
+        err_set(e, &ERR_INVALID, "a box that ends with its command cannot be persistent");
+        return err_remedy(e, "Use `hutch create --persistent -- CMD`.");
+    }
+    if (out->spec.persistent && out->spec.limits.disk_in_memory) {
+        err_set(e, &ERR_INVALID, "a box whose disk is in memory cannot be persistent");
+        return err_remedy(e, "Leave out --disk-in-memory.");
+    }
+    return 0;
+}
+
+void box_request_put_guest_settings(const struct launch_spec *spec, const json_t *settings,
+                                    const json_t *image, struct buf *out)
 {
     msg_put_u64(out, GF_ALLOW_ROOT, spec->root);
     msg_put_u64(out, GF_MAX_PROCESSES, spec->limits.pids);
     msg_put_u64(out, GF_OUTPUT_BUDGET, min_u64(spec->limits.memory / 8, MIB(64)));
-    msg_put_str(out, GF_CWD, "/workspace");
+    image_use_put_settings(image, spec->root, json_object_get(settings, "project"), out);
 }
 
 /* It guards against a caller's mistake, not an attack, so a plain hash will do. */
@@ -163,9 +202,19 @@ struct request_digest box_request_digest(const json_t *body)
 static int read_main(const json_t *given, struct box_request *out, struct err *e)
 {
     out->has_main = given;
-    if (given && command_parse(given, "main.", &out->main, e) < 0)
+    AUTO_JSON json_t *main = given ? image_use_main(out->image, out->spec.root, given, e) : NULL;
+    if (given && (!main || command_parse(main, "main.", &out->main, e) < 0))
         return -1;
     return out->main.has_input ? err_set(e, &ERR_INVALID, "main.stdin must be true or false") : 0;
+}
+
+static int read_project(const struct fields *f, struct box_request *out, struct err *e)
+{
+    int fills = project_read_request(fields_get(f, "project"), out->settings, e);
+    out->fills_project = fills > 0;
+    if (fills == 0 && out->project && !json_object_get(out->settings, "project"))
+        json_object_set(out->settings, "project", out->project);
+    return fills;
 }
 
 static json_t *names_of(const json_t *env)
@@ -178,8 +227,8 @@ static json_t *names_of(const json_t *env)
     return names;
 }
 
-static int read_box(const json_t *body, const char *principal, struct box_request *out,
-                    struct err *e)
+int box_request_read(const json_t *body, const char *principal, struct box_request *out,
+                     struct err *e)
 {
     struct fields f = fields_of(body, "", KEYS, e);
     const json_t *given_mounts = fields_array(&f, "mounts", LAUNCHER_MAX_GRANTS);
@@ -191,15 +240,37 @@ static int read_box(const json_t *body, const char *principal, struct box_reques
     for (size_t i = 0; i < out->spec.grant_count; i++)
         if (read_mount(json_array_get(given_mounts, i), &out->spec.grants[i], mounts, e) < 0)
             return -1;
-    out->spec.deadline = clock_wall_ms() + out->ttl;
-    if (read_settings(&f, principal, mounts, out) < 0 || launch_spec_check(&out->spec, e) < 0)
+    out->spec.deadline = out->ttl ? clock_wall_ms() + out->ttl : BOX_NEVER;
+    if (read_settings(&f, principal, mounts, out) < 0 || read_life(&f, out, e) < 0 ||
+        read_project(&f, out, e) < 0 || launch_spec_check(&out->spec, e) < 0)
         return -1;
-    box_request_put_guest_settings(&out->spec, &out->guest_settings);
+    box_request_put_guest_settings(&out->spec, out->settings, out->image, &out->guest_settings);
     fields_put_env(&f, &out->guest_settings);
     if (out->guest_settings.overflowed)
         return err_set(e, &ERR_TOO_LARGE, "a box's environment can be at most 256 KiB");
     out->own_env = names_of(fields_get(&f, "env"));
     return fields_finish(&f);
+}
+
+int box_request_check_endless(const json_t *manifest, struct err *e)
+{
+    int64_t longest = policy_longest_ttl(manifest);
+    if (longest == INT64_MAX)
+        return 0;
+    err_set(e, &ERR_FORBIDDEN, "the manifest's ceiling does not allow a box without a ttl");
+    return err_remedy(e, "Add --ttl, of at most %s, or have the ceiling's ttl removed.",
+                      units_duration(longest).text);
+}
+
+/* A profile's ttl gives way, as it does to --ttl. The ceiling's does not. */
+static int lift_ttl(const json_t *body, const json_t *manifest, json_t *governed, struct err *e)
+{
+    const json_t *ttl = json_object_get(json_object_get(body, "limits"), "ttl");
+    if (!json_is_true(json_object_get(body, "persistent")) || (ttl && !json_is_null(ttl)))
+        return 0;
+    json_object_set_new(governed, "limits", json_copy(json_object_get(governed, "limits")));
+    json_object_del(json_object_get(governed, "limits"), "ttl");
+    return box_request_check_endless(manifest, e);
 }
 
 static int parse(const json_t *body, const json_t *manifest, const char *principal,
@@ -212,17 +283,27 @@ static int parse(const json_t *body, const json_t *manifest, const char *princip
     AUTO_JSON json_t *governed = body ? json_copy((json_t *)body) : json_object();
     json_object_update(governed, json_object_get(out->grants.policy, "box"));
     out->digest = box_request_digest(body);
-    if (read_box(governed, principal, out, e) < 0)
+    if (lift_ttl(body, manifest, governed, e) < 0 ||
+        box_request_read(governed, principal, out, e) < 0)
         return -1;
     return environment_check_request(&out->grants, out, e);
+}
+
+struct box_request *box_request_new(const char *id)
+{
+    struct box_request *request = mem_zalloc(sizeof *request);
+    request->guest_settings.max = FRAME_MAX_PAYLOAD - ROOM_FOR_GREETING;
+    if (id)
+        snprintf(request->spec.id, sizeof request->spec.id, "%s", id);
+    else
+        random_hex(request->spec.id, sizeof request->spec.id);
+    return request;
 }
 
 struct box_request *box_request_parse(const json_t *body, const json_t *manifest,
                                       const char *principal, struct err *e)
 {
-    struct box_request *request = mem_zalloc(sizeof *request);
-    request->guest_settings.max = FRAME_MAX_PAYLOAD - ROOM_FOR_GREETING;
-    random_hex(request->spec.id, sizeof request->spec.id);
+    struct box_request *request = box_request_new(NULL);
     if (parse(body, manifest, principal, request, e) == 0)
         return request;
     box_request_free(request);
@@ -235,7 +316,11 @@ void box_request_free(struct box_request *request)
         return;
     json_decref(request->settings);
     json_decref(request->image);
+    if (request->snapshot)
+        snapshot_let_go(request->spec.snapshot);
     json_decref(request->snapshot);
+    json_decref(request->kept);
+    json_decref(request->project);
     json_decref(request->own_env);
     grants_clear(&request->grants);
     buf_free(&request->guest_settings);

@@ -13,13 +13,16 @@ struct request_digest {
 struct box_request {
     const struct tier *tier;
     struct launch_spec spec;
-    json_t *settings; /* what stays the same for the box's life, in the API's shape */
-    json_t *image;    /* the IMAGE beneath, or NULL for `host` */
-    json_t *snapshot; /* the SNAPSHOT that it starts from, or NULL */
-    struct buf
-        guest_settings; /* for the first HELLO; the environment is here, and is never stored */
-    int64_t ttl;
-    bool keep_out, has_main;
+    json_t *settings;          /* what stays the same for the box's life, in the API's shape */
+    json_t *image;             /* the IMAGE beneath, or NULL for `host` */
+    json_t *snapshot;          /* the SNAPSHOT that it starts from, or NULL */
+    json_t *project;           /* the setting that it inherits, unless it has one of its own */
+    struct buf guest_settings; /* for the first HELLO */
+    json_t *kept;              /* {env?, main?}, which a restart needs: never stored unsealed */
+    int64_t ttl;               /* 0 for none */
+    bool keep_out, has_main, fills_project;
+    bool is_derived;   /* from a box, whose image it has */
+    bool is_furnished; /* its files are already as its grants call for */
     struct command main;
     json_t *own_env; /* {NAME: true} for each of its variables */
     struct grants grants;
@@ -29,13 +32,23 @@ struct box_request {
 /* Gives the box a new id. The caller frees the request. `manifest` may be NULL. */
 struct box_request *box_request_parse(const json_t *body, const json_t *manifest,
                                       const char *principal, struct err *e);
+/* The two halves of that which have nothing to do with policy. `id` may be NULL. */
+struct box_request *box_request_new(const char *id);
+int box_request_read(const json_t *body, const char *principal, struct box_request *out,
+                     struct err *e);
+/* Fails if the manifest calls for a ttl. */
+int box_request_check_endless(const json_t *manifest, struct err *e);
 struct request_digest box_request_digest(const json_t *body);
 /* Accepts NULL. */
 void box_request_free(struct box_request *request);
-/* The guest's settings that follow from limits and rights alone. */
-void box_request_put_guest_settings(const struct launch_spec *spec, struct buf *out);
+/* The guest's settings that follow from limits, rights and the image. */
+void box_request_put_guest_settings(const struct launch_spec *spec, const json_t *settings,
+                                    const json_t *image, struct buf *out);
 
 /* In box_origin.c. */
 /* `name` is `host`, a snapshot or an image. */
 int box_request_resolve_image(struct box_request *request, const char *name, struct err *e);
 void box_request_set_image(struct box_request *request, json_t *image);
+/* The snapshot's files stay until the request is freed. */
+void box_request_set_origin(struct box_request *request, enum launch_origin origin,
+                            json_t *snapshot);

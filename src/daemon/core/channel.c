@@ -1,5 +1,6 @@
 #include "daemon/core/channel.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/random.h"
@@ -32,6 +33,7 @@ struct channel {
     LIST_HEAD(, stream) streams;
     size_t stream_count;
     uint32_t last_id;
+    int64_t used_at;
 };
 
 static void stream_free(struct stream *s)
@@ -46,6 +48,8 @@ static void close_stream(struct stream *s, bool lost)
 {
     LIST_REMOVE(s, link);
     s->channel->stream_count--;
+    s->channel->used_at = clock_steady_ms();
+    task_wake(s->channel->owner);
     s->channel = NULL;
     s->closed = true;
     s->lost = lost;
@@ -255,6 +259,19 @@ bool channel_has_stream(const struct channel *channel, uint32_t id)
     return channel && find_stream(channel, id);
 }
 
+int64_t channel_used_at(const struct channel *channel)
+{
+    return !channel ? 0 : channel->stream_count ? INT64_MAX : channel->used_at;
+}
+
+bool channel_must_thaw(const struct channel *channel)
+{
+    const struct stream *s = channel ? LIST_FIRST(&channel->streams) : NULL;
+    while (s && !s->thaws)
+        s = LIST_NEXT(s, link);
+    return s;
+}
+
 void channel_free(struct channel *channel)
 {
     if (!channel)
@@ -298,6 +315,7 @@ struct stream *stream_open(struct channel *channel, enum guest_op op, struct sli
     };
     LIST_INSERT_HEAD(&channel->streams, s, link);
     channel->stream_count++;
+    task_wake(channel->owner);
     send_frame(channel, (struct frame){FRAME_OPEN, (uint8_t)op, s->id, fields});
     return s;
 }
@@ -360,7 +378,7 @@ int stream_outcome(const struct stream *s, struct err *e)
     if (!s->closed || s->inbox.len)
         return 0;
     if (s->lost)
-        return err_set(e, &ERR_BOX_ENDED, "the box ended during the call");
+        return err_set(e, &ERR_BOX_ENDED, "the box ended, or was started again, during the call");
     return msg_get_err(buf_slice(&s->result), e) < 0 ? -1 : 1;
 }
 

@@ -17,12 +17,17 @@ enum channel_state {
 
 struct channel;
 
-/* Takes fd and starts a new epoch. Wakes owner when the state changes. */
+/* Takes fd and starts a new epoch. Wakes owner when the state changes, and when a stream opens or
+ * closes. */
 struct channel *channel_open(int fd, struct slice settings, struct task *owner);
 enum channel_state channel_state(const struct channel *channel);
 /* What the guest did, once it has hung up or broken the rules. */
 const char *channel_fault(const struct channel *channel);
 bool channel_has_stream(const struct channel *channel, uint32_t id);
+/* When it last had a stream, on the steady clock; 0 if it never has; INT64_MAX if it has one now.
+ */
+int64_t channel_used_at(const struct channel *channel);
+bool channel_must_thaw(const struct channel *channel);
 /* Its streams are lost. Accepts NULL. */
 void channel_free(struct channel *channel);
 
@@ -31,6 +36,7 @@ struct stream {
     bool replied, closed;
     bool lost; /* closed by the channel's end, not by the guest */
     struct buf reply, result;
+    bool thaws; /* set by box_open_thawed() */
 
     struct channel *channel;
     struct task *owner; /* NULL once released */

@@ -2,12 +2,25 @@
 
 #include "base/clock.h"
 #include "daemon/core/door/vault.h"
+#include "daemon/core/projects/projects.h"
+#include "daemon/core/snapshots/snapshots.h"
 #include "daemon/store/store.h"
 
 static const int64_t KEEP_RESULTS = DAYS(7);
 static const int64_t KEEP_EVENTS = DAYS(30);
 
-static struct task pruner;
+/* After a reboot, the first call should find persistent boxes running. */
+static const int64_t RESTART_PATIENCE = SECONDS(10);
+
+static struct task pruner, hurrier;
+static bool is_hurried;
+
+static void hurry(void *unused)
+{
+    (void)unused;
+    is_hurried = true;
+    bell_ring(&live_boxes_changed);
+}
 
 /* A little at a time, so that a long backlog holds nothing up. */
 static void prune_step(void *unused)
@@ -42,6 +55,10 @@ int core_start(int launcher_fd, struct err *e)
         box_adopt(record);
     }
     tiers_sweep(is_known);
+    snapshots_start();
+    projects_start();
+    task_init(&hurrier, hurry, NULL);
+    task_wake_in(&hurrier, RESTART_PATIENCE);
     task_init(&pruner, prune_step, NULL);
     task_wake(&pruner);
     return 0;
@@ -51,7 +68,7 @@ bool core_is_starting(void)
 {
     const struct box *box;
     LIST_FOREACH (box, &live_boxes, link)
-        if (box->phase == BOX_ADOPTING)
+        if (box->phase == BOX_ADOPTING || (box_is_restarting(box) && !is_hurried))
             return true;
     return gate_is_expected();
 }

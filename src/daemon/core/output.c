@@ -25,7 +25,12 @@ struct output *output_open(struct process *p, const uint64_t from[2], bool follo
                            struct task *owner, struct err *e)
 {
     struct stream *stream = NULL;
-    if (p->box->phase < BOX_SAVING_OUTPUT && channel_state(p->box->channel) < CHANNEL_CLOSED) {
+    /* One who follows is content to wait. */
+    if (!follow && p->box->pause == PAUSE_REQUEST && !p->box->reason &&
+        box_check_running(p->box, e) < 0)
+        return NULL;
+    if (p->run == p->box->runs && p->box->phase < BOX_SAVING_OUTPUT &&
+        channel_state(p->box->channel) < CHANNEL_CLOSED) {
         AUTO_BUF struct buf fields = {.max = 64};
         for (int lane = 0; lane < 2; lane++)
             if (from[lane] != OUTPUT_OLDEST)
@@ -98,8 +103,12 @@ static int load_saved_lane(struct output *o, int lane, struct err *e)
         /* A reader who was under way is told by the result itself that the box cut it short. */
         if (!missed || (*at != OUTPUT_OLDEST && result_is_box_end(p->result)))
             return 0;
-        return err_set(e, &ERR_BOX_ENDED, "the output of process %u went with box %s", p->id,
-                       p->box->id);
+        if (p->box->reason)
+            return err_set(e, &ERR_BOX_ENDED, "the output of process %u went with box %s", p->id,
+                           p->box->id);
+        err_set(e, &ERR_BOX_ENDED, "the output of process %u went when box %s was started again",
+                p->id, p->box->id);
+        return err_remedy(e, "Write what must outlast a restart to a file.");
     }
     if (*at == OUTPUT_OLDEST)
         *at = start;
@@ -120,7 +129,7 @@ enum output_status output_next(struct output *o, struct output_piece *piece, str
     if (process_start_outcome(o->process, e) < 0)
         return OUTPUT_FAILED;
     if (o->needs_saved) {
-        if (o->process->box->phase < BOX_DESTROYING)
+        if (o->process->run == o->process->box->runs && o->process->box->phase < BOX_DESTROYING)
             return OUTPUT_WAIT;
         if (load_saved_lane(o, 0, e) < 0 || load_saved_lane(o, 1, e) < 0)
             return OUTPUT_FAILED;

@@ -26,6 +26,7 @@ static void save(const struct process *p)
         (json_int_t)p->oom_kills_before, "result", p->result, "stdout_end",
         (json_int_t)p->output_end[0], "stderr_end", (json_int_t)p->output_end[1]);
     json_object_set_new(record, "tree_pid", json_integer((json_int_t)p->tree_pid));
+    json_object_set_new(record, "run", json_integer(p->run));
     store_put_process(p->box->id, p->id, !p->result, record);
 }
 
@@ -48,6 +49,7 @@ static struct process *from_record(struct box *box, const json_t *record)
         .references = 1,
         .box = box_reference(box),
         .id = (uint32_t)json_integer_at(record, "id"),
+        .run = (uint32_t)json_integer_at(record, "run"),
         .summary = json_incref(json_object_get(record, "command")),
         .tty = json_is_true(json_object_get(record, "tty")),
         .stdin_open = json_is_true(json_object_get(record, "stdin")),
@@ -153,6 +155,12 @@ static void expect_end_within(struct process *p, int64_t ms)
 
 static void check_timeout(struct process *p)
 {
+    /* A frozen guest enforces the timeout when it runs again, and its grace starts then. */
+    if (box_is_frozen(p->box)) {
+        p->overdue_at = (int64_t)max_u64(p->overdue_at, clock_steady_ms() + 2 * TIMEOUT_GRACE);
+        task_wake_in(&p->task, TIMEOUT_GRACE / 2);
+        return;
+    }
     int64_t late = clock_steady_ms() - p->overdue_at;
     if (late >= TIMEOUT_PATIENCE) {
         process_abandon(p);
@@ -207,7 +215,8 @@ static int begin_following(struct process *p, enum guest_op op, struct slice fie
     return p->stream ? 0 : -1;
 }
 
-struct process *process_start(struct box *box, const struct command *command, struct err *e)
+static struct process *start(struct box *box, uint32_t id, const struct command *command,
+                             struct err *e)
 {
     AUTO_BUF struct buf fields = {.max = command->fields.max};
     struct shell_note shell;
@@ -217,7 +226,8 @@ struct process *process_start(struct box *box, const struct command *command, st
     *p = (struct process){
         .references = 1,
         .box = box_reference(box),
-        .id = ++box->last_process,
+        .id = id,
+        .run = box->runs,
         .summary = json_incref(command->summary),
         .tty = command->tty,
         .stdin_open = command->stdin_open,
@@ -226,6 +236,7 @@ struct process *process_start(struct box *box, const struct command *command, st
         .oom_kills_before = box->usage.oom_kills,
         .shell = shell,
     };
+    box->last_process = (uint32_t)max_u64(box->last_process, id);
     save(p);
     if (p->id % KEPT_RECORDS == 0)
         store_forget_processes(box->id, BOX_MAIN_PROCESS + 1, p->id - KEPT_RECORDS);
@@ -240,6 +251,16 @@ struct process *process_start(struct box *box, const struct command *command, st
         process_drop(&p);
     }
     return p;
+}
+
+struct process *process_start(struct box *box, const struct command *command, struct err *e)
+{
+    return start(box, box->last_process + 1, command, e);
+}
+
+struct process *process_start_main(struct box *box, const struct command *command, struct err *e)
+{
+    return start(box, BOX_MAIN_PROCESS, command, e);
 }
 
 int process_start_outcome(const struct process *p, struct err *e)
@@ -324,7 +345,7 @@ struct stream *process_signal(struct process *p, int number, bool tree, struct t
 void process_abandon(struct process *p)
 {
     struct err e;
-    if (p->result || p->refusal.kind || p->box->reason)
+    if (p->result || p->refusal.kind || p->box->reason || p->run != p->box->runs)
         return;
     /* A stream without an owner frees itself when the guest closes it. */
     process_signal(p, SIGKILL, true, NULL, &e);

@@ -14,6 +14,7 @@ struct process {
 
     /* Stored. */
     uint32_t id;
+    uint32_t run; /* the box's `runs` when it started */
     json_t *summary;
     bool tty, stdin_open;
     uint64_t pid, tree_pid; /* in the box; 0 until the guest tells */
@@ -39,6 +40,8 @@ struct process {
 };
 
 struct process *process_start(struct box *box, const struct command *command, struct err *e);
+/* The same, as BOX_MAIN_PROCESS. */
+struct process *process_start_main(struct box *box, const struct command *command, struct err *e);
 /* 0 until the guest has answered; then 1, or -1 if it refused the command. */
 int process_start_outcome(const struct process *p, struct err *e);
 struct process *process_find(struct box *box, uint64_t id, struct err *e);
@@ -59,5 +62,6 @@ void process_abandon(struct process *p);
 
 /* Picks up the commands that ran when the last daemon died. */
 void processes_adopt(struct box *box);
-/* Gives a result to each that still runs, in a box whose guest will say no more. */
+/* Gives a result to each that still runs, in a box that ends or restarts, and whose guest will say
+ * no more. */
 void processes_settle(struct box *box);

@@ -73,9 +73,24 @@ json_t *result_of_silence(const struct process *p)
     return build(p, ending);
 }
 
+static json_t *result_of_restart(const struct process *p)
+{
+    const char *reason = json_text_at(p->box->restart, "reason", "");
+    const char *cause = json_text_at(p->box->restart, "cause", "");
+    if (strcmp(reason, REASON_INFRASTRUCTURE) == 0)
+        return result_of_loss(p, cause);
+    struct ending ending = by_host(p, reason, EXIT_KILLED);
+    ending.message = strcmp(reason, REASON_OOM) == 0
+                         ? explain_oom(p)
+                         : mem_format("stopped: %s while the command ran.", cause);
+    return build(p, ending);
+}
+
 json_t *result_of_box_end(const struct process *p)
 {
     const struct box *box = p->box;
+    if (!box->reason)
+        return result_of_restart(p);
     if (strcmp(box->reason, REASON_INFRASTRUCTURE) == 0)
         return result_of_loss(p, box->detail ? box->detail : "the box failed");
     struct ending ending = by_host(p, REASON_STOPPED, EXIT_KILLED);
@@ -121,7 +136,7 @@ static json_t *weigh_exit(struct process *p, struct slice exit)
     int signal_number = (int)(msg_get_u64(exit, GF_SIGNAL, 0) & 127);
     bool timed_out = (msg_get_u64(exit, GF_TIMED_OUT, 0) && p->timeout) ||
                      (p->overdue && signal_number == SIGKILL);
-    if (p->box->reason && signal_number == SIGKILL && !timed_out && !p->killed)
+    if ((p->box->reason || p->box->restart) && signal_number == SIGKILL && !timed_out && !p->killed)
         return result_of_box_end(p);
     struct ending ending = {
         .reason = REASON_EXITED,

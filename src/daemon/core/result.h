@@ -5,7 +5,7 @@
 
 /* From the guest's exit message, weighed against what the host saw. */
 json_t *result_of_exit(struct process *p, struct slice exit);
-/* Its box has ended under it. */
+/* Its box has ended, or is being started again, under it. */
 json_t *result_of_box_end(const struct process *p);
 bool result_is_box_end(const json_t *result);
 /* Its timeout is long past, and the guest has said nothing. */

@@ -1,14 +1,23 @@
 #include "daemon/api/native/native.h"
 
-#include "base/fd.h"
 #include "base/mem.h"
+#include "daemon/api/native/waiting.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/store/store.h"
+#include "loop/flush.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+bool api_box_is_restarting(struct exchange *x)
+{
+    if (x->begun || !box_is_restarting(x->box))
+        return false;
+    bell_listen(&x->box->changed, &x->listener, &x->peer->task);
+    return true;
+}
 
 static void hold(struct exchange *x)
 {
@@ -32,6 +41,21 @@ static int find_or_create(struct exchange *x, struct err *e)
     return x->box ? 1 : -1;
 }
 
+static void release_flush(void *work)
+{
+    flush_release(&(struct flush *){work});
+}
+
+/* Without its record, a persistent box's files would be swept away after a power cut. */
+static int await_durability(struct exchange *x, struct err *e)
+{
+    if (!x->work) {
+        x->work = store_flush(&x->peer->task, e);
+        x->release_work = release_flush;
+    }
+    return x->work ? flush_outcome(x->work, e) : -1;
+}
+
 int api_create_box(struct exchange *x, struct err *e)
 {
     if (!x->box) {
@@ -44,6 +68,8 @@ int api_create_box(struct exchange *x, struct err *e)
             hold(x);
     }
     int outcome = box_start_outcome(x->box, e);
+    if (outcome > 0 && box_has_setting(x->box, "persistent"))
+        outcome = await_durability(x, e);
     return outcome <= 0 ? outcome : exchange_reply(x, 201, box_describe(x->box));
 }
 
@@ -144,7 +170,7 @@ int api_renew_box(struct exchange *x, struct err *e)
 
 int api_hold_box(struct exchange *x, struct err *e)
 {
-    if (box_check_running(x->box, e) < 0)
+    if (box_check_alive(x->box, e) < 0)
         return -1;
     if (!box_has_setting(x->box, "ephemeral"))
         return err_set(e, &ERR_CONFLICT, "box %s is not ephemeral, so nothing holds it",
@@ -157,18 +183,7 @@ int api_read_out(struct exchange *x, struct err *e)
 {
     if (exchange_begins(x))
         x->fd = keepsake_open_out(x->box, e);
-    if (x->fd < 0)
-        return -1;
-    exchange_start_stream(x, MEDIA_TAR);
-    AUTO_BUF struct buf piece = {.max = KIB(128)};
-    while (exchange_has_room(x)) {
-        ssize_t n = fd_read_into(x->fd, &piece, piece.max);
-        if (n <= 0)
-            return n < 0 ? err_sys(e, "read the box's saved /out") : exchange_end_stream(x);
-        exchange_write(x, buf_slice(&piece));
-        buf_consume(&piece, piece.len);
-    }
-    return HANDLER_WAIT;
+    return x->fd < 0 ? -1 : exchange_send_file(x, MEDIA_TAR, e);
 }
 
 int api_drop_out(struct exchange *x, struct err *e)

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "daemon/api/native/waiting.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -20,11 +21,14 @@ static int read_mode(const struct exchange *x, struct file_request *request, str
     return 0;
 }
 
-/* The router has refused each parameter that does not apply to the route. */
+/* 0 to wait, 1 once it is open, or -1. The router has refused each parameter that does not apply.
+ */
 static int open_call(struct exchange *x, enum guest_op op, struct err *e)
 {
-    if (!exchange_begins(x))
+    if (api_box_is_restarting(x))
         return 0;
+    if (!exchange_begins(x))
+        return 1;
     struct file_request request = {
         .op = op,
         .path = exchange_parameter(x, "path"),
@@ -43,13 +47,14 @@ static int open_call(struct exchange *x, enum guest_op op, struct err *e)
         return -1;
     x->position = (int64_t)request.limit;
     x->file_call = file_call_open(x->box, &request, &x->peer->task, e);
-    return x->file_call ? 0 : -1;
+    return x->file_call ? 1 : -1;
 }
 
 static int perform(struct exchange *x, enum guest_op op, bool gives_entry, struct err *e)
 {
-    if (open_call(x, op, e) < 0)
-        return -1;
+    int opened = open_call(x, op, e);
+    if (opened <= 0)
+        return opened;
     struct file_call *call = x->file_call;
     if (x->route->body == BODY_STREAM && exchange_send_body(x, call->stream, &call->bytes, e) < 0)
         return -1;
@@ -63,8 +68,9 @@ static int perform(struct exchange *x, enum guest_op op, bool gives_entry, struc
 
 static int download(struct exchange *x, enum guest_op op, const char *media_type, struct err *e)
 {
-    if (open_call(x, op, e) < 0)
-        return -1;
+    int opened = open_call(x, op, e);
+    if (opened <= 0)
+        return opened;
     struct file_call *call = x->file_call;
     /* The head waits for the first bytes, so that an early failure is still a proper error. */
     for (struct frame data; exchange_has_room(x) && stream_peek(call->stream, &data);) {
@@ -122,8 +128,9 @@ int api_remove_file(struct exchange *x, struct err *e)
 
 int api_list_directory(struct exchange *x, struct err *e)
 {
-    if (open_call(x, GUEST_LIST, e) < 0)
-        return -1;
+    int opened = open_call(x, GUEST_LIST, e);
+    if (opened <= 0)
+        return opened;
     struct stream *stream = x->file_call->stream;
     if (!x->items)
         x->items = json_array();
@@ -145,8 +152,9 @@ int api_list_directory(struct exchange *x, struct err *e)
 
 int api_watch_files(struct exchange *x, struct err *e)
 {
-    if (open_call(x, GUEST_WATCH, e) < 0)
-        return -1;
+    int opened = open_call(x, GUEST_WATCH, e);
+    if (opened <= 0)
+        return opened;
     struct stream *stream = x->file_call->stream;
     if (!stream->replied && !stream->closed)
         return HANDLER_WAIT;

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/units.h"
+#include "daemon/api/native/waiting.h"
 #include "daemon/core/fields.h"
 
 #include <inttypes.h>
@@ -14,6 +15,8 @@ static void listen_to_process(struct exchange *x)
 
 int api_start_process(struct exchange *x, struct err *e)
 {
+    if (api_box_is_restarting(x))
+        return HANDLER_WAIT;
     if (exchange_begins(x)) {
         if (command_parse(x->json, "", &x->command, e) < 0 || box_check_running(x->box, e) < 0)
             return -1;

@@ -1,5 +1,178 @@
-#include "daemon/api/native/native.h"
+/* The routes for snapshots, forks, rollbacks and pauses. */
+#include "daemon/api/native/snapshots.h"
+
+#include "base/mem.h"
+#include "daemon/api/native/waiting.h"
+#include "daemon/core/door/manifest.h"
+#include "daemon/core/events.h"
+#include "daemon/core/fields.h"
+#include "daemon/core/snapshots/fork.h"
+#include "daemon/core/snapshots/snapshots.h"
+#include "daemon/store/snapshots.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static int take_snapshot(struct exchange *x, struct err *e)
+{
+    if (api_box_is_restarting(x))
+        return HANDLER_WAIT;
+    if (exchange_begins(x)) {
+        struct fields f = fields_of(x->json, "", "name files_only", e);
+        const char *name = NULL;
+        bool files_only = false;
+        fields_name(&f, "name", &name);
+        fields_bool(&f, "files_only", &files_only);
+        json_t *draft = fields_finish(&f) < 0 ? NULL : snapshot_draft(name, e);
+        x->work = draft ? snapshot_take(x->box, draft, &x->peer->task, e) : NULL;
+        x->release_work = snapshot_job_release;
+    }
+    json_t *snapshot = NULL;
+    int outcome = x->work ? snapshot_job_outcome(x->work, &snapshot, e) : -1;
+    return outcome <= 0 ? outcome : exchange_reply(x, 201, snapshot_describe(snapshot));
+}
+
+static int list_snapshots(struct exchange *x, struct err *e)
+{
+    uint64_t limit, after = 0;
+    if (exchange_page_size(x, &limit, e) < 0 ||
+        exchange_number(x, "after", 0, INT64_MAX, &after, e) < 0)
+        return -1;
+    json_t *items = json_array();
+    for (int64_t position = (int64_t)after;;) {
+        AUTO_JSON json_t *snapshot = store_next_snapshot(&position);
+        if (!snapshot)
+            return exchange_reply_page(x, items, NULL);
+        if (!snapshot_is_listed(snapshot))
+            continue;
+        if (json_array_size(items) == limit) {
+            AUTO_FREE char *next = mem_format("%" PRId64, position - 1);
+            return exchange_reply_page(x, items, next);
+        }
+        json_array_append_new(items, snapshot_describe(snapshot));
+    }
+}
+
+static int show_snapshot(struct exchange *x, struct err *e)
+{
+    AUTO_JSON json_t *snapshot = snapshot_find(x->name, e);
+    return snapshot ? exchange_reply(x, 200, snapshot_describe(snapshot)) : -1;
+}
+
+static int delete_snapshot(struct exchange *x, struct err *e)
+{
+    if (exchange_begins(x)) {
+        AUTO_JSON json_t *found = snapshot_find(x->name, e);
+        if (!found)
+            return -1;
+        events_add_own(x->peer->principal, "snapshot.removed",
+                       json_pack("{s:O}", "snapshot", json_object_get(found, "name")));
+        x->work = snapshot_remove(found, &x->peer->task);
+        x->release_work = snapshot_job_release;
+    }
+    json_t *snapshot = NULL;
+    int outcome = snapshot_job_outcome(x->work, &snapshot, e);
+    return outcome <= 0 ? outcome : exchange_reply(x, 204, NULL);
+}
+
+static int fork_box(struct exchange *x, struct err *e)
+{
+    if (!x->work) {
+        if (x->manifest.fd < 0 && api_box_is_restarting(x))
+            return HANDLER_WAIT;
+        AUTO_JSON json_t *manifest = NULL;
+        int fetched = manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
+        if (fetched <= 0)
+            return fetched;
+        link_close(&x->manifest);
+        x->work = fork_begin(x->box, x->json, manifest, x->idempotency_key, &x->peer->task, e);
+        x->release_work = fork_release;
+    }
+    json_t *result = NULL;
+    int outcome = x->work ? fork_step(x->work, &result, e) : -1;
+    return outcome <= 0 ? outcome : exchange_reply(x, 201, result);
+}
+
+struct rollback {
+    struct box *box;
+    struct chore report;
+};
+
+static void release_rollback(void *work)
+{
+    struct rollback *r = work;
+    if (r->box->rollback == &r->report)
+        r->box->rollback = NULL;
+    box_drop(&r->box);
+    free(r);
+}
+
+static int begin_rollback(struct exchange *x, struct err *e)
+{
+    struct fields f = fields_of(x->json, "", "snapshot", e);
+    const char *name = NULL;
+    fields_string(&f, "snapshot", 255, &name);
+    if (!name)
+        fields_refuse(&f, "snapshot", "given");
+    AUTO_JSON json_t *snapshot = fields_finish(&f) < 0 ? NULL : snapshot_find(name, e);
+    if (!snapshot)
+        return -1;
+    struct rollback *r = x->work = mem_zalloc(sizeof *r);
+    x->release_work = release_rollback;
+    r->box = box_reference(x->box);
+    bell_listen(&x->box->changed, &x->listener, &x->peer->task);
+    return box_roll_back(x->box, snapshot, &r->report, e);
+}
+
+static int roll_back(struct exchange *x, struct err *e)
+{
+    if (api_box_is_restarting(x))
+        return HANDLER_WAIT;
+    if (exchange_begins(x) && begin_rollback(x, e) < 0)
+        return -1;
+    const struct rollback *r = x->work;
+    if (r->report.outcome < 0) {
+        *e = r->report.failure;
+        return -1;
+    }
+    bool is_to_be_paused = x->box->pause == PAUSE_REQUEST && !box_pause_outcome(x->box, true, e);
+    return !r->report.outcome || is_to_be_paused ? HANDLER_WAIT : api_show_box(x, e);
+}
+
+static int set_paused(struct exchange *x, bool paused, struct err *e)
+{
+    if (api_box_is_restarting(x))
+        return HANDLER_WAIT;
+    if (exchange_begins(x) && box_set_paused(x->box, paused, e) < 0)
+        return -1;
+    bell_listen(&x->box->changed, &x->listener, &x->peer->task);
+    int outcome = box_pause_outcome(x->box, paused, e);
+    return outcome <= 0 ? outcome : api_show_box(x, e);
+}
+
+static int pause_box(struct exchange *x, struct err *e)
+{
+    return set_paused(x, true, e);
+}
+
+static int resume_box(struct exchange *x, struct err *e)
+{
+    return set_paused(x, false, e);
+}
+
+#define BOX "/v1/boxes/{id}"
+#define SNAPSHOT "/v1/snapshots/{name}"
 
 const struct route SNAPSHOT_ROUTES[] = {
+    {"POST", BOX "/snapshot", take_snapshot, .body = BODY_JSON},
+    {"POST", BOX "/fork", fork_box, .body = BODY_JSON},
+    {"POST", BOX "/rollback", roll_back, .body = BODY_JSON},
+    {"POST", BOX "/pause", .handle = pause_box},
+    {"POST", BOX "/resume", .handle = resume_box},
+    {"GET", "/v1/snapshots", list_snapshots, .parameters = "limit after"},
+    {"POST", "/v1/snapshots", api_import_snapshot, "name", .body = BODY_STREAM},
+    {"GET", SNAPSHOT, .handle = show_snapshot},
+    {"DELETE", SNAPSHOT, .handle = delete_snapshot},
+    {"GET", SNAPSHOT "/export", api_export_snapshot, .parameters = "format whole"},
     {0},
 };

@@ -2,6 +2,7 @@
 #include "daemon/api/native/native.h"
 
 #include "base/mem.h"
+#include "daemon/api/native/waiting.h"
 #include "wire/record.h"
 
 #include <string.h>
@@ -35,6 +36,8 @@ static int begin_exec(struct exchange *x, struct err *e)
 int api_exec(struct exchange *x, struct err *e)
 {
     bool base64;
+    if (api_box_is_restarting(x))
+        return HANDLER_WAIT;
     if (read_encoding(x, &base64, e) < 0 || (exchange_begins(x) && begin_exec(x, e) < 0))
         return -1;
     /* A command need not read its input, so how this goes is no part of the result. */

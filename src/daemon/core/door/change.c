@@ -17,6 +17,7 @@ struct change {
     enum change_kind kind;
     enum { PLANNING, MINTING, PLACING, APPLYING, UNDOING, RETIRING, OVER } phase;
     struct task *owner; /* NULL once released */
+    bool is_furnished;  /* already */
     json_t *request;
     struct grants spare; /* the next until they are stored, and from then on the former */
     struct link manifest;
@@ -32,11 +33,12 @@ struct change *change_begin(struct box *box, enum change_kind kind, json_t *requ
 {
     size_t waiting = 0;
     struct change *c;
-    if (kind != CHANGE_FIRST && box_check_running(box, e) < 0)
+    if ((kind == CHANGE_ALLOW && box_check_running(box, e) < 0) ||
+        (kind == CHANGE_REVOKE && box_check_alive(box, e) < 0))
         return NULL;
     STAILQ_FOREACH(c, &box->door.changes, link)
     waiting++;
-    if (waiting >= MAX_WAITING) {
+    if (waiting >= MAX_WAITING && kind != CHANGE_AGAIN) {
         err_set(e, &ERR_LIMIT, "box %s has %d changes waiting", box->id, MAX_WAITING);
         err_remedy(e, "Wait for them, and give several rules in one request.");
         return NULL;
@@ -44,6 +46,7 @@ struct change *change_begin(struct box *box, enum change_kind kind, json_t *requ
     c = mem_zalloc(sizeof *c);
     *c = (struct change){
         .kind = kind, .owner = owner, .request = json_incref(request), .manifest.fd = -1};
+    c->is_furnished = kind < CHANGE_ALLOW && box->request->is_furnished;
     STAILQ_INSERT_TAIL(&box->door.changes, c, link);
     task_wake(&box->door.task);
     return c;
@@ -63,6 +66,11 @@ static int make_grants(struct box *box, struct change *c, struct err *e)
         *e = door->cut_off;
         return -1;
     }
+    if (c->kind == CHANGE_AGAIN) {
+        grants_copy(&door->grants, &c->spare);
+        c->spare.mirrors = c->is_furnished ? NULL : json_incref(c->spare.furnished);
+        return 1;
+    }
     if (c->kind == CHANGE_REVOKE)
         return grants_narrow(&door->grants, c->request, &c->spare, e) < 0 ? -1 : 1;
     AUTO_JSON json_t *manifest = NULL;
@@ -79,21 +87,26 @@ static int plan(struct box *box, struct change *c, struct err *e)
     int made = make_grants(box, c, e);
     if (made <= 0)
         return made;
-    if (c->kind != CHANGE_REVOKE && grants_have_rules(&c->spare) && gate_check(e) < 0)
+    if (c->kind != CHANGE_REVOKE && c->kind != CHANGE_AGAIN && grants_have_rules(&c->spare) &&
+        gate_check(e) < 0)
         return -1;
-    c->placing = placing_plan(c->kind == CHANGE_FIRST ? &(struct grants){0} : &box->door.grants,
-                              &c->spare, e);
+    const struct grants none = {0}, *before = c->kind < CHANGE_ALLOW ? &none : &box->door.grants;
+    c->placing = placing_plan_for(box, c->is_furnished ? &c->spare : before, &c->spare, e);
     c->phase = MINTING;
     return c->placing ? 1 : -1;
 }
 
 static int mint(struct box *box, struct change *c, struct err *e)
 {
-    for (const char *name; (name = leases_find_unminted(c->spare.secrets)); lease_drop(&c->mint)) {
+    /* A box that has no machine just now has no values either, and a revoke must not wait. */
+    json_t *wanted = c->kind == CHANGE_REVOKE ? NULL : c->spare.secrets;
+    for (const char *name; (name = leases_find_unminted(wanted)); lease_drop(&c->mint)) {
         if (!c->mint)
             c->mint = lease_mint(box, name, json_object_get(c->spare.secrets, name));
         int outcome = lease_outcome(c->mint, e);
-        if (outcome <= 0)
+        if (outcome < 0 && c->kind == CHANGE_AGAIN)
+            lease_try_later(c->mint, e);
+        else if (outcome <= 0)
             return outcome;
     }
     c->phase = PLACING;
@@ -130,7 +143,7 @@ static int begin_retiring(struct box *box, struct change *c)
 static int apply(struct box *box, struct change *c, struct err *e)
 {
     const struct door *door = &box->door;
-    bool is_awaited = c->kind != CHANGE_FIRST || grants_have_rules(&door->grants);
+    bool is_awaited = c->kind >= CHANGE_ALLOW || grants_have_rules(&door->grants);
     int outcome = is_awaited ? door_await(door, c->version, c->published_at, e) : 1;
     if (outcome == 0)
         return 0;
@@ -143,7 +156,7 @@ static int apply(struct box *box, struct change *c, struct err *e)
     if (c->kind == CHANGE_REVOKE)
         return err_set(e, e->kind, "the revoke is stored, but not confirmed: %s", e->cause);
     c->failure = *e;
-    return c->kind == CHANGE_FIRST ? -1 : publish(box, c, e);
+    return c->kind < CHANGE_ALLOW ? -1 : publish(box, c, e);
 }
 
 static int advance(struct box *box, struct change *c, struct err *e)
@@ -203,7 +216,7 @@ int64_t changes_step(struct box *box)
 bool changes_can_undo(const struct door *door)
 {
     const struct change *c = STAILQ_FIRST(&door->changes);
-    return c && c->kind != CHANGE_REVOKE && c->phase == APPLYING;
+    return c && c->kind != CHANGE_REVOKE && c->kind != CHANGE_AGAIN && c->phase == APPLYING;
 }
 
 void changes_abort(struct box *box)

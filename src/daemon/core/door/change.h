@@ -5,12 +5,12 @@
 
 #include "daemon/core/box.h"
 
-enum change_kind { CHANGE_FIRST, CHANGE_ALLOW, CHANGE_REVOKE };
+enum change_kind { CHANGE_FIRST, CHANGE_AGAIN, CHANGE_ALLOW, CHANGE_REVOKE };
 
 struct change;
 
-/* CHANGE_FIRST gives a new box the grants of its request, and takes no other. Wakes owner at the
- * end. */
+/* CHANGE_FIRST gives a new box the grants of its request, and CHANGE_AGAIN gives a box's new
+ * machine those that it has; they take no other request. Wakes owner at the end. */
 struct change *change_begin(struct box *box, enum change_kind kind, json_t *request,
                             struct task *owner, struct err *e);
 /* 0 until it is over; then 1 or -1. */

@@ -88,12 +88,13 @@ int door_seal(const struct box *box, const struct grants *grants, struct err *e)
 {
     AUTO_FREE char *name = sealed_name(box);
     if (!json_object_size(grants->secrets) && !json_object_size(grants->upstream) &&
-        !json_array_size(box->door.retiring)) {
+        !json_object_size(grants->furnished) && !json_array_size(box->door.retiring)) {
         vault_delete(name);
         return 0;
     }
-    AUTO_JSON json_t *content = json_pack("{s:O*,s:O*,s:O}", "secrets", grants->secrets, "upstream",
-                                          grants->upstream, "retiring", box->door.retiring);
+    AUTO_JSON json_t *content =
+        json_pack("{s:O*,s:O*,s:O*,s:O}", "secrets", grants->secrets, "upstream", grants->upstream,
+                  "furnished", grants->furnished, "retiring", box->door.retiring);
     return vault_put(name, content, e);
 }
 
@@ -105,6 +106,7 @@ int door_unseal(struct box *box, struct err *e)
         return -1;
     box->door.grants.secrets = json_incref(json_object_get(content, "secrets"));
     box->door.grants.upstream = json_incref(json_object_get(content, "upstream"));
+    box->door.grants.furnished = json_incref(json_object_get(content, "furnished"));
     json_array_extend(box->door.retiring, json_object_get(content, "retiring"));
     return 0;
 }

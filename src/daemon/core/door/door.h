@@ -25,6 +25,7 @@ struct door {
     uint64_t generation;              /* of the gate that it was last attached to */
     struct ticket ticket;
     bool fresh, misreported;
+    bool unplugged, told_paused;
     struct err cut_off; /* why it is attached to no gate, and will not be */
     enum { DOOR_UNUSED, DOOR_OPEN, DOOR_CLOSING, DOOR_CLOSED } state;
     int64_t patience_ends; /* for its last report */
@@ -51,11 +52,24 @@ void door_shred(const struct box *box);
 /* For a new box. It is attached by its first change. */
 void door_open(struct box *box);
 void door_adopt(struct box *box);
+/* For a box that gets a new machine. Its connections are reset, and what was minted is dropped. */
+void door_unplug(struct box *box);
+/* It is attached again once the gate has let go of the old channel. */
+void door_plug(struct box *box);
+/* After its machine has been paused or thawed. */
+void door_follow_pause(struct box *box);
 /* Cuts the network, fails the changes, and retires the host commands. Idempotent. */
 void door_close(struct box *box);
 /* Whether that is over, and the gate's last report is in. */
 bool door_is_closed(const struct door *door);
 void door_release(struct box *box);
+
+/* What it has used, in spend.c. A family shares the counters of its caps, but not "total". */
+/* Returns whether any rose. */
+bool door_raise_used(struct door *door, json_t *reported, bool with_total);
+/* Brings its counters up to those of its living family; and theirs up to its own. */
+void door_pool_spend(struct box *box);
+void door_leave_spend(struct box *box);
 
 /* Makes a new version of the grants as they are now. */
 uint64_t door_publish(struct door *door);

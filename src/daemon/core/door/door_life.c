@@ -21,7 +21,7 @@ struct bell doors_changed;
 
 static void note_in_force(struct door *door, uint64_t version)
 {
-    door->in_force = version;
+    door->in_force = max_u64(door->in_force, version);
     bell_ring(&doors_changed);
 }
 
@@ -50,11 +50,14 @@ static json_t *compose(const struct box *box, bool attaching)
                                 "box", box->id, "policy", grants->policy, "revision",
                                 grants->revision, "secrets", grants_values(grants), "upstream",
                                 has_upstream ? json_incref(grants->upstream) : json_object());
+    if (door->told_paused)
+        json_object_set_new(message, "paused", json_true());
     if (attaching)
         json_object_update_new(message,
-                               json_pack("{s:s?,s:s,s:s,s:s,s:b,s:O}", "name", box->name, "session",
-                                         box->session, "workflow", box->workflow, "principal",
-                                         box->principal, "fresh", door->fresh, "used", door->used));
+                               json_pack("{s:s?,s:s,s:s,s:s,s:s,s:b,s:O}", "name", box->name,
+                                         "family", box->family, "session", box->session, "workflow",
+                                         box->workflow, "principal", box->principal, "fresh",
+                                         door->fresh, "used", door->used));
     return message;
 }
 
@@ -74,7 +77,7 @@ static void tell_gate(struct box *box)
 {
     struct door *door = &box->door;
     uint64_t generation = gate_generation();
-    bool attaching = door->generation != generation;
+    bool attaching = door->generation != generation || door->fresh;
     if (door->cut_off.kind || door->fd < 0) {
         note_in_force(door, door->version);
         return;
@@ -85,6 +88,9 @@ static void tell_gate(struct box *box)
     struct err e;
     if (grants_have_rules(&door->grants) && gate_send_keys(&e) < 0)
         log_line("%s", e.cause); /* the gate then refuses what needs them */
+    if (attaching)
+        door_pool_spend(box);
+    door->told_paused = box->machine->paused;
     gate_send(compose(box, attaching), attaching ? door->fd : -1, &door->ticket, &door->task);
     door->generation = generation;
     door->sent = door->version;
@@ -176,6 +182,47 @@ void door_adopt(struct box *box)
         door_publish(door);
 }
 
+static void detach(struct box *box)
+{
+    struct door *door = &box->door;
+    ticket_drop(&door->ticket);
+    if (door->generation && door->generation == gate_generation())
+        gate_send(json_pack("{s:s,s:s}", "op", "detach", "box", box->id), -1, &door->ticket,
+                  &door->task);
+    fd_drop(&door->fd);
+    task_wake(&door->task);
+}
+
+void door_unplug(struct box *box)
+{
+    struct door *door = &box->door;
+    if (door->state != DOOR_OPEN || door->unplugged)
+        return;
+    door->unplugged = true;
+    leases_forget_values(door);
+    json_object_clear(door->shells);
+    detach(box);
+}
+
+void door_plug(struct box *box)
+{
+    struct door *door = &box->door;
+    door->fd = fd_take(&box->machine->door_fd);
+    door->fresh = true;
+    door->unplugged = door->misreported = false;
+    door->refusal.kind = NULL;
+    if (door->cut_off.kind != &ERR_VAULT)
+        door->cut_off.kind = NULL;
+    task_wake(&door->task);
+}
+
+void door_follow_pause(struct box *box)
+{
+    struct door *door = &box->door;
+    if (door->state == DOOR_OPEN && door->told_paused && !box->machine->paused)
+        door_publish(door);
+}
+
 void door_close(struct box *box)
 {
     struct door *door = &box->door;
@@ -184,14 +231,9 @@ void door_close(struct box *box)
     door->state = DOOR_CLOSING;
     changes_abort(box);
     leases_end(box);
-    ticket_drop(&door->ticket);
-    if (door->generation && door->generation == gate_generation())
-        gate_send(json_pack("{s:s,s:s}", "op", "detach", "box", box->id), -1, &door->ticket,
-                  &door->task);
+    detach(box);
     bool had_rules = grants_have_rules(&door->grants) || json_object_size(door->used);
     door->patience_ends = clock_steady_ms() + (had_rules ? GATE_PATIENCE : BRIEF_PATIENCE);
-    fd_drop(&door->fd);
-    task_wake(&door->task);
 }
 
 bool door_is_closed(const struct door *door)
@@ -203,12 +245,14 @@ void door_release(struct box *box)
 {
     struct door *door = &box->door;
     door_shred(box);
+    door_leave_spend(box);
     listener_drop(&door->gate_listener);
     task_drop(&door->task);
     json_decrefp(&door->retiring);
     json_decrefp(&door->shells);
     json_decrefp(&door->grants.secrets);
     json_decrefp(&door->grants.upstream);
+    json_decrefp(&door->grants.furnished);
 }
 
 uint64_t door_publish(struct door *door)

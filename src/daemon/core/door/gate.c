@@ -113,7 +113,7 @@ static void hear(const json_t *message, int *fd)
     else if (slice_equals(op, "service"))
         hear_service(message, fd);
     else if (slice_equals(op, "knock"))
-        return;
+        reports_hear_knock(message);
     else if (slice_equals(op, "broken"))
         reports_hear_broken(message);
     else

@@ -1,9 +1,11 @@
 #include "daemon/core/door/grants.h"
 
 #include "base/mem.h"
+#include "base/random.h"
 #include "daemon/core/fields.h"
 #include "policy/compile.h"
 #include "policy/document.h"
+#include "wire/launcher.h"
 
 #include <openssl/sha.h>
 #include <string.h>
@@ -81,17 +83,17 @@ static int merge_upstream(const json_t *given, json_t *upstream, struct err *e)
     return fields_finish(&f);
 }
 
-static void keep_mirrors_in_force(struct grants *grants)
+static void keep_in_force(json_t **mirrors, const json_t *policy)
 {
     json_t *kept = json_object();
-    const json_t *presets = json_object_get(grants->policy, "presets");
+    const json_t *presets = json_object_get(policy, "presets");
     for (size_t i = 0; i < json_array_size(presets); i++) {
         const char *preset = json_string_value(json_array_get(presets, i));
-        if (json_object_get(grants->mirrors, preset))
-            json_object_set(kept, preset, json_object_get(grants->mirrors, preset));
+        if (json_object_get(*mirrors, preset))
+            json_object_set(kept, preset, json_object_get(*mirrors, preset));
     }
-    json_decref(grants->mirrors);
-    grants->mirrors = kept;
+    json_decref(*mirrors);
+    *mirrors = kept;
 }
 
 /* Once out->policy has been made, or has failed to be. */
@@ -103,7 +105,10 @@ static int complete(const struct grants *now, const json_t *request, struct gran
     out->revision = grants_hash(out->policy);
     out->env = copy_object(now->env);
     out->upstream = copy_object(now->upstream);
-    keep_mirrors_in_force(out);
+    keep_in_force(&out->mirrors, out->policy);
+    out->furnished = copy_object(now->furnished);
+    json_object_update(out->furnished, out->mirrors);
+    keep_in_force(&out->furnished, out->policy);
     struct fields f = {.object = request};
     if (merge_upstream(fields_get(&f, "upstream"), out->upstream, e) < 0)
         return -1;
@@ -182,10 +187,62 @@ int grants_narrow(const struct grants *now, const json_t *request, struct grants
     return complete(now, NULL, out, e);
 }
 
+void grants_copy(const struct grants *now, struct grants *out)
+{
+    *out = (struct grants){
+        .policy = json_incref(now->policy),
+        .revision = json_incref(now->revision),
+        .sources = copy_object(now->sources),
+        .env = copy_object(now->env),
+        .secrets = copy_object(now->secrets),
+        .upstream = copy_object(now->upstream),
+        .furnished = copy_object(now->furnished),
+    };
+}
+
+static json_t *inherit_entry(json_t *entry)
+{
+    char handle[GRANT_HANDLE_SIZE];
+    if (!json_object_get(entry, "command"))
+        return json_copy(entry);
+    random_hex(handle, sizeof handle);
+    return json_pack("{s:s,s:O}", "command", handle, "copy_of", json_object_get(entry, "command"));
+}
+
+void grants_inherit(const struct grants *now, json_t *policy, struct grants *out)
+{
+    *out = (struct grants){
+        .policy = policy,
+        .revision = grants_hash(policy),
+        .sources = json_object(),
+        .env = copy_object(now->env),
+        .secrets = json_object(),
+        .upstream = copy_object(now->upstream),
+        .furnished = copy_object(now->furnished),
+    };
+    keep_in_force(&out->furnished, policy);
+    const char *name;
+    json_t *entry;
+    json_object_foreach (now->secrets, name, entry) {
+        if (!json_object_get(json_object_get(policy, "secrets"), name))
+            continue;
+        json_object_set_new(out->secrets, name, inherit_entry(entry));
+        json_object_set(out->sources, name, json_object_get(now->sources, name));
+    }
+}
+
+json_t *grants_furnishing(const struct grants *grants)
+{
+    AUTO_JSON json_t *inputs =
+        json_pack("[b,s,o]", grants_have_rules(grants), json_text_at(grants->upstream, "ca", ""),
+                  copy_object(grants->furnished));
+    return grants_hash(inputs);
+}
+
 void grants_clear(struct grants *grants)
 {
     json_t *members[] = {grants->policy,  grants->revision, grants->sources, grants->env,
-                         grants->secrets, grants->upstream, grants->mirrors};
+                         grants->secrets, grants->upstream, grants->mirrors, grants->furnished};
     for (size_t i = 0; i < ARRAY_LEN(members); i++)
         json_decref(members[i]);
     *grants = NO_GRANTS;

@@ -16,10 +16,12 @@ struct grants {
     json_t *env;      /* what furnishing has added for the box's commands */
 
     /* Sealed, and so NULL in a box that has ended. */
-    /* {NAME: {value} | {store} | {command: HANDLE, value?, expires_at?, renew_at?}}. An entry that
-     * a change leaves alone is shared by both values, and leases.c renews it in place. */
+    /* {NAME: {value} | {store} | {command: HANDLE, copy_of?, value?, expires_at?, renew_at?}}. An
+     * entry that a change leaves alone is shared by both values, and leases.c renews it in place.
+     */
     json_t *secrets;
     json_t *upstream;
+    json_t *furnished; /* all the mirrors in force, like those below */
 
     /* Not stored: the request's mirrors that are in force, without their secrets. */
     json_t *mirrors;
@@ -31,11 +33,18 @@ int grants_widen(const struct grants *now, const json_t *request, const json_t *
                  struct grants *out, struct err *e);
 int grants_narrow(const struct grants *now, const json_t *request, struct grants *out,
                   struct err *e);
+/* The same grants again. They share each secret's entry. */
+void grants_copy(const struct grants *now, struct grants *out);
+/* A fork's: `policy`, which it takes and which is no wider, with `now`'s secrets as far as it has
+ * them. It mints its own values. */
+void grants_inherit(const struct grants *now, json_t *policy, struct grants *out);
 void grants_clear(struct grants *grants);
 
 bool grants_have_rules(const struct grants *grants);
 /* SHA-256 of the revision's canonical JSON, as a string. */
 json_t *grants_hash(const json_t *policy);
+/* A digest of all that decides which files are put in a box for them. */
+json_t *grants_furnishing(const struct grants *grants);
 /* A copy of a create request from which all that is or leads to a secret has been taken. */
 json_t *grants_censor(const json_t *request);
 

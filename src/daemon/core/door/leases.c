@@ -22,6 +22,7 @@ struct lease_call {
     char *name;
     json_t *entry; /* of the box's secrets, or of its `retiring` */
     enum launcher_op op;
+    bool is_lost; /* the process that held the command is gone */
     struct link link;
     int64_t asked_at, patience_ends; /* on the wall clock, and on the steady one */
 };
@@ -47,6 +48,9 @@ static struct lease_call *call_new(struct box *box, enum launcher_op op, const c
     AUTO_BUF struct buf fields = {.max = KIB(1)};
     msg_put_str(&fields, LF_BOX, box->id);
     msg_put_str(&fields, LF_HANDLE, handle_of(entry));
+    if (op == LAUNCHER_MINT && json_object_get(entry, "copy_of"))
+        msg_put_str(&fields, LF_COPY_OF, json_text_at(entry, "copy_of", ""));
+    msg_put_u64(&fields, LF_PERSISTENT, box_has_setting(box, "persistent"));
     struct err e;
     if (link_open(&call->link, op, buf_slice(&fields), &box->door.task, &e) < 0)
         log_line("%s", e.cause); /* it then fails as one that gets no answer */
@@ -87,6 +91,7 @@ static int accept_value(const struct lease_call *call, struct slice answer, stru
     int64_t expires_at = call->asked_at + lifetime;
     int64_t renew_at =
         (int64_t)max_u64(call->asked_at + lifetime / 2, clock_wall_ms() + SHORTEST_RETRY);
+    json_object_del(call->entry, "copy_of");
     json_object_update_new(call->entry,
                            json_pack("{s:s%,s:I,s:I}", "value", value.ptr, value.len, "expires_at",
                                      (json_int_t)expires_at, "renew_at", (json_int_t)renew_at));
@@ -116,6 +121,7 @@ int lease_outcome(struct lease_call *call, struct err *e)
         err_set(&why, &ERR_SECRET, "the launcher did not answer");
     else if (accept_answer(call, answer, &why) == 0)
         return 1;
+    call->is_lost = why.kind == &ERR_FORBIDDEN;
     const char *action = call->op == LAUNCHER_MINT ? "mint" : "revoke";
     add_event(
         call, "secret.failed",
@@ -129,7 +135,7 @@ const char *leases_find_unminted(json_t *secrets)
     const char *name;
     const json_t *entry;
     json_object_foreach (secrets, name, entry)
-        if (handle_of(entry) && !json_object_get(entry, "value"))
+        if (handle_of(entry) && !json_object_get(entry, "renew_at"))
             return name;
     return NULL;
 }
@@ -167,6 +173,30 @@ void leases_retire(struct door *door, json_t *former, json_t *kept)
 void leases_end(struct box *box)
 {
     leases_retire(&box->door, box->door.grants.secrets, NULL);
+}
+
+void leases_forget_values(struct door *door)
+{
+    const char *name;
+    json_t *entry;
+    json_object_foreach (door->grants.secrets, name, entry) {
+        if (!handle_of(entry))
+            continue;
+        json_object_del(entry, "value");
+        json_object_del(entry, "expires_at");
+        json_object_del(entry, "renew_at");
+    }
+}
+
+void lease_try_later(struct lease_call *call, const struct err *why)
+{
+    AUTO_FREE char *text =
+        mem_format("the secret %s has no value: its host command was held in memory, and is gone. "
+                   "Give it again with `hutch allow %s --secret %s@HOST`",
+                   call->name, call->box->id, call->name);
+    box_warn(call->box, call->is_lost ? text : why->cause);
+    json_object_set_new(call->entry, "renew_at",
+                        json_integer(call->is_lost ? BOX_NEVER : clock_wall_ms() + SHORTEST_RETRY));
 }
 
 bool leases_are_retiring(const struct door *door)
@@ -241,12 +271,15 @@ int64_t leases_step(struct box *box, bool may_retire)
     }
     uint64_t wait = INT64_MAX;
     const char *name;
-    json_t *entry, *renewable = door->state == DOOR_OPEN ? door->grants.secrets : NULL;
+    json_t *entry,
+        *renewable = door->state == DOOR_OPEN && !door->unplugged ? door->grants.secrets : NULL;
     json_object_foreach (renewable, name, entry) {
         int64_t left = json_integer_at(entry, "renew_at") - clock_wall_ms();
-        if (handle_of(entry) && left <= 0)
+        if (!json_object_get(entry, "renew_at"))
+            continue;
+        if (left <= 0)
             call_unless_called(box, LAUNCHER_MINT, name, entry);
-        else if (handle_of(entry))
+        else
             wait = min_u64(wait, min_u64(left, CLOCK_CHECK));
     }
     return (int64_t)(LIST_EMPTY(&door->calls) ? wait : min_u64(wait, CLOCK_CHECK));

@@ -12,6 +12,8 @@ const char *leases_find_unminted(json_t *secrets);
 struct lease_call *lease_mint(struct box *box, const char *name, json_t *entry);
 /* 0 while it is under way; then 1 or -1, with its event added. */
 int lease_outcome(struct lease_call *call, struct err *e);
+/* After a failure to mint: it is tried again in the background, if that could help. */
+void lease_try_later(struct lease_call *call, const struct err *why);
 /* Accepts NULL. */
 void lease_drop(struct lease_call **call);
 
@@ -19,6 +21,8 @@ void lease_drop(struct lease_call **call);
 void leases_retire(struct door *door, json_t *former, json_t *kept);
 /* The same for all of a box's that ends. */
 void leases_end(struct box *box);
+/* They were revoked when the box's processes went. */
+void leases_forget_values(struct door *door);
 bool leases_are_retiring(const struct door *door);
 /* Renews and retires. Returns the milliseconds until it is needed again, or INT64_MAX. */
 int64_t leases_step(struct box *box, bool may_retire);

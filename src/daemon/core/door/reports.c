@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "daemon/core/events.h"
-#include "policy/compile.h"
 #include "policy/denial.h"
 
 #include <string.h>
@@ -14,8 +13,6 @@ enum {
     MAX_EVENTS = 4096, /* in one report */
     MAX_EVENT_SIZE = 32 * 1024,
     MAX_TYPE = 40,
-    MAX_COUNTERS = 4 * POLICY_MAX_RULES,
-    MAX_COUNTER_KEY = 1024,
     MAX_CAUSE = 256,
 };
 
@@ -76,22 +73,6 @@ static bool add_event(const struct box *box, const json_t *event)
     return true;
 }
 
-/* Counts only rise, so that no report gives a box its allowance back. */
-static bool raise_counter(json_t *used, const char *key, const json_t *reported)
-{
-    const json_t *before = json_object_get(used, key);
-    json_int_t was[2] = {0}, now[2];
-    if (json_unpack((json_t *)reported, "[II!]", &now[0], &now[1]) < 0 ||
-        (!before && (json_object_size(used) >= MAX_COUNTERS || strlen(key) > MAX_COUNTER_KEY)))
-        return false;
-    for (size_t i = 0; i < ARRAY_LEN(now); i++) {
-        was[i] = json_integer_value(json_array_get(before, i));
-        now[i] = now[i] > was[i] ? now[i] : was[i];
-    }
-    return (now[0] > was[0] || now[1] > was[1]) &&
-           json_object_set_new(used, key, json_pack("[II]", now[0], now[1])) == 0;
-}
-
 void reports_hear(const json_t *report)
 {
     struct box *box = subject_of(report);
@@ -105,14 +86,15 @@ void reports_hear(const json_t *report)
         log_line("the gate sent events of box %s that are not well formed", box->id);
     box->door.misreported = box->door.misreported || dropped;
 
-    bool raised = false;
-    const char *key;
-    const json_t *counter;
-    json_t *used = json_object_get(report, "used");
-    json_object_foreach (used, key, counter)
-        raised = raise_counter(box->door.used, key, counter) || raised;
-    if (raised)
+    if (door_raise_used(&box->door, json_object_get(report, "used"), true))
         store_put_traffic(box->id, box->door.used);
+}
+
+void reports_hear_knock(const json_t *message)
+{
+    struct box *box = subject_of(message);
+    if (box)
+        box_note_activity(box);
 }
 
 void reports_hear_broken(const json_t *message)

@@ -5,4 +5,5 @@
 #include "json/json.h"
 
 void reports_hear(const json_t *report);
+void reports_hear_knock(const json_t *message);
 void reports_hear_broken(const json_t *message);

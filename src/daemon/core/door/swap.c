@@ -39,10 +39,12 @@ static json_t *secrets_changed(const struct grants *from, const struct grants *t
 static void add_event(const struct box *box, const struct grants *former)
 {
     const struct grants *now = &box->door.grants;
-    events_add(box, "policy.changed", SOURCE_HOST,
-               json_pack("{s:O,s:O,s:o,s:o,s:o}", "revision", now->revision, "previous",
-                         former->revision, "allowed", rules_gained(former, now), "revoked",
-                         rules_gained(now, former), "secrets", secrets_changed(former, now)));
+    /* A new machine is given the same grants again, and that is no news. */
+    if (now->policy != former->policy)
+        events_add(box, "policy.changed", SOURCE_HOST,
+                   json_pack("{s:O,s:O,s:o,s:o,s:o}", "revision", now->revision, "previous",
+                             former->revision, "allowed", rules_gained(former, now), "revoked",
+                             rules_gained(now, former), "secrets", secrets_changed(former, now)));
 }
 
 static void exchange(struct grants *a, struct grants *b)

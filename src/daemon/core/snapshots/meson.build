@@ -1,2 +1,3 @@
-daemon_sources += files('snapshots.c', '../box_origin.c', '../../api/native/snapshots.c',
+daemon_sources += files('fork.c', 'fork_request.c', 'jobs.c', 'snapshots.c',
+  '../../api/native/snapshot_archives.c', '../../api/native/snapshots.c',
   '../../store/snapshots.c')

@@ -1,25 +1,89 @@
 /* Snapshots as data. */
 #include "daemon/core/snapshots/snapshots.h"
 
+#include "base/clock.h"
+#include "base/random.h"
 #include "daemon/core/box.h"
 #include "daemon/core/images/images.h"
 #include "daemon/store/snapshots.h"
 
+#include <ctype.h>
 #include <string.h>
 
 json_t *snapshot_find(const char *name_or_id, struct err *e)
 {
     AUTO_JSON json_t *record = store_find_snapshot(name_or_id);
-    if (json_object_get(record, "name") && strcmp(json_text_at(record, "state", ""), "ready") == 0)
+    if (snapshot_is_listed(record))
         return json_incref(record);
     err_set(e, &ERR_NO_SNAPSHOT, "there is no snapshot '%.100s'", name_or_id);
     return NULL;
 }
 
-bool snapshot_has_name(const char *name)
+int snapshot_check_name(const char *name, struct err *e)
 {
-    AUTO_JSON json_t *record = store_find_snapshot(name);
-    return record;
+    bool valid = isalnum((unsigned char)*name) && strlen(name) <= SNAPSHOT_MAX_NAME;
+    for (const char *next = name; valid && *next; next++)
+        valid = isalnum((unsigned char)*next) || strchr("_.-", *next);
+    if (!valid) {
+        err_set(e, &ERR_INVALID, "'%.100s' cannot be the name of a snapshot", name);
+        return err_remedy(e,
+                          "Use 1 to %d letters, digits, '_', '.' and '-', starting with a letter "
+                          "or a digit.",
+                          SNAPSHOT_MAX_NAME);
+    }
+    AUTO_JSON json_t *other = store_find_snapshot(name);
+    if (other) {
+        err_set(e, &ERR_CONFLICT, "there is a snapshot '%s' already", name);
+        return err_remedy(e, "Choose another name, or run `hutch snapshots rm %s`.", name);
+    }
+    if (!image_name_is_taken(name))
+        return 0;
+    err_set(e, &ERR_CONFLICT, "'%s' is the name of an image", name);
+    return err_remedy(e, "Choose another: --image takes both, so they cannot share a name.");
+}
+
+json_t *snapshot_draft(const char *name, struct err *e)
+{
+    if (name && snapshot_check_name(name, e) < 0)
+        return NULL;
+    if (store_count_snapshots() >= SNAPSHOTS_MAX) {
+        err_set(e, &ERR_LIMIT, "there are %d snapshots, which is the most", SNAPSHOTS_MAX);
+        err_remedy(e, "Remove some with `hutch snapshots rm`.");
+        return NULL;
+    }
+    char id[SNAPSHOT_ID_SIZE];
+    random_hex(id, sizeof id);
+    return json_pack("{s:s,s:o,s:I}", "id", id, "name",
+                     name ? json_string(name) : json_sprintf("snap-%s", id), "created_at",
+                     (json_int_t)clock_wall_ms());
+}
+
+void snapshot_save(json_t *snapshot, const char *state)
+{
+    json_object_set_new(snapshot, "state", json_string(state));
+    store_put_snapshot(json_text_at(snapshot, "id", ""), json_text_at(snapshot, "name", NULL),
+                       snapshot);
+}
+
+json_t *snapshot_describe(const json_t *snapshot)
+{
+    const json_t *image = json_object_get(snapshot, "image");
+    bool is_imported = !json_object_get(snapshot, "box");
+    return json_pack("{s:O,s:O,s:O?,s:O?,s:O?,s:b,s:O?,s:O?,s:b,s:s}", "id",
+                     json_object_get(snapshot, "id"), "name", json_object_get(snapshot, "name"),
+                     "box", json_object_get(snapshot, "box"), "image",
+                     json_object_get(snapshot, "base"), "image_id", json_object_get(image, "id"),
+                     "on_host", !image || json_is_true(json_object_get(image, "on_host")),
+                     "storage", json_object_get(snapshot, "storage"), "size",
+                     json_object_get(is_imported ? image : snapshot, "size"), "processes",
+                     json_is_true(json_object_get(snapshot, "processes")), "created_at",
+                     clock_format(json_integer_at(snapshot, "created_at")).text);
+}
+
+bool snapshot_is_listed(const json_t *snapshot)
+{
+    return json_object_get(snapshot, "name") &&
+           strcmp(json_text_at(snapshot, "state", ""), "ready") == 0;
 }
 
 static void note_use(json_t *used, const json_t *image, const char *kind, const char *user)

@@ -1,0 +1,155 @@
+#include "cli/snapshot/commands.h"
+
+#include "cli/api.h"
+#include "cli/fields.h"
+#include "cli/image/archive.h"
+#include "cli/print.h"
+#include "cli/table.h"
+#include "wire/url.h"
+
+static struct buf snapshot_url(const char *name, const char *suffix)
+{
+    struct buf url = api_url("/v1/snapshots/");
+    url_encode(&url, slice_str(name));
+    buf_printf(&url, "%s", suffix);
+    return url;
+}
+
+static int check_operand(const struct args *args, const char *name, struct err *e)
+{
+    return *name ? 0 : args_misused(args, e, "a snapshot's name cannot be empty");
+}
+
+static void add_snapshot(struct table *table, const json_t *snapshot)
+{
+    struct unit_text size = units_size((uint64_t)field_number(snapshot, "size"));
+    struct unit_text age = field_time_from_now(snapshot, "created_at");
+    table_add_row(
+        table, (const char *[]){
+                   field_text(snapshot, "name"), json_text_at(snapshot, "box", "imported"),
+                   json_text_at(snapshot, "image", "-"),
+                   json_is_integer(json_object_get(snapshot, "size")) ? size.text : "-", age.text});
+}
+
+static int list(const struct args *args, struct conn *conn, struct err *e)
+{
+    AUTO_BUF struct buf url = api_url("/v1/snapshots");
+    AUTO_JSON json_t *snapshots = api_list(conn, &url, e);
+    if (!snapshots)
+        return -1;
+    if (args_has(args, OPT_JSON)) {
+        print_json(snapshots);
+        return 0;
+    }
+    static const char *const heading[] = {"NAME", "BOX", "IMAGE", "SIZE", "AGE"};
+    struct table table = {.columns = ARRAY_LEN(heading)};
+    table_add_row(&table, heading);
+    for (size_t i = 0; i < json_array_size(snapshots); i++)
+        add_snapshot(&table, json_array_get(snapshots, i));
+    table_finish(&table);
+    return 0;
+}
+
+static int remove_each(const struct args *args, struct conn *conn, struct err *e)
+{
+    int status = 0;
+    for (const char *const *name = args->operands; *name; name++) {
+        AUTO_BUF struct buf url = snapshot_url(*name, "");
+        AUTO_JSON json_t *answer =
+            check_operand(args, *name, e) < 0 ? NULL : api_call(conn, API_DELETE, &url, NULL, e);
+        if (!answer) {
+            print_error(e);
+            status = EXIT_HUTCH_FAILED;
+        }
+    }
+    return status;
+}
+
+static int export(const struct args *args, struct conn *conn, struct err *e)
+{
+    const char *name = args->operands[0];
+    if (check_operand(args, name, e) < 0)
+        return -1;
+    AUTO_BUF struct buf record = snapshot_url(name, ""), url = snapshot_url(name, "/export");
+    AUTO_JSON json_t *snapshot = api_call(conn, API_GET, &record, NULL, e);
+    bool whole = args_has(args, OPT_WHOLE);
+    api_query(&url, "format", args_text(args, OPT_FORMAT));
+    api_query(&url, "whole", whole ? "true" : NULL);
+    if (!snapshot || archive_download(conn, &url, args->operands[1], e) < 0)
+        return -1;
+    if (field_is_true(snapshot, "on_host") && !whole)
+        print_note("%s is based on `host`, so the archive has only what the box changed; --whole "
+                   "adds this machine's /usr, for use outside hutch",
+                   name);
+    return 0;
+}
+
+static int import(const struct args *args, struct conn *conn, struct err *e)
+{
+    AUTO_BUF struct buf url = api_url("/v1/snapshots");
+    api_query(&url, "name", args->operands[1]);
+    AUTO_JSON json_t *snapshot = archive_upload(conn, &url, args->operands[0], e);
+    if (!snapshot)
+        return -1;
+    if (args_has(args, OPT_JSON))
+        print_json(snapshot);
+    else
+        print_line("%s", field_text(snapshot, "name"));
+    return 0;
+}
+
+static const struct command LIST = {
+    .name = "snapshots ls",
+    .usage = "[OPTIONS]",
+    .summary = "List snapshots",
+    .examples = "hutch snapshots ls --json",
+    .options = OPTION(OPT_JSON),
+    .run = list,
+};
+
+static const struct command REMOVE = {
+    .name = "snapshots rm",
+    .usage = "NAME...",
+    .summary = "Delete snapshots; boxes that were made from them live on",
+    .examples = "hutch snapshots rm prepared",
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .run = remove_each,
+};
+
+static const struct command EXPORT = {
+    .name = "snapshots export",
+    .usage = "NAME [FILE] [OPTIONS]",
+    .summary = "Write a snapshot as an image archive, to FILE or to stdout",
+    .examples = "hutch snapshots export prepared prepared.tar\n"
+                "hutch snapshots export prepared --format docker | docker load",
+    .options = OPTION(OPT_FORMAT) | OPTION(OPT_WHOLE),
+    .min_operands = 1,
+    .max_operands = 2,
+    .run = export,
+};
+
+static const struct command IMPORT = {
+    .name = "snapshots import",
+    .usage = "FILE [NAME] [OPTIONS]",
+    .summary = "Add a snapshot from an archive, and print its name",
+    .details =
+        "FILE may be - for stdin. Without NAME, it keeps the name that it was exported with,\n"
+        "if that is free.",
+    .examples = "hutch snapshots import prepared.tar\n"
+                "hutch create --image prepared",
+    .options = OPTION(OPT_JSON),
+    .min_operands = 1,
+    .max_operands = 2,
+    .run = import,
+};
+
+const struct command COMMAND_SNAPSHOTS = {
+    .name = "snapshots",
+    .usage = "ls|rm|export|import ...",
+    .summary = "List, delete and move snapshots",
+    .details = "`hutch snapshot` takes one, and --image NAME makes a box from it.",
+    .examples = "hutch snapshots ls\n"
+                "hutch snapshots export prepared prepared.tar",
+    .actions = (const struct command *const[]){&LIST, &REMOVE, &EXPORT, &IMPORT, NULL},
+};

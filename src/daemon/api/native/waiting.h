@@ -1,0 +1,7 @@
+/* waiting.h: a call to a box that is being started again waits for that. */
+#pragma once
+
+#include "daemon/api/exchange.h"
+
+/* Call it before exchange_begins(). If true, the handler is called again later. */
+bool api_box_is_restarting(struct exchange *x);

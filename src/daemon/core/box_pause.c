@@ -1,0 +1,130 @@
+/* Pausing, on request or for idleness. The record says what is wanted, and each step brings the
+ * machine closer to that. A call to an idle box need not wait: its frames lie in the channel until
+ * the guest runs again. */
+#include "daemon/core/box.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "daemon/core/events.h"
+#include "daemon/store/store.h"
+
+static const int64_t RETRY_MS = SECONDS(1);
+
+static void want(struct box *box, enum box_pause pause, const char *by)
+{
+    box->pause = pause;
+    box->active_at = clock_steady_ms();
+    box_save(box);
+    events_add(box, pause ? "box.paused" : "box.resumed", SOURCE_HOST,
+               json_pack("{s:s}", "by", by));
+    bell_ring(&box->changed);
+    task_wake(&box->task);
+}
+
+int box_set_paused(struct box *box, bool paused, struct err *e)
+{
+    if (box_check_alive(box, e) < 0 ||
+        (paused && box->phase == BOX_FAILED && box_check_running(box, e) < 0))
+        return -1;
+    box->pause_failure.kind = NULL;
+    box->active_at = clock_steady_ms();
+    if (box->pause != (paused ? PAUSE_REQUEST : PAUSE_NONE))
+        want(box, paused ? PAUSE_REQUEST : PAUSE_NONE, "request");
+    if (box->phase == BOX_FAILED)
+        box_resume_restart(box);
+    task_wake(&box->task);
+    return store_commit(e);
+}
+
+int box_pause_outcome(const struct box *box, bool paused, struct err *e)
+{
+    if (box->reason || box->phase == BOX_FAILED)
+        return box_check_running(box, e);
+    if (box->pause_failure.kind) {
+        *e = box->pause_failure;
+        return -1;
+    }
+    bool is_overruled = paused != (box->pause != PAUSE_NONE);
+    return !box->restart && (is_overruled || (!box->pausing && box->machine->paused == paused));
+}
+
+void box_note_activity(struct box *box)
+{
+    box->active_at = clock_steady_ms();
+    if (box->pause == PAUSE_IDLE && !box->reason)
+        want(box, PAUSE_NONE, "call");
+}
+
+struct stream *box_open_thawed(struct box *box, enum guest_op op, struct slice fields,
+                               struct task *owner, struct err *e)
+{
+    if ((box->phase != BOX_RUNNING || box->reason) && box_check_running(box, e) < 0)
+        return NULL;
+    struct stream *s = stream_open(box->channel, op, fields, owner, e);
+    if (s)
+        s->thaws = true;
+    return s;
+}
+
+bool box_is_frozen(const struct box *box)
+{
+    return box->pausing || box->snapshots_under_way || (box->machine && box->machine->paused);
+}
+
+void box_drop_pausing(struct box *box)
+{
+    if (box->pausing)
+        box->machine->tier->release_chore(box->pausing);
+    box->pausing = NULL;
+}
+
+static void hear_chore(struct box *box)
+{
+    if (!box->pausing || !box->pausing->outcome)
+        return;
+    bool has_failed = box->pausing->outcome < 0 && box->phase == BOX_RUNNING;
+    if (has_failed) {
+        box->pause_failure = box->pausing->failure;
+        box->pause_retry_at = clock_steady_ms() + RETRY_MS;
+        log_line("box %s: %s", box->id, box->pause_failure.cause);
+    }
+    /* The record must not say that a running box is paused. A thaw is tried until it works. */
+    if (has_failed && box->pause && !box->machine->paused)
+        want(box, PAUSE_NONE, "failure");
+    box_drop_pausing(box);
+    door_follow_pause(box);
+    bell_ring(&box->changed);
+}
+
+/* Returns when the box will have been idle for long enough, or 0. */
+static int64_t follow_activity(struct box *box)
+{
+    int64_t idle = (int64_t)(json_number_value(json_object_get(box->settings, "idle")) * 1000);
+    int64_t used_at = channel_used_at(box->channel);
+    if (!idle || box->phase != BOX_RUNNING || box->reason)
+        return 0;
+    if (used_at == INT64_MAX || !LIST_EMPTY(&box->processes))
+        box_note_activity(box);
+    if (used_at == INT64_MAX || !LIST_EMPTY(&box->processes) || box->pause)
+        return 0;
+    int64_t idle_at = (int64_t)max_u64(used_at, box->active_at) + idle;
+    if (clock_steady_ms() < idle_at)
+        return idle_at;
+    want(box, PAUSE_IDLE, "idle");
+    return 0;
+}
+
+int64_t box_pause_step(struct box *box)
+{
+    hear_chore(box);
+    int64_t idle_at = follow_activity(box);
+    bool frozen = box->pause && !channel_must_thaw(box->channel);
+    if (box->pausing || box->phase < BOX_RUNNING || box->phase > BOX_SAVING_OUT ||
+        !box_guest_can_answer(box) || box->machine->paused == frozen)
+        return idle_at;
+    if (clock_steady_ms() < box->pause_retry_at)
+        return box->pause_retry_at;
+    box->pausing = box->machine->tier->set_paused(box->machine, frozen, &box->task);
+    return idle_at;
+}

@@ -1,0 +1,9 @@
+/* fork.h: the revision of a box that is forked from another. */
+#pragma once
+
+#include "policy/compile.h"
+
+/* The parent's revision, held to the manifest's ceiling as it is now. inputs->box has the fork's
+ * image, isolation, root and limits. Where inputs->allow or inputs->secrets is given, even empty,
+ * it lists what the fork keeps, and whatever the parent does not have is refused. */
+json_t *policy_fork(const json_t *parent, const struct policy_inputs *inputs, struct err *e);
