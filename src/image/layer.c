@@ -95,6 +95,16 @@ static int enter_dir(struct applying *a, const struct path *wanted, bool make, s
     return 0;
 }
 
+static bool hides_hosts(struct archive_entry *whiteout)
+{
+    const char *name;
+    archive_entry_xattr_reset(whiteout);
+    while (archive_entry_xattr_next(whiteout, &name, &(const void *){0}, &(size_t){0}) == 0)
+        if (strcmp(name, LAYER_NOT_ON_HOST) == 0)
+            return false;
+    return true;
+}
+
 static int hide(struct applying *a, int dir_fd, struct path *dir, const char *name, struct err *e);
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by PLACE_MAX_DEPTH
@@ -122,7 +132,7 @@ static int hide(struct applying *a, int dir_fd, struct path *dir, const char *na
         AUTO_FD int fd = dir_open(dir_fd, name);
         status = fd < 0 ? 0 : hide_contents(a, fd, dir, e);
     } else if (dir_remove_tree(dir_fd, name) < 0 ||
-               (a->target->on_host && mknodat(dir_fd, name, S_IFCHR, 0) < 0)) {
+               (a->target->on_host && hides_hosts(a->members->entry) && mknodat(dir_fd, name, S_IFCHR, 0) < 0)) {
         status = store_error(e, "delete %.200s from the image", dir->text);
     }
     path_pop(dir, NULL);

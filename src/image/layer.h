@@ -7,6 +7,9 @@
 
 #define LAYER_WHITEOUT ".wh."
 #define LAYER_OPAQUE ".wh..wh..opq"
+/* An attribute of a whiteout in an image on `host`: it deletes only what earlier layers made. An
+ * overlay would list a needless whiteout as a file that cannot be opened. */
+#define LAYER_NOT_ON_HOST "user.hutch.not-on-host"
 
 enum { LAYER_MAX_ENTRIES = 4 * 1000 * 1000 }; /* for all the layers of an image */
 

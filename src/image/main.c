@@ -12,11 +12,6 @@
 #include <unistd.h>
 
 #pragma weak job_pull
-#pragma weak job_unpack
-#pragma weak job_import
-#pragma weak job_export
-#pragma weak job_commit
-#pragma weak job_collect
 static json_t *(*const JOBS[])(const struct job *, struct err *) = {
     [IMAGE_PULL] = job_pull,     [IMAGE_UNPACK] = job_unpack, [IMAGE_IMPORT] = job_import,
     [IMAGE_EXPORT] = job_export, [IMAGE_COMMIT] = job_commit, [IMAGE_COLLECT] = job_collect,

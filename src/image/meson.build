@@ -1,6 +1,7 @@
 image_sources = files('blob.c', 'config.c', 'confine.c', 'confine_calls.c', 'digest.c', 'link.c',
   'manifest.c', 'store.c', 'bundle.c', 'collect.c', 'draft.c', 'image.c', 'import.c', 'inflow.c',
-  'layer.c', 'layer_file.c', 'members.c', 'place.c', 'traits.c', 'unpack.c')
+  'layer.c', 'layer_file.c', 'members.c', 'place.c', 'traits.c', 'unpack.c', 'commit.c',
+  'difference.c', 'export.c', 'flatten.c', 'likeness.c', 'listing.c', 'packer.c')
 image_deps = [json_dep, tree_dep, dependency('libcrypto'), dependency('libarchive'),
   dependency('libseccomp'), dependency('libzstd'), dependency('zlib')]
 subdir('pull')

@@ -56,12 +56,7 @@ static int take_ids(struct image_launch *job, struct err *e)
     const struct host *host = job->host;
     if (host->privileged) {
         job->ids = IMAGE_IDS_ROOT;
-        if (caps_survive_id_changes() < 0)
-            return err_sys(e, "prepare the image helper's ids");
-        if (ids_reserve(&job->first_id, e) < 0)
-            return -1;
-        job->userns_fd = ids_box_namespace(job->first_id, e);
-        return job->userns_fd < 0 ? -1 : 0;
+        return caps_survive_id_changes() < 0 ? err_sys(e, "prepare the image helper's ids") : 0;
     }
     enum ids_mapping mapping;
     if (ids_enter_own_namespace(&mapping, e) < 0)
@@ -70,22 +65,31 @@ static int take_ids(struct image_launch *job, struct err *e)
     return pass_capabilities_on() < 0 ? ids_explain_refusal(e, "prepare the image helper") : 0;
 }
 
+static int open_subject(struct image_launch *job, struct slice request, struct err *e)
+{
+    bool is_box = msg_has(request, LF_BOX);
+    char id[BOX_ID_SIZE];
+    if (job->kind != IMAGE_COMMIT || (!is_box && !msg_has(request, LF_SNAPSHOT)))
+        return 0;
+    if (!msg_get_str(request, is_box ? LF_BOX : LF_SNAPSHOT, id, sizeof id) || !box_id_is_valid(id))
+        return err_set(e, &ERR_INVALID, "the request names no box or snapshot");
+    return (is_box ? source_open_box : source_open_snapshot)(job->host, id, &job->subject, e);
+}
+
 static int prepare(struct image_launch *job, struct slice request, struct err *e)
 {
     uint64_t kind = msg_get_u64(request, LF_JOB, 0);
     if (kind < IMAGE_PULL || kind > IMAGE_COLLECT)
         return err_set(e, &ERR_INVALID, "the image helper has no such job");
     job->kind = kind;
-    if (take_ids(job, e) < 0)
+    if (open_subject(job, request, e) < 0 || take_ids(job, e) < 0 || image_job_build_root(job, e) < 0)
         return -1;
-    if (unshare(CLONE_NEWNS | CLONE_NEWIPC | (kind == IMAGE_PULL ? 0 : CLONE_NEWNET)) < 0)
+    if (unshare(CLONE_NEWPID | CLONE_NEWIPC | (kind == IMAGE_PULL ? 0 : CLONE_NEWNET)) < 0)
         return ids_explain_refusal(e, "make the image helper's namespaces");
-    if (image_job_build_root(job, request, e) < 0)
-        return -1;
-    return unshare(CLONE_NEWPID) < 0 ? ids_explain_refusal(e, "make a PID namespace") : 0;
+    return 0;
 }
 
-/* Stays beside the helper, to hold its ids and to end it if it outlives its link. */
+/* Stays beside the helper, to hold its ids and its subject, and to end it if it outlives its link. */
 static void supervise(struct image_launch *job, struct slice request)
 {
     struct err e;
@@ -116,7 +120,8 @@ void image_job_start(const struct host *host, struct slice request, int link_fd)
     pid_t supervisor = fork();
     if (supervisor == 0) {
         serve_leave(host, &link_fd, 1);
-        supervise(&(struct image_launch){.host = host, .link_fd = link_fd, .userns_fd = -1}, request);
+        struct image_launch job = {.host = host, .link_fd = link_fd, .userns_fd = -1, .subject = SOURCE_INIT};
+        supervise(&job, request);
         _exit(0);
     }
     if (supervisor < 0)

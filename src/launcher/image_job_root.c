@@ -2,14 +2,19 @@
 
 #include "base/dir.h"
 #include "base/fd.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "launcher/ids.h"
 #include "launcher/image.h"
 #include "launcher/mounts.h"
+#include "launcher/rootfs_views.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* What looking up names and verifying servers need, beside the host's libraries. */
@@ -57,6 +62,41 @@ static int show_network_files(int root_fd, struct err *e)
     return 0;
 }
 
+/* Every id is itself in it, yet its capabilities reach only the files that it can see. */
+static int plain_namespace(struct err *e)
+{
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
+    if (child == 0)
+        _exit(0);
+    AUTO_FREE char *path = mem_format("/proc/%d", child);
+    AUTO_FD int proc = child < 0 ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = -1;
+    if (proc >= 0 && file_write(proc, "uid_map", "0 0 %d\n", IDS_END) == 0 &&
+        file_write(proc, "gid_map", "0 0 %d\n", IDS_END) == 0)
+        fd = openat(proc, "ns/user", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        ids_explain_refusal(e, "make the image helper's user namespace");
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    return fd;
+}
+
+/* A range of ids like a box's, mapped to those on the disk. But neither an overlay, which a subject
+ * is, nor every disk can map ids. */
+static int choose_namespace(struct image_launch *job, int store_fd, struct err *e)
+{
+    uid_t first_id = 0;
+    if (job->subject.fd < 0) {
+        if (ids_reserve(&first_id, e) < 0 || (job->userns_fd = ids_box_namespace(first_id, e)) < 0)
+            return -1;
+        if (mount_map_ids(store_fd, job->userns_fd) == 0)
+            return 0;
+        fd_drop(&job->userns_fd);
+    }
+    job->userns_fd = plain_namespace(e);
+    return job->userns_fd < 0 ? -1 : 0;
+}
+
 static int show_store(struct image_launch *job, int root_fd, struct err *e)
 {
     AUTO_FD int blobs = dir_make_path(AT_FDCWD, HOME_STORE "/" STORE_BLOBS, 0700);
@@ -65,24 +105,71 @@ static int show_store(struct image_launch *job, int root_fd, struct err *e)
     AUTO_FD int store = blobs < 0 || trees < 0 ? -1 : mount_clone(AT_FDCWD, path, false);
     if (store < 0)
         return err_sys(e, "open the image store");
-    if (job->userns_fd >= 0 && mount_map_ids(store, job->userns_fd) < 0) {
-        /* The disk cannot map ids, so the helper has the ids themselves, but still no capability
-         * outside its namespace. */
-        fd_drop(&job->userns_fd);
-        job->userns_fd = ids_box_namespace(0, e);
-        if (job->userns_fd < 0)
-            return -1;
-    }
+    if (job->ids == IMAGE_IDS_ROOT && choose_namespace(job, store, e) < 0)
+        return -1;
     unsigned limits = job->kind == IMAGE_EXPORT ? MOUNT_READ_ONLY : MOUNT_SAFE;
     if (mount_restrict(store, limits | MOUNT_ATTR_NOEXEC) < 0 || place(store, root_fd, path) < 0)
         return err_sys(e, "show the store to the image helper");
     return 0;
 }
 
-int image_job_build_root(struct image_launch *job, struct slice request, struct err *e)
+static int show_view(int view_fd, int root_fd, const char *path)
 {
-    (void)request;
+    if (view_fd < 0)
+        return 0;
+    AUTO_FD int fd = mount_clone(view_fd, "", true);
+    if (fd < 0 || mount_restrict(fd, MOUNT_READ_ONLY | MOUNT_ATTR_NOEXEC) < 0)
+        return -1;
+    return place(fd, root_fd, path);
+}
+
+static int show_subject(const struct image_launch *job, const struct rootfs_views *views, int root_fd)
+{
+    if (show_view(views->host_fd, root_fd, SUBJECT_HOST) < 0)
+        return -1;
+    if (job->subject.fd < 0)
+        return 0;
+    const char *tree = job->subject.record.image.tree;
+    AUTO_FD int uppers = dir_make_path(root_fd, SUBJECT_UPPERS, 0755);
+    if (uppers < 0 || symlinkat(*tree ? tree : "host", root_fd, &SUBJECT_TREE[1]) < 0 ||
+        show_view(views->base_fd, root_fd, SUBJECT_BASE) < 0 ||
+        show_view(views->changed_fd, root_fd, SUBJECT_CHANGED) < 0)
+        return -1;
+    for (size_t i = 0; i < views->part_count; i++) {
+        AUTO_FREE char *name = mem_format("/%s", views->parts[i].path);
+        for (char *at = name; (at = strchr(at, '/'));)
+            *at = SUBJECT_SLASH;
+        if (show_view(views->parts[i].upper_fd, uppers, name) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Each way leads into a new mount namespace. */
+static int open_views(struct image_launch *job, struct rootfs_views *views,
+                      struct err *e)
+{
+    const struct host *host = job->host;
+    if (job->subject.fd >= 0)
+        return rootfs_views_open(host, &job->subject.record.image, job->subject.fd, views, e);
+    if (job->kind == IMAGE_EXPORT) {
+        if (rootfs_views_open(host, &(struct launch_image){0}, -1, views, e) == 0)
+            return 0;
+        /* Most exports do not need it. */
+        log_line("cannot show the host image to an export: %s", e->cause);
+    }
+    views->host_fd = -1;
+    if (unshare(CLONE_NEWNS) < 0 || chdir(host->home.path) < 0)
+        return ids_explain_refusal(e, "make the image helper's mount namespace");
+    return 0;
+}
+
+int image_job_build_root(struct image_launch *job, struct err *e)
+{
     umask(022);
+    struct rootfs_views views;
+    if (open_views(job, &views, e) < 0)
+        return -1;
     AUTO_FD int root_fd =
         mount_stop_propagation(false) < 0 ? -1 : mount_detached("tmpfs", "mode=755,size=1m");
     if (root_fd < 0 || mount_attach(root_fd, AT_FDCWD, HOME_STAGE) < 0)
@@ -90,6 +177,8 @@ int image_job_build_root(struct image_launch *job, struct slice request, struct 
     if (show_store(job, root_fd, e) < 0 ||
         (job->kind == IMAGE_PULL && show_network_files(root_fd, e) < 0))
         return -1;
+    if (show_subject(job, &views, root_fd) < 0)
+        return err_sys(e, "show the box's files to the image helper");
     if (fchdir(root_fd) < 0 || mount_new(NULL, ".", MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NODEV, NULL) < 0)
         return err_sys(e, "finish the image helper's root");
     return 0;

@@ -1,7 +1,7 @@
 /* image_job_root.h: the file tree that an image helper is shut into. */
 #pragma once
 
-#include "launcher/host.h"
+#include "launcher/source.h"
 #include "wire/image.h"
 
 struct image_launch {
@@ -10,8 +10,9 @@ struct image_launch {
     enum image_ids ids;
     int link_fd;
     int userns_fd; /* root's helper enters it; otherwise -1, and we are in it already */
-    uid_t first_id;
+    struct source subject; /* held until the helper has gone */
 };
 
-/* In a new mount namespace. Ends with that tree as the working directory. */
-int image_job_build_root(struct image_launch *job, struct slice request, struct err *e);
+/* Moves to a new mount namespace, with that tree as the working directory. Sets root's userns_fd.
+ */
+int image_job_build_root(struct image_launch *job, struct err *e);

@@ -23,6 +23,15 @@
 /* The launcher runs `hutch-image JOB IDS` in the directory that is to be its root, where the store
  * is HOME_STORE; or `hutch-image refuse CODE CAUSE REMEDY`, to have an error of its own reported. */
 #define IMAGE_REFUSE "refuse"
+/* In that root, read-only. A commit's subject has the first four. It has the last if it is on
+ * `host`, and so has an export. */
+#define SUBJECT_TREE "/subject/tree"       /* a link whose target is its tree's name, or "host" */
+#define SUBJECT_BASE "/subject/base"       /* its image, as a box would see it */
+#define SUBJECT_CHANGED "/subject/changed" /* its own files over that */
+#define SUBJECT_UPPERS "/subject/uppers"   /* each raw upper directory, named by its path */
+#define SUBJECT_HOST "/subject/host"       /* the bare `host` image */
+#define SUBJECT_SLASH ':'                  /* stands for each slash in such a name */
+
 enum { IMAGE_LINK_FD = 3, IMAGE_USERNS_FD /* with IMAGE_IDS_ROOT: for the helper to enter */ };
 
 /* The ids that a helper can give to files. Trees made with IMAGE_IDS_SINGLE have other names, and

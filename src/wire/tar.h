@@ -14,7 +14,7 @@ enum {
     TAR_BLOCK = 512,
     TAR_MAX_PATH = 4095,             /* bytes in a name or a link's target, as the archive has it */
     TAR_MAX_EXTENDED = 1024 * 1024,  /* bytes in one extended header */
-    TAR_MAX_HEADER = 20 * TAR_BLOCK, /* the most that tar_put_header() appends */
+    TAR_MAX_HEADER = 20 * TAR_BLOCK, /* the most that tar_put_header() appends, xattrs aside */
 };
 
 enum tar_type { TAR_FILE, TAR_DIRECTORY, TAR_SYMLINK, TAR_HARDLINK, TAR_SPECIAL };
@@ -26,6 +26,9 @@ struct tar_entry {
     uint32_t mode;    /* at most 07777 */
     uint64_t size;    /* of a file's content; 0 for the other types */
     struct timespec mtime;
+    /* For writing only. */
+    uint16_t uid, gid;
+    struct slice xattrs; /* from tar_put_xattr() */
 };
 
 /* What extended headers have said about the next entry. An empty name means nothing was said. */
@@ -62,9 +65,11 @@ enum tar_event tar_read(struct tar_reader *r, struct slice *in, struct slice *co
 int tar_read_finish(const struct tar_reader *r, struct err *e);
 void tar_reader_free(struct tar_reader *r);
 
-/* Appends an entry's header, whole or not at all, with owner 0 and the time in whole seconds.
+/* Appends an entry's header, whole or not at all, with the time in whole seconds.
  * Fails if a name is too long or out is full. TAR_SPECIAL is written as a FIFO. */
 bool tar_put_header(struct buf *out, const struct tar_entry *entry);
+/* Appends an extended attribute's record, whole or not at all. A name with "=" cannot have one. */
+bool tar_put_xattr(struct buf *records, const char *name, struct slice value);
 /* Appends the zeros that follow content of this size. */
 bool tar_put_padding(struct buf *out, uint64_t size);
 bool tar_put_end(struct buf *out);

@@ -1,0 +1,240 @@
+/* The merged views tell what there is. The raw upper directories only tell where to look: so none of
+ * an overlay's own marks, which differ by kernel and by user, need be read. */
+#include "image/difference.h"
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "image/layer.h"
+#include "image/likeness.h"
+#include "image/link.h"
+#include "image/listing.h"
+#include "image/place.h"
+#include "wire/own_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+struct walk {
+    struct packer *packer;
+    bool owners_lost;
+    int base_root_fd, uppers_fd;
+    struct listing uppers;
+    struct path path;
+};
+
+/* One directory in each view, or -1 where a view has none. */
+struct level {
+    int changed_fd, base_fd, host_fd, upper_fd;
+    /* Its own entry is written only once it is known to be needed. */
+    struct level *parent;
+    struct stat st;
+    size_t path_len;
+    bool is_written;
+};
+
+static void level_close(struct level *l)
+{
+    fd_drop(&l->changed_fd);
+    fd_drop(&l->base_fd);
+    fd_drop(&l->host_fd);
+    fd_drop(&l->upper_fd);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by PLACE_MAX_DEPTH
+static int write_level(struct walk *w, struct level *l, struct err *e)
+{
+    if (l->is_written)
+        return 0;
+    if (write_level(w, l->parent, e) < 0)
+        return -1;
+    l->is_written = true;
+    AUTO_FREE char *path = slice_dup(slice_of(w->path.text, l->path_len));
+    bool is_users = strncmp(path, "home/", 5) == 0 || text_path_is_within(path, "workspace") ||
+                    text_path_is_within(path, "out");
+    if (w->owners_lost && l->base_fd >= 0 && !is_users)
+        l->st.st_uid = l->st.st_gid = 0;
+    return packer_add(w->packer, l->changed_fd, ".", path, &l->st, e);
+}
+
+static bool exists(int dir_fd, const char *name)
+{
+    return dir_fd >= 0 && fstatat(dir_fd, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static int sight(const struct walk *w, int dir_fd, const struct dirent *entry, struct sighting *out,
+                 struct err *e)
+{
+    *out = (struct sighting){.dir_fd = dir_fd};
+    if (!entry)
+        return 0;
+    out->name = entry->d_name;
+    out->listed_ino = entry->d_ino;
+    /* An overlay may list a whiteout. */
+    if (fstatat(dir_fd, out->name, &out->st, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
+        return err_set(e, &ERR_IO, "look at /%.300s: %m", w->path.text);
+    if (!packer_takes(out->st.st_mode))
+        out->st.st_mode = 0;
+    return 0;
+}
+
+static int write_whiteout(struct walk *w, struct level *l, const char *name, struct err *e)
+{
+    AUTO_FREE char *path = mem_format("%.*s%s" LAYER_WHITEOUT "%s", (int)l->path_len, w->path.text,
+                                      l->path_len ? "/" : "", name);
+    AUTO_BUF struct buf mark = {.max = 100};
+    if (exists(AT_FDCWD, SUBJECT_HOST) && !exists(l->host_fd, name))
+        tar_put_xattr(&mark, LAYER_NOT_ON_HOST, slice_str("y"));
+    struct tar_entry entry = {.type = TAR_FILE, .path = path, .xattrs = buf_slice(&mark)};
+    return write_level(w, l, e) < 0 ? -1 : packer_header(w->packer, &entry, e);
+}
+
+/* Returns 1 if hutch had a part in the file, which is then dealt with. */
+static int write_shared(struct walk *w, struct level *l, const struct sighting *now, struct err *e)
+{
+    if (own_path_kind(w->path.text) != OWN_SHARED || !S_ISREG(now->st.st_mode) ||
+        now->st.st_size > OWN_MAX_FILE)
+        return 0;
+    AUTO_BUF struct buf content = {.max = OWN_MAX_FILE + 1};
+    AUTO_BUF struct buf rest = {.max = OWN_MAX_FILE + 1};
+    if (file_read(now->dir_fd, now->name, &content) < 0)
+        return err_set(e, &ERR_IO, "read /%.300s: %m", w->path.text);
+    if (!own_part_undo(w->path.text, buf_slice(&content), &rest))
+        return 0;
+    if (rest.len == 0 || likeness_root_holds(w->base_root_fd, w->path.text, buf_slice(&rest)))
+        return 1;
+    struct tar_entry entry = packer_describe(w->path.text, &now->st);
+    if (write_level(w, l, e) < 0 || packer_member(w->packer, entry, buf_slice(&rest), e) < 0)
+        return -1;
+    return 1;
+}
+
+/* The name of the upper directory that starts at the current path or, failing that, beneath it. */
+static const char *find_upper(const struct walk *w, bool *starts_here)
+{
+    const char *beneath = NULL;
+    *starts_here = false;
+    for (size_t i = 0; i < w->uppers.count; i++) {
+        const char *name = w->uppers.entries[i]->d_name;
+        AUTO_FREE char *path = mem_strdup(name + 1);
+        for (char *at = path; (at = strchr(at, SUBJECT_SLASH));)
+            *at = '/';
+        *starts_here = strcmp(path, w->path.text) == 0;
+        if (*starts_here)
+            return name;
+        if (text_path_is_within(path, w->path.text))
+            beneath = name;
+    }
+    return beneath;
+}
+
+static int open_in(int dir_fd, const char *name)
+{
+    return dir_fd < 0 ? -1 : dir_open(dir_fd, name);
+}
+
+static int compare_level(struct walk *w, struct level *l, struct err *e);
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by PLACE_MAX_DEPTH
+static int compare_directory(struct walk *w, struct level *parent, const struct sighting *now,
+                             const struct sighting *before, struct err *e)
+{
+    bool is_mounted;
+    const char *upper = find_upper(w, &is_mounted);
+    /* One that is in no upper directory may still have come here within one that was renamed. */
+    if (!upper && !exists(parent->upper_fd, now->name) && likeness_is_same_file(now, before))
+        return 0;
+    __attribute__((cleanup(level_close))) struct level l = {
+        .changed_fd = dir_open(now->dir_fd, now->name),
+        .base_fd = open_in(parent->base_fd, now->name),
+        .host_fd = open_in(parent->host_fd, now->name),
+        .upper_fd = is_mounted ? dir_open(w->uppers_fd, upper) : open_in(parent->upper_fd, now->name),
+        .parent = parent,
+        .st = now->st,
+        .path_len = w->path.len,
+    };
+    if (l.changed_fd < 0 || (S_ISDIR(before->st.st_mode) && l.base_fd < 0))
+        return err_set(e, &ERR_IO, "cannot open the directory /%.300s", w->path.text);
+    bool is_ours = is_mounted || own_path_kind(w->path.text) == OWN_DIRECTORY;
+    if (!is_ours && !likeness_is_alike(now, before) && write_level(w, &l, e) < 0)
+        return -1;
+    return compare_level(w, &l, e);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by PLACE_MAX_DEPTH
+static int compare_name(struct walk *w, struct level *l, const struct dirent *listed,
+                        const struct dirent *listed_before, struct err *e)
+{
+    struct sighting now, before;
+    if (own_path_kind(w->path.text) == OWN_ALWAYS)
+        return 0;
+    if (sight(w, l->changed_fd, listed, &now, e) < 0 ||
+        sight(w, l->base_fd < 0 ? l->host_fd : l->base_fd, listed_before, &before, e) < 0)
+        return -1;
+    if (!now.st.st_mode)
+        return before.st.st_mode ? write_whiteout(w, l, before.name, e) : 0;
+    if (l->base_fd < 0)
+        before.st.st_mode = 0;
+    if (strncmp(now.name, LAYER_WHITEOUT, strlen(LAYER_WHITEOUT)) == 0 &&
+        !likeness_is_same_file(&now, &before)) {
+        err_set(e, &ERR_INVALID, "an image cannot hold /%.300s: that name marks a deletion", w->path.text);
+        return err_remedy(e, "Rename or remove it in the box.");
+    }
+    if (S_ISDIR(now.st.st_mode))
+        return compare_directory(w, l, &now, &before, e);
+    bool is_upper = exists(l->upper_fd, now.name);
+    if ((!is_upper && likeness_is_same_file(&now, &before)) ||
+        ((!is_upper || now.st.st_nlink == 1) && likeness_is_alike(&now, &before)))
+        return 0;
+    int shared = write_shared(w, l, &now, e);
+    if (shared != 0)
+        return shared < 0 ? -1 : 0;
+    if (write_level(w, l, e) < 0)
+        return -1;
+    return packer_add(w->packer, now.dir_fd, now.name, w->path.text, &now.st, e);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by PLACE_MAX_DEPTH
+static int compare_level(struct walk *w, struct level *l, struct err *e)
+{
+    AUTO_LISTING struct listing now = {0};
+    AUTO_LISTING struct listing before = {0};
+    /* A tree cannot make a directory opaque. Where an earlier layer deleted one of the host's and
+     * this one makes it again, the host's files must each be deleted anew. */
+    if (listing_read(&now, l->changed_fd, w->path.text, e) < 0 ||
+        listing_read(&before, l->base_fd < 0 ? l->host_fd : l->base_fd, w->path.text, e) < 0)
+        return -1;
+    for (size_t i = 0; i < before.count + now.count; i++) {
+        bool is_old = i < before.count;
+        const struct dirent *entry = is_old ? before.entries[i] : now.entries[i - before.count];
+        if (is_old && listing_find(&now, entry->d_name))
+            continue;
+        if (link_progress(w->packer->what, w->packer->size, 0, e) < 0)
+            return -1;
+        if (path_push(&w->path, entry->d_name, e) < 0)
+            return err_remedy(e, "Move or remove it in the box.");
+        if (compare_name(w, l, is_old ? NULL : entry, listing_find(&before, entry->d_name), e) < 0)
+            return -1;
+        path_pop(&w->path, NULL);
+    }
+    return 0;
+}
+
+int difference_pack(struct packer *p, bool owners_lost, struct err *e)
+{
+    AUTO_FD int uppers_fd = dir_open(AT_FDCWD, SUBJECT_UPPERS);
+    __attribute__((cleanup(level_close))) struct level top = {
+        .changed_fd = dir_open(AT_FDCWD, SUBJECT_CHANGED),
+        .base_fd = dir_open(AT_FDCWD, SUBJECT_BASE),
+        .host_fd = dir_open(AT_FDCWD, SUBJECT_HOST),
+        .upper_fd = open_in(uppers_fd, (const char[]){SUBJECT_SLASH, '\0'}),
+        .is_written = true,
+    };
+    if (uppers_fd < 0 || top.changed_fd < 0 || top.base_fd < 0)
+        return err_sys(e, "open the box's files");
+    struct walk w = {p, owners_lost, top.base_fd, uppers_fd, {0}, {"", 0}};
+    int status = listing_read(&w.uppers, uppers_fd, "", e) < 0 ? -1 : compare_level(&w, &top, e);
+    listing_free(&w.uppers);
+    return status;
+}

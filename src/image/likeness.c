@@ -1,0 +1,82 @@
+#include "image/likeness.h"
+
+#include "base/fd.h"
+#include "image/packer.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+static bool same_bytes(struct slice a, struct slice b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
+}
+
+/* An overlay invents the st_ino of directories, but lists the real numbers, with a mark of its own
+ * in the high bits. A file's ctime moves whenever another tree links to it. */
+bool likeness_is_same_file(const struct sighting *a, const struct sighting *b)
+{
+    return (uint32_t)a->listed_ino == (uint32_t)b->listed_ino && a->st.st_mode == b->st.st_mode &&
+           a->st.st_size == b->st.st_size && same_time(a->st.st_mtim, b->st.st_mtim) &&
+           (!S_ISDIR(a->st.st_mode) || same_time(a->st.st_ctim, b->st.st_ctim));
+}
+
+static bool same_content(int a, int b)
+{
+    static uint8_t from_a[64 * 1024], from_b[sizeof from_a];
+    for (;;) {
+        ssize_t n = read(a, from_a, sizeof from_a);
+        if (n < 0 || read(b, from_b, sizeof from_b) != n || memcmp(from_a, from_b, (size_t)n) != 0)
+            return false;
+        if (n == 0)
+            return true;
+    }
+}
+
+static bool same_target(const struct sighting *a, const struct sighting *b)
+{
+    char to_a[PATH_MAX], to_b[PATH_MAX];
+    ssize_t n = readlinkat(a->dir_fd, a->name, to_a, sizeof to_a);
+    return n >= 0 && readlinkat(b->dir_fd, b->name, to_b, sizeof to_b) == n &&
+           memcmp(to_a, to_b, (size_t)n) == 0;
+}
+
+bool likeness_is_alike(const struct sighting *a, const struct sighting *b)
+{
+    struct tar_entry x = packer_describe("", &a->st), y = packer_describe("", &b->st);
+    if (a->st.st_mode != b->st.st_mode || x.uid != y.uid || x.gid != y.gid || x.size != y.size ||
+        (x.type != TAR_DIRECTORY && !same_time(x.mtime, y.mtime)))
+        return false;
+    if (x.type != TAR_FILE && x.type != TAR_DIRECTORY)
+        return x.type != TAR_SYMLINK || same_target(a, b);
+    AUTO_FD int a_fd = packer_open(a->dir_fd, a->name);
+    AUTO_FD int b_fd = packer_open(b->dir_fd, b->name);
+    AUTO_BUF struct buf a_xattrs = {0};
+    AUTO_BUF struct buf b_xattrs = {0};
+    if (a_fd < 0 || b_fd < 0)
+        return false;
+    packer_read_xattrs(a_fd, &a_xattrs);
+    packer_read_xattrs(b_fd, &b_xattrs);
+    return same_bytes(buf_slice(&a_xattrs), buf_slice(&b_xattrs)) &&
+           (x.type == TAR_DIRECTORY || same_content(a_fd, b_fd));
+}
+
+bool likeness_root_holds(int root_fd, const char *path, struct slice content)
+{
+    struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT};
+    AUTO_FD int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+    AUTO_BUF struct buf held = {.max = content.len + 1};
+    ssize_t n = fd < 0 ? -1 : 1;
+    while (n > 0)
+        n = fd_read_into(fd, &held, KIB(64));
+    return n == 0 && same_bytes(buf_slice(&held), content);
+}
