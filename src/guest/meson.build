@@ -10,4 +10,3 @@ guest_sources = files(
   'worker.c')
 guest_sources += files(
   'place.c', 'place_apt.c', 'project_changes.c', 'project_fill.c', 'settle.c')
-guest_sources += files('../wire/apt_fit.c')

@@ -1,3 +1,2 @@
 furnish_sources = files('anchors.c', 'anchors_java.c', 'anchors_nss.c', 'authority.c',
   'furnishing.c', 'setup.c', 'setup_apt.c', 'tools.c', 'trust.c')
-furnish_sources += files('../../wire/apt_fit.c')
