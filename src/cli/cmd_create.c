@@ -41,7 +41,8 @@ const struct command COMMAND_CREATE = {
     .examples = "id=$(hutch create --ttl 15m --memory 1G)\n"
                 "hutch create --name review --policy policy.yaml --profile reviewer\n"
                 "hutch create --name web --label team=docs -- python3 -m http.server",
-    .options = BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_ENTRYPOINT) | OPTION(OPT_ENV) | OPTION(OPT_JSON),
+    .options =
+        BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_ENTRYPOINT) | OPTION(OPT_ENV) | OPTION(OPT_JSON),
     .takes_argv = true,
     .run = create,
 };

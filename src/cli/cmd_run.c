@@ -69,8 +69,8 @@ const struct command COMMAND_RUN = {
                 "hutch run --secret API_TOKEN@api.example.com -- python3 - < agent.py\n"
                 "hutch run -t -- bash\n"
                 "hutch wait \"$(hutch run -d -- sleep 5)\"",
-    .options =
-        BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_ENTRYPOINT) | OPTION(OPT_DETACH) | OPTION(OPT_ENV) | OPTION(OPT_JSON),
+    .options = BOX_OPTIONS | PROCESS_OPTIONS | OPTION(OPT_ENTRYPOINT) | OPTION(OPT_DETACH) |
+               OPTION(OPT_ENV) | OPTION(OPT_JSON),
     .takes_argv = true,
     .run = run,
 };

@@ -11,7 +11,8 @@
 int place_file(const char *path, struct slice content, mode_t mode, struct err *e);
 /* The same, after following the links that stay within /etc. */
 int place_in_etc(const char *path, struct slice content, struct err *e);
-/* Appends a regular file, wherever links lead; nothing if there is none. Fails if it is too long. */
+/* Appends a regular file, wherever links lead; nothing if there is none. Fails if it is too long.
+ */
 int place_read(const char *path, struct buf *out, struct err *e);
 /* The same, without hutch's part. Returns 1 if it had one. */
 int place_read_theirs(const char *path, struct buf *out, struct err *e);

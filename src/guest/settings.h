@@ -16,7 +16,7 @@ struct settings {
     bool has_image_user;
     struct user user;       /* only its ids: for each request that names none */
     char user_warning[256]; /* why that is not whom the image asks for */
-    struct buf hello; /* for its GF_ENV fields */
+    struct buf hello;       /* for its GF_ENV fields */
 };
 
 const struct settings *settings(void);

@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -45,7 +46,8 @@ static bool make_directories(const char *path)
 static void make_directory_at(const char *path)
 {
     struct stat st;
-    if (stat(path, &st) < 0 || !S_ISDIR(st.st_mode))
+    AUTO_FREE char *parent = mem_strdup(path);
+    if ((stat(path, &st) < 0 || !S_ISDIR(st.st_mode)) && is_on_own_disk(dirname(parent)))
         unlink(path);
     make_directories(path);
 }
@@ -170,7 +172,9 @@ int file_op_settle(struct file_call *call, struct err *e)
         return -1;
     if (own.uid == settings()->user.uid)
         own.gid = settings()->user.gid;
-    if (make_directories_for(&own, e) < 0 || add_account(&own, e) < 0 ||
+    /* The path is the image's HOME, or / if it has none. */
+    if (make_directories_for(&own, e) < 0 ||
+        (call->path[1] && give_directory(call->path, &own, e) < 0) || add_account(&own, e) < 0 ||
         (own.uid != first.uid && add_account(&first, e) < 0))
         return -1;
     return settle_name_service(e);

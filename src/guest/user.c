@@ -73,10 +73,7 @@ static void describe_id(uint64_t id, struct user *out)
         snprintf(out->name, sizeof out->name, "%s", id ? "user" : "root");
     else
         snprintf(out->name, sizeof out->name, "%u", out->uid);
-    snprintf(out->home, sizeof out->home, "%s",
-             id == GUEST_UID ? USER_HOME
-             : id            ? "/"
-                             : "/root");
+    snprintf(out->home, sizeof out->home, "%s", id == GUEST_UID ? USER_HOME : id ? "/" : "/root");
     snprintf(out->shell, sizeof out->shell, "%s", user_default_shell());
 }
 
@@ -168,7 +165,8 @@ uid_t user_ordinary_id(void)
 
 static void choose_home(struct user *user)
 {
-    if (!settings()->has_image_user || (user->uid != GUEST_UID && user->uid != user_ordinary_id()) ||
+    if (!settings()->has_image_user ||
+        (user->uid != GUEST_UID && user->uid != user_ordinary_id()) ||
         (user->home[0] == '/' && user->home[1] && user_can_write(user, user->home)))
         return;
     if (user->uid == GUEST_UID)

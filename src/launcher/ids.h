@@ -34,8 +34,8 @@ int ids_grant_namespace(uid_t first_id, const struct stat *st, struct err *e);
 int ids_map_self(uid_t uid, gid_t gid, struct err *e);
 /* Without root: a new user namespace with IDS_SUBORDINATE, or what the caller lacks for one. */
 int ids_subordinate_namespace(struct err *e);
-/* For `hutch-launcher --check-ids`: tries that, writes any error to stdout as a message, and returns
- * the exit status. */
+/* For `hutch-launcher --check-ids`: tries that, writes any error to stdout as a message, and
+ * returns the exit status. */
 int ids_check_subordinate(void);
 /* Without root: moves this single-threaded process into a new user namespace, with IDS_SUBORDINATE
  * if that can be had and otherwise IDS_SINGLE. There it is GUEST_UID, and has every capability

@@ -166,7 +166,8 @@ static void mount_package_database(const struct build *b)
     if (is_new && !b->launch->spec.root)
         return;
     AUTO_FD int mount_fd = overlay_part(b->launch, part, changes, true);
-    AUTO_FD int place = mount_fd < 0 ? -1 : dir_make_path(AT_FDCWD, STAGE_ROOT "/var/lib/dpkg", 0755);
+    AUTO_FD int place =
+        mount_fd < 0 ? -1 : dir_make_path(AT_FDCWD, STAGE_ROOT "/var/lib/dpkg", 0755);
     /* It names the host's accounts, and dpkg stops at one that the box lacks. */
     if (place >= 0 && mount_attach(mount_fd, place, "") == 0 && is_new)
         file_create(mount_fd, "statoverride", 0644, slice_str(""));

@@ -84,8 +84,8 @@ static bool uses_package_database(const struct viewer *v)
 
 static int show_all(const struct viewer *v)
 {
-    AUTO_FD int places =
-        dir_make_path(AT_FDCWD, v->has_packages ? STAGE_PLACES "/var/lib/dpkg" : STAGE_PLACES, 0755);
+    AUTO_FD int places = dir_make_path(
+        AT_FDCWD, v->has_packages ? STAGE_PLACES "/var/lib/dpkg" : STAGE_PLACES, 0755);
     AUTO_BUF struct buf lowers = {.max = KIB(1)};
     if (places < 0 || mkdir(STAGE_EMPTY, 0755) < 0 || mkdir(STAGE_BASE, 0755) < 0 ||
         mkdir(STAGE_CHANGED, 0755) < 0 || add_lower(&lowers, v->tree_fd, LAYER_ROOT, "tree") < 0 ||

@@ -67,9 +67,11 @@ static int refuse_root(const struct launch *launch, struct err *e)
                           possible < 0 ? " and get the ids as `hutch doctor` tells" : "");
     }
     if (possible >= 0) {
-        err_set(e, &ERR_UNSUPPORTED, "--root needs subordinate ids, and this image was unpacked "
-                                     "before you had any");
-        return err_remedy(e, "Remove it with `hutch image rm` and `hutch image prune`, and get it again.");
+        err_set(e, &ERR_UNSUPPORTED,
+                "--root needs subordinate ids, and this image was unpacked "
+                "before you had any");
+        return err_remedy(
+            e, "Remove it with `hutch image rm` and `hutch image prune`, and get it again.");
     }
     struct err why = *e;
     err_set(e, &ERR_UNSUPPORTED, "without root, --root needs subordinate ids: %s", why.cause);
@@ -183,10 +185,11 @@ int start_confine_keeper(const struct launch *launch, const struct started *box,
     close(host->boxes_fd);
     if (host->pool.fd >= 0)
         close(host->pool.fd);
-    bool confined = host->privileged
-                        ? setgroups(0, NULL) == 0 && setns(launch->userns_fd, CLONE_NEWUSER) == 0 &&
-                              setresgid(0, 0, 0) == 0 && setresuid(0, 0, 0) == 0
-                        : launch->ids == IDS_SUBORDINATE || setns(box->guest_fd, CLONE_NEWUSER) == 0;
+    bool confined =
+        host->privileged
+            ? setgroups(0, NULL) == 0 && setns(launch->userns_fd, CLONE_NEWUSER) == 0 &&
+                  setresgid(0, 0, 0) == 0 && setresuid(0, 0, 0) == 0
+            : launch->ids == IDS_SUBORDINATE || setns(box->guest_fd, CLONE_NEWUSER) == 0;
     if (!confined || caps_keep_only(KEEPER_CAPS) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
         chdir("/") < 0)
         return err_sys(e, "confine the box's keeper");

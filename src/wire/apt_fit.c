@@ -206,11 +206,12 @@ bool apt_fit_list(struct apt_fit *fit, struct slice list, struct buf *out)
 
 void apt_fit_rest(const struct apt_fit *fit, struct buf *out)
 {
-    for (struct slice rest = fit->callers, stanza; !fit->is_served && next_stanza(&rest, &stanza);) {
+    for (struct slice rest = fit->callers, stanza;
+         !fit->is_served && next_stanza(&rest, &stanza);) {
         bool is_of_other_release =
-            fit->other_release.len && (holds(line_after(stanza, "Suites:"), fit->other_release) ||
-                                       same(url_of(stanza), fit->archive) ||
-                                       same(url_of(stanza), fit->security));
+            fit->other_release.len &&
+            (holds(line_after(stanza, "Suites:"), fit->other_release) ||
+             same(url_of(stanza), fit->archive) || same(url_of(stanza), fit->security));
         if (url_of(stanza).len && !is_of_other_release)
             buf_append(out, stanza.ptr, stanza.len);
     }

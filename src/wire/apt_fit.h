@@ -10,7 +10,7 @@
 struct apt_fit {
     struct slice callers; /* deb822 stanzas, each with one URI */
     struct slice distribution;
-    struct slice other_release; /* the caller's, unless the image has the same */
+    struct slice other_release;     /* the caller's, unless the image has the same */
     struct slice archive, security; /* their mirrors of the image's distribution, or empty */
     bool is_served;                 /* one of the image's sources leads to one of theirs */
 };

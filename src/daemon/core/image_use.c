@@ -62,6 +62,19 @@ static void put_path(const char *path, struct buf *out)
     msg_put(out, GF_ENV, buf_slice(&entry));
 }
 
+static bool describes_root(const char *entry)
+{
+    return text_list_has(slice_str("HOME=/root HOME=/root/ HOME=/ USER=root LOGNAME=root"), ' ',
+                         entry);
+}
+
+const char *image_use_home(const json_t *image)
+{
+    const char *home = image_use_variable(image, "HOME");
+    AUTO_FREE char *entry = mem_format("HOME=%s", home ? home : "");
+    return home && home[0] == '/' && !describes_root(entry) ? home : NULL;
+}
+
 static void put_variables(const json_t *image, bool is_for_another_user, struct buf *out)
 {
     const json_t *env = config_member(image, "Env");
@@ -72,8 +85,7 @@ static void put_variables(const json_t *image, bool is_for_another_user, struct 
             continue;
         if (value_of(entry, "PATH"))
             put_path(value_of(entry, "PATH"), out);
-        else if (!is_for_another_user ||
-                 !(value_of(entry, "HOME") || value_of(entry, "USER") || value_of(entry, "LOGNAME")))
+        else if (!is_for_another_user || !describes_root(entry))
             msg_put_str(out, GF_ENV, entry);
     }
 }
@@ -81,7 +93,8 @@ static void put_variables(const json_t *image, bool is_for_another_user, struct 
 void image_use_put_settings(const json_t *image, bool root, bool has_project, struct buf *out)
 {
     const char *wanted = has_project ? "" : config_text(image, "WorkingDir");
-    AUTO_FREE char *cwd = mem_format("%s%s", *wanted == '/' ? "" : "/", *wanted ? wanted : "workspace");
+    AUTO_FREE char *cwd =
+        mem_format("%s%s", *wanted == '/' ? "" : "/", *wanted ? wanted : "workspace");
     msg_put_str(out, GF_CWD, cwd);
     if (!image)
         return;

@@ -14,12 +14,11 @@
 
 enum { MAX_KEYRINGS = 32, MAX_KEYRING = 1024 * 1024 };
 
-static const char SETTINGS[] =
-    "Acquire::Languages \"none\";\n"
-    "# The box is the sandbox.\n"
-    "APT::Sandbox::User \"root\";\n"
-    "# The gate would deny the look-up.\n"
-    "Acquire::EnableSrvRecords \"false\";\n";
+static const char SETTINGS[] = "Acquire::Languages \"none\";\n"
+                               "# The box is the sandbox.\n"
+                               "APT::Sandbox::User \"root\";\n"
+                               "# The gate would deny the look-up.\n"
+                               "Acquire::EnableSrvRecords \"false\";\n";
 static const char HOST_SETTINGS[] =
     "# Packages expect the system's fixed accounts, which the image leaves out.\n"
     "DPkg::Pre-Invoke { \"grep -q ^daemon: /etc/passwd || update-passwd >/dev/null\"; };\n";

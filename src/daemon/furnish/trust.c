@@ -208,7 +208,8 @@ static const struct furnishing *find_or_build(const char *ca_certificate, const 
     static size_t oldest;
     AUTO_FREE char *inputs =
         mem_format("%lld %lld %d %s %s%s", (long long)version_of(first_readable(BUNDLES)),
-                   (long long)version_of(first_readable(JAVA_STORES)), like->for_image, like->java_home ? like->java_home : "", ca_certificate, extra_ca);
+                   (long long)version_of(first_readable(JAVA_STORES)), like->for_image,
+                   like->java_home ? like->java_home : "", ca_certificate, extra_ca);
     for (size_t i = 0; i < CACHE_SIZE; i++)
         if (cache[i].inputs && strcmp(cache[i].inputs, inputs) == 0)
             return &cache[i].made;

@@ -8,6 +8,7 @@
 #include "daemon/core/image_use.h"
 #include "daemon/furnish/furnish.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,11 +42,6 @@ static int plan_trust(const struct grants *now, const struct grants *next, struc
     if (!authority)
         return -1;
     return furnish_trust(json_text_at(authority, "ca_certificate", ""), *ca ? ca : NULL, out, e);
-}
-
-struct placing *placing_plan(const struct grants *now, struct grants *next, struct err *e)
-{
-    return placing_plan_for(&(struct box){0}, now, next, e);
 }
 
 struct placing *placing_plan_for(const struct box *box, const struct grants *now,
@@ -133,10 +129,12 @@ static void warn(struct box *box, const char *preface, struct slice guests_text)
 static int settle(struct placing *p, struct box *box, struct err *e)
 {
     if (!p->settling) {
-        AUTO_BUF struct buf fields = {.max = 64};
-        msg_put_str(&fields, GF_PATH, "/");
+        AUTO_BUF struct buf fields = {.max = KIB(8)};
+        const char *home = image_use_home(box->image);
+        msg_put_str(&fields, GF_PATH, home && strlen(home) < PATH_MAX ? home : "/");
         msg_put_u64(&fields, GF_AS_BUILT, box_has_setting(box, "as_built"));
-        p->settling = stream_open(box->channel, GUEST_SETTLE, buf_slice(&fields), &box->door.task, e);
+        p->settling =
+            stream_open(box->channel, GUEST_SETTLE, buf_slice(&fields), &box->door.task, e);
     }
     if (!p->settling)
         return -1;
