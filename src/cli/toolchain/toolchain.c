@@ -8,6 +8,7 @@
 #include "cli/toolchain/hiding.h"
 #include "cli/toolchain/kits.h"
 #include "cli/toolchain/search_path.h"
+#include "cli/toolchain/versions.h"
 
 #include <glob.h>
 #include <stdlib.h>
@@ -162,6 +163,8 @@ static int add_kit(struct finder *f, const struct kit *kit, const char *top, boo
         AUTO_FREE char *name = next_word(&names);
         set_variable(f, name, getenv(name));
     }
+    if (kit->pins)
+        versions_put(kit->pins, f->home, f->env);
     bool comes_first = named && !search_path_enters(top);
     offer_programs(top, kit->programs, comes_first ? &f->path.first : &f->path.last);
     note_found(f, kit->name);
