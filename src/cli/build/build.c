@@ -39,9 +39,11 @@ static int read_ignore(struct builder *b, const char *context, struct err *e)
     bool has_own = faccessat(AT_FDCWD, own, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
     if (!has_own && faccessat(AT_FDCWD, shared, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
         return 0;
-    AUTO_BUF struct buf text = {.max = IGNORE_MAX_SIZE};
+    AUTO_BUF struct buf text = {.max = DOCKERIGNORE_MAX_SIZE};
     const char *path = has_own ? own : shared;
-    return read_text(path, &text, e) < 0 ? -1 : ignore_parse(path, buf_slice(&text), &b->ignore, e);
+    return read_text(path, &text, e) < 0
+               ? -1
+               : dockerignore_parse(path, buf_slice(&text), &b->ignore, e);
 }
 
 /* A COPY of the whole context would put the sealed secrets, and their key, in the image. */
@@ -54,7 +56,7 @@ static int check_context(struct builder *b, const char *context, struct err *e)
     size_t len = strcmp(real, "/") == 0 ? 0 : strlen(real);
     bool holds_home = !len || text_path_is_within(home->path, real);
     if (!text_path_is_within(real, home->path) &&
-        (!holds_home || ignore_judge(&b->ignore, home->path + len + 1) == GATHER_LEAVE))
+        (!holds_home || dockerignore_judge(&b->ignore, home->path + len + 1) == GATHER_LEAVE))
         return 0;
     err_set(e, &ERR_FORBIDDEN, "the context %s would expose hutch's own state in %s", context,
             home->path);

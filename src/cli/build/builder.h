@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/build/dockerfile.h"
-#include "cli/build/ignore.h"
+#include "cli/build/dockerignore.h"
 #include "cli/build/step_box.h"
 #include "cli/build/step_key.h"
 
@@ -21,7 +21,7 @@ struct builder {
     struct conn *conn;
     bool quiet;
     struct dockerfile file;
-    struct ignore ignore;
+    struct dockerignore ignore;
     int context_fd;  /* -1 if there is none */
     json_t *given;   /* --build-arg */
     json_t *globals; /* the ARGs before FROM */

@@ -214,6 +214,6 @@ void builder_free(struct builder *b)
     json_decref(b->given);
     json_decref(b->globals);
     fd_drop(&b->context_fd);
-    ignore_free(&b->ignore);
+    dockerignore_free(&b->ignore);
     dockerfile_free(&b->file);
 }

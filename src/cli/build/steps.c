@@ -242,7 +242,7 @@ static int read_sources(struct builder *b, const struct stage *s, const struct s
     AUTO_FREE const char **patterns = (const char **)mem_resize(NULL, count, sizeof(char *));
     for (size_t i = 0; i < count; i++)
         patterns[i] = json_string_value(json_array_get(c->sources, i));
-    const struct gather g = {b->context_fd, "the context", false, ignore_judge,
+    const struct gather g = {b->context_fd, "the context", false, dockerignore_judge,
                              &b->ignore,    take_gathered, c};
     return gather_run(&g, patterns, count, e);
 }

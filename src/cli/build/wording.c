@@ -50,7 +50,7 @@ static int peek(const struct expansion *x)
     return x->in.len ? x->in.ptr[0] : NO_END;
 }
 
-static bool accept(struct expansion *x, int c)
+static bool take_if(struct expansion *x, int c)
 {
     return peek(x) == c && slice_take(&x->in, 1, &(struct slice){0});
 }
@@ -83,15 +83,15 @@ static void put_trimmed(struct buf *out, const char *value, const char *pattern,
 static int expand_modified(struct expansion *x, const char *name, const char *value,
                            struct buf *out)
 {
-    bool colon = accept(x, ':');
+    bool colon = take_if(x, ':');
     int sign = peek(x);
     if (sign <= 0 || !strchr(colon ? "-+?" : "-+?#%", sign)) {
         err_set(x->e, &ERR_UNSUPPORTED, "${%s is followed by something that hutch does not know",
                 name);
         return err_remedy(x->e, "Close it with }, or use :-, :+, :?, #, ##, %% or %%%%.");
     }
-    accept(x, sign);
-    bool trims = sign == '#' || sign == '%', longest = trims && accept(x, sign);
+    take_if(x, sign);
+    bool trims = sign == '#' || sign == '%', longest = trims && take_if(x, sign);
     bool is_set = value && (!colon || *value), chosen = trims || is_set == (sign == '+');
     AUTO_BUF struct buf word = {.max = WORDING_MAX_SIZE};
     x->unused += !chosen;
@@ -116,14 +116,14 @@ static int expand_modified(struct expansion *x, const char *name, const char *va
 // NOLINTNEXTLINE(misc-no-recursion): WORDING_MAX_NESTING bounds it
 static int expand_variable(struct expansion *x, struct buf *out)
 {
-    bool braced = accept(x, '{');
+    bool braced = take_if(x, '{');
     AUTO_BUF struct buf name = {.max = WORDING_MAX_SIZE};
     while (x->in.len && (isalnum(peek(x)) || peek(x) == '_'))
         move_one(x, &name);
     if (!name.len && braced)
         return err_set(x->e, &ERR_INVALID, "${ is not followed by a variable's name");
     const char *value = name.len ? json_text_at(x->how->variables, buf_str(&name), NULL) : "$";
-    if (braced && !accept(x, '}'))
+    if (braced && !take_if(x, '}'))
         return expand_modified(x, buf_str(&name), value, out);
     buf_printf(out, "%s", value ? value : "");
     return 0;
@@ -152,16 +152,16 @@ static int expand_until(struct expansion *x, int end, struct buf *out)
     bool sees_quotes = end != '"' && !x->how->plain_quotes;
     for (int status = 0; x->in.len && peek(x) != end;) {
         struct slice literal;
-        if (accept(x, x->how->escape)) {
+        if (take_if(x, x->how->escape)) {
             if (is_escapable(x, end))
                 move_one(x, out);
             else
                 buf_append(out, &x->how->escape, 1);
-        } else if (accept(x, '$')) {
+        } else if (take_if(x, '$')) {
             status = expand_variable(x, out);
-        } else if (sees_quotes && accept(x, '"')) {
+        } else if (sees_quotes && take_if(x, '"')) {
             status = expand_until(x, '"', out);
-        } else if (sees_quotes && accept(x, '\'')) {
+        } else if (sees_quotes && take_if(x, '\'')) {
             status = slice_split(&x->in, '\'', &literal) ? 0 : unclosed(x, '\'');
             buf_append(out, literal.ptr, literal.len);
         } else {
@@ -173,7 +173,7 @@ static int expand_until(struct expansion *x, int end, struct buf *out)
     x->depth--;
     if (out->overflowed)
         return err_set(x->e, &ERR_INVALID, "a value grows beyond %d KiB", WORDING_MAX_SIZE / 1024);
-    return end == NO_END || accept(x, end) ? 0 : unclosed(x, end);
+    return end == NO_END || take_if(x, end) ? 0 : unclosed(x, end);
 }
 
 char *wording_expand(struct slice text, const struct wording *how, struct err *e)

@@ -53,8 +53,10 @@ const struct kit KITS[] = {
     {"elan", "ELAN_HOME", ".elan", "toolchains", .programs = "bin"},
     {"juliaup", NULL, ".juliaup", "bin", .programs = "bin"},
 
-    {"asdf", "ASDF_DATA_DIR", ".asdf", "installs", .programs = "shims bin", .hidden = "downloads", .pins = "ASDF"},
-    {"mise", "MISE_DATA_DIR", ".local/share/mise", "installs", .parts = "installs shims plugins", .programs = "installs/*/latest/bin", .pins = "MISE"},
+    {"asdf", "ASDF_DATA_DIR", ".asdf", "installs", .programs = "shims bin", .hidden = "downloads",
+     .pins = "ASDF"},
+    {"mise", "MISE_DATA_DIR", ".local/share/mise", "installs", .parts = "installs shims plugins",
+     .programs = "installs/*/latest/bin", .pins = "MISE"},
     {"homebrew", "HOMEBREW_PREFIX", ".linuxbrew", "Cellar", .programs = "bin sbin",
      .hidden = "var"},
 

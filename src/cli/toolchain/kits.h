@@ -14,7 +14,7 @@ struct kit {
     const char *programs; /* patterns for PATH; of several matches, the highest version */
     const char *hidden;   /* its own settings that may hold a credential */
     const char *copied;   /* variables of the caller's that choose a version */
-    const char *pins; /* the prefix of its variables for .tool-versions */
+    const char *pins;     /* the prefix of its variables for .tool-versions */
     bool box_has_own;     /* the variable also says where caches and settings are */
     bool only_programs;   /* other files in `programs` are hidden */
 };

@@ -47,7 +47,8 @@ static void put_file(const char *prefix, const char *directory, bool trusted, js
 void versions_put(const char *prefix, const char *home, json_t *env)
 {
     AUTO_FREE char *directory = getcwd(NULL, 0);
-    for (char *end = directory ? strchr(directory, '\0') : NULL; end; end = strrchr(directory, '/')) {
+    for (char *end = directory ? strchr(directory, '\0') : NULL; end;
+         end = strrchr(directory, '/')) {
         *end = '\0';
         put_file(prefix, directory, false, env);
     }

@@ -1,4 +1,4 @@
-#include "cli/build/ignore.h"
+#include "cli/build/dockerignore.h"
 
 #include "base/mem.h"
 #include "cli/build/lines.h"
@@ -21,7 +21,7 @@ struct token {
     struct slice class; /* between the brackets */
 };
 
-struct ignore_rule {
+struct dockerignore_rule {
     bool is_exception;
     char *text;
     size_t count;
@@ -39,7 +39,7 @@ static uint32_t take_character(struct slice *text)
     return (uint32_t)value;
 }
 
-static bool accept(struct slice *text, char c)
+static bool skip(struct slice *text, char c)
 {
     return text->len && text->ptr[0] == (uint8_t)c && take_character(text);
 }
@@ -47,16 +47,16 @@ static bool accept(struct slice *text, char c)
 static uint32_t take_escaped(struct slice *text)
 {
     if (text->len > 1)
-        accept(text, '\\');
+        skip(text, '\\');
     return take_character(text);
 }
 
 static bool is_in_class(struct slice class, uint32_t c)
 {
-    bool negated = accept(&class, '^'), found = false;
+    bool negated = skip(&class, '^'), found = false;
     while (class.len) {
         uint32_t low = take_escaped(&class);
-        uint32_t high = class.len > 1 && accept(&class, '-') ? take_escaped(&class) : low;
+        uint32_t high = class.len > 1 && skip(&class, '-') ? take_escaped(&class) : low;
         found = found || (c >= low && c <= high);
     }
     return found != negated;
@@ -68,22 +68,22 @@ static bool take_class(struct slice *text, struct slice *class)
     while (text->len && text->ptr[0] != ']')
         take_escaped(text);
     class->len -= text->len;
-    return accept(text, ']') && class->len;
+    return skip(text, ']') && class->len;
 }
 
-static bool compile(struct ignore_rule *rule)
+static bool compile(struct dockerignore_rule *rule)
 {
     struct slice text = slice_str(rule->text);
     struct token *next = rule->tokens = mem_resize(NULL, text.len + 1, sizeof *next);
     while (text.len) {
         struct token token = {LITERAL};
-        if (accept(&text, '*')) {
-            token.kind = accept(&text, '*') ? ANY_PATH : ANY_NAME;
+        if (skip(&text, '*')) {
+            token.kind = skip(&text, '*') ? ANY_PATH : ANY_NAME;
             if (token.kind == ANY_PATH && text.len && text.ptr[0] == '/')
                 *next++ = (struct token){.kind = MAYBE_LEVELS};
-        } else if (accept(&text, '?')) {
+        } else if (skip(&text, '?')) {
             token.kind = ANY_ONE;
-        } else if (accept(&text, '[')) {
+        } else if (skip(&text, '[')) {
             token.kind = CLASS;
             if (!take_class(&text, &token.class))
                 return false;
@@ -96,7 +96,7 @@ static bool compile(struct ignore_rule *rule)
     return true;
 }
 
-int ignore_parse(const char *name, struct slice text, struct ignore *out, struct err *e)
+int dockerignore_parse(const char *name, struct slice text, struct dockerignore *out, struct err *e)
 {
     struct lines lines;
     if (lines_open(text, false, &lines, e) < 0) {
@@ -104,21 +104,21 @@ int ignore_parse(const char *name, struct slice text, struct ignore *out, struct
         return err_remedy(e, "Save it as UTF-8 text.");
     }
     for (struct slice line; lines_take(&lines, &line);) {
-        if (accept(&line, '#') || !(line = wording_trimmed(line)).len)
+        if (skip(&line, '#') || !(line = wording_trimmed(line)).len)
             continue;
         out->rules = mem_resize(out->rules, out->count + 1, sizeof *out->rules);
-        struct ignore_rule *rule = &out->rules[out->count++];
-        *rule = (struct ignore_rule){.is_exception = accept(&line, '!')};
+        struct dockerignore_rule *rule = &out->rules[out->count++];
+        *rule = (struct dockerignore_rule){.is_exception = skip(&line, '!')};
         AUTO_FREE char *typed = slice_dup(wording_trimmed(line));
         AUTO_FREE char *clean = paths_clean("/", typed);
         /* What begins above the context matches nothing in it. */
         rule->text = mem_strdup(paths_climb_out(typed) ? "" : clean + 1);
-        if (!*typed || strlen(typed) > IGNORE_MAX_PATTERN || !compile(rule)) {
+        if (!*typed || strlen(typed) > DOCKERIGNORE_MAX_PATTERN || !compile(rule)) {
             err_set(e, &ERR_INVALID, "%s:%d: the pattern is malformed", name, lines.number);
             return err_remedy(e,
                               "Close each [ or write \\[, put a pattern after !, and keep to %d "
                               "bytes.",
-                              IGNORE_MAX_PATTERN);
+                              DOCKERIGNORE_MAX_PATTERN);
         }
     }
     return 0;
@@ -143,7 +143,7 @@ static bool takes(const struct token *token, uint32_t c)
 }
 
 /* at[i] says that the path so far can have brought the pattern to token i. */
-static void skip_empty_matches(const struct ignore_rule *rule, bool *at)
+static void skip_empty_matches(const struct dockerignore_rule *rule, bool *at)
 {
     for (size_t i = 0; i < rule->count; i++) {
         if (at[i] && rule->tokens[i].kind >= ANY_NAME)
@@ -154,7 +154,7 @@ static void skip_empty_matches(const struct ignore_rule *rule, bool *at)
 }
 
 /* Returns whether the pattern can still match. */
-static bool advance(const struct ignore_rule *rule, bool *at, uint32_t c)
+static bool advance(const struct dockerignore_rule *rule, bool *at, uint32_t c)
 {
     bool alive = at[rule->count] = false;
     for (size_t i = rule->count; i-- > 0;) {
@@ -170,9 +170,9 @@ static bool advance(const struct ignore_rule *rule, bool *at, uint32_t c)
 enum match { NO_MATCH, MAY_MATCH_WITHIN, MATCH };
 
 /* A pattern that matches a directory matches all within it. */
-static enum match match(const struct ignore_rule *rule, const char *path)
+static enum match match(const struct dockerignore_rule *rule, const char *path)
 {
-    bool at[IGNORE_MAX_PATTERN + 1];
+    bool at[DOCKERIGNORE_MAX_PATTERN + 1];
     memset(at, 0, rule->count + 1);
     at[0] = true;
     skip_empty_matches(rule, at);
@@ -189,12 +189,12 @@ static enum match match(const struct ignore_rule *rule, const char *path)
     return NO_MATCH;
 }
 
-enum gather_verdict ignore_judge(const void *ignore, const char *path)
+enum gather_verdict dockerignore_judge(const void *ignore, const char *path)
 {
-    const struct ignore *list = ignore;
+    const struct dockerignore *list = ignore;
     bool has_exception_within = false;
     for (size_t i = list->count; i-- > 0;) {
-        const struct ignore_rule *rule = &list->rules[i];
+        const struct dockerignore_rule *rule = &list->rules[i];
         enum match found = match(rule, path);
         if (found == MATCH && rule->is_exception)
             break;
@@ -205,7 +205,7 @@ enum gather_verdict ignore_judge(const void *ignore, const char *path)
     return GATHER_TAKE;
 }
 
-void ignore_free(struct ignore *ignore)
+void dockerignore_free(struct dockerignore *ignore)
 {
     for (; ignore->count; ignore->count--) {
         free(ignore->rules[ignore->count - 1].text);
