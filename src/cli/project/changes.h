@@ -21,6 +21,7 @@ struct project_change {
 /* Start one zeroed. */
 struct project_changes {
     char box[BOX_ID_SIZE];
+    char *name; /* the box's, or NULL */
     bool box_has_ended;
     char *directory; /* the project's, on the host */
     int directory_fd;
@@ -37,7 +38,11 @@ struct project_changes {
     struct project_record *record;
 };
 
-/* For a box that runs, as its files are now; otherwise as they were at its end. */
+/* The boxes that run with a project or have left changes: the daemon's Project objects, each with
+ * its `directory`, or null if that is not known here. */
+json_t *project_list(struct conn *conn, struct err *e);
+/* For a box that runs, as its files are now; otherwise as they were at its end. One that has left
+ * nothing has no changes, an empty `directory` and no descriptors. Warns of what cannot come back. */
 int project_changes_open(struct conn *conn, const char *box, struct project_changes *out,
                          struct err *e);
 /* One side of a change that is not FILE_ABSENT: a descriptor that reads a file's content, or a

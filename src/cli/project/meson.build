@@ -1,2 +1,5 @@
-project_sources = files()
-cli_sources += project_sources
+project_parts = files('hidden.c', 'report.c', 'tally.c')
+cli_parts += project_parts
+cli_sources += project_parts + files('baseline.c', 'changes.c', 'commits.c', 'contents.c',
+  'git_config.c', 'host_git.c', 'project.c', 'repository.c', 'repository_pack.c', 'sieve.c',
+  'unapplied.c', 'view.c', 'workroom.c')

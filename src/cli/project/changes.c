@@ -1,0 +1,339 @@
+#include "cli/project/changes.h"
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/random.h"
+#include "cli/api.h"
+#include "cli/fields.h"
+#include "cli/path.h"
+#include "cli/print.h"
+#include "cli/project/commits.h"
+#include "cli/project/project.h"
+#include "cli/project/report.h"
+#include "cli/project/sieve.h"
+#include "cli/project/tally.h"
+#include "tree/beneath.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct project_record {
+    struct baseline baseline;
+    struct workroom staging;
+    struct report report;
+    struct tally stranded; /* what differs, but cannot come back */
+    bool commits_stranded;
+};
+
+static const struct manifest_entry *side_of(const struct project_record *r, const char *path,
+                                            bool after)
+{
+    const struct manifest_entry *entry =
+        manifest_find(after ? &r->report.files : &r->baseline.applied, path);
+    entry = entry ? entry : manifest_find(&r->baseline.manifest, path);
+    return entry_has_content(entry) ? entry : NULL;
+}
+
+static enum file_kind kind_of(const struct manifest_entry *entry)
+{
+    if (!entry)
+        return FILE_ABSENT;
+    return entry->kind == ENTRY_LINK ? FILE_LINK
+           : entry->kind == ENTRY_PLAIN ? FILE_PLAIN : FILE_EXECUTABLE;
+}
+
+static int fetch_once(struct conn *conn, struct project_changes *c, struct err *e)
+{
+    struct project_record *r = c->record;
+    report_free(&r->report);
+    workroom_close(&r->staging);
+    AUTO_BUF struct buf url = project_url(c->box, "/changes");
+    if (workroom_make(&r->staging, e) < 0 ||
+        conn_request(conn, &(struct request){.method = "GET", .url = &url}, e) < 0)
+        return -1;
+    report_begin(&r->report, r->staging.fd);
+    struct slice bytes;
+    int more;
+    while ((more = conn_read(conn, &bytes, e)) > 0)
+        if (report_write(&r->report, bytes, e) < 0)
+            return -1;
+    if (more < 0 || report_finish(&r->report, e) < 0)
+        return -1;
+    c->after_fd = dir_make_path(r->staging.fd, "files", 0700);
+    return c->after_fd < 0 ? err_sys(e, "cannot open the box's changes") : 0;
+}
+
+static int open_before(const struct project_record *r, const struct manifest_entry *entry,
+                       struct err *e)
+{
+    char name[17];
+    random_hex(name, sizeof name);
+    bool is_small = entry->size <= MIB(1);
+    AUTO_FD int fd = is_small ? memfd_create("before", MFD_CLOEXEC)
+                              : openat(r->staging.fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || (!is_small && unlinkat(r->staging.fd, name, 0) < 0))
+        return err_sys(e, "cannot make a file for %s", entry->path);
+    if (baseline_copy(&r->baseline, entry, fd, e) < 0)
+        return -1;
+    return lseek(fd, 0, SEEK_SET) < 0 ? err_sys(e, "cannot rewind %s", entry->path) : fd_take(&fd);
+}
+
+static int open_parent(const struct project_changes *c, const char *path, bool make,
+                       const char **name, struct err *e)
+{
+    const char *slash = strrchr(path, '/');
+    uint64_t made = 0;
+    *name = slash ? slash + 1 : path;
+    return beneath_open(c->after_fd, slice_of(path, slash ? (size_t)(slash - path) : 0),
+                        make ? &made : NULL, e);
+}
+
+/* The box has put back a file that had been applied, so the guest had nothing to report. */
+static int stage_original(const struct project_changes *c, const struct manifest_entry *entry,
+                          struct err *e)
+{
+    const char *name;
+    AUTO_FD int dir_fd = open_parent(c, entry->path, true, &name, e);
+    if (dir_fd < 0)
+        return -1;
+    if (entry->kind == ENTRY_LINK) {
+        char target[PATH_MAX] = "";
+        AUTO_FD int fd = open_before(c->record, entry, e);
+        if (fd >= 0 && (read(fd, target, sizeof target - 1) < 0 || symlinkat(target, dir_fd, name) < 0))
+            return err_sys(e, "cannot stage %s", entry->path);
+        return fd < 0 ? -1 : 0;
+    }
+    AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                            entry->kind == ENTRY_PLAIN ? 0644 : 0755);
+    return fd < 0 ? err_sys(e, "cannot stage %s", entry->path)
+                  : baseline_copy(&c->record->baseline, entry, fd, e);
+}
+
+/* A file that was applied, and is now out of the guest's sight, has not been removed. */
+static bool is_out_of_sight(const struct project_record *r, const char *path)
+{
+    AUTO_FREE char *above = mem_strdup(path);
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        const struct manifest_entry *reported = manifest_find(&r->report.files, above);
+        if (reported && reported->kind == ENTRY_WITHHELD)
+            return true;
+    }
+    return false;
+}
+
+static int consider(struct project_changes *c, struct sieve *sieve, const char *path, struct err *e)
+{
+    struct project_record *r = c->record;
+    const struct manifest_entry *reported = manifest_find(&r->report.files, path);
+    const struct manifest_entry *before = side_of(r, path, false), *after = side_of(r, path, true);
+    bool is_new = !entry_has_content(manifest_find(&r->baseline.manifest, path));
+    if (reported && reported->kind == ENTRY_WITHHELD) {
+        tally_add(&r->stranded, path);
+        return 0;
+    }
+    if (entry_is_same(before, after) || (is_new && sieve_ignores(sieve, path)) ||
+        (!reported && is_out_of_sight(r, path)))
+        return 0;
+    if (after && (sieve_guards(sieve, path) || sieve_contradicts(sieve, path))) {
+        tally_add(&r->stranded, path);
+        return 0;
+    }
+    if (after && !reported && stage_original(c, after, e) < 0)
+        return -1;
+    c->items[c->count++] = (struct project_change){mem_strdup(path), kind_of(before), kind_of(after)};
+    return 0;
+}
+
+/* The guest compares with the start, so what has been applied since is looked at too. */
+static int gather(struct project_changes *c, struct err *e)
+{
+    const struct manifest *a = &c->record->report.files, *b = &c->record->baseline.applied;
+    __attribute__((cleanup(sieve_free))) struct sieve sieve = {
+        .baseline = &c->record->baseline, .reported = a, .after_fd = c->after_fd};
+    c->items = mem_resize(NULL, a->count + b->count + 1, sizeof *c->items);
+    for (size_t i = 0, j = 0; i < a->count || j < b->count;) {
+        int order = i == a->count   ? 1
+                    : j == b->count ? -1
+                                    : strcmp(a->entries[i].path, b->entries[j].path);
+        if (consider(c, &sieve, order <= 0 ? a->entries[i].path : b->entries[j].path, e) < 0)
+            return -1;
+        i += order <= 0;
+        j += order >= 0;
+    }
+    if (c->record->stranded.count)
+        print_note("warning: not among the changes, being unreadable in the box or in the way of a "
+                   "hidden file: %s", tally_text(&c->record->stranded).text);
+    return 0;
+}
+
+static void gather_commits(struct project_changes *c)
+{
+    struct project_record *r = c->record;
+    const struct baseline *b = &r->baseline;
+    const char *tip = r->report.tip.hex;
+    if (!b->git_dir)
+        return;
+    c->git_dir = mem_strdup(b->git_dir);
+    c->base_commit = b->manifest.head.hex[0] ? mem_strdup(b->manifest.head.hex) : NULL;
+    if (r->report.lost_head)
+        print_note("warning: the box's .git has no HEAD that leads to a commit, so only files come back");
+    if (!*tip || strcmp(tip, b->applied.head.hex) == 0)
+        return;
+    struct err e;
+    c->pack_fd = commits_pack(b, r->staging.fd, tip, &e);
+    r->commits_stranded = c->pack_fd < 0;
+    if (r->commits_stranded)
+        print_note("warning: the box's commits cannot come back, only its files: %s", e.cause);
+    else
+        c->tip = mem_strdup(tip);
+}
+
+static int tell_daemon(struct conn *conn, const struct project_changes *c, size_t files, bool commits,
+                       struct err *e)
+{
+    const struct project_record *r = c->record;
+    AUTO_BUF struct buf url = project_url(c->box, "/applied");
+    AUTO_JSON json_t *body =
+        json_pack("{s:s,s:I,s:b}", "digest", r->report.digest, "files",
+                  (json_int_t)(files + r->stranded.count), "commits", commits || r->commits_stranded);
+    AUTO_JSON json_t *answer = api_call(conn, API_POST, &url, body, e);
+    return answer || e->kind == &ERR_NOT_FOUND || e->kind == &ERR_NO_BOX ? 0 : -1;
+}
+
+static int open_nothing(struct conn *conn, const char *box, struct project_changes *out, struct err *e)
+{
+    AUTO_JSON json_t *found = api_box_call(conn, API_GET, box, "", e);
+    slice_to_str(slice_str(field_text(found, "id")), out->box, sizeof out->box);
+    out->box_has_ended = true;
+    out->directory = mem_strdup("");
+    return found ? 0 : -1;
+}
+
+int project_changes_open(struct conn *conn, const char *box, struct project_changes *out,
+                         struct err *e)
+{
+    *out = (struct project_changes){
+        .directory_fd = -1, .after_fd = -1, .pack_fd = -1, .record = mem_zalloc(sizeof *out->record)};
+    struct baseline *baseline = &out->record->baseline;
+    AUTO_JSON json_t *found = project_find(conn, box, e);
+    if (!found)
+        return e->kind == &ERR_NOT_FOUND ? open_nothing(conn, box, out, e) : -1;
+    slice_to_str(slice_str(field_text(found, "box")), out->box, sizeof out->box);
+    out->name = *field_text(found, "name") ? mem_strdup(field_text(found, "name")) : NULL;
+    out->box_has_ended = !field_is(found, "state", "live");
+    if (baseline_open(out->box, field_text(found, "baseline"), baseline, e) < 0)
+        return -1;
+    out->directory = mem_strdup(baseline->directory);
+    out->directory_fd = dir_open(AT_FDCWD, out->directory);
+    if (out->directory_fd < 0) {
+        err_file(e, "cannot open the project %s", out->directory);
+        return err_remedy(e, "Put it back at that path, or make an empty directory there.");
+    }
+    for (struct retry retry = {0}; fetch_once(conn, out, e) < 0;) {
+        conn_close(conn);
+        if (!retry_allows(&retry, e))
+            return -1;
+    }
+    if (gather(out, e) < 0)
+        return -1;
+    gather_commits(out);
+    return out->box_has_ended && !out->count && !out->tip ? tell_daemon(conn, out, 0, false, e) : 0;
+}
+
+int project_change_read(const struct project_changes *changes, size_t index, bool after,
+                        struct err *e)
+{
+    const char *path = changes->items[index].path, *name;
+    const struct manifest_entry *entry = side_of(changes->record, path, after);
+    if (!entry)
+        return err_set(e, &ERR_INTERNAL, "%s has no such side", path);
+    if (!after)
+        return open_before(changes->record, entry, e);
+    AUTO_FD int dir_fd = open_parent(changes, path, false, &name, e);
+    if (dir_fd < 0)
+        return -1;
+    if (entry->kind != ENTRY_LINK) {
+        int fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+        return fd < 0 ? err_sys(e, "cannot open the box's %s", path) : fd;
+    }
+    char target[PATH_MAX];
+    ssize_t len = readlinkat(dir_fd, name, target, sizeof target);
+    AUTO_FD int fd = len < 0 ? -1 : memfd_create("link", MFD_CLOEXEC);
+    if (fd < 0 || pwrite(fd, target, (size_t)len, 0) != len)
+        return err_sys(e, "cannot read the box's link %s", path);
+    return fd_take(&fd);
+}
+
+/* Adds to `next`, since the baseline's own list must stay sorted while it is searched. */
+static int settle_one(struct project_changes *c, size_t index, struct manifest *next, struct err *e)
+{
+    char *path = c->items[index].path;
+    const struct manifest_entry *after = side_of(c->record, path, true);
+    AUTO_FD int fd = after ? project_change_read(c, index, true, e) : -1;
+    if (after && (fd < 0 || baseline_keep_applied(&c->record->baseline, after, fd, e) < 0))
+        return -1;
+    manifest_add(next, after ? *after : (struct manifest_entry){.path = path});
+    return 0;
+}
+
+int project_changes_settle(struct conn *conn, struct project_changes *changes,
+                           const size_t *indexes, size_t count, bool commits_taken, struct err *e)
+{
+    struct baseline *b = &changes->record->baseline;
+    if (!b->room.path)
+        return 0;
+    AUTO_MANIFEST struct manifest next = {0};
+    for (size_t i = 0; i < count; i++)
+        if (settle_one(changes, indexes[i], &next, e) < 0)
+            return -1;
+    manifest_sort(&next);
+    AUTO_MANIFEST struct manifest earlier = b->applied;
+    b->applied = (struct manifest){.head = commits_taken && changes->tip ? changes->record->report.tip
+                                                                         : earlier.head};
+    for (size_t i = 0; i < earlier.count; i++)
+        if (!manifest_find(&next, earlier.entries[i].path))
+            manifest_add(&b->applied, earlier.entries[i]);
+    for (size_t i = 0; i < next.count; i++)
+        manifest_add(&b->applied, next.entries[i]);
+    manifest_sort(&b->applied);
+    size_t left = 0;
+    for (size_t i = 0; i < changes->count; i++)
+        left += !entry_is_same(side_of(changes->record, changes->items[i].path, false),
+                               side_of(changes->record, changes->items[i].path, true));
+    bool commits_left = changes->tip && strcmp(changes->tip, b->applied.head.hex) != 0;
+    if (baseline_save_applied(b, changes->box, e) < 0)
+        return -1;
+    return tell_daemon(conn, changes, left, commits_left, e);
+}
+
+void project_changes_close(struct project_changes *changes)
+{
+    struct project_record *r = changes->record;
+    if (!r)
+        return;
+    for (size_t i = 0; i < changes->count; i++)
+        free(changes->items[i].path);
+    free(changes->items);
+    free(changes->name);
+    free(changes->directory);
+    free(changes->git_dir);
+    free(changes->base_commit);
+    free(changes->tip);
+    fd_drop(&changes->directory_fd);
+    fd_drop(&changes->after_fd);
+    fd_drop(&changes->pack_fd);
+    report_free(&r->report);
+    workroom_close(&r->staging);
+    baseline_close(&r->baseline);
+    free(r);
+    *changes = (struct project_changes){0};
+    AUTO_CONN struct conn conn = CONN_INIT;
+    conn.never_starts_daemon = true;
+    workrooms_tidy(&conn);
+}

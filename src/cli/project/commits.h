@@ -1,0 +1,8 @@
+/* commits.h: the object files that a box sent, made into one pack by the host's git. */
+#pragma once
+
+#include "cli/project/baseline.h"
+
+/* A descriptor of the pack of all that `tip` has beyond the baseline's HEAD. staging_fd is the
+ * directory that a report was unpacked in, from which the objects are moved. */
+int commits_pack(const struct baseline *baseline, int staging_fd, const char *tip, struct err *e);
