@@ -3,6 +3,7 @@
 #include "cli/fields.h"
 #include "cli/out_record.h"
 #include "cli/print.h"
+#include "cli/project/project.h"
 
 static int save_out(struct conn *conn, const char *id, struct err *e)
 {
@@ -13,8 +14,11 @@ static int save_out(struct conn *conn, const char *id, struct err *e)
 }
 
 /* A box that vanishes meanwhile is no failure, and neither is a DELETE that had to be repeated. */
-static int remove_box(struct conn *conn, const char *id, bool force, struct err *e)
+static int remove_box(struct conn *conn, const json_t *box, bool force, struct err *e)
 {
+    const char *id = field_text(box, "id");
+    if (force && json_text_at(box, "project", NULL) && project_discard(conn, id, e) < 0)
+        return -1;
     if (save_out(conn, id, e) < 0 && e->kind != &ERR_NO_BOX) {
         AUTO_FREE char *remedy = mem_strdup(e->remedy);
         if (!force)
@@ -25,7 +29,22 @@ static int remove_box(struct conn *conn, const char *id, bool force, struct err 
     if (api_box_do(conn, API_DELETE, id, "", e) < 0 && e->kind != &ERR_NO_BOX)
         return -1;
     out_record_remove(id);
+    project_report_end(conn, box, NULL);
     return 0;
+}
+
+/* The changes of a box outlast it. e says why there is no box. */
+static int remove_changes(struct conn *conn, const char *name, bool force, struct err *e)
+{
+    AUTO_JSON json_t *changes =
+        e->kind == &ERR_NO_BOX ? project_find(conn, name, &(struct err){0}) : NULL;
+    if (!changes)
+        return -1;
+    const char *id = field_text(changes, "box");
+    if (force || field_is(changes, "state", "lost"))
+        return project_discard(conn, id, e);
+    err_set(e, &ERR_CONFLICT, "box %s is gone, but has left unapplied changes", id);
+    return err_remedy(e, "See `hutch diff %s`; `hutch rm --force %s` discards them.", id, id);
 }
 
 static int remove_named(const struct args *args, struct conn *conn, struct err *e)
@@ -33,7 +52,9 @@ static int remove_named(const struct args *args, struct conn *conn, struct err *
     int status = 0;
     for (size_t i = 0; i < args->operand_count; i++) {
         AUTO_JSON json_t *box = api_box_call(conn, API_GET, args->operands[i], "", e);
-        if (!box || remove_box(conn, field_text(box, "id"), args_has(args, OPT_FORCE), e) < 0) {
+        bool force = args_has(args, OPT_FORCE);
+        if ((box ? remove_box(conn, box, force, e)
+                 : remove_changes(conn, args->operands[i], force, e)) < 0) {
             print_error(e);
             status = EXIT_HUTCH_FAILED;
         }
@@ -48,9 +69,9 @@ static int remove_selected(const struct args *args, struct conn *conn, struct er
     AUTO_JSON json_t *boxes = api_list(conn, &url, e);
     int status = boxes ? 0 : -1;
     for (size_t i = 0; i < json_array_size(boxes); i++) {
-        const char *id = field_text(json_array_get(boxes, i), "id");
-        if (remove_box(conn, id, args_has(args, OPT_FORCE), e) == 0) {
-            print_line("%s", id);
+        const json_t *box = json_array_get(boxes, i);
+        if (remove_box(conn, box, args_has(args, OPT_FORCE), e) == 0) {
+            print_line("%s", field_text(box, "id"));
         } else {
             print_error(e);
             status = EXIT_HUTCH_FAILED;
@@ -76,7 +97,8 @@ const struct command COMMAND_RM = {
     .summary = "End boxes, write their --out, and forget them",
     .details =
         "A selector also matches boxes that have ended, and prints the ids that it removed.\n"
-        "One failure does not stop the rest. Events are kept.",
+        "One failure does not stop the rest. Events are kept, and so are the unapplied changes\n"
+        "of a --project, unless --force is given.",
     .examples = "hutch rm work 3f9c01d2ab47\n"
                 "hutch rm --workflow nightly",
     .options = SELECTOR_OPTIONS | OPTION(OPT_FORCE),

@@ -5,6 +5,7 @@
 #include "cli/new_process.h"
 #include "cli/out_dir.h"
 #include "cli/print.h"
+#include "cli/project/project.h"
 #include "cli/relay.h"
 #include "cli/result.h"
 #include "cli/signals.h"
@@ -35,6 +36,7 @@ static int run_in_foreground(struct conn *conn, struct new_box *plan, bool json,
         return -1;
     struct err later = {0};
     bool ended = end_and_collect(conn, relay.process.box, plan->out_path, &later) == 0;
+    project_report_end(conn, box, result);
     if (result)
         return result_report(result, json, ended ? NULL : &later);
     if (!ended)

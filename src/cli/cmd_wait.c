@@ -4,6 +4,7 @@
 #include "cli/out_record.h"
 #include "cli/output.h"
 #include "cli/print.h"
+#include "cli/project/project.h"
 #include "cli/result.h"
 #include "cli/terminal.h"
 
@@ -83,7 +84,13 @@ static int wait_for_box(const struct args *args, struct conn *conn, struct err *
                                               : result_of_box(conn, process.box, e);
     if (!result)
         return -1;
-    return result_report(result, json, collect(conn, process.box, instead, e) < 0 ? e : NULL);
+    bool collected = collect(conn, process.box, instead, e) == 0;
+    bool ends =
+        !process.number || field_is(box, "state", "ended") || field_is_true(box, "end_with_main");
+    if (ends && json_text_at(box, "project", NULL) &&
+        api_box_do(conn, API_GET, process.box, "/wait", &(struct err){0}) == 0)
+        project_report_end(conn, box, result);
+    return result_report(result, json, collected ? NULL : e);
 }
 
 const struct command COMMAND_WAIT = {

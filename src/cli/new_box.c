@@ -16,6 +16,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const uint64_t DEFAULT_DISK = GIB(16);
+
 /* The launcher's own rules. A limit that was not given gets a stand-in that meets them. */
 static int check_spec(const struct args *args, const struct grants *grants, struct err *e)
 {
@@ -34,8 +36,7 @@ static int check_spec(const struct args *args, const struct grants *grants, stru
     return launch_spec_check(&spec, e);
 }
 
-/* Only what was given: a limit that is sent must be enforced, whereas a default may give way. */
-static json_t *given_limits(const struct args *args)
+json_t *new_box_limits(const struct args *args)
 {
     json_t *limits = json_object();
     for (size_t i = 0; i < args->option_count; i++) {
@@ -53,7 +54,7 @@ static json_t *given_limits(const struct args *args)
     return limits;
 }
 
-static json_t *given_labels(const struct args *args)
+json_t *new_box_labels(const struct args *args)
 {
     json_t *labels = json_object();
     size_t cursor = 0;
@@ -65,6 +66,11 @@ static json_t *given_labels(const struct args *args)
     return labels;
 }
 
+static json_t *ruled_limits(const struct local_policy *policy)
+{
+    return json_object_get(json_object_get(policy->revision, "box"), "limits");
+}
+
 /* The daemon knows only create's default, so another is sent as what the policy made of it. */
 static void put_default_ttl(struct new_box *plan)
 {
@@ -72,7 +78,7 @@ static void put_default_ttl(struct new_box *plan)
     json_t *limits = field_object(plan->request, "limits");
     if (!policy->default_ttl_seconds || json_object_get(limits, "ttl"))
         return;
-    json_t *ruled = json_object_get(json_object_get(policy->revision, "box"), "limits");
+    json_t *ruled = ruled_limits(policy);
     json_object_set_new(limits, "ttl",
                         ruled ? json_incref(json_object_get(ruled, "ttl"))
                               : json_integer(policy->default_ttl_seconds));
@@ -127,20 +133,28 @@ int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
         return -1;
     if (args_has(args, OPT_OUT) && !(out->out_path = out_dir_check(args_text(args, OPT_OUT), e)))
         return -1;
-    out->request =
-        json_pack("{s:o,s:o,s:b,s:b}", "limits", given_limits(args), "labels", given_labels(args),
-                  "root", args_has(args, OPT_ROOT), "keep_out", out->out_path != NULL);
+    out->request = json_pack("{s:o,s:o,s:b,s:b}", "limits", new_box_limits(args), "labels",
+                             new_box_labels(args), "root", args_has(args, OPT_ROOT), "keep_out",
+                             out->out_path != NULL);
     static const enum option_id same_name[] = {OPT_IMAGE, OPT_ISOLATION, OPT_PROFILE,
                                                OPT_NAME,  OPT_SESSION,   OPT_WORKFLOW};
     for (size_t i = 0; i < ARRAY_LEN(same_name); i++)
         if (args_has(args, same_name[i]))
             json_object_set_new(out->request, OPTIONS[same_name[i]].name + 2,
                                 json_string(args_text(args, same_name[i])));
+    if (args_has(args, OPT_PERSISTENT))
+        json_object_set_new(out->request, "persistent", json_true());
+    if (args_has(args, OPT_IDLE))
+        json_object_set_new(out->request, "idle", json_duration(args_number(args, OPT_IDLE, 0)));
     new_process_add_env(out->request, args);
     if (toolchain_add(args, &out->grants, out->request, e) < 0 ||
-        check_spec(args, &out->grants, e) < 0)
+        check_spec(args, &out->grants, e) < 0 ||
+        project_prepare(args, &out->grants, &out->project, e) < 0 || apply_policy(args, out, e) < 0)
         return -1;
-    return apply_policy(args, out, e);
+    int64_t ruled_disk = field_number(ruled_limits(&out->policy), "disk");
+    out->project.disk =
+        ruled_disk ? (uint64_t)ruled_disk : args_number(args, OPT_DISK, DEFAULT_DISK);
+    return 0;
 }
 
 static json_t *try_create(struct conn *conn, struct new_box *plan, const char *key_header,
@@ -165,7 +179,7 @@ static json_t *try_create(struct conn *conn, struct new_box *plan, const char *k
     return conn_request(conn, &request, e) < 0 ? NULL : conn_read_json(conn, e);
 }
 
-json_t *new_box_create(struct conn *conn, struct new_box *plan, struct err *e)
+static json_t *create(struct conn *conn, struct new_box *plan, struct err *e)
 {
     char key[33];
     random_hex(key, sizeof key);
@@ -178,7 +192,25 @@ json_t *new_box_create(struct conn *conn, struct new_box *plan, struct err *e)
     /* The box may date from an earlier connection. If it has ended, its result will say why. */
     if (retry.failures && field_is_true(box, "ephemeral"))
         api_box_do(conn, API_POST, field_text(box, "id"), "/hold", &(struct err){0});
+    return box;
+}
 
+/* An upload does not outlive the daemon that took it, so it may have to be repeated. */
+static json_t *create_with_project(struct conn *conn, struct new_box *plan, struct err *e)
+{
+    json_t *box = NULL;
+    for (int tries = 0; !box && (tries == 0 || (tries < 3 && e->kind == &ERR_NO_PROJECT));
+         tries++) {
+        if (project_upload(conn, &plan->project, plan->request, e) == 0)
+            box = create(conn, plan, e);
+        project_conclude(&plan->project, box);
+    }
+    return box;
+}
+
+json_t *new_box_create(struct conn *conn, struct new_box *plan, struct err *e)
+{
+    json_t *box = (plan->project.directory ? create_with_project : create)(conn, plan, e);
     size_t i;
     json_t *warning;
     json_array_foreach (json_object_get(box, "warnings"), i, warning)
@@ -216,5 +248,6 @@ void new_box_free(struct new_box *plan)
     grants_close(&plan->grants);
     minters_close(&plan->minters);
     local_policy_free(&plan->policy);
+    project_free(&plan->project);
     free(plan->out_path);
 }

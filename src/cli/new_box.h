@@ -6,6 +6,7 @@
 #include "cli/grants.h"
 #include "cli/local_policy.h"
 #include "cli/minters.h"
+#include "cli/project/project.h"
 
 /* Start one zeroed. */
 struct new_box {
@@ -13,11 +14,16 @@ struct new_box {
     struct grants grants;
     struct local_policy policy;
     struct minters minters;
+    struct project project;
     char *out_path; /* NULL without --out */
     bool quiet;     /* about warnings */
 };
 
 #define AUTO_NEW_BOX __attribute__((cleanup(new_box_free)))
+
+/* Only what was given: a limit that is sent must be enforced, whereas a default may give way. */
+json_t *new_box_limits(const struct args *args);
+json_t *new_box_labels(const struct args *args);
 
 /* Checks all that can be checked here. It makes no box and starts no daemon. */
 int new_box_prepare(const struct args *args, struct new_box *out, struct err *e);

@@ -8,7 +8,7 @@
 #include "tree/beneath.h"
 #include "tree/pack.h"
 #include "tree/project/archive.h"
-#include "tree/project/ignore.h"
+#include "tree/project/gitignore.h"
 #include "tree/project/manifest.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
@@ -25,7 +25,7 @@ struct search {
     struct manifest manifest;
     bool *seen; /* for each of its entries */
     bool unlock;
-    struct ignore ignore;
+    struct gitignore ignore;
     struct archive archive;
     struct buf summary;
     uint64_t count;
@@ -69,7 +69,8 @@ static void add_to_sum(struct search *s, const char *path, uint8_t kind, struct 
 static int report(struct search *s, enum summary_field what, const char *path)
 {
     msg_put_str(&s->summary, what, path);
-    add_to_sum(s, path, what == SUMMARY_REMOVED ? ENTRY_ABSENT : ENTRY_WITHHELD, (struct digest){0});
+    add_to_sum(s, path, what == SUMMARY_REMOVED ? ENTRY_ABSENT : ENTRY_WITHHELD,
+               (struct digest){0});
     s->count++;
     return 0;
 }
@@ -80,7 +81,8 @@ static int has_content(struct search *s, int fd, const struct manifest_entry *ol
     static uint8_t piece[ARCHIVE_PIECE];
     struct digester d = digester_new();
     ssize_t n = 1;
-    for (uint64_t at = 0; at < old->size && (n = read(fd, piece, sizeof piece)) > 0; at += (size_t)n) {
+    for (uint64_t at = 0; at < old->size && (n = read(fd, piece, sizeof piece)) > 0;
+         at += (size_t)n) {
         digester_add(&d, slice_of(piece, (size_t)n));
         if (show_life(s, e) < 0)
             return -1;
@@ -155,7 +157,7 @@ static int visit(struct search *s, int dir_fd, const char *name, const char *pat
     bool is_directory = S_ISDIR(st.st_mode);
     if (entry_has_content(old) && !is_directory)
         return compare(s, dir_fd, name, path, st.st_mode, old, e);
-    if (ignore_matches(&s->ignore, path, is_directory))
+    if (gitignore_matches(&s->ignore, path, is_directory))
         return 0;
     if (!project_path_is_clean(path))
         return report(s, SUMMARY_UNREADABLE, path);
@@ -174,16 +176,16 @@ static int walk(struct search *s, int parent_fd, const char *name, const char *p
         return errno == ENOENT ? 0 : report(s, SUMMARY_UNREADABLE, path);
     int dir_fd = fd_take(&fd), status = 0;
     size_t base_len = *path ? strlen(path) + 1 : 0;
-    struct ignore_scope outer = s->ignore.scope;
+    struct gitignore_scope outer = s->ignore.scope;
     const struct manifest_entry *old = manifest_find(&s->manifest, path);
     if (old && old->kind == ENTRY_REPOSITORY)
-        ignore_restart(&s->ignore, base_len, slice_str(s->manifest.user_rules));
-    ignore_add_file(&s->ignore, base_len, dir_fd);
+        gitignore_restart(&s->ignore, base_len, slice_str(s->manifest.user_rules));
+    gitignore_add_file(&s->ignore, base_len, dir_fd);
     for (const char *child; status == 0 && (child = dir_next(listing));) {
         AUTO_FREE char *child_path = mem_format("%s%s%s", path, *path ? "/" : "", child);
         status = show_life(s, e) < 0 ? -1 : visit(s, dir_fd, child, child_path, e);
     }
-    ignore_leave(&s->ignore, outer);
+    gitignore_leave(&s->ignore, outer);
     return status;
 }
 
@@ -256,8 +258,8 @@ static int search(struct search *s, struct file_call *call, struct err *e)
     if (receive_manifest(call, &s->manifest, e) < 0)
         return -1;
     s->seen = mem_zalloc(s->manifest.count + 1);
-    ignore_add(&s->ignore, 0, slice_str(s->manifest.user_rules));
-    ignore_add(&s->ignore, 0, slice_str(s->manifest.rules));
+    gitignore_add(&s->ignore, 0, slice_str(s->manifest.user_rules));
+    gitignore_add(&s->ignore, 0, slice_str(s->manifest.rules));
     if (s->unlock)
         pack_unlock(AT_FDCWD, call->path);
     AUTO_FD int root_fd = dir_open(AT_FDCWD, call->path);
@@ -294,7 +296,7 @@ int file_op_changes(struct file_call *call, struct err *e)
     int status = search(&s, call, e);
     manifest_free(&s.manifest);
     free(s.seen);
-    ignore_free(&s.ignore);
+    gitignore_free(&s.ignore);
     archive_free(&s.archive);
     buf_free(&s.summary);
     return status;

@@ -15,7 +15,8 @@ int file_op_fill(struct file_call *call, struct err *e)
         if (dir_remove_tree(dir_fd, name) == 0)
             continue;
         err_file(e, "cannot remove %s/%s to make way", call->path, name);
-        return err_remedy(e, "Use an image whose %s is empty or the user's, and mount nothing there.",
+        return err_remedy(e,
+                          "Use an image whose %s is empty or the user's, and mount nothing there.",
                           call->path);
     }
     return file_op_unpack(call, e);

@@ -102,8 +102,10 @@ int baseline_open(const char *box, const char *named, struct baseline *out, stru
     if (open_room(box, named, &out->room, e) < 0 ||
         !(out->directory = read_record(out->room.fd, RECORD_DIRECTORY))) {
         err_set(e, &ERR_NO_PROJECT, "HUTCH_HOME has no record of the project of box %s", box);
-        return err_remedy(e, "Use the client that made the box, or fetch the changes as an archive "
-                             "from GET /v1/projects/%s/changes.", box);
+        return err_remedy(e,
+                          "Use the client that made the box, or fetch the changes as an archive "
+                          "from GET /v1/projects/%s/changes.",
+                          box);
     }
     out->git_dir = read_record(out->room.fd, RECORD_GIT_DIR);
     AUTO_FREE char *name = box_file(box);

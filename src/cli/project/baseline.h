@@ -7,9 +7,9 @@
 
 /* Start one zeroed. */
 struct baseline {
-    struct workroom room;    /* its name is the id */
-    char *directory;         /* absolute, without links */
-    char *git_dir;           /* the common one, if commits can come back; otherwise NULL */
+    struct workroom room; /* its name is the id */
+    char *directory;      /* absolute, without links */
+    char *git_dir;        /* the common one, if commits can come back; otherwise NULL */
     struct manifest manifest;
     struct content_index contents;
     /* For one box: each file as it was last applied, and as `head` the tip that was last taken. */

@@ -43,8 +43,9 @@ static enum file_kind kind_of(const struct manifest_entry *entry)
 {
     if (!entry)
         return FILE_ABSENT;
-    return entry->kind == ENTRY_LINK ? FILE_LINK
-           : entry->kind == ENTRY_PLAIN ? FILE_PLAIN : FILE_EXECUTABLE;
+    return entry->kind == ENTRY_LINK    ? FILE_LINK
+           : entry->kind == ENTRY_PLAIN ? FILE_PLAIN
+                                        : FILE_EXECUTABLE;
 }
 
 static int fetch_once(struct conn *conn, struct project_changes *c, struct err *e)
@@ -74,8 +75,9 @@ static int open_before(const struct project_record *r, const struct manifest_ent
     char name[17];
     random_hex(name, sizeof name);
     bool is_small = entry->size <= MIB(1);
-    AUTO_FD int fd = is_small ? memfd_create("before", MFD_CLOEXEC)
-                              : openat(r->staging.fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_FD int fd = is_small
+                         ? memfd_create("before", MFD_CLOEXEC)
+                         : openat(r->staging.fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0 || (!is_small && unlinkat(r->staging.fd, name, 0) < 0))
         return err_sys(e, "cannot make a file for %s", entry->path);
     if (baseline_copy(&r->baseline, entry, fd, e) < 0)
@@ -104,7 +106,8 @@ static int stage_original(const struct project_changes *c, const struct manifest
     if (entry->kind == ENTRY_LINK) {
         char target[PATH_MAX] = "";
         AUTO_FD int fd = open_before(c->record, entry, e);
-        if (fd >= 0 && (read(fd, target, sizeof target - 1) < 0 || symlinkat(target, dir_fd, name) < 0))
+        if (fd >= 0 &&
+            (read(fd, target, sizeof target - 1) < 0 || symlinkat(target, dir_fd, name) < 0))
             return err_sys(e, "cannot stage %s", entry->path);
         return fd < 0 ? -1 : 0;
     }
@@ -146,7 +149,8 @@ static int consider(struct project_changes *c, struct sieve *sieve, const char *
     }
     if (after && !reported && stage_original(c, after, e) < 0)
         return -1;
-    c->items[c->count++] = (struct project_change){mem_strdup(path), kind_of(before), kind_of(after)};
+    c->items[c->count++] =
+        (struct project_change){mem_strdup(path), kind_of(before), kind_of(after)};
     return 0;
 }
 
@@ -168,7 +172,8 @@ static int gather(struct project_changes *c, struct err *e)
     }
     if (c->record->stranded.count)
         print_note("warning: not among the changes, being unreadable in the box or in the way of a "
-                   "hidden file: %s", tally_text(&c->record->stranded).text);
+                   "hidden file: %s",
+                   tally_text(&c->record->stranded).text);
     return 0;
 }
 
@@ -182,7 +187,8 @@ static void gather_commits(struct project_changes *c)
     c->git_dir = mem_strdup(b->git_dir);
     c->base_commit = b->manifest.head.hex[0] ? mem_strdup(b->manifest.head.hex) : NULL;
     if (r->report.lost_head)
-        print_note("warning: the box's .git has no HEAD that leads to a commit, so only files come back");
+        print_note(
+            "warning: the box's .git has no HEAD that leads to a commit, so only files come back");
     if (!*tip || strcmp(tip, b->applied.head.hex) == 0)
         return;
     struct err e;
@@ -194,19 +200,20 @@ static void gather_commits(struct project_changes *c)
         c->tip = mem_strdup(tip);
 }
 
-static int tell_daemon(struct conn *conn, const struct project_changes *c, size_t files, bool commits,
-                       struct err *e)
+static int tell_daemon(struct conn *conn, const struct project_changes *c, size_t files,
+                       bool commits, struct err *e)
 {
     const struct project_record *r = c->record;
     AUTO_BUF struct buf url = project_url(c->box, "/applied");
-    AUTO_JSON json_t *body =
-        json_pack("{s:s,s:I,s:b}", "digest", r->report.digest, "files",
-                  (json_int_t)(files + r->stranded.count), "commits", commits || r->commits_stranded);
+    AUTO_JSON json_t *body = json_pack("{s:s,s:I,s:b}", "digest", r->report.digest, "files",
+                                       (json_int_t)(files + r->stranded.count), "commits",
+                                       commits || r->commits_stranded);
     AUTO_JSON json_t *answer = api_call(conn, API_POST, &url, body, e);
     return answer || e->kind == &ERR_NOT_FOUND || e->kind == &ERR_NO_BOX ? 0 : -1;
 }
 
-static int open_nothing(struct conn *conn, const char *box, struct project_changes *out, struct err *e)
+static int open_nothing(struct conn *conn, const char *box, struct project_changes *out,
+                        struct err *e)
 {
     AUTO_JSON json_t *found = api_box_call(conn, API_GET, box, "", e);
     slice_to_str(slice_str(field_text(found, "id")), out->box, sizeof out->box);
@@ -218,8 +225,10 @@ static int open_nothing(struct conn *conn, const char *box, struct project_chang
 int project_changes_open(struct conn *conn, const char *box, struct project_changes *out,
                          struct err *e)
 {
-    *out = (struct project_changes){
-        .directory_fd = -1, .after_fd = -1, .pack_fd = -1, .record = mem_zalloc(sizeof *out->record)};
+    *out = (struct project_changes){.directory_fd = -1,
+                                    .after_fd = -1,
+                                    .pack_fd = -1,
+                                    .record = mem_zalloc(sizeof *out->record)};
     struct baseline *baseline = &out->record->baseline;
     AUTO_JSON json_t *found = project_find(conn, box, e);
     if (!found)
@@ -294,8 +303,8 @@ int project_changes_settle(struct conn *conn, struct project_changes *changes,
             return -1;
     manifest_sort(&next);
     AUTO_MANIFEST struct manifest earlier = b->applied;
-    b->applied = (struct manifest){.head = commits_taken && changes->tip ? changes->record->report.tip
-                                                                         : earlier.head};
+    b->applied = (struct manifest){
+        .head = commits_taken && changes->tip ? changes->record->report.tip : earlier.head};
     for (size_t i = 0; i < earlier.count; i++)
         if (!manifest_find(&next, earlier.entries[i].path))
             manifest_add(&b->applied, earlier.entries[i]);

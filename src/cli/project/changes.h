@@ -42,7 +42,8 @@ struct project_changes {
  * its `directory`, or null if that is not known here. */
 json_t *project_list(struct conn *conn, struct err *e);
 /* For a box that runs, as its files are now; otherwise as they were at its end. One that has left
- * nothing has no changes, an empty `directory` and no descriptors. Warns of what cannot come back. */
+ * nothing has no changes, an empty `directory` and no descriptors. Warns of what cannot come back.
+ */
 int project_changes_open(struct conn *conn, const char *box, struct project_changes *out,
                          struct err *e);
 /* One side of a change that is not FILE_ABSENT: a descriptor that reads a file's content, or a

@@ -19,7 +19,8 @@ static int import_packs(const struct workroom *repo, int objects_fd, struct err 
         AUTO_FD int fd = openat(packs_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
         if (fd < 0)
             return err_sys(e, "cannot open the box's pack");
-        if (host_git_run(repo, GIT_ARGS("index-pack", "--stdin"), (struct git_io){.input_fd = fd}, e) < 0)
+        if (host_git_run(repo, GIT_ARGS("index-pack", "--stdin"), (struct git_io){.input_fd = fd},
+                         e) < 0)
             return -1;
     }
     return 0;
@@ -39,7 +40,8 @@ int commits_pack(const struct baseline *baseline, int staging_fd, const char *ti
 {
     AUTO_WORKROOM struct workroom repo = {0};
     if (host_git_init(&repo, e) < 0 || host_git_configure(&repo, strlen(tip) == 64, "", e) < 0 ||
-        host_git_borrow(&repo, baseline->git_dir, e) < 0 || import_objects(&repo, staging_fd, e) < 0)
+        host_git_borrow(&repo, baseline->git_dir, e) < 0 ||
+        import_objects(&repo, staging_fd, e) < 0)
         return -1;
     AUTO_FD int git_fd = dir_open(AT_FDCWD, baseline->git_dir);
     AUTO_BUF struct buf shallow = {.max = MIB(16)};
@@ -53,5 +55,6 @@ int commits_pack(const struct baseline *baseline, int staging_fd, const char *ti
     if (host_git_run(&repo, GIT_ARGS("pack-objects", "-q", "--revs", "--stdout"),
                      (struct git_io){.input = slice_str(revisions), .output_fd = fd}, e) < 0)
         return -1;
-    return lseek(fd, 0, SEEK_SET) < 0 ? err_sys(e, "cannot rewind the box's commits") : fd_take(&fd);
+    return lseek(fd, 0, SEEK_SET) < 0 ? err_sys(e, "cannot rewind the box's commits")
+                                      : fd_take(&fd);
 }

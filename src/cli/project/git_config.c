@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/project/hidden.h"
 #include "cli/project/host_git.h"
-#include "tree/project/ignore.h"
+#include "tree/project/gitignore.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -99,12 +99,14 @@ static const char *variable_or(const char *name, const char *fallback)
 
 static char *read_rules(const char *configured)
 {
-    const char *home = variable_or("HOME", "/nonexistent"), *xdg = variable_or("XDG_CONFIG_HOME", NULL);
-    AUTO_FREE char *path = strncmp(configured, "~/", 2) == 0 ? mem_format("%s%s", home, configured + 1)
-                           : *configured                     ? mem_strdup(configured)
-                           : xdg                             ? mem_format("%s/git/ignore", xdg)
-                                 : mem_format("%s/.config/git/ignore", home);
-    AUTO_BUF struct buf text = {.max = IGNORE_MAX_FILE};
+    const char *home = variable_or("HOME", "/nonexistent"),
+               *xdg = variable_or("XDG_CONFIG_HOME", NULL);
+    AUTO_FREE char *path = strncmp(configured, "~/", 2) == 0
+                               ? mem_format("%s%s", home, configured + 1)
+                           : *configured ? mem_strdup(configured)
+                           : xdg         ? mem_format("%s/git/ignore", xdg)
+                                         : mem_format("%s/.config/git/ignore", home);
+    AUTO_BUF struct buf text = {.max = GITIGNORE_MAX_FILE};
     return mem_strdup(path[0] != '/' || file_read(AT_FDCWD, path, &text) < 0 ? "" : buf_str(&text));
 }
 
@@ -115,7 +117,8 @@ void git_user_read(const char *git_dir, struct git_user *out)
                          GIT_ARGS("config", "-z", "--show-scope", "--get-regexp",
                                   "^(user\\.(name|email)|core\\.excludesfile)$"),
                          &listing, &(struct err){0});
-    const char *name = "hutch", *email = variable_or("EMAIL", "hutch@localhost"), *rules = "", *value;
+    const char *name = "hutch", *email = variable_or("EMAIL", "hutch@localhost"), *rules = "",
+               *value;
     for (struct slice rest = buf_slice(&listing), scope, key;
          rest.len && slice_split(&rest, '\0', &scope) && next_setting(&rest, &key, &value);) {
         /* The rules go into the box, so a repository must not choose the file. */

@@ -8,30 +8,73 @@
 
 /* A pattern with a slash is for the last two components of a path. All end with NULL. */
 static const char *const ALWAYS[] = {
-    ".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".dev.vars",
-    "id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk",
-    "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "master.key", "credentials/*.key",
-    ".netrc", "_netrc", ".git-credentials", ".pgpass", ".vault-token", ".s3cfg", ".boto", ".dockercfg",
-    ".aws/credentials", ".kube/config", "kubeconfig", "*.kubeconfig", "gh/hosts.yml",
-    ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".terraformrc",
-    "credentials.tfrc.json", "*.tfstate", "*.tfstate.backup",
-    "application_default_credentials.json", "client_secret*.json",
-    ".claude/.credentials.json", ".codex/auth.json", NULL,
+    ".env",
+    ".env.*",
+    ".env-*",
+    ".env_*",
+    "*.env",
+    ".envrc",
+    ".dev.vars",
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ecdsa_sk",
+    "id_ed25519",
+    "id_ed25519_sk",
+    "*.p12",
+    "*.pfx",
+    "*.ppk",
+    "*.jks",
+    "*.keystore",
+    "master.key",
+    "credentials/*.key",
+    ".netrc",
+    "_netrc",
+    ".git-credentials",
+    ".pgpass",
+    ".vault-token",
+    ".s3cfg",
+    ".boto",
+    ".dockercfg",
+    ".aws/credentials",
+    ".kube/config",
+    "kubeconfig",
+    "*.kubeconfig",
+    "gh/hosts.yml",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".terraformrc",
+    "credentials.tfrc.json",
+    "*.tfstate",
+    "*.tfstate.backup",
+    "application_default_credentials.json",
+    "client_secret*.json",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    NULL,
 };
 static const char *const SAMPLES[] = {
-    "*example*", "*sample*", "*template*", "*.tmpl", "*.tpl", "*.dist", "*.defaults", "*.schema",
-    "*.js", "*.ts", "*.md", NULL,
+    "*example*",  "*sample*", "*template*", "*.tmpl", "*.tpl", "*.dist",
+    "*.defaults", "*.schema", "*.js",       "*.ts",   "*.md",  NULL,
 };
-static const char *const DIRECTORIES[] = {".ssh", ".gnupg", ".aws", ".azure", ".config/gcloud", NULL};
+static const char *const DIRECTORIES[] = {".ssh",   ".gnupg",         ".aws",
+                                          ".azure", ".config/gcloud", NULL};
 /* These are mostly harmless settings. */
 static const char *const WITH_TOKENS[] = {
-    ".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc", "pip.conf", ".docker/config.json", "auth.json",
-    ".my.cnf", ".gitconfig", "credentials", "credentials.json", "*.git/config", ".bare/config", NULL,
+    ".npmrc",           ".yarnrc",
+    ".yarnrc.yml",      ".pypirc",
+    "pip.conf",         ".docker/config.json",
+    "auth.json",        ".my.cnf",
+    ".gitconfig",       "credentials",
+    "credentials.json", "*.git/config",
+    ".bare/config",     NULL,
 };
 static const char *const TOKEN_WORDS[] = {
     "token", "password", "_auth", "\"auth\"", "authident", "secret", "extraheader", "oauth", NULL,
 };
-static const char *const KEY_HOLDERS[] = {"*.pem", "*.key", "*.crt", "*.asc", "*.ovpn", "*.p8", NULL};
+static const char *const KEY_HOLDERS[] = {"*.pem",  "*.key", "*.crt", "*.asc",
+                                          "*.ovpn", "*.p8",  NULL};
 
 static const char *last_components(const char *path, int count)
 {
@@ -140,7 +183,8 @@ void hidden_scrub_url(struct buf *out, const char *text)
     }
     rest += strlen("://");
     buf_append(out, text, (size_t)(rest - text));
-    /* The last @, since a careless password may hold a slash. Over HTTP, the name may be a token. */
+    /* The last @, since a careless password may hold a slash. Over HTTP, the name may be a token.
+     */
     const char *at = strrchr(rest, '@');
     size_t authority_len = strcspn(rest, "/");
     if (at && at > rest + authority_len && !memchr(rest, ':', authority_len))

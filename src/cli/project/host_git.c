@@ -128,8 +128,8 @@ int host_git_read_config(const char *git_dir, const char *const *args, struct bu
         for (size_t i = 0; i < ARRAY_LEN(passed) && count <= ARRAY_LEN(passed); i++)
             if (strncmp(*variable, passed[i], strlen(passed[i])) == 0)
                 env[count++] = *variable;
-    return run(&(struct git_call){args, env, "/", CONFIG_SECONDS}, (struct git_io){.output = output},
-               e);
+    return run(&(struct git_call){args, env, "/", CONFIG_SECONDS},
+               (struct git_io){.output = output}, e);
 }
 
 static int cannot_write(struct err *e)
@@ -141,7 +141,8 @@ int host_git_init(struct workroom *out, struct err *e)
 {
     if (workroom_make(out, e) < 0)
         return -1;
-    static const char *const directories[] = {"objects/info", "objects/pack", "refs/heads", "empty"};
+    static const char *const directories[] = {"objects/info", "objects/pack", "refs/heads",
+                                              "empty"};
     for (size_t i = 0; i < ARRAY_LEN(directories); i++) {
         AUTO_FD int fd = dir_make_path(out->fd, directories[i], 0755);
         if (fd < 0)
@@ -164,7 +165,8 @@ int host_git_borrow(const struct workroom *repo, const char *git_dir, struct err
 {
     /* A second line would name a second directory. */
     if (strchr(git_dir, '\n'))
-        return err_set(e, &ERR_INVALID, "git cannot borrow from a path with a newline: %s", git_dir);
+        return err_set(e, &ERR_INVALID, "git cannot borrow from a path with a newline: %s",
+                       git_dir);
     AUTO_FREE char *line = mem_format("%s/objects\n", git_dir);
     return file_create(repo->fd, "objects/info/alternates", 0644, slice_str(line)) < 0
                ? cannot_write(e)

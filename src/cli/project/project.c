@@ -65,7 +65,8 @@ static int add_shown(const char *given, struct project *out, struct err *e)
         real = realpath(given, NULL);
     if (!real || !text_path_is_within(real, out->directory)) {
         err_set(e, &ERR_NOT_FOUND, "--show: the project has no %s", given);
-        return err_remedy(e, "Give a path within %s; for a file elsewhere, use --in.", out->directory);
+        return err_remedy(e, "Give a path within %s; for a file elsewhere, use --in.",
+                          out->directory);
     }
     const char *rest = real + strlen(out->directory);
     out->shown = mem_resize(out->shown, out->shown_count + 1, sizeof *out->shown);
@@ -130,7 +131,8 @@ static int upload_tree(struct conn *conn, struct project *project, struct err *e
     struct upload upload = {.conn = conn, .disk = project->disk};
     __attribute__((cleanup(archive_free))) struct archive archive = {.send = send_piece,
                                                                      .context = &upload};
-    if (conn_send(conn, &request, e) < 0 || view_write(project, &archive, &project->baseline, e) < 0) {
+    if (conn_send(conn, &request, e) < 0 ||
+        view_write(project, &archive, &project->baseline, e) < 0) {
         conn_close(conn);
         return -1;
     }
@@ -172,21 +174,21 @@ int project_upload(struct conn *conn, struct project *project, json_t *request, 
     return 0;
 }
 
-int project_conclude(struct conn *conn, struct project *project, const json_t *box, struct err *e)
+void project_conclude(struct project *project, const json_t *box)
 {
+    /* Not the caller's connection, which may be holding the box. */
+    AUTO_CONN struct conn conn = CONN_INIT;
+    conn.never_starts_daemon = true;
     struct baseline *baseline = &project->baseline;
-    if (!baseline->room.path)
-        return 0;
-    int status = 0;
-    if (box && box_id_is_valid(field_text(box, "id"))) {
-        status = baseline_pin(baseline, field_text(box, "id"), e);
-    } else {
+    struct err unused;
+    if (box_id_is_valid(field_text(box, "id"))) {
+        baseline_pin(baseline, field_text(box, "id"), &unused); /* or else the first diff does */
+    } else if (baseline->room.path) {
         AUTO_BUF struct buf url = baseline_url(baseline, "");
-        json_decref(api_call(conn, API_DELETE, &url, NULL, &(struct err){0}));
+        json_decref(api_call(&conn, API_DELETE, &url, NULL, &unused));
     }
     baseline_close(baseline);
-    workrooms_tidy(conn);
-    return status;
+    workrooms_tidy(&conn);
 }
 
 void project_free(struct project *project)

@@ -19,7 +19,7 @@ int project_prepare(const struct args *args, const struct grants *grants, struct
 /* Copies the directory to the daemon, and names the copy in the request. */
 int project_upload(struct conn *conn, struct project *project, json_t *request, struct err *e);
 /* After the request: `box` is NULL if that failed, and the upload is then taken back. */
-int project_conclude(struct conn *conn, struct project *project, const json_t *box, struct err *e);
+void project_conclude(struct project *project, const json_t *box);
 void project_free(struct project *project);
 
 /* The daemon's record of a box's changes, by its id or name. ERR_NOT_FOUND if it left none. */

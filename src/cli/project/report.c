@@ -127,7 +127,8 @@ int report_write(struct report *r, struct slice bytes, struct err *e)
     }
 }
 
-static int add_listed(struct report *r, enum summary_field field, enum entry_kind kind, struct err *e)
+static int add_listed(struct report *r, enum summary_field field, enum entry_kind kind,
+                      struct err *e)
 {
     for (struct slice rest = buf_slice(&r->summary), value; msg_next(&rest, field, &value);) {
         char path[PATH_MAX + NAME_MAX] = "";

@@ -6,7 +6,8 @@
 
 /* Start one zeroed. */
 struct report {
-    struct manifest files; /* ENTRY_ABSENT if removed, ENTRY_WITHHELD if the guest could not read it */
+    struct manifest
+        files; /* ENTRY_ABSENT if removed, ENTRY_WITHHELD if the guest could not read it */
     struct git_id tip;
     bool lost_head;
     char digest[2 * DIGEST_SIZE + 1];

@@ -8,7 +8,7 @@
 #include "cli/print.h"
 #include "cli/project/host_git.h"
 #include "tree/beneath.h"
-#include "tree/project/ignore.h"
+#include "tree/project/gitignore.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,8 +21,8 @@
 static const char *const SHARED_STATE[] = {"refs",     "packed-refs",     "shallow",
                                            "reftable", "info/attributes", "logs/refs/stash"};
 static const char *const OWN_STATE[] = {
-    "HEAD",        "index",        "ORIG_HEAD",    "MERGE_HEAD", "MERGE_MSG",
-    "MERGE_MODE",  "REBASE_HEAD",  "REVERT_HEAD",  "sequencer",  "CHERRY_PICK_HEAD",
+    "HEAD",         "index",        "ORIG_HEAD",           "MERGE_HEAD", "MERGE_MSG",
+    "MERGE_MODE",   "REBASE_HEAD",  "REVERT_HEAD",         "sequencer",  "CHERRY_PICK_HEAD",
     "rebase-merge", "rebase-apply", "info/sparse-checkout"};
 
 static int read_in(const char *directory, const char *path, struct buf *out)
@@ -33,7 +33,8 @@ static int read_in(const char *directory, const char *path, struct buf *out)
 
 static char *resolve(const char *directory, const char *path)
 {
-    AUTO_FREE char *joined = path[0] == '/' ? mem_strdup(path) : path_join(directory, slice_str(path));
+    AUTO_FREE char *joined =
+        path[0] == '/' ? mem_strdup(path) : path_join(directory, slice_str(path));
     return *path ? realpath(joined, NULL) : NULL;
 }
 
@@ -65,7 +66,8 @@ static int read_settings(struct repository *r, struct err *e)
     buf_printf(&text, "\n");
     read_in(r->git_dir, "config.worktree", &text);
     r->settings.max = MIB(8);
-    return host_git_run(&r->copy, GIT_ARGS("config", "-z", "--no-includes", "--file", "-", "--list"),
+    return host_git_run(&r->copy,
+                        GIT_ARGS("config", "-z", "--no-includes", "--file", "-", "--list"),
                         (struct git_io){.input = buf_slice(&text), .output = &r->settings}, e);
 }
 
@@ -80,7 +82,8 @@ static bool is_vouched_for(const struct repository *r, const char *work_tree, co
         AUTO_FREE char *real_holder = realpath(holder, NULL);
         return is_same(real_holder, expected) && is_same(back, pointer);
     }
-    AUTO_FREE char *back = resolve(r->git_dir, git_config_get(buf_slice(&r->settings), "core.worktree"));
+    AUTO_FREE char *back =
+        resolve(r->git_dir, git_config_get(buf_slice(&r->settings), "core.worktree"));
     return is_same(back, work_tree) || text_path_is_within(r->git_dir, work_tree) ||
            text_path_is_within(r->git_dir, project);
 }
@@ -116,7 +119,8 @@ static int copy_one(void *to_fd, int dir_fd, const char *name, const char *path,
     AUTO_FREE char *parent = path_parent(path);
     AUTO_FD int parent_fd = dir_make_path(*(int *)to_fd, parent, 0755);
     AUTO_FD int out_fd =
-        parent_fd < 0 ? -1 : openat(parent_fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+        parent_fd < 0 ? -1
+                      : openat(parent_fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     ssize_t n = out_fd < 0 ? -1 : 1;
     while (n > 0)
         n = sendfile(out_fd, in_fd, NULL, MIB(64));
@@ -126,8 +130,8 @@ static int copy_one(void *to_fd, int dir_fd, const char *name, const char *path,
 static int copy_path(struct repository *r, int from_fd, const char *path, struct err *e)
 {
     const char *slash = strrchr(path, '/');
-    AUTO_FD int parent_fd = beneath_open(from_fd, slice_of(path, slash ? (size_t)(slash - path) : 0),
-                                         NULL, &(struct err){0});
+    AUTO_FD int parent_fd = beneath_open(
+        from_fd, slice_of(path, slash ? (size_t)(slash - path) : 0), NULL, &(struct err){0});
     return parent_fd < 0 ? 0
                          : repository_visit(parent_fd, slash ? slash + 1 : path, path, copy_one,
                                             &r->copy.fd, e);
@@ -140,7 +144,8 @@ static bool setting_is(const struct repository *r, const char *key, const char *
 
 static int copy_state(struct repository *r, struct err *e)
 {
-    AUTO_FD int own_fd = dir_open(AT_FDCWD, r->git_dir), common_fd = dir_open(AT_FDCWD, r->common_dir);
+    AUTO_FD int own_fd = dir_open(AT_FDCWD, r->git_dir),
+                common_fd = dir_open(AT_FDCWD, r->common_dir);
     AUTO_DIR DIR *listing = own_fd < 0 || common_fd < 0 ? NULL : dir_list(own_fd);
     if (!listing)
         return err_file(e, "cannot read %s", r->git_dir);
@@ -154,7 +159,7 @@ static int copy_state(struct repository *r, struct err *e)
         if (strncmp(name, "sharedindex.", strlen("sharedindex.")) == 0 &&
             copy_path(r, own_fd, name, e) < 0)
             return -1;
-    r->rules.max = IGNORE_MAX_FILE;
+    r->rules.max = GITIGNORE_MAX_FILE;
     r->withheld.max = MANIFEST_MAX_SIZE;
     project_read_file(common_fd, "info/exclude", &r->rules);
     /* A sparse index stays so: expanding it would touch the times of the project's objects. */
@@ -165,7 +170,8 @@ static int copy_state(struct repository *r, struct err *e)
             : "",
         setting_is(r, "extensions.refstorage", "reftable") ? "[extensions]\nrefstorage = reftable\n"
                                                            : "");
-    if (host_git_configure(&r->copy, setting_is(r, "extensions.objectformat", "sha256"), settings, e) < 0)
+    if (host_git_configure(&r->copy, setting_is(r, "extensions.objectformat", "sha256"), settings,
+                           e) < 0)
         return -1;
     return host_git_borrow(&r->copy, r->common_dir, e);
 }
@@ -174,7 +180,8 @@ static int read_tracked(struct repository *r, struct err *e)
 {
     AUTO_BUF struct buf paths = {.max = MANIFEST_MAX_SIZE};
     const char *sparse = setting_is(r, "index.sparse", "true") ? "--sparse" : NULL;
-    if (host_git_run(&r->copy, GIT_ARGS("ls-files", "-z", sparse), (struct git_io){.output = &paths}, e) < 0)
+    if (host_git_run(&r->copy, GIT_ARGS("ls-files", "-z", sparse),
+                     (struct git_io){.output = &paths}, e) < 0)
         return -1;
     for (struct slice rest = buf_slice(&paths), path; rest.len && slice_split(&rest, '\0', &path);)
         manifest_add(&r->tracked, (struct manifest_entry){.path = (char *)path.ptr});
@@ -190,12 +197,14 @@ int repository_open(const char *work_tree, const char *project, struct repositor
     if (found != 0)
         return found < 0 || copy_state(out, e) < 0 ? -1 : read_tracked(out, e);
     if (out->copy.path)
-        print_note("warning: left out %s/.git: it leads to %s, which does not name this directory as "
-                   "its work tree. If it should, run `git worktree repair` or set core.worktree.",
-                   work_tree, out->common_dir);
+        print_note(
+            "warning: left out %s/.git: it leads to %s, which does not name this directory as "
+            "its work tree. If it should, run `git worktree repair` or set core.worktree.",
+            work_tree, out->common_dir);
     else
         print_note("warning: left out %s/.git: %s", work_tree,
-                   host_git_exists() ? "it is no repository" : "git is not installed on this machine");
+                   host_git_exists() ? "it is no repository"
+                                     : "git is not installed on this machine");
     repository_close(out);
     return 0;
 }
@@ -203,13 +212,13 @@ int repository_open(const char *work_tree, const char *project, struct repositor
 /* What the rules of the directories above the project say about its contents. */
 static void gather_rules(struct repository *r, const char *work_tree)
 {
-    struct buf rules = {.max = IGNORE_MAX_FILE};
-    ignore_rebase(buf_slice(&r->rules), r->prefix, &rules);
+    struct buf rules = {.max = GITIGNORE_MAX_FILE};
+    gitignore_rebase(buf_slice(&r->rules), r->prefix, &rules);
     for (const char *rest = r->prefix; rest;) {
         AUTO_FREE char *path = mem_format("%.*s.gitignore", (int)(rest - r->prefix), r->prefix);
-        AUTO_BUF struct buf text = {.max = IGNORE_MAX_FILE};
+        AUTO_BUF struct buf text = {.max = GITIGNORE_MAX_FILE};
         if (read_in(work_tree, path, &text) == 0)
-            ignore_rebase(buf_slice(&text), rest, &rules);
+            gitignore_rebase(buf_slice(&text), rest, &rules);
         rest = strchr(rest, '/');
         rest = rest ? rest + 1 : NULL;
     }
@@ -227,13 +236,15 @@ static int narrow(struct repository *r, struct err *e)
         return 0;
     AUTO_DIR DIR *listing = dir_list(r->copy.fd);
     for (const char *name; listing && (name = dir_next(listing));)
-        if (!text_list_has(slice_str("objects empty"), ' ', name) && dir_remove_tree(r->copy.fd, name) < 0)
+        if (!text_list_has(slice_str("objects empty"), ' ', name) &&
+            dir_remove_tree(r->copy.fd, name) < 0)
             return err_sys(e, "cannot clear a scratch repository");
     AUTO_FD int heads_fd = dir_make_path(r->copy.fd, "refs/heads", 0755);
     if (!listing || heads_fd < 0 || file_create(heads_fd, "main", 0644, buf_slice(&id)) < 0 ||
         file_create(r->copy.fd, "HEAD", 0644, slice_str("ref: refs/heads/main\n")) < 0)
         return err_sys(e, "cannot write a scratch repository");
-    if (host_git_configure(&r->copy, setting_is(r, "extensions.objectformat", "sha256"), "", e) < 0 ||
+    if (host_git_configure(&r->copy, setting_is(r, "extensions.objectformat", "sha256"), "", e) <
+            0 ||
         host_git_run(&r->copy, GIT_ARGS("read-tree", "HEAD"), (struct git_io){0}, e) < 0)
         return -1;
     return read_tracked(r, e) < 0 ? -1 : 1;
@@ -248,7 +259,8 @@ static char *find_above(const char *project)
         *slash = '\0';
         AUTO_FREE char *path = path_join(directory, slice_str(".git"));
         if (lstat(path, &st) == 0)
-            return stat(project, &own) == 0 && own.st_uid == st.st_uid ? mem_strdup(directory) : NULL;
+            return stat(project, &own) == 0 && own.st_uid == st.st_uid ? mem_strdup(directory)
+                                                                       : NULL;
     }
     return NULL;
 }

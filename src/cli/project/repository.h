@@ -15,14 +15,15 @@ struct repository {
     char *prefix;               /* if the project is a subdirectory of the work tree */
     struct workroom copy;       /* the refs and the index, as the box is to get them */
     struct buf settings;        /* a listing */
-    struct buf rules;           /* info/exclude and, with a prefix, those of the directories above */
-    struct manifest tracked;    /* only the paths count */
-    struct buf withheld;        /* tracked paths that the box lacks, each ended by NUL */
+    struct buf rules;        /* info/exclude and, with a prefix, those of the directories above */
+    struct manifest tracked; /* only the paths count */
+    struct buf withheld;     /* tracked paths that the box lacks, each ended by NUL */
     struct git_id head;
 };
 
-/* For a directory, absolute and without links, that may have a `.git`. If that leads to a repository
- * which does not name this directory as its own, there is a warning and no repository. */
+/* For a directory, absolute and without links, that may have a `.git`. If that leads to a
+ * repository which does not name this directory as its own, there is a warning and no repository.
+ */
 int repository_open(const char *work_tree, const char *project, struct repository *out,
                     struct err *e);
 /* For a project without one: a repository that has it as a tracked subdirectory. The box gets one

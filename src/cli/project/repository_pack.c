@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/print.h"
 #include "cli/project/host_git.h"
-#include "tree/project/ignore.h"
+#include "tree/project/gitignore.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,15 +102,17 @@ static int pack_objects(struct repository *r, int common_fd, struct packing *p, 
     struct stat st;
     if (objects_fd >= 0 && (fstatat(objects_fd, "info/alternates", &st, 0) < 0 || !st.st_size))
         return repository_visit(common_fd, "objects", "objects", pack_object, p, e);
-    print_note("%s borrows objects from another directory; the box gets those that its own branches "
-               "and index lead to", r->common_dir);
+    print_note(
+        "%s borrows objects from another directory; the box gets those that its own branches "
+        "and index lead to",
+        r->common_dir);
     return pack_reachable(r, p, e);
 }
 
 static int pack_settings(const struct repository *r, const struct git_user *user,
                          const struct packing *p, struct err *e)
 {
-    AUTO_BUF struct buf config = {.max = MIB(32)}, rules = {.max = (size_t)4 * IGNORE_MAX_FILE};
+    AUTO_BUF struct buf config = {.max = MIB(32)}, rules = {.max = (size_t)4 * GITIGNORE_MAX_FILE};
     git_config_for_box(buf_slice(&r->settings), r->prefix, user, &config);
     buf_printf(&rules, "%s\n", user->rules);
     buf_append(&rules, r->rules.data, r->rules.len);

@@ -22,18 +22,20 @@ static bool was_set_aside(const struct sieve *s, const char *path)
 static void add_rules(struct sieve *s, const char *directory, size_t base_len)
 {
     AUTO_FREE char *path = mem_format("%.*s.gitignore", (int)base_len, directory);
-    AUTO_BUF struct buf text = {.max = IGNORE_MAX_FILE};
+    AUTO_BUF struct buf text = {.max = GITIGNORE_MAX_FILE};
     const struct manifest_entry *now = manifest_find(s->reported, path);
     const struct manifest_entry *old = manifest_find(&s->baseline->manifest, path);
     if (now && project_read_file(s->after_fd, path, &text) < 0)
         return;
-    if (!now && entry_has_content(old) && old->kind != ENTRY_LINK && old->size < IGNORE_MAX_FILE) {
+    if (!now && entry_has_content(old) && old->kind != ENTRY_LINK &&
+        old->size < GITIGNORE_MAX_FILE) {
         AUTO_FD int fd = memfd_create("rules", MFD_CLOEXEC);
-        if (baseline_copy(s->baseline, old, fd, &(struct err){0}) == 0 && lseek(fd, 0, SEEK_SET) == 0)
+        if (baseline_copy(s->baseline, old, fd, &(struct err){0}) == 0 &&
+            lseek(fd, 0, SEEK_SET) == 0)
             while (fd_read_into(fd, &text, KIB(64)) > 0)
                 continue;
     }
-    ignore_add(&s->ignore, base_len, buf_slice(&text));
+    gitignore_add(&s->ignore, base_len, buf_slice(&text));
 }
 
 /* `directory` is empty or ends with a slash. */
@@ -42,8 +44,8 @@ static void descend(struct sieve *s, const char *directory)
     const struct manifest *manifest = &s->baseline->manifest;
     sieve_free(s);
     s->directory = mem_strdup(directory);
-    ignore_add(&s->ignore, 0, slice_str(manifest->user_rules));
-    ignore_add(&s->ignore, 0, slice_str(manifest->rules));
+    gitignore_add(&s->ignore, 0, slice_str(manifest->user_rules));
+    gitignore_add(&s->ignore, 0, slice_str(manifest->rules));
     add_rules(s, directory, 0);
     s->directory_is_ignored = false;
     for (const char *slash = directory; !s->directory_is_ignored && (slash = strchr(slash, '/'));) {
@@ -51,9 +53,9 @@ static void descend(struct sieve *s, const char *directory)
         AUTO_FREE char *path = slice_dup(slice_of(directory, base_len - 1));
         bool is_repository = kind_at_start(s, path) == ENTRY_REPOSITORY;
         s->directory_is_ignored =
-            was_set_aside(s, path) || ignore_matches(&s->ignore, path, true);
+            was_set_aside(s, path) || gitignore_matches(&s->ignore, path, true);
         if (is_repository)
-            ignore_restart(&s->ignore, base_len, slice_str(manifest->user_rules));
+            gitignore_restart(&s->ignore, base_len, slice_str(manifest->user_rules));
         add_rules(s, directory, base_len);
     }
 }
@@ -65,7 +67,7 @@ bool sieve_ignores(struct sieve *s, const char *path)
     if (!s->directory || strcmp(s->directory, directory) != 0)
         descend(s, directory);
     return s->directory_is_ignored || was_set_aside(s, path) ||
-           ignore_matches(&s->ignore, path, false);
+           gitignore_matches(&s->ignore, path, false);
 }
 
 typedef bool entry_test(const struct sieve *s, const struct manifest_entry *entry);
@@ -112,5 +114,5 @@ bool sieve_contradicts(const struct sieve *s, const char *path)
 void sieve_free(struct sieve *s)
 {
     mem_drop(&s->directory);
-    ignore_free(&s->ignore);
+    gitignore_free(&s->ignore);
 }

@@ -1,9 +1,9 @@
-/* sieve.h: which of the paths that a guest reports may count as changes. An honest guest has applied
- * the same rules, but its word is not taken. */
+/* sieve.h: which of the paths that a guest reports may count as changes. An honest guest has
+ * applied the same rules, but its word is not taken. */
 #pragma once
 
 #include "cli/project/baseline.h"
-#include "tree/project/ignore.h"
+#include "tree/project/gitignore.h"
 
 /* Set the first three members. */
 struct sieve {
@@ -11,7 +11,7 @@ struct sieve {
     const struct manifest *reported;
     int after_fd;
     char *directory; /* for which the following hold */
-    struct ignore ignore;
+    struct gitignore ignore;
     bool directory_is_ignored;
 };
 
@@ -20,6 +20,7 @@ struct sieve {
 bool sieve_ignores(struct sieve *s, const char *path);
 /* Whether a file here would replace a directory that holds something hidden. */
 bool sieve_guards(const struct sieve *s, const char *path);
-/* Whether a file here would lie beneath, or replace the directory of, a file that is still there. */
+/* Whether a file here would lie beneath, or replace the directory of, a file that is still there.
+ */
 bool sieve_contradicts(const struct sieve *s, const char *path);
 void sieve_free(struct sieve *s);

@@ -24,7 +24,8 @@ json_t *project_find(struct conn *conn, const char *box, struct err *e)
     AUTO_BUF struct buf url = project_url(box, "");
     AUTO_JSON json_t *record = api_call(conn, API_GET, &url, NULL, e);
     if (record && !box_id_is_valid(field_text(record, "box"))) {
-        err_set(e, &ERR_INTERNAL, "the daemon gave '%.100s' as a box's id", field_text(record, "box"));
+        err_set(e, &ERR_INTERNAL, "the daemon gave '%.100s' as a box's id",
+                field_text(record, "box"));
         return NULL;
     }
     return json_incref(record);
@@ -34,7 +35,10 @@ int project_discard(struct conn *conn, const char *box, struct err *e)
 {
     AUTO_BUF struct buf url = project_url(box, "");
     AUTO_JSON json_t *answer = api_call(conn, API_DELETE, &url, NULL, e);
-    return answer || e->kind == &ERR_NOT_FOUND || e->kind == &ERR_NO_BOX ? 0 : -1;
+    if (!answer && e->kind != &ERR_NOT_FOUND && e->kind != &ERR_NO_BOX)
+        return -1;
+    workrooms_tidy(conn);
+    return 0;
 }
 
 json_t *project_list(struct conn *conn, struct err *e)
@@ -58,7 +62,8 @@ static void tell_of(const json_t *record)
 {
     const char *id = field_text(record, "box");
     if (field_is(record, "state", "lost"))
-        print_note("warning: the changes of box %s were lost: %s", id, field_text(record, "detail"));
+        print_note("warning: the changes of box %s were lost: %s", id,
+                   field_text(record, "detail"));
     if (!field_is(record, "state", "kept"))
         return;
     int64_t files = field_number(record, "files");
@@ -67,7 +72,8 @@ static void tell_of(const json_t *record)
         files ? mem_format("changed %" PRId64 " file%s%s", files, files == 1 ? "" : "s",
                            commits ? " and made commits" : "")
               : mem_strdup(commits ? "made commits" : "has unapplied changes");
-    print_note("box %s %s (kept for 7 days): `hutch diff %s`, then `hutch apply %s`", id, what, id, id);
+    print_note("box %s %s (kept for 7 days): `hutch diff %s`, then `hutch apply %s`", id, what, id,
+               id);
 }
 
 void project_report_end(struct conn *conn, const json_t *box, json_t *result)
@@ -80,7 +86,8 @@ void project_report_end(struct conn *conn, const json_t *box, json_t *result)
         tell_of(record);
     else if (e.kind != &ERR_NOT_FOUND && e.kind != &ERR_NO_BOX)
         print_note("warning: cannot tell whether the box left changes: %s", e.cause);
-    json_object_set_new(result, "changes", record ? json_incref(record) : json_null());
+    if (result)
+        json_object_set_new(result, "changes", record ? json_incref(record) : json_null());
     workrooms_tidy(conn);
 }
 
@@ -95,5 +102,6 @@ void project_note_unapplied(struct conn *conn)
             tally_add(&boxes, field_text(record, "box"));
     }
     if (boxes.count && print_flush(&(struct err){0}) == 0)
-        print_note("ended with unapplied changes: %s; `hutch diff` lists them", tally_text(&boxes).text);
+        print_note("ended with unapplied changes: %s; `hutch diff` lists them",
+                   tally_text(&boxes).text);
 }

@@ -8,7 +8,7 @@
 #include "cli/project/hidden.h"
 #include "cli/project/repository.h"
 #include "cli/project/tally.h"
-#include "tree/project/ignore.h"
+#include "tree/project/gitignore.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,7 @@ struct view {
     struct manifest *manifest;
     struct contents_writer contents;
     struct git_user user;
-    struct ignore ignore;
+    struct gitignore ignore;
     struct stat home; /* HUTCH_HOME */
     struct tally hidden, in_history, unreadable;
     uint8_t content[HIDDEN_MAX_CONTENT];
@@ -30,9 +30,9 @@ struct view {
 /* What holds for the entries of one directory. */
 struct setting {
     struct repository *repository;
-    size_t base_len;   /* of the path of that repository's work tree, with its slash */
-    bool ignored;      /* so only tracked files are recorded */
-    bool disregarded;  /* the whole repository is ignored, so none are */
+    size_t base_len;  /* of the path of that repository's work tree, with its slash */
+    bool ignored;     /* so only tracked files are recorded */
+    bool disregarded; /* the whole repository is ignored, so none are */
     bool hidden;
 };
 
@@ -107,7 +107,8 @@ static int put_file(struct view *v, const struct setting *s, struct item *item, 
         return cannot_open(v, s, item, e);
     if (!S_ISREG(item->st.st_mode))
         return 0;
-    ssize_t len = item->st.st_size > HIDDEN_MAX_CONTENT ? 0 : read(fd, v->content, sizeof v->content);
+    ssize_t len =
+        item->st.st_size > HIDDEN_MAX_CONTENT ? 0 : read(fd, v->content, sizeof v->content);
     if (len < 0)
         return cannot_open(v, s, item, e);
     if ((s->hidden || hidden_file(item->path, slice_of(v->content, (size_t)len))) &&
@@ -163,7 +164,7 @@ static int put_directory(struct view *v, const struct setting *outer, struct ite
     s.hidden = s.hidden || hidden_directory(item->path);
     if (s.ignored && !outer->ignored)
         note(v, item->path, ENTRY_IGNORED);
-    struct ignore_scope scope = v->ignore.scope;
+    struct gitignore_scope scope = v->ignore.scope;
     AUTO_REPOSITORY struct repository nested = {0};
     if (has_git(dirfd(listing)))
         open_nested(v, item->path, &nested);
@@ -174,14 +175,14 @@ static int put_directory(struct view *v, const struct setting *outer, struct ite
     }
     if (nested.git_dir && !s.ignored) {
         note(v, item->path, ENTRY_REPOSITORY);
-        ignore_restart(&v->ignore, s.base_len, slice_str(v->user.rules));
-        ignore_add(&v->ignore, s.base_len, buf_slice(&nested.rules));
+        gitignore_restart(&v->ignore, s.base_len, slice_str(v->user.rules));
+        gitignore_add(&v->ignore, s.base_len, buf_slice(&nested.rules));
     }
     item->st.st_mode |= S_IRWXU;
     if (archive_put_directory(v->archive, item->path, &item->st, e) < 0 ||
         put_entries(v, &s, listing, item->path, e) < 0)
         return -1;
-    ignore_leave(&v->ignore, scope);
+    gitignore_leave(&v->ignore, scope);
     AUTO_FREE char *git_path = mem_format("%s/.git", item->path);
     return nested.git_dir ? repository_pack(&nested, &v->user, git_path, v->archive, NULL, e) : 0;
 }
@@ -208,7 +209,7 @@ static int put_item(struct view *v, const struct setting *s, struct item *item, 
         return cannot_open(v, s, item, e);
     mode_t mode = item->st.st_mode;
     item->recorded = (item->tracked && !s->disregarded) ||
-                     (!s->ignored && !ignore_matches(&v->ignore, item->path, S_ISDIR(mode)));
+                     (!s->ignored && !gitignore_matches(&v->ignore, item->path, S_ISDIR(mode)));
     item->recorded = item->recorded && project_path_is_clean(item->path);
     if (S_ISDIR(mode))
         return put_directory(v, s, item, e);
@@ -222,7 +223,7 @@ static int put_entries(struct view *v, const struct setting *s, DIR *listing, co
                        struct err *e)
 {
     if (!s->ignored)
-        ignore_add_file(&v->ignore, *path ? strlen(path) + 1 : 0, dirfd(listing));
+        gitignore_add_file(&v->ignore, *path ? strlen(path) + 1 : 0, dirfd(listing));
     for (;;) {
         errno = 0;
         const char *name = dir_next(listing);
@@ -266,12 +267,13 @@ static int put_project(struct view *v, struct baseline *baseline, struct err *e)
     struct manifest *m = v->manifest;
     m->user_rules = mem_strdup(v->user.rules);
     m->rules = mem_strdup(r.rules.len ? buf_str(&r.rules) : "");
-    m->returns_commits = r.git_dir && !r.prefix &&
-                         strcmp(git_config_get(buf_slice(&r.settings), "extensions.refstorage"), "reftable") != 0;
+    m->returns_commits =
+        r.git_dir && !r.prefix &&
+        strcmp(git_config_get(buf_slice(&r.settings), "extensions.refstorage"), "reftable") != 0;
     m->head = r.head;
     baseline->git_dir = m->returns_commits ? mem_strdup(r.common_dir) : NULL;
-    ignore_add(&v->ignore, 0, slice_str(m->user_rules));
-    ignore_add(&v->ignore, 0, slice_str(m->rules));
+    gitignore_add(&v->ignore, 0, slice_str(m->user_rules));
+    gitignore_add(&v->ignore, 0, slice_str(m->rules));
     if (put_entries(v, &(struct setting){.repository = &r}, listing, "", e) < 0 ||
         (r.git_dir && repository_pack(&r, &v->user, ".git", v->archive, m, e) < 0) ||
         contents_finish(&v->contents, e) < 0 || archive_finish(v->archive, e) < 0)
@@ -294,6 +296,6 @@ int view_write(const struct project *project, struct archive *archive, struct ba
         status = put_project(v, baseline, e);
     contents_writer_free(&v->contents);
     git_user_free(&v->user);
-    ignore_free(&v->ignore);
+    gitignore_free(&v->ignore);
     return status;
 }

@@ -40,8 +40,8 @@ int archive_put_directory(struct archive *a, const char *path, const struct stat
     return put_header(a, (struct tar_entry){.type = TAR_DIRECTORY, .path = path}, st, e);
 }
 
-int archive_put_link(struct archive *a, const char *path, const char *target,
-                     const struct stat *st, struct err *e)
+int archive_put_link(struct archive *a, const char *path, const char *target, const struct stat *st,
+                     struct err *e)
 {
     return put_header(a, (struct tar_entry){.type = TAR_SYMLINK, .path = path, .link = target}, st,
                       e);

@@ -1,4 +1,5 @@
-/* archive.h: writing a tar archive entry by entry, and the archive in which a guest reports changes:
+/* archive.h: writing a tar archive entry by entry, and the archive in which a guest reports
+ * changes:
  *
  *     files/PATH      each file or link that is new or differs from the manifest
  *     objects/NAME    the new loose objects and packs of .git/objects, if HEAD has moved
@@ -37,8 +38,8 @@ struct archive {
 
 int archive_put_directory(struct archive *a, const char *path, const struct stat *st,
                           struct err *e);
-int archive_put_link(struct archive *a, const char *path, const char *target,
-                     const struct stat *st, struct err *e);
+int archive_put_link(struct archive *a, const char *path, const char *target, const struct stat *st,
+                     struct err *e);
 int archive_put_bytes(struct archive *a, const char *path, struct slice content, struct err *e);
 /* The first st_size bytes of fd, which also go to `also` unless that is NULL. A file that shrinks
  * meanwhile is ERR_CONFLICT. */

@@ -1,5 +1,5 @@
-/* digest.h: BLAKE2b-256 (RFC 7693), which names a project's contents. It is written out here because
- * the guest links no library, and libcrypto would triple the CLI's start-up. */
+/* digest.h: BLAKE2b-256 (RFC 7693), which names a project's contents. It is written out here
+ * because the guest links no library, and libcrypto would triple the CLI's start-up. */
 #pragma once
 
 #include "base/buf.h"

@@ -18,9 +18,10 @@ int project_read_file(int dir_fd, const char *path, struct buf *out)
 {
     struct err e = {0};
     struct beneath_path parsed;
-    AUTO_FD int parent_fd = strlen(path) > TAR_MAX_PATH || beneath_parse(path, &parsed, &e) < 0
-                                ? -1
-                                : beneath_open(dir_fd, slice_of(parsed.text, parsed.parent_len), NULL, &e);
+    AUTO_FD int parent_fd =
+        strlen(path) > TAR_MAX_PATH || beneath_parse(path, &parsed, &e) < 0
+            ? -1
+            : beneath_open(dir_fd, slice_of(parsed.text, parsed.parent_len), NULL, &e);
     struct stat st;
     if (parent_fd < 0 || fstatat(parent_fd, parsed.name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
         !S_ISREG(st.st_mode)) {

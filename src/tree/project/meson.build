@@ -1,1 +1,1 @@
-tree_project_sources = files('archive.c', 'digest.c', 'git_head.c', 'ignore.c', 'manifest.c')
+tree_project_sources = files('archive.c', 'digest.c', 'git_head.c', 'gitignore.c', 'manifest.c')

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "daemon/api/native/waiting.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/projects/baselines.h"
 #include "daemon/core/projects/records.h"
@@ -136,7 +137,9 @@ static int open_changes(struct exchange *x, struct err *e)
         bell_listen(&x->box->changed, &x->listener, &x->peer->task);
         return 0;
     }
-    if (box_check_running(x->box, e) < 0)
+    if (api_box_is_restarting(x))
+        return 0;
+    if (box_check_alive(x->box, e) < 0)
         return -1;
     x->work = mem_zalloc(sizeof(struct scan));
     x->release_work = release_scan;

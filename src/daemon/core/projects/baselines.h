@@ -1,5 +1,6 @@
 /* baselines.h: what clients upload for a project. A tree waits in a file without a name, for one
- * box and a few minutes. Its manifest stays for as long as a box, its changes or a snapshot need it.
+ * box and a few minutes. Its manifest stays for as long as a box, its changes or a snapshot need
+ * it.
  */
 #pragma once
 

@@ -24,8 +24,8 @@ void project_box_ended(const struct box *box);
 
 struct project_saving;
 struct project_saving *project_saving_begin(struct box *box);
-/* 0 while it is under way; 1 when the changes are saved, or lost for good; -1 if the guest has gone,
- * so that another may be asked. Sets *heard when the guest has sent something. */
+/* 0 while it is under way; 1 when the changes are saved, or lost for good; -1 if the guest has
+ * gone, so that another may be asked. Sets *heard when the guest has sent something. */
 int project_saving_step(struct project_saving *s, bool *heard, struct err *e);
 /* Accepts NULL. */
 void project_saving_drop(struct project_saving **s);

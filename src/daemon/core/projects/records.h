@@ -1,6 +1,6 @@
-/* records.h: what is known of each box's changes. A record is apart from its box's, and outlasts it:
- * removing a box loses no work. It is {box, name, baseline, state, files, commits, digest, applied, ended_at,
- * detail}, of which the counts are the guest's word or the client's. */
+/* records.h: what is known of each box's changes. A record is apart from its box's, and outlasts
+ * it: removing a box loses no work. It is {box, name, baseline, state, files, commits, digest,
+ * applied, ended_at, detail}, of which the counts are the guest's word or the client's. */
 #pragma once
 
 #include "daemon/core/box.h"

@@ -17,7 +17,9 @@ int scan_open(struct scan *s, struct box *box, enum guest_op op, int fd, struct 
     msg_put_u64(&fields, GF_UNLOCK, box->reason != NULL);
     if (op == GUEST_CHANGES && box_has_setting(box, "root"))
         msg_put_str(&fields, GF_USER, "root");
-    s->stream = stream_open(box->channel, op, buf_slice(&fields), owner, e);
+    s->stream = op == GUEST_FILL || box->reason
+                    ? stream_open(box->channel, op, buf_slice(&fields), owner, e)
+                    : box_open_thawed(box, op, buf_slice(&fields), owner, e);
     return s->stream ? 0 : -1;
 }
 

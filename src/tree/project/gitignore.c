@@ -1,4 +1,4 @@
-#include "tree/project/ignore.h"
+#include "tree/project/gitignore.h"
 
 #include "base/mem.h"
 #include "tree/project/git_head.h"
@@ -15,7 +15,7 @@ struct line {
     bool negated, only_directories, anchored;
 };
 
-struct ignore_rule {
+struct gitignore_rule {
     char *pattern;
     size_t base_len;
     bool negated, only_directories, anchored;
@@ -80,34 +80,35 @@ static const char *plain_ending(const char *pattern)
     return ending;
 }
 
-void ignore_add(struct ignore *ig, size_t base_len, struct slice text)
+void gitignore_add(struct gitignore *ig, size_t base_len, struct slice text)
 {
     text = without_byte_order_mark(text);
-    for (struct line line; ig->scope.end < IGNORE_MAX_RULES && next_line(&text, &line);) {
+    for (struct line line; ig->scope.end < GITIGNORE_MAX_RULES && next_line(&text, &line);) {
         if (ig->scope.end == ig->capacity) {
             ig->capacity = max_u64(2 * ig->capacity, 64);
             ig->rules = mem_resize(ig->rules, ig->capacity, sizeof *ig->rules);
         }
         char *pattern = slice_dup(line.pattern);
-        ig->rules[ig->scope.end++] = (struct ignore_rule){
-            pattern, base_len, line.negated, line.only_directories, line.anchored, plain_ending(pattern)};
+        ig->rules[ig->scope.end++] = (struct gitignore_rule){pattern,       base_len,
+                                                             line.negated,  line.only_directories,
+                                                             line.anchored, plain_ending(pattern)};
     }
 }
 
-void ignore_add_file(struct ignore *ig, size_t base_len, int dir_fd)
+void gitignore_add_file(struct gitignore *ig, size_t base_len, int dir_fd)
 {
-    AUTO_BUF struct buf text = {.max = IGNORE_MAX_FILE};
+    AUTO_BUF struct buf text = {.max = GITIGNORE_MAX_FILE};
     if (project_read_file(dir_fd, ".gitignore", &text) == 0)
-        ignore_add(ig, base_len, buf_slice(&text));
+        gitignore_add(ig, base_len, buf_slice(&text));
 }
 
-void ignore_restart(struct ignore *ig, size_t base_len, struct slice text)
+void gitignore_restart(struct gitignore *ig, size_t base_len, struct slice text)
 {
     ig->scope.first = ig->scope.end;
-    ignore_add(ig, base_len, text);
+    gitignore_add(ig, base_len, text);
 }
 
-void ignore_leave(struct ignore *ig, struct ignore_scope outer)
+void gitignore_leave(struct gitignore *ig, struct gitignore_scope outer)
 {
     while (ig->scope.end > outer.end)
         free(ig->rules[--ig->scope.end].pattern);
@@ -155,18 +156,19 @@ static bool path_matches(struct slice pattern, struct slice path)
     return !pattern.len;
 }
 
-bool ignore_matches(const struct ignore *ig, const char *path, bool is_directory)
+bool gitignore_matches(const struct gitignore *ig, const char *path, bool is_directory)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     size_t name_len = strlen(name);
     for (size_t i = ig->scope.end; i-- > ig->scope.first;) {
-        const struct ignore_rule *rule = &ig->rules[i];
+        const struct gitignore_rule *rule = &ig->rules[i];
         size_t ending_len = strlen(rule->ending);
         if ((rule->only_directories && !is_directory) || ending_len > name_len ||
             strcmp(name + name_len - ending_len, rule->ending) != 0)
             continue;
-        if (rule->anchored ? path_matches(slice_str(rule->pattern), slice_str(path + rule->base_len))
-                           : fnmatch(rule->pattern, name, 0) == 0)
+        if (rule->anchored
+                ? path_matches(slice_str(rule->pattern), slice_str(path + rule->base_len))
+                : fnmatch(rule->pattern, name, 0) == 0)
             return !rule->negated;
     }
     return false;
@@ -192,14 +194,14 @@ static void put_lowered(const struct line *line, struct slice directory, struct 
         put_line(line, rest, out);
 }
 
-void ignore_rebase(struct slice text, const char *path, struct buf *out)
+void gitignore_rebase(struct slice text, const char *path, struct buf *out)
 {
-    AUTO_BUF struct buf rules = {.max = IGNORE_MAX_FILE};
+    AUTO_BUF struct buf rules = {.max = GITIGNORE_MAX_FILE};
     text = without_byte_order_mark(text);
     buf_append(&rules, text.ptr, text.len);
     for (struct slice rest = slice_str(path), directory; rest.len;) {
         slice_split(&rest, '/', &directory);
-        struct buf lowered = {.max = IGNORE_MAX_FILE};
+        struct buf lowered = {.max = GITIGNORE_MAX_FILE};
         text = buf_slice(&rules);
         for (struct line line; next_line(&text, &line);)
             if (line.anchored)
@@ -212,9 +214,9 @@ void ignore_rebase(struct slice text, const char *path, struct buf *out)
     buf_printf(out, "%s\n", buf_str(&rules));
 }
 
-void ignore_free(struct ignore *ig)
+void gitignore_free(struct gitignore *ig)
 {
-    ignore_leave(ig, (struct ignore_scope){0});
+    gitignore_leave(ig, (struct gitignore_scope){0});
     free(ig->rules);
-    *ig = (struct ignore){0};
+    *ig = (struct gitignore){0};
 }
