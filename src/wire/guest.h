@@ -169,4 +169,5 @@ enum guest_field {
     GF_AS_BUILT,   /* add no account, and change no owner */
     GF_WARNING,
     GF_IMAGE_USER, /* in HELLO: the image's USER, for each request that names none */
+    GF_USER_ENV,   /* in HELLO: like ENV, for those of its variables that describe that user */
 };
