@@ -18,7 +18,7 @@
 
 struct walk {
     struct packer *packer;
-    bool owners_lost;
+    bool owners_lost, on_host;
     int base_root_fd, uppers_fd;
     struct listing uppers;
     struct path path;
@@ -84,7 +84,7 @@ static int write_whiteout(struct walk *w, struct level *l, const char *name, str
     AUTO_FREE char *path = mem_format("%.*s%s" LAYER_WHITEOUT "%s", (int)l->path_len, w->path.text,
                                       l->path_len ? "/" : "", name);
     AUTO_BUF struct buf mark = {.max = 100};
-    if (exists(AT_FDCWD, SUBJECT_HOST) && !exists(l->host_fd, name))
+    if (w->on_host && !exists(l->host_fd, name))
         tar_put_xattr(&mark, LAYER_NOT_ON_HOST, slice_str("y"));
     struct tar_entry entry = {.type = TAR_FILE, .path = path, .xattrs = buf_slice(&mark)};
     return write_level(w, l, e) < 0 ? -1 : packer_header(w->packer, &entry, e);
@@ -233,7 +233,7 @@ int difference_pack(struct packer *p, bool owners_lost, struct err *e)
     };
     if (uppers_fd < 0 || top.changed_fd < 0 || top.base_fd < 0)
         return err_sys(e, "open the box's files");
-    struct walk w = {p, owners_lost, top.base_fd, uppers_fd, {0}, {"", 0}};
+    struct walk w = {p, owners_lost, top.host_fd >= 0, top.base_fd, uppers_fd, {0}, {"", 0}};
     int status = listing_read(&w.uppers, uppers_fd, "", e) < 0 ? -1 : compare_level(&w, &top, e);
     listing_free(&w.uppers);
     return status;

@@ -30,6 +30,35 @@ bool tree_exists(const struct store *store, const struct digest *tree)
     return fstatat(store->trees_fd, tree->hex, &st, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no tree is deeper than PLACE_MAX_DEPTH
+static uint64_t add_sizes(int dir_fd, const char *name, json_t *seen)
+{
+    struct stat st;
+    if (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    if (S_ISREG(st.st_mode) && st.st_nlink > 1) {
+        char key[20];
+        snprintf(key, sizeof key, "%jx", (uintmax_t)st.st_ino);
+        if (json_object_get(seen, key))
+            return 0;
+        json_object_set_new(seen, key, json_true());
+    }
+    if (!S_ISDIR(st.st_mode))
+        return S_ISREG(st.st_mode) ? (uint64_t)st.st_size : 0;
+    uint64_t bytes = 0;
+    AUTO_FD int fd = dir_open(dir_fd, name);
+    AUTO_DIR DIR *listing = fd < 0 ? NULL : dir_list(fd);
+    for (const char *child; listing && (child = dir_next(listing));)
+        bytes += add_sizes(fd, child, seen);
+    return bytes;
+}
+
+uint64_t tree_size(const struct store *store, const struct digest *tree)
+{
+    AUTO_JSON json_t *seen = json_object();
+    return add_sizes(store->trees_fd, tree->hex, seen);
+}
+
 int tree_remove(const struct store *store, const char *name)
 {
     char doomed[32];

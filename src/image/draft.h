@@ -14,6 +14,8 @@ struct draft {
 #define AUTO_DRAFT __attribute__((cleanup(draft_drop)))
 
 bool tree_exists(const struct store *store, const struct digest *tree);
+/* The bytes in its files. */
+uint64_t tree_size(const struct store *store, const struct digest *tree);
 /* Starts with new directories and hard links to the files of `from`, or empty if that is NULL.
  * Also removes the drafts of helpers that were killed. */
 int draft_begin(struct draft *d, const struct store *store, const struct digest *from, struct err *e);

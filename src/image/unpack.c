@@ -95,9 +95,10 @@ json_t *image_unpack(const struct store *store, const struct image *image, struc
     if (make_tree(store, image, e) < 0)
         return NULL;
     size_t count = image->manifest.layer_count;
+    struct digest tree = image_tree(image, count, store->ids);
     return json_pack("{s:s,s:s,s:b,s:I,s:I,s:o,s:O}", "id", digest_text(&image->id).text, "tree",
-                     image_tree(image, count, store->ids).hex, "on_host", image->config.on_host,
-                     "size", (json_int_t)stored_size(&image->manifest), "layers", (json_int_t)count,
+                     tree.hex, "on_host", image->config.on_host,
+                     "size", (json_int_t)tree_size(store, &tree), "layers", (json_int_t)count,
                      "created", creation_time(image->config.document), "config",
                      image->config.settings);
 }

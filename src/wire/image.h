@@ -12,7 +12,7 @@
  *               directory.
  *
  * IMAGE is {id, tree, on_host, size, layers, created, config}. `id` is "sha256:HEX", its
- * manifest's. `size` is that of its layers' blobs. `created` may be null. `config` is OCI's: {Env?, WorkingDir?, User?, Entrypoint?, Cmd?}, with those types
+ * manifest's. `size` is that of its tree's files. `created` may be null. `config` is OCI's: {Env?, WorkingDir?, User?, Entrypoint?, Cmd?}, with those types
  * checked. */
 #pragma once
 
