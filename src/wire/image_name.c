@@ -73,16 +73,25 @@ static bool is_default(const struct host_name *host, uint16_t port)
                                   ' ', host->text);
 }
 
-/* Takes the registry off the front of *path. Only its spelling tells it from a path's first part.
- */
+/* Only its spelling tells a registry from a path's first part. */
+static bool has_registry(const char *path)
+{
+    size_t len = strcspn(path, "/");
+    return path[len] && (strcspn(path, ".:[") < len || starts_with(path, "localhost/"));
+}
+
+/* Takes it off the front of *path. */
 static int take_registry(const char **path, struct image_name *out, struct err *e)
 {
     size_t len = strcspn(*path, "/");
     struct slice first = slice_of(*path, len);
-    bool given = (*path)[len] && (strcspn(*path, ".:[") < len || slice_equals(first, "localhost"));
+    bool given = has_registry(*path);
     if (given) {
         if (host_parse_with_port(first, &out->host, &out->port, e) < 0)
             return -1;
+        if (!out->port && !strpbrk(out->host.text, ".:") &&
+            strcmp(out->host.text, "localhost") != 0)
+            return refuse(*path, "a registry of one word needs a port", e);
         *path += len + 1;
     }
     if (!given || is_default(&out->host, out->port))
@@ -90,25 +99,31 @@ static int take_registry(const char **path, struct image_name *out, struct err *
     return 0;
 }
 
-/* `explicit_registry` keeps a registry's `base` apart from ours. */
-static void spell(struct image_name *out, bool explicit_registry)
+static bool looks_like_id(const char *word)
 {
-    const char *path = out->repository;
-    struct host_text registry = host_format(&out->host, out->port);
-    if (is_default(&out->host, out->port)) {
-        const char *word = path + strlen(OFFICIAL);
-        bool official = starts_with(path, OFFICIAL) && !strchr(word, '/');
-        size_t first = strcspn(path, "/");
-        bool misread =
-            official ? (explicit_registry && text_list_has(slice_str(OWN_WORDS), ' ', word)) ||
-                           strcmp(word, "sha256") == 0 || strlen(word) == DIGITS
-                     : strcspn(path, ".") < first || starts_with(path, "localhost/");
-        snprintf(registry.text, sizeof registry.text, "%s", misread ? DEFAULT_REGISTRY : "");
-        if (official && !misread)
-            path = word;
-    }
-    snprintf(out->text, sizeof out->text, "%s%s%s%c%s", registry.text, *registry.text ? "/" : "",
-             path, *out->digest ? '@' : ':', *out->digest ? out->digest : out->tag);
+    return strcmp(word, "sha256") == 0 || (image_id_digits(word) && strlen(word) == DIGITS);
+}
+
+/* A repository of the default registry, as users type it; NULL if that would mean something else.
+ * Only a name that was typed as one word can mean one of ours. */
+static const char *shorten(const char *repository, bool one_word)
+{
+    const char *word = repository + strlen(OFFICIAL);
+    if (!starts_with(repository, OFFICIAL) || strchr(word, '/'))
+        return has_registry(repository) ? NULL : repository;
+    bool is_ours = text_list_has(slice_str(OWN_WORDS), ' ', word);
+    return (is_ours && !one_word) || looks_like_id(word) ? NULL : word;
+}
+
+static void spell(struct image_name *out, bool one_word)
+{
+    bool usual = is_default(&out->host, out->port);
+    const char *brief = usual ? shorten(out->repository, one_word) : NULL;
+    struct host_text host = host_format(&out->host, out->port);
+    snprintf(out->text, sizeof out->text, "%s%s%s%c%s",
+             brief ? "" : (usual ? DEFAULT_REGISTRY : host.text), brief ? "" : "/",
+             brief ? brief : out->repository, *out->digest ? '@' : ':',
+             *out->digest ? out->digest : out->tag);
 }
 
 /* Ends text at the separator, and returns what followed it. */
@@ -125,11 +140,12 @@ int image_name_parse(const char *text, struct image_name *out, struct err *e)
     char copy[LONGEST_TYPED];
     if (!slice_to_str(slice_str(text), copy, sizeof copy))
         return refuse(text, "it is too long", e);
-    if (strstr(text, "://"))
-        return refuse(text, "it is a URL", e);
-    const char *digits = image_id_digits(text);
-    if (digits && (digits != text || strlen(digits) == DIGITS))
-        return refuse(text, "it is an id", e);
+    const char *at = strrchr(text, '@');
+    if (strstr(text, "://") || (at && strchr(at, '/'))) {
+        /* It is not quoted, since it may hold a password. */
+        err_set(e, &ERR_INVALID, "an image's name has no scheme and no login in it");
+        return err_remedy(e, "Write REGISTRY/PATH[:TAG], and log in with `docker login`.");
+    }
 
     struct image_name name = {.bare = !strpbrk(text, "/:@")};
     const char *digest = cut(strchr(copy, '@'));
@@ -146,6 +162,8 @@ int image_name_parse(const char *text, struct image_name *out, struct err *e)
         return refuse(text, "a path is lowercase letters and digits, with '/._-' between them", e);
     if (strcmp(copy, IMAGE_HOST) == 0)
         return refuse(text, "`host` stands for this machine's own programs", e);
+    if (looks_like_id(copy))
+        return refuse(text, "it is an id, or looks like one", e);
     if (strcmp(copy, "agent") == 0)
         path = IMAGE_BASE;
 
@@ -157,7 +175,7 @@ int image_name_parse(const char *text, struct image_name *out, struct err *e)
         snprintf(name.digest, sizeof name.digest, "%s", digest);
     else
         snprintf(name.tag, sizeof name.tag, "%s", tag ? tag : DEFAULT_TAG);
-    spell(&name, slash);
+    spell(&name, !slash);
     name.shipped = strcmp(name.text, IMAGE_BASE ":" DEFAULT_TAG) == 0;
     *out = name;
     return 0;

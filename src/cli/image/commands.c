@@ -1,6 +1,7 @@
 #include "cli/image/commands.h"
 
 #include "cli/api.h"
+#include "cli/build/build.h"
 #include "cli/fields.h"
 #include "cli/image/archive.h"
 #include "cli/image/obtain.h"
@@ -163,8 +164,9 @@ static const struct command IMAGE = {
     .details = "--image NAME pulls an image that is not here, if NAME has a tag or a slash.",
     .examples = "hutch image pull debian:12\n"
                 "hutch run --image debian:12 -- cat /etc/os-release",
-    .actions = (const struct command *const[]){&PULL, &IMPORT, &EXPORT, &TAG, &COMMAND_IMAGE_LS,
-                                               &COMMAND_IMAGE_RM, &COMMAND_IMAGE_PRUNE, NULL},
+    .actions = (const struct command *const[]){&PULL, &IMPORT, &EXPORT, &COMMAND_IMAGE_BUILD, &TAG,
+                                               &COMMAND_IMAGE_LS, &COMMAND_IMAGE_RM,
+                                               &COMMAND_IMAGE_PRUNE, NULL},
 };
 
 const struct command *const IMAGE_COMMANDS[] = {&IMAGE, NULL};

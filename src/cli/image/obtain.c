@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/api.h"
+#include "cli/build/build.h"
 #include "cli/daemon.h"
 #include "cli/fields.h"
 #include "cli/image/credentials.h"
@@ -129,7 +130,7 @@ int image_obtain(struct conn *conn, const struct image_wish *wish, struct err *e
         return -1;
     }
     if (name.shipped)
-        return err_set(e, &ERR_NO_IMAGE, "the shipped image has not been built");
+        return build_shipped(options_of(wish), conn, wish->quiet, e);
     if (name.bare && (!wish->any_name || image_id_digits(wish->name)))
         return refuse_bare_word(wish->name, e);
     print_note("pulling %s, which is not here yet", name.text);

@@ -151,7 +151,7 @@ static int start_commit(struct exchange *x, struct making *m, struct err *e)
     AUTO_JSON json_t *beneath = NULL;
     if (strcmp(parent, IMAGE_HOST) != 0 && !(beneath = image_find(parent, e)))
         return -1;
-    if (box && (!(x->box = box_find(box, e)) || box_check_running(x->box, e) < 0))
+    if (box && (!(x->box = box_find(box, e)) || box_check_alive(x->box, e) < 0))
         return -1;
     json_t *request = json_pack("{s:O?,s:O,s:s*}", "parent", json_object_get(beneath, "id"),
                                 "config", config, "created_by", created_by);
