@@ -142,6 +142,8 @@ static int run(const char *home_path, struct err *e)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], "--check-ids") == 0)
+        return ids_check_subordinate();
     detached = argc == 3 && strcmp(argv[2], "--detach") == 0;
     if ((argc != 2 && !detached) || argv[1][0] == '-') {
         fputs("hutch starts this program itself; `hutch serve` runs it in the foreground.\n",
