@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/fields.h"
 #include "cli/print.h"
+#include "cli/project/project.h"
 #include "cli/table.h"
 
 static void add_box(struct table *table, json_t *box)
@@ -50,6 +51,7 @@ static int ls(const struct args *args, struct conn *conn, struct err *e)
             print_note("box %s could not be started again, and its files are kept: %s",
                        field_text(box, "id"), field_text(box, "detail"));
     }
+    project_note_unapplied(conn);
     return 0;
 }
 

@@ -27,6 +27,7 @@ struct minter {
     struct mint mint;
     enum { OFFERED, CITED, SERVING, BEREFT, DONE } state;
     char handle[GRANT_HANDLE_SIZE], box[BOX_ID_SIZE];
+    bool has_started;   /* its box has, so a directory that is missing has been removed */
     bool is_persistent; /* its box may get a new keeper at any time */
     int64_t give_up;    /* steady; in CITED and BEREFT */
     int stop_fd, listen_fd, client_fd, keeper_fd;
@@ -59,11 +60,11 @@ static void seek_keeper(struct minter *m)
 {
     AUTO_FD int dir_fd = dir_open(m->host->boxes_fd, m->box);
     m->keeper_fd = dir_fd < 0 ? -1 : keeper_find(dir_fd);
+    m->has_started = m->has_started || dir_fd >= 0;
+    bool is_overdue = (m->client_fd < 0 || m->state == BEREFT) && clock_steady_ms() > m->give_up;
     if (m->keeper_fd >= 0)
         m->state = SERVING;
-    else if (m->is_persistent && dir_fd >= 0)
-        m->give_up = clock_steady_ms() + GRACE;
-    else if ((m->client_fd < 0 || m->state == BEREFT) && clock_steady_ms() > m->give_up)
+    else if (dir_fd < 0 ? m->has_started || is_overdue : is_overdue && !m->is_persistent)
         m->state = DONE;
 }
 
@@ -93,6 +94,7 @@ static int copy_self(struct minter *m, struct slice request, struct err *e)
     m->listen_fd = fd_take(&listen_fd);
     memcpy(m->handle, handle, sizeof handle);
     m->state = OFFERED;
+    m->has_started = true;
     mint_disown(&m->mint);
     return 1;
 }

@@ -11,19 +11,15 @@
 
 #include <stdint.h>
 
-json_t *new_box_limits(const struct args *args) __attribute__((weak));
-json_t *new_box_labels(const struct args *args) __attribute__((weak));
-
 static json_t *compose(const struct args *args)
 {
-    json_t *body = json_pack("{s:I,s:b,s:s*,s:o*,s:o*,s:o*,s:o*,s:o*,s:b,s:b}", "count",
-                             (json_int_t)args_number(args, OPT_COUNT, 1), "files_only",
-                             args_has(args, OPT_FILES_ONLY), "name", args_text(args, OPT_NAME),
-                             "limits", new_box_limits ? new_box_limits(args) : NULL, "labels",
-                             new_box_labels ? new_box_labels(args) : NULL, "allow",
-                             args_array(args, OPT_ALLOW), "secrets", args_array(args, OPT_SECRET),
-                             "root", args_has(args, OPT_ROOT) ? json_true() : NULL, "persistent",
-                             args_has(args, OPT_PERSISTENT), "keep_out", args_has(args, OPT_OUT));
+    json_t *body = json_pack(
+        "{s:I,s:b,s:s*,s:o*,s:o*,s:o*,s:o*,s:o*,s:b,s:b}", "count",
+        (json_int_t)args_number(args, OPT_COUNT, 1), "files_only", args_has(args, OPT_FILES_ONLY),
+        "name", args_text(args, OPT_NAME), "limits", new_box_limits(args), "labels",
+        new_box_labels(args), "allow", args_array(args, OPT_ALLOW), "secrets",
+        args_array(args, OPT_SECRET), "root", args_has(args, OPT_ROOT) ? json_true() : NULL,
+        "persistent", args_has(args, OPT_PERSISTENT), "keep_out", args_has(args, OPT_OUT));
     if (args_has(args, OPT_IDLE))
         json_object_set_new(body, "idle", json_duration(args_number(args, OPT_IDLE, 0)));
     new_process_add_env(body, args);

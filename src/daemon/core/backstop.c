@@ -9,14 +9,15 @@ enum { FIRST_WAIT_MS = 100, LATER_WAIT_MS = 1000 };
 struct backstop {
     struct task task;
     struct box *box;
-    uint32_t stream_id;
+    uint32_t run, stream_id;
     uint64_t tree_pid;
 };
 
 static void backstop_step(void *context)
 {
     struct backstop *b = context;
-    if (!b->box->revived && channel_has_stream(b->box->channel, b->stream_id)) {
+    if (!b->box->revived && b->run == b->box->runs &&
+        channel_has_stream(b->box->channel, b->stream_id)) {
         b->box->machine->tier->kill_tree(b->box->machine, b->tree_pid);
         task_wake_in(&b->task, LATER_WAIT_MS);
         return;
@@ -31,8 +32,10 @@ void backstop_kill(struct box *box, const struct stream *request, uint64_t tree_
     if (!request || !tree_pid)
         return;
     struct backstop *b = mem_zalloc(sizeof *b);
-    *b = (struct backstop){
-        .box = box_reference(box), .stream_id = request->id, .tree_pid = tree_pid};
+    *b = (struct backstop){.box = box_reference(box),
+                           .run = box->runs,
+                           .stream_id = request->id,
+                           .tree_pid = tree_pid};
     task_init(&b->task, backstop_step, b);
     task_wake_in(&b->task, FIRST_WAIT_MS);
 }

@@ -113,8 +113,24 @@ static void await_door(struct box *box)
     }
 }
 
+static void warn_of_host_commands(struct box *box)
+{
+    const char *name;
+    const json_t *source;
+    json_object_foreach (box->door.grants.sources, name, source) {
+        if (strcmp(json_string_value(source), "command") != 0)
+            continue;
+        AUTO_FREE char *text = mem_format("the secret %s comes from a host command, which is held "
+                                          "in memory and will not survive a reboot",
+                                          name);
+        box_warn(box, text);
+    }
+}
+
 void box_declare_created(struct box *box)
 {
+    if (box_has_setting(box, "persistent"))
+        warn_of_host_commands(box);
     /* The ttl counts from here, however long the start took. */
     box->expires_at = box->request->ttl ? clock_wall_ms() + box->request->ttl : BOX_NEVER;
     box_pass_on_deadline(box);

@@ -287,7 +287,7 @@ void channel_free(struct channel *channel)
 static bool returns_data(enum guest_op op)
 {
     return op == GUEST_OUTPUT || op == GUEST_READ || op == GUEST_LIST || op == GUEST_PACK ||
-           op == GUEST_WATCH;
+           op == GUEST_CHANGES || op == GUEST_WATCH;
 }
 
 struct stream *stream_open(struct channel *channel, enum guest_op op, struct slice fields,
