@@ -1,3 +1,3 @@
-#include "cli/command.h"
+#include "cli/review/commands.h"
 
-const struct command *const REVIEW_COMMANDS[] = {NULL};
+const struct command *const REVIEW_COMMANDS[] = {&COMMAND_DIFF, &COMMAND_APPLY, NULL};
