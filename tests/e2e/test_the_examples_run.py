@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import pytest
@@ -48,3 +49,11 @@ def test_the_injection_demo_notices_a_leak(hutch, demo):
     done = demo("prompt-injection")
     assert done.code != 0
     assert "the collector received" in done.err
+
+
+def test_the_best_of_three_forks_is_applied(demo):
+    done = demo("best-of-n")
+    assert done.code == 0, done
+    assert re.findall(r"\.patch +(\w+)", done.out) == ["FAILED", "OK", "FAILED"]
+    assert "+    ordered = sorted(numbers)" in done.out
+    assert "modified   median.py" in done.out

@@ -43,7 +43,7 @@ static bool is_usable(const struct review *r, struct slice refs, struct branch *
     return true;
 }
 
-int branch_choose(const struct review *r, const char *label, struct branch *out, struct err *e)
+int branch_choose(const struct review *r, struct branch *out, struct err *e)
 {
     struct git_call call = {
         .place = GIT_IN_REPOSITORY,
@@ -60,7 +60,7 @@ int branch_choose(const struct review *r, const char *label, struct branch *out,
     for (int attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
         AUTO_FREE char *suffix = attempt > 1 ? mem_format("-%d", attempt) : mem_strdup("");
         snprintf(out->name, sizeof out->name, "hutch%c%s%s", separator,
-                 suits_git(label) ? label : r->changes.box, suffix);
+                 suits_git(r->changes.name) ? r->changes.name : r->changes.box, suffix);
         if (is_usable(r, buf_slice(&refs), out))
             return 0;
     }

@@ -10,7 +10,7 @@ struct branch {
 };
 
 /* hutch/NAME if that is free, or is as an earlier apply of this box left it and not checked out;
- * otherwise NAME-2, and so on. label may be NULL. */
-int branch_choose(const struct review *r, const char *label, struct branch *out, struct err *e);
+ * otherwise NAME-2, and so on. */
+int branch_choose(const struct review *r, struct branch *out, struct err *e);
 int branch_write(const struct review *r, const struct commits *commits, const struct branch *branch,
                  struct err *e);

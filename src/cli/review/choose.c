@@ -95,7 +95,8 @@ int choose_paths(struct review *r, const char *const *paths, struct err *e)
     r->whole = !*paths;
     if (r->whole)
         choose(r, "");
-    for (; *paths; paths++)
+    /* Nothing is known of a project once its box has ended and all has been applied. */
+    for (; *top && *paths; paths++)
         if (choose_one(r, here, *paths, e) < 0)
             return -1;
     return 0;

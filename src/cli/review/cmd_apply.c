@@ -1,5 +1,4 @@
 #include "base/fd.h"
-#include "cli/api.h"
 #include "cli/command.h"
 #include "cli/print.h"
 #include "cli/review/branch.h"
@@ -48,14 +47,6 @@ static int merge_conflicts(struct review *r, struct err *e)
             merge_file(r, file, e) < 0)
             return -1;
     return 0;
-}
-
-static int prepare_branch(struct apply *a, struct conn *conn, struct err *e)
-{
-    AUTO_JSON json_t *box = api_box_call(conn, API_GET, a->r->changes.box, "", &(struct err){0});
-    if (commits_check(a->r, &a->commits, e) < 0)
-        return -1;
-    return branch_choose(a->r, json_text_at(box, "name", NULL), &a->branch, e);
 }
 
 static int stage(struct transaction *t, struct err *e)
@@ -135,7 +126,7 @@ static int report(const struct apply *a, bool json)
         report_note_commits(&a->commits, a->branch.name);
     else if (r->changes.tip)
         print_note("the box's commits come back only when no path is given");
-    else if (r->whole && !r->count)
+    else if (!r->count && (r->whole || !*r->changes.directory))
         print_note("box %s has no unapplied changes", r->changes.box);
     if (json) {
         AUTO_JSON json_t *summary = json_pack(
@@ -181,7 +172,7 @@ static int apply(const struct args *args, struct conn *conn, struct err *e)
     int refused = refusal_check(&r, args, e);
     if (refused != 0)
         return refused;
-    if (a.takes_commits && prepare_branch(&a, conn, e) < 0)
+    if (a.takes_commits && (commits_check(&r, &a.commits, e) < 0 || branch_choose(&r, &a.branch, e) < 0))
         return -1;
 
     interrupts_hold();

@@ -155,7 +155,7 @@ int plan_check(struct review *r, struct err *e)
         }
     }
     struct stat st;
-    if (fstat(r->changes.directory_fd, &st) < 0 || st.st_nlink == 0)
+    if (r->count && (fstat(r->changes.directory_fd, &st) < 0 || st.st_nlink == 0))
         return err_set(e, &ERR_NOT_FOUND, "the project %s is gone", r->changes.directory);
     return 0;
 }

@@ -1,0 +1,2 @@
+def median(numbers: list[float]) -> float:
+    return numbers[len(numbers) // 2]
