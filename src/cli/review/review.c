@@ -75,7 +75,7 @@ static int read_for_judge(const void *r, const struct review_file *file, bool af
 int review_open(struct conn *conn, const struct args *args, struct review *r, struct err *e)
 {
     apply_recover();
-    if (project_changes_open(conn, args->operands[0], &r->changes, e) < 0 || stamp_load(e) < 0 ||
+    if (project_changes_open(conn, args->operands[0], &r->changes, e) < 0 ||
         scratch_open(&r->scratch, e) < 0)
         return -1;
     r->count = r->changes.count;

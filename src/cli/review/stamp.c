@@ -4,64 +4,27 @@
 #include "base/fd.h"
 #include "base/mem.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
-#include <openssl/evp.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define QUOTE(text) #text
-#define LIBRARY(version) "libcrypto.so." QUOTE(version)
-
-static struct {
-    EVP_MD_CTX *context;
-    EVP_MD *sha256;
-    typeof(EVP_DigestInit_ex) *begin;
-    typeof(EVP_DigestUpdate) *add;
-    typeof(EVP_DigestFinal_ex) *end;
-} crypto;
-
-int stamp_load(struct err *e)
-{
-    if (crypto.context)
-        return 0;
-    void *library = dlopen(LIBRARY(OPENSSL_SHLIB_VERSION), RTLD_NOW | RTLD_LOCAL);
-    if (library) {
-        typeof(EVP_MD_CTX_new) *make = dlsym(library, "EVP_MD_CTX_new");
-        typeof(EVP_MD_fetch) *fetch = dlsym(library, "EVP_MD_fetch");
-        crypto.begin = dlsym(library, "EVP_DigestInit_ex");
-        crypto.add = dlsym(library, "EVP_DigestUpdate");
-        crypto.end = dlsym(library, "EVP_DigestFinal_ex");
-        if (make && fetch && crypto.begin && crypto.add && crypto.end &&
-            (crypto.sha256 = fetch(NULL, "SHA256", NULL)) && (crypto.context = make()))
-            return 0;
-    }
-    err_set(e, &ERR_UNSUPPORTED, "cannot get SHA-256 from " LIBRARY(OPENSSL_SHLIB_VERSION));
-    return err_remedy(e, "Install OpenSSL's library.");
-}
-
-static int crypto_result(bool worked)
-{
-    if (!worked)
-        errno = ENOMEM;
-    return worked ? 0 : -1;
-}
-
 int stamp_content(int fd, struct stamp *out)
 {
     static uint8_t chunk[KIB(128)];
-    bool worked = crypto.begin(crypto.context, crypto.sha256, NULL);
+    struct digester digester = digester_new();
     out->size = 0;
-    for (ssize_t got; worked && (got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk)));) {
+    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk)));) {
         if (got < 0)
             return -1;
         out->size += (uint64_t)got;
-        worked = crypto.add(crypto.context, chunk, (size_t)got);
+        digester_add(&digester, slice_of(chunk, (size_t)got));
     }
-    return crypto_result(worked && crypto.end(crypto.context, out->digest, NULL));
+    out->digest = digester_finish(&digester);
+    return 0;
 }
 
 static int stamp_link(int dir_fd, const char *name, struct stamp *out)
@@ -71,9 +34,8 @@ static int stamp_link(int dir_fd, const char *name, struct stamp *out)
     if (len < 0)
         return -1;
     out->size = (uint64_t)len;
-    return crypto_result(crypto.begin(crypto.context, crypto.sha256, NULL) &&
-                         crypto.add(crypto.context, target, (size_t)len) &&
-                         crypto.end(crypto.context, out->digest, NULL));
+    out->digest = digest_of(slice_of(target, (size_t)len));
+    return 0;
 }
 
 int stamp_take(int dir_fd, const char *name, struct stamp *out)
@@ -104,7 +66,7 @@ int stamp_take(int dir_fd, const char *name, struct stamp *out)
 bool stamp_same_content(const struct stamp *a, const struct stamp *b)
 {
     return (a->mode & S_IFMT) == (b->mode & S_IFMT) && a->size == b->size &&
-           memcmp(a->digest, b->digest, sizeof a->digest) == 0;
+           digest_equals(&a->digest, &b->digest);
 }
 
 bool stamp_equals(const struct stamp *a, const struct stamp *b)
@@ -116,7 +78,7 @@ void stamp_put(struct buf *out, const struct stamp *stamp)
 {
     buf_append_uint(out, 4, stamp->mode);
     buf_append_uint(out, 8, stamp->size);
-    buf_append(out, stamp->digest, sizeof stamp->digest);
+    buf_append(out, &stamp->digest, sizeof stamp->digest);
 }
 
 bool stamp_get(struct slice *in, struct stamp *out)
@@ -127,7 +89,7 @@ bool stamp_get(struct slice *in, struct stamp *out)
         !slice_take(in, sizeof out->digest, &digest))
         return false;
     out->mode = (mode_t)mode;
-    memcpy(out->digest, digest.ptr, digest.len);
+    memcpy(&out->digest, digest.ptr, digest.len);
     return true;
 }
 

@@ -1,24 +1,21 @@
-/* stamp.h: what a file is, by its mode and the SHA-256 of its content, and reaching it through no
- * link. Apart from stamp_load(), failures return -1 and set errno. */
+/* stamp.h: what a file is, by its mode and a digest of its content, and reaching it through no
+ * link. Failures return -1 and set errno. */
 #pragma once
 
 #include "base/buf.h"
 #include "base/err.h"
+#include "tree/project/digest.h"
 
 #include <sys/stat.h>
-
-enum { STAMP_DIGEST_SIZE = 32 };
 
 /* All zero where there is nothing. A link's content is its target. A directory's size is 0 if it is
  * empty, and otherwise 1. A file that may not be read has a digest of zeros. */
 struct stamp {
     mode_t mode;
     uint64_t size;
-    uint8_t digest[STAMP_DIGEST_SIZE];
+    struct digest digest;
 };
 
-/* Loads libcrypto, which would slow every command's start if it were linked. Call it first. */
-int stamp_load(struct err *e);
 /* Reads fd to its end for the size and the digest. */
 int stamp_content(int fd, struct stamp *out);
 int stamp_take(int dir_fd, const char *name, struct stamp *out);

@@ -89,7 +89,7 @@ static void recover_one(int journals_fd, const char *token, int root_fd)
         if (fstatat(journals_fd, token, &st, 0) == 0 &&
             clock_wall_ms() - SECONDS(st.st_mtime) > WAIT_FOR_PROJECT_MS)
             unlinkat(journals_fd, token, 0);
-    } else if (stamp_load(&e) < 0 || conclude(journals_fd, root_fd, &journal, &e) < 0) {
+    } else if (conclude(journals_fd, root_fd, &journal, &e) < 0) {
         print_note("an apply to %s was interrupted, and cannot be put right yet: %s",
                    journal.directory, e.cause);
     } else {
