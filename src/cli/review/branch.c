@@ -18,7 +18,8 @@ enum { MAX_LABEL = 80, MAX_ATTEMPTS = 1000 };
 
 static bool suits_git(const char *label)
 {
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
     size_t len = label ? strlen(label) : 0;
     return len && len <= MAX_LABEL && strspn(label, allowed) == len && *label != '.' &&
            label[len - 1] != '.' && !strstr(label, "..") && !strstr(label, ".lock");
@@ -36,7 +37,8 @@ static bool is_usable(const struct review *r, struct slice refs, struct branch *
         if (strcmp(name, wanted) == 0)
             return slice_to_str(tip, branch->at, sizeof branch->at) &&
                    (slice_equals(tip, r->changes.tip) ||
-                    (!special.len && notes_branch_is_ours(r->changes.box, branch->name, branch->at)));
+                    (!special.len &&
+                     notes_branch_is_ours(r->changes.box, branch->name, branch->at)));
         if (text_path_is_within(name, wanted) || text_path_is_within(wanted, name))
             return false;
     }
@@ -113,8 +115,9 @@ int branch_write(const struct review *r, const struct commits *commits, const st
     /* Git compares the old value under its lock. */
     struct git_call call = {.place = GIT_IN_REPOSITORY,
                             .git_dir = changes->git_dir,
-                            .argv = GIT_ARGV("-c", "core.fsync=reference", "update-ref", "--no-deref",
-                                             "-m", reason, ref, changes->tip, branch->at),
+                            .argv =
+                                GIT_ARGV("-c", "core.fsync=reference", "update-ref", "--no-deref",
+                                         "-m", reason, ref, changes->tip, branch->at),
                             .failure = "cannot make the branch"};
     AUTO_FD int output_fd = git_run(&r->scratch, &call, e);
     return output_fd < 0 ? -1 : 0;

@@ -129,10 +129,10 @@ static int report(const struct apply *a, bool json)
     else if (!r->count && (r->whole || !*r->changes.directory))
         print_note("box %s has no unapplied changes", r->changes.box);
     if (json) {
-        AUTO_JSON json_t *summary = json_pack(
-            "{s:s,s:O,s:O,s:s?,s:o?}", "box", r->changes.box, "files", files, "skipped", a->skipped,
-            "branch", a->takes_commits ? a->branch.name : NULL, "commits",
-            a->takes_commits ? report_commits(r, &a->commits) : NULL);
+        AUTO_JSON json_t *summary =
+            json_pack("{s:s,s:O,s:O,s:s?,s:o?}", "box", r->changes.box, "files", files, "skipped",
+                      a->skipped, "branch", a->takes_commits ? a->branch.name : NULL, "commits",
+                      a->takes_commits ? report_commits(r, &a->commits) : NULL);
         print_json(summary);
     }
     return status;
@@ -172,7 +172,8 @@ static int apply(const struct args *args, struct conn *conn, struct err *e)
     int refused = refusal_check(&r, args, e);
     if (refused != 0)
         return refused;
-    if (a.takes_commits && (commits_check(&r, &a.commits, e) < 0 || branch_choose(&r, &a.branch, e) < 0))
+    if (a.takes_commits &&
+        (commits_check(&r, &a.commits, e) < 0 || branch_choose(&r, &a.branch, e) < 0))
         return -1;
 
     interrupts_hold();
@@ -194,15 +195,17 @@ const struct command COMMAND_APPLY = {
     .name = "apply",
     .usage = "ID [PATH...] [OPTIONS]",
     .summary = "Take a box's changes into your project",
-    .details = "Takes all the changes, or those at the PATHs, in one step or not at all. It refuses "
-               "files that you have changed too, files that run by themselves unless you name them "
-               "exactly, and changes made since your last `hutch diff`. With no PATH, the box's "
-               "commits become the branch hutch/NAME. The status is 1 if --merge left conflict "
-               "markers.",
+    .details =
+        "Takes all the changes, or those at the PATHs, in one step or not at all. It refuses "
+        "files that you have changed too, files that run by themselves unless you name them "
+        "exactly, and changes made since your last `hutch diff`. With no PATH, the box's "
+        "commits become the branch hutch/NAME. The status is 1 if --merge left conflict "
+        "markers.",
     .examples = "hutch apply work\n"
                 "hutch apply work src README.md\n"
                 "hutch apply work --merge --skip-runnable",
-    .options = OPTION(OPT_MERGE) | OPTION(OPT_RUNNABLE) | OPTION(OPT_SKIP_RUNNABLE) | OPTION(OPT_JSON),
+    .options =
+        OPTION(OPT_MERGE) | OPTION(OPT_RUNNABLE) | OPTION(OPT_SKIP_RUNNABLE) | OPTION(OPT_JSON),
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .run = apply,

@@ -125,7 +125,8 @@ static json_t *note_commits(const struct review *r)
         return json_from_err(&e);
     }
     print_note("%" PRIu64 " commit%s will come back as a branch%s", commits.count,
-               report_plural(commits.count), commits.count > COMMITS_LISTED ? "; the newest:" : ":");
+               report_plural(commits.count),
+               commits.count > COMMITS_LISTED ? "; the newest:" : ":");
     for (size_t i = 0; i < json_array_size(commits.newest); i++) {
         const json_t *commit = json_array_get(commits.newest, i);
         print_note("  %.7s %s", field_text(commit, "id"), field_text(commit, "subject"));

@@ -114,8 +114,10 @@ static int list_commits(const struct range *range, struct commits *out, struct e
 {
     AUTO_BUF struct buf count = {.max = 64}, log = {.max = KIB(64)};
     AUTO_FREE char *most = mem_format("--max-count=%d", COMMITS_LISTED);
-    if (ask(range->r, GIT_ARGV("rev-list", "--count", range->tip, range->not_base), 0, &count, e) < 0 ||
-        ask(range->r, GIT_ARGV("log", "-z", most, "--format=%H %<(100,trunc)%s", range->tip, range->not_base),
+    if (ask(range->r, GIT_ARGV("rev-list", "--count", range->tip, range->not_base), 0, &count, e) <
+            0 ||
+        ask(range->r,
+            GIT_ARGV("log", "-z", most, "--format=%H %<(100,trunc)%s", range->tip, range->not_base),
             0, &log, e) < 0)
         return -1;
     slice_to_u64(text_without_line_end(buf_slice(&count)), &out->count);
@@ -125,8 +127,8 @@ static int list_commits(const struct range *range, struct commits *out, struct e
         slice_split(&subject, ' ', &id);
         while (subject.len && subject.ptr[subject.len - 1] == ' ')
             subject.len--;
-        json_array_append_new(out->newest,
-                              json_pack("{s:o,s:o}", "id", json_lossy(id), "subject", json_lossy(subject)));
+        json_array_append_new(out->newest, json_pack("{s:o,s:o}", "id", json_lossy(id), "subject",
+                                                     json_lossy(subject)));
     }
     return 0;
 }
@@ -202,8 +204,9 @@ int commits_check(const struct review *r, struct commits *out, struct err *e)
              (objects_fd = list_objects(&range, e)) >= 0 && repack(r, objects_fd, out, e) == 0 &&
              list_commits(&range, out, e) == 0 && list_files(&range, out, e) == 0)
         return 0;
-    return err_remedy(e, "`hutch apply %s .`, at the top of the project, takes the files without them.",
-                      r->changes.box);
+    return err_remedy(
+        e, "`hutch apply %s .`, at the top of the project, takes the files without them.",
+        r->changes.box);
 }
 
 void commits_free(struct commits *commits)

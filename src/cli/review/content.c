@@ -6,8 +6,9 @@
 
 enum { BINARY_ONE_BYTE_IN = 20 };
 
-static const char SOURCE_SUFFIXES[] = "bash bat c cc cjs cmake cpp cs go gradle h hpp java js jsx "
-                                      "kt lua mjs mk php pl ps1 py pyc rb rs sh so swift ts tsx zsh";
+static const char SOURCE_SUFFIXES[] =
+    "bash bat c cc cjs cmake cpp cs go gradle h hpp java js jsx "
+    "kt lua mjs mk php pl ps1 py pyc rb rs sh so swift ts tsx zsh";
 
 static bool begins(struct slice bytes, const char *text)
 {

@@ -22,8 +22,8 @@ enum { MAX_WORDS = 48, MAX_CPU_SECONDS = 300, EXIT_NOT_READY = 254, EXIT_NO_PROG
 const struct err_kind ERR_NO_GIT = {"unsupported", 422, "Install git."};
 
 static const char *const GUARDS[] = {
-    "--no-pager", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false",
-    "-c",         "protocol.allow=never",
+    "--no-pager",           "-c", "core.hooksPath=/dev/null", "-c",
+    "core.fsmonitor=false", "-c", "protocol.allow=never",
 };
 static const char *const ISOLATION[] = {
     "GIT_CONFIG_NOSYSTEM=1",    "GIT_CONFIG_GLOBAL=/dev/null",

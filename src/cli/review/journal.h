@@ -2,7 +2,8 @@
  *
  * Each step puts, replaces or removes one name. Its new file is first made under a temporary name
  * in the step's anchor, a directory above it that is there both before and after, and the old file
- * is moved there. So until the very end nothing is deleted, and every move can be made backwards. */
+ * is moved there. So until the very end nothing is deleted, and every move can be made backwards.
+ */
 #pragma once
 
 #include "cli/review/stamp.h"

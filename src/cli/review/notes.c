@@ -52,8 +52,7 @@ static int save(const char *kind, const char *box, json_t *notes, struct err *e)
     json_t *value;
     if (dir_fd < 0)
         return -1;
-    json_object_foreach(notes, key, value)
-    {
+    json_object_foreach (notes, key, value) {
         buf_append(&content, key, strlen(key) + 1);
         buf_append(&content, json_string_value(value), json_string_length(value) + 1);
     }

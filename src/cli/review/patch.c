@@ -178,7 +178,8 @@ static void put_part(struct patch *p, size_t number)
     if (text) {
         AUTO_BUF struct buf name = {.max = MIB(1)};
         content_quote_path(&name, "", part->file->path);
-        print_line("# %s has control characters. This is its change, with escapes:", buf_str(&name));
+        print_line("# %s has control characters. This is its change, with escapes:",
+                   buf_str(&name));
         put_body(p, part->file, true);
     }
     AUTO_FREE char *data = enter(p, number, AS_DATA);
@@ -252,7 +253,8 @@ static int classify(const struct review *r, struct part *part, struct err *e)
         if (part->kind == CONTENT_HUGE)
             file->unseen = "is too large for a patch, which `git apply` will therefore refuse";
         else if (after && part->kind == CONTENT_BINARY)
-            file->unseen = file->after == FILE_EXECUTABLE ? "is executable, and shown only as binary"
+            file->unseen = file->after == FILE_EXECUTABLE
+                               ? "is executable, and shown only as binary"
                            : content_is_code(buf_slice(&head), file->path)
                                ? "is code, and shown only as binary"
                            : was_text ? "was text, and is now shown only as binary"

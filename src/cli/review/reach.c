@@ -101,7 +101,8 @@ static bool follow(struct reach *reach, struct walk *walk, const char *path)
             continue;
         if (++followed > MAX_LINKS_FOLLOWED)
             return false;
-        char *joined = mem_format("%s/%.*s", target, (int)rest.len, rest.len ? (char *)rest.ptr : "");
+        char *joined =
+            mem_format("%s/%.*s", target, (int)rest.len, rest.len ? (char *)rest.ptr : "");
         free(text);
         text = joined;
         rest = slice_str(text);
@@ -114,10 +115,12 @@ void reach_mark(struct reach *reach, const char *path, const char *what)
 {
     for (int sees_changes = 0; sees_changes < 2; sees_changes++) {
         struct walk walk = {.sees_changes = sees_changes, .marks = what, .reached.max = KIB(16)};
-        const char *inside = follow(reach, &walk, path) ? relative(reach, buf_str(&walk.reached)) : NULL;
+        const char *inside =
+            follow(reach, &walk, path) ? relative(reach, buf_str(&walk.reached)) : NULL;
         AUTO_FREE char *folded = inside ? rules_fold(inside) : NULL;
         if (folded)
-            json_object_set_new_nocheck(reach->places, folded, json_integer((json_int_t)(intptr_t)what));
+            json_object_set_new_nocheck(reach->places, folded,
+                                        json_integer((json_int_t)(intptr_t)what));
         buf_free(&walk.reached);
     }
 }

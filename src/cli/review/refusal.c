@@ -34,8 +34,8 @@ static int refuse_unreviewed(const struct review *r, const struct args *args, co
         if (*path)
             json_array_append_new(files, json_pack("{s:o}", "path", json_exact(slice_str(path))));
     }
-    err_set(e, &ERR_UNREVIEWED, "box %s has changed since your last `hutch diff`; nothing was applied",
-            r->changes.box);
+    err_set(e, &ERR_UNREVIEWED,
+            "box %s has changed since your last `hutch diff`; nothing was applied", r->changes.box);
     err_remedy(e, "Run `hutch diff %s` again.", args->operands[0]);
     return refuse(args, e, files);
 }

@@ -9,9 +9,9 @@
 #include <string.h>
 
 static const char *const COMMAND_KEYS[] = {
-    "core.fsmonitor", "core.editor",     "core.pager",     "core.sshcommand", "core.askpass",
-    "filter.*",       "diff.external",   "diff.*.command", "diff.*.textconv", "merge.*.driver",
-    "hook.*.command", "credential*helper", "gpg*.program",  "alias.*",
+    "core.fsmonitor", "core.editor",       "core.pager",     "core.sshcommand", "core.askpass",
+    "filter.*",       "diff.external",     "diff.*.command", "diff.*.textconv", "merge.*.driver",
+    "hook.*.command", "credential*helper", "gpg*.program",   "alias.*",
 };
 
 static char *path_from(const char *directory, size_t len, const char *path)
@@ -67,7 +67,8 @@ bool repository_mark(struct reach *reach, const char *top, bool *sha256)
     AUTO_BUF struct buf hooks = {.max = KIB(16)}, settings = {.max = MIB(16)};
     struct err e = {0};
     if (ask(reach, git_dir, GIT_ARGV("rev-parse", "--git-path", "hooks"), &hooks, &e) < 0 ||
-        ask(reach, git_dir, GIT_ARGV("config", "--list", "--show-origin", "-z"), &settings, &e) < 0) {
+        ask(reach, git_dir, GIT_ARGV("config", "--list", "--show-origin", "-z"), &settings, &e) <
+            0) {
         /* A git that cannot read the repository runs nothing in it either. */
         if (e.kind != &ERR_NO_GIT)
             print_note("warning: %s: %s", git_dir, e.cause);

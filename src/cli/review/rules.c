@@ -15,13 +15,16 @@ static const struct {
     uint32_t first, last;
     const char *as;
 } FOLDS[] = {
-    {0x00ad, 0x00ad, ""},   {0x00df, 0x00df, "ss"},  {0x0131, 0x0131, "i"},   {0x017f, 0x017f, "s"},
-    {0x034f, 0x034f, ""},   {0x061c, 0x061c, ""},    {0x115f, 0x1160, ""},    {0x17b4, 0x17b5, ""},
-    {0x180b, 0x180f, ""},   {0x1e9e, 0x1e9e, "ss"},  {0x200b, 0x200f, ""},    {0x202a, 0x202e, ""},
-    {0x2060, 0x206f, ""},   {0x212a, 0x212a, "k"},   {0x3164, 0x3164, ""},    {0xfb00, 0xfb00, "ff"},
-    {0xfb01, 0xfb01, "fi"}, {0xfb02, 0xfb02, "fl"},  {0xfb03, 0xfb03, "ffi"}, {0xfb04, 0xfb04, "ffl"},
-    {0xfb05, 0xfb06, "st"}, {0xfe00, 0xfe0f, ""},    {0xfeff, 0xfeff, ""},    {0xffa0, 0xffa0, ""},
-    {0xfff0, 0xfff8, ""},   {0x1bca0, 0x1bca3, ""},  {0x1d173, 0x1d17a, ""},  {0xe0000, 0xe0fff, ""},
+    {0x00ad, 0x00ad, ""},    {0x00df, 0x00df, "ss"},  {0x0131, 0x0131, "i"},
+    {0x017f, 0x017f, "s"},   {0x034f, 0x034f, ""},    {0x061c, 0x061c, ""},
+    {0x115f, 0x1160, ""},    {0x17b4, 0x17b5, ""},    {0x180b, 0x180f, ""},
+    {0x1e9e, 0x1e9e, "ss"},  {0x200b, 0x200f, ""},    {0x202a, 0x202e, ""},
+    {0x2060, 0x206f, ""},    {0x212a, 0x212a, "k"},   {0x3164, 0x3164, ""},
+    {0xfb00, 0xfb00, "ff"},  {0xfb01, 0xfb01, "fi"},  {0xfb02, 0xfb02, "fl"},
+    {0xfb03, 0xfb03, "ffi"}, {0xfb04, 0xfb04, "ffl"}, {0xfb05, 0xfb06, "st"},
+    {0xfe00, 0xfe0f, ""},    {0xfeff, 0xfeff, ""},    {0xffa0, 0xffa0, ""},
+    {0xfff0, 0xfff8, ""},    {0x1bca0, 0x1bca3, ""},  {0x1d173, 0x1d17a, ""},
+    {0xe0000, 0xe0fff, ""},
 };
 
 /* Appends the fold of the character that starts text, and returns its length. */
@@ -137,8 +140,7 @@ static bool calls_changed_script(const json_t *script, const json_t *before, jso
 {
     const char *text = json_string_value(script), *name;
     json_t *value;
-    json_object_foreach(json_object_get(after, "scripts"), name, value)
-    {
+    json_object_foreach (json_object_get(after, "scripts"), name, value) {
         bool is_stage = strncmp(name, "pre", 3) == 0 || strncmp(name, "post", 4) == 0;
         const char *stem = is_stage ? name + (name[1] == 'r' ? 3 : 4) : name;
         if (text && (strstr(text, name) || (*stem && strstr(text, stem))) &&
@@ -172,9 +174,9 @@ static bool holds_word(const struct rule *rule, struct slice line)
             return true;
     }
     /* TOML could spell the word with escapes. */
-    return line.len && (memmem(line.ptr, line.len, "\\u00", 4) ||
-                        memmem(line.ptr, line.len, "\\U00", 4) ||
-                        memmem(line.ptr, line.len, "\\x", 2));
+    return line.len &&
+           (memmem(line.ptr, line.len, "\\u00", 4) || memmem(line.ptr, line.len, "\\U00", 4) ||
+            memmem(line.ptr, line.len, "\\x", 2));
 }
 
 /* Without spaces and quotes. A list that is left open runs on to its end. */
@@ -191,8 +193,8 @@ static void keep_watched_lines(const struct rule *rule, struct slice rest, struc
             continue;
         struct slice kept = slice_of(out->data + start, out->len - start);
         if (in_list || holds_word(rule, kept))
-            in_list = (in_list || memchr(kept.ptr, '[', kept.len)) &&
-                      !memchr(kept.ptr, ']', kept.len);
+            in_list =
+                (in_list || memchr(kept.ptr, '[', kept.len)) && !memchr(kept.ptr, ']', kept.len);
         else
             out->len = start;
     }

@@ -13,8 +13,8 @@ enum rule_test {
 
 struct rule {
     const char *what;
-    /* Shell patterns in lower case, with spaces between. Each matches at any depth, and takes in all
-     * beneath it. */
+    /* Shell patterns in lower case, with spaces between. Each matches at any depth, and takes in
+     * all beneath it. */
     const char *patterns;
     enum rule_test test;
     const char *watched; /* with spaces between; a dot leads into a JSON object */

@@ -11,8 +11,8 @@
 enum { SETTINGS_DEPTH = 3 };
 #define MAX_TESTED_SIZE MIB(4)
 
-static const char *const PARTS_OF_REPOSITORY[] = {"HEAD",    "config", "config.worktree", "commondir",
-                                                  "objects", "refs",   "hooks"};
+static const char *const PARTS_OF_REPOSITORY[] = {
+    "HEAD", "config", "config.worktree", "commondir", "objects", "refs", "hooks"};
 
 /* Sets *whole unless it is beyond the ceiling. */
 static int read_side(const struct survey *s, const struct review_file *file, bool after,
@@ -111,7 +111,8 @@ static void mark_directory(struct reach *reach, const json_t *coming, const char
         repository_mark(reach, directory, NULL);
     if (!will_exist(s, coming, directory, "HEAD") ||
         !(will_exist(s, coming, directory, "commondir") ||
-          (will_exist(s, coming, directory, "objects") && will_exist(s, coming, directory, "refs"))))
+          (will_exist(s, coming, directory, "objects") &&
+           will_exist(s, coming, directory, "refs"))))
         return;
     for (size_t i = 0; i < ARRAY_LEN(PARTS_OF_REPOSITORY); i++) {
         AUTO_FREE char *part = mem_format("%s/%s", directory, PARTS_OF_REPOSITORY[i]);

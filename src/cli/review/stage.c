@@ -83,8 +83,8 @@ static int inherit(int anchor_fd, const struct step *step, int fd)
         copy_attributes(old_fd, fd) < 0)
         return -1;
     /* FAT and its like have one mode for all. */
-    return fchmod(fd, permissions(step->old.mode, step->new.mode & S_IXUSR)) < 0 &&
-                   errno != EPERM && errno != EOPNOTSUPP
+    return fchmod(fd, permissions(step->old.mode, step->new.mode &S_IXUSR)) < 0 && errno != EPERM &&
+                   errno != EOPNOTSUPP
                ? -1
                : 0;
 }
@@ -92,7 +92,7 @@ static int inherit(int anchor_fd, const struct step *step, int fd)
 static int make_file(int anchor_fd, const char *name, const struct step *step, int source_fd)
 {
     bool replaces = S_ISREG(step->old.mode);
-    mode_t mode = replaces ? 0600 : step->new.mode & S_IXUSR ? 0777 : 0666;
+    mode_t mode = replaces ? 0600 : step->new.mode &S_IXUSR ? 0777 : 0666;
     AUTO_FD int fd = openat(anchor_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0 || desk_copy(source_fd, fd) < 0 ||
         (replaces ? inherit(anchor_fd, step, fd) : adopt(anchor_fd, fd)) < 0)

@@ -80,12 +80,12 @@ int swap_step(int root_fd, const struct journal *journal, const struct step *ste
     AUTO_ENDS struct ends at = ends_open(root_fd, journal, step);
     if (at.parent_fd < 0)
         return swap_failed(step, e);
-    bool replaces = step->old.mode && step->new.mode, exchanged = replaces && exchange(&at) == 0;
+    bool replaces = step->old.mode && step->new.mode, exchanged = replaces &&exchange(&at) == 0;
     if (replaces && !exchanged && !lacks_flags())
         return swap_failed(step, e);
     if (!exchanged &&
         ((step->old.mode && move(at.parent_fd, at.name, at.anchor_fd, at.old.name) < 0) ||
-         (step->new.mode && move(at.anchor_fd, at.new.name, at.parent_fd, at.name) < 0)))
+         (step->new.mode &&move(at.anchor_fd, at.new.name, at.parent_fd, at.name) < 0)))
         return swap_failed(step, e);
     if (!step->old.mode)
         return 0;
@@ -112,7 +112,7 @@ static int undo_step(int root_fd, const struct journal *journal, const struct st
         stamp_take(at.anchor_fd, at.old.name, &as_old) < 0 ||
         stamp_take(at.parent_fd, at.name, &in_place) < 0)
         return -1;
-    bool ours_in_place = step->new.mode && stamp_equals(&in_place, &step->new);
+    bool ours_in_place = step->new.mode &&stamp_equals(&in_place, &step->new);
     if (step->old.mode && as_new.mode && !stamp_equals(&as_new, &step->new))
         return ours_in_place ? exchange(&at) : restore(&at, at.new.name);
     /* If someone has cleaned the old file away, the new one is better than none. */
