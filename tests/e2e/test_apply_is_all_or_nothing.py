@@ -136,7 +136,10 @@ def test_two_applies_take_turns(hutch, project):
     hutch("exec", rival, "--", "sh", "-c", "echo rival | tee edited more")
     first, pid = stopped_apply(hutch, project, "renameat2", 1)
     second = hutch.spawn("apply", rival)
-    until("the second waits", lambda: f"-> FLOCK  ADVISORY  WRITE {second.pid} " in host.read("/proc/locks"))
+    until(
+        "the second waits",
+        lambda: f"-> FLOCK  ADVISORY  WRITE {second.pid} " in host.read("/proc/locks"),
+    )
     os.kill(pid, signal.SIGCONT)
     assert hutch.finish(first).code == 0
     assert "conflict: edited was changed here too" in hutch.finish(second).err

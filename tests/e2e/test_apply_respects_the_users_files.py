@@ -154,7 +154,9 @@ def test_root_leaves_another_users_project_to_that_user(hutch):
         """
     )
     assert "branch" in project.apply().out
-    owners = {path.name: (path.lstat().st_uid, path.lstat().st_gid) for path in project.path.rglob("*")}
+    owners = {
+        path.name: (path.lstat().st_uid, path.lstat().st_gid) for path in project.path.rglob("*")
+    }
     assert owners.pop("shared") == (4322, 4323)
     assert set(owners.values()) == {(4321, 4321)}
     assert os.getxattr(project.path / "shared", "system.posix_acl_access") == acl

@@ -130,7 +130,9 @@ def test_the_summaries_count_and_paths_choose(hutch):
         hutch.refused("diff", "work", wrong, mentions="neither in the project")
 
     hutch("rm", "work")
-    assert re.search(rf"^{project.id} +work +kept +4 files +in \d.*/project$", hutch("diff").out, re.M)
+    assert re.search(
+        rf"^{project.id} +work +kept +4 files +in \d.*/project$", hutch("diff").out, re.M
+    )
     assert [box["box"] for box in hutch("diff", "--json").json] == [project.id]
     project.host("echo x >srcs")
     hutch("apply", "work")

@@ -4,16 +4,8 @@ from harness.reviewing import Project
 
 pytestmark = pytest.mark.once
 
-RUNNABLE = """
-    .github/workflows/ci.yml .gitlab-ci.yml .husky/pre-commit .pre-commit-config.yaml .gitmodules
-    .gitattributes .vscode/tasks.json .claude/settings.json sub/CLAUDE.md AGENTS.md .mcp.json .envrc
-    .devcontainer/devcontainer.json setup.py crate/build.rs .yarnrc .cargo/config.toml hutch.yaml
-    .VSCode/tasks.json .GitHub/workﬂows/ci.yml
-""".split()
-ORDINARY = """
-    src/main.py tests/conftest.py Makefile Dockerfile README.md .gitignore .github/CODEOWNERS
-    scripts/release.sh src/hooks/useThing.js src/config src/HEAD docs/agents.mdx environment.yaml
-""".split()
+RUNNABLE = [".github/workflows/ci.yml", ".gitlab-ci.yml", ".husky/pre-commit", ".pre-commit-config.yaml", ".gitmodules", ".gitattributes", ".vscode/tasks.json", ".claude/settings.json", "sub/CLAUDE.md", "AGENTS.md", ".mcp.json", ".envrc", ".devcontainer/devcontainer.json", "setup.py", "crate/build.rs", ".yarnrc", ".cargo/config.toml", "hutch.yaml", ".VSCode/tasks.json", ".GitHub/workﬂows/ci.yml"]
+ORDINARY = ["src/main.py", "tests/conftest.py", "Makefile", "Dockerfile", "README.md", ".gitignore", ".github/CODEOWNERS", "scripts/release.sh", "src/hooks/useThing.js", "src/config", "src/HEAD", "docs/agents.mdx", "environment.yaml"]
 
 
 def write(paths):
@@ -51,7 +43,9 @@ def test_they_are_flagged_and_taken_only_when_told_to(hutch):
 
 
 def test_manifests_are_judged_by_what_changed_in_them(hutch):
-    project = Project(hutch, """mkdir a b; echo '{"scripts": {"test": "x"}}' | tee {a,b}/package.json""")
+    project = Project(
+        hutch, """mkdir a b; echo '{"scripts": {"test": "x"}}' | tee {a,b}/package.json"""
+    )
     project.start(
         r"""
         echo '{"scripts": {"test": "y"}, "dependencies": {"z": "1"}}' >a/package.json

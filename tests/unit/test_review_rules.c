@@ -3,8 +3,6 @@
 #include "cli/review/content.h"
 #include "cli/review/rules.h"
 
-#define BYTES(text) slice_of(text, sizeof(text) - 1)
-
 static const struct rule *rule_for(const char *path)
 {
     AUTO_FREE char *folded = rules_fold(path);
@@ -18,7 +16,10 @@ static void names_match_at_any_depth_and_in_any_spelling(void **state)
         {"a/b/.vscode/c/d.json", "a/my.vscode/d.json"},
         {".github/workflows/ci.yml", ".github/ISSUE_TEMPLATE/bug.md"},
         {"SETUP.PY", "test_setup.py"},
-        {"\xc5\xbf" "etup.py", "\xc5\xbe" "etup.py"},
+        {"\xc5\xbf"
+         "etup.py",
+         "\xc5\xbe"
+         "etup.py"},
         {".hus\xe2\x84\xaay/x", "husky/x"},
         {".env\xe2\x80\x8crc", ".env.example"},
         {".claude. /settings.json", "claude/settings.json"},
@@ -36,9 +37,12 @@ static void names_match_at_any_depth_and_in_any_spelling(void **state)
 static void other_spellings_of_the_git_directory_are_known(void **state)
 {
     static const char *const git_and_not[][2] = {
-        {"a/.GiT/config", "a/.github/config"},  {"GIT~1", "git~10"},
-        {".git. ./x", ".git.x/x"},              {".git::$INDEX_ALLOCATION/x", "a:.git/x"},
-        {"a\\.git\\x", "a.git/x"},              {".gi\xef\xbb\xbft", ".gi\xef\xbbt"},
+        {"a/.GiT/config", "a/.github/config"},
+        {"GIT~1", "git~10"},
+        {".git. ./x", ".git.x/x"},
+        {".git::$INDEX_ALLOCATION/x", "a:.git/x"},
+        {"a\\.git\\x", "a.git/x"},
+        {".gi\xef\xbb\xbft", ".gi\xef\xbbt"},
     };
     for (size_t i = 0; i < ARRAY_LEN(git_and_not); i++) {
         for (size_t j = 0; j < 2; j++) {
@@ -82,8 +86,8 @@ static void content_is_told_apart_by_what_it_could_do_to_a_terminal(void **state
         {BYTES("a\rb"), CONTENT_STEERING},
         {BYTES("\033[2J"), CONTENT_STEERING},
         {BYTES("\xc2\x9b"), CONTENT_STEERING},
-        {BYTES("\xe2\x80\xae"), CONTENT_STEERING},
-        {BYTES("\xe2\x81\xa6"), CONTENT_STEERING},
+        {BYTES("\xe2\x80\xae\xe2\x80\xac"), CONTENT_STEERING},
+        {BYTES("\xe2\x81\xa6\xe2\x81\xa9"), CONTENT_STEERING},
         {BYTES("console.log('something') // \0"), CONTENT_STEERING},
         {BYTES("#!\0\0\0\0"), CONTENT_STEERING},
         {BYTES("PK\3\4\0\0"), CONTENT_BINARY},

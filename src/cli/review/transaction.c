@@ -80,9 +80,9 @@ static void recover_one(int journals_fd, const char *token, int root_fd)
             print_note("cannot read " DESK "/" JOURNALS "/%s in HUTCH_HOME: %m", token);
         return;
     }
-    AUTO_FD int opened_fd = -1;
-    if (root_fd < 0)
-        root_fd = opened_fd = open(journal.directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int opened_fd =
+        root_fd < 0 ? open(journal.directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    root_fd = root_fd < 0 ? opened_fd : root_fd;
     struct stat st;
     struct err e = {0};
     if (root_fd < 0) {

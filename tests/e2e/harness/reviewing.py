@@ -8,7 +8,15 @@ from typing import Any
 from .install import Done, Hutch, Word
 from .settings import need
 
-GIT = ["git", "-c", "user.name=T", "-c", "user.email=t@example.com", "-c", "init.defaultBranch=main"]
+GIT = [
+    "git",
+    "-c",
+    "user.name=T",
+    "-c",
+    "user.email=t@example.com",
+    "-c",
+    "init.defaultBranch=main",
+]
 COMMIT = "git -c user.name=Box -c user.email=box@example.com commit -q"
 Tree = dict[str, tuple[int, bytes]]
 
