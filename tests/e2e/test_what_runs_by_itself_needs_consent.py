@@ -4,8 +4,43 @@ from harness.reviewing import Project
 
 pytestmark = pytest.mark.once
 
-RUNNABLE = [".github/workflows/ci.yml", ".gitlab-ci.yml", ".husky/pre-commit", ".pre-commit-config.yaml", ".gitmodules", ".gitattributes", ".vscode/tasks.json", ".claude/settings.json", "sub/CLAUDE.md", "AGENTS.md", ".mcp.json", ".envrc", ".devcontainer/devcontainer.json", "setup.py", "crate/build.rs", ".yarnrc", ".cargo/config.toml", "hutch.yaml", ".VSCode/tasks.json", ".GitHub/workﬂows/ci.yml"]
-ORDINARY = ["src/main.py", "tests/conftest.py", "Makefile", "Dockerfile", "README.md", ".gitignore", ".github/CODEOWNERS", "scripts/release.sh", "src/hooks/useThing.js", "src/config", "src/HEAD", "docs/agents.mdx", "environment.yaml"]
+RUNNABLE = [
+    ".github/workflows/ci.yml",
+    ".gitlab-ci.yml",
+    ".husky/pre-commit",
+    ".pre-commit-config.yaml",
+    ".gitmodules",
+    ".gitattributes",
+    ".vscode/tasks.json",
+    ".claude/settings.json",
+    "sub/CLAUDE.md",
+    "AGENTS.md",
+    ".mcp.json",
+    ".envrc",
+    ".devcontainer/devcontainer.json",
+    "setup.py",
+    "crate/build.rs",
+    ".yarnrc",
+    ".cargo/config.toml",
+    "hutch.yaml",
+    ".VSCode/tasks.json",
+    ".GitHub/workﬂows/ci.yml",
+]
+ORDINARY = [
+    "src/main.py",
+    "tests/conftest.py",
+    "Makefile",
+    "Dockerfile",
+    "README.md",
+    ".gitignore",
+    ".github/CODEOWNERS",
+    "scripts/release.sh",
+    "src/hooks/useThing.js",
+    "src/config",
+    "src/HEAD",
+    "docs/agents.mdx",
+    "environment.yaml",
+]
 
 
 def write(paths):
