@@ -78,6 +78,9 @@ int launch_put_context(struct parcel *launch, struct slice request, const struct
     put_text(launch, LAUNCH_ENV, "LANG=C.UTF-8");
     for (const char *const *entry = launch_mode_defaults(terminal); *entry; entry++)
         put_text(launch, LAUNCH_ENV, *entry);
+    struct slice hello = buf_slice(&settings()->hello), variable;
+    while (settings_next_variable_for(user->uid, &hello, &variable))
+        put_joined(launch, LAUNCH_ENV, "", variable);
     if (put_environment(launch, buf_slice(&settings()->hello), e) < 0)
         return -1;
     return put_environment(launch, request, e);

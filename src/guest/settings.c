@@ -51,6 +51,7 @@ static void take_image_user(struct slice spec)
         current.user = wanted;
         user_add_memberships(&current.user);
     }
+    current.wanted_uid = wanted.uid;
     struct slice shown = spec.len ? slice_of(spec.ptr, min_u64(spec.len, 64)) : slice_str("root");
     if (problem)
         snprintf(current.user_warning, sizeof current.user_warning,
@@ -74,9 +75,28 @@ void settings_take(struct slice hello)
         current.cwd = mem_strdup("/");
     current.has_image_user = msg_has(hello, GF_IMAGE_USER);
     current.user = (struct user){.uid = GUEST_UID, .gid = GUEST_UID};
+    current.wanted_uid = GUEST_UID;
     if (current.has_image_user)
         take_image_user(msg_get(hello, GF_IMAGE_USER));
     buf_append(&current.hello, hello.ptr, hello.len);
+}
+
+static bool describes_root(struct slice entry)
+{
+    static const char *const roots[] = {"HOME=/root", "HOME=/root/", "HOME=/", "USER=root",
+                                        "LOGNAME=root"};
+    for (size_t i = 0; i < ARRAY_LEN(roots); i++)
+        if (slice_equals(entry, roots[i]))
+            return true;
+    return false;
+}
+
+bool settings_next_variable_for(uid_t uid, struct slice *hello, struct slice *entry)
+{
+    while (msg_next(hello, GF_USER_ENV, entry))
+        if (uid == current.wanted_uid || (uid == current.user.uid && !describes_root(*entry)))
+            return true;
+    return false;
 }
 
 const char *settings_ensure_cwd(void)

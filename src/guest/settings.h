@@ -14,6 +14,7 @@ struct settings {
     int niceness;      /* of commands */
     char *cwd;
     bool has_image_user;
+    uid_t wanted_uid; /* by the image */
     struct user user;       /* only its ids: for each request that names none */
     char user_warning[256]; /* why that is not whom the image asks for */
     struct buf hello;       /* for its GF_ENV fields */
@@ -22,5 +23,7 @@ struct settings {
 const struct settings *settings(void);
 /* Only the first call has an effect. */
 void settings_take(struct slice hello);
+/* Takes from the front of `hello` the image's next GF_USER_ENV that suits this user. */
+bool settings_next_variable_for(uid_t uid, struct slice *hello, struct slice *entry);
 /* The box's working directory, made again if the workload has removed it. */
 const char *settings_ensure_cwd(void);

@@ -11,7 +11,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,34 +26,32 @@ static bool is_on_own_disk(const char *path)
            root.stx_mnt_id == other.stx_mnt_id;
 }
 
-/* Returns whether the last name is new. */
-static bool make_directories(const char *path)
+static bool make_directory(const char *path, bool insist)
+{
+    struct stat st;
+    if (insist && (stat(path, &st) < 0 || !S_ISDIR(st.st_mode)))
+        unlink(path);
+    return mkdir(path, 0755) == 0;
+}
+
+/* Returns whether the last name is new. With `insist`, a file or a dead link makes way. */
+static bool make_directories(const char *path, bool insist)
 {
     AUTO_FREE char *step = mem_format("%s/", path);
     bool made = false, may_make = true;
     for (char *end = strchr(step + 1, '/'); end; end = strchr(end + 1, '/')) {
         *end = '\0';
         if (end[-1] != '/')
-            made = may_make && mkdir(step, 0755) == 0;
+            made = may_make && make_directory(step, insist);
         may_make = is_on_own_disk(step);
         *end = '/';
     }
     return made;
 }
 
-/* A file, or a link that leads nowhere, makes way. */
-static void make_directory_at(const char *path)
-{
-    struct stat st;
-    AUTO_FREE char *parent = mem_strdup(path);
-    if ((stat(path, &st) < 0 || !S_ISDIR(st.st_mode)) && is_on_own_disk(dirname(parent)))
-        unlink(path);
-    make_directories(path);
-}
-
 static int give_directory(const char *path, const struct user *user, struct err *e)
 {
-    make_directory_at(path);
+    make_directories(path, true);
     struct stat st;
     if (stat(path, &st) < 0)
         return err_file(e, "cannot make %s", path);
@@ -106,20 +103,34 @@ static int give_home(uid_t uid, struct user *user, struct err *e)
         return -1;
     /* The account's own home will do if it is new, or only has the wrong owner. */
     if (user_is_listed("/etc/passwd", id) && user->home[0] == '/' &&
-        (make_directories(user->home) || strncmp(user->home, "/home/", 6) == 0))
+        (make_directories(user->home, false) || strncmp(user->home, "/home/", 6) == 0))
         give_directory(user->home, user, e);
     user_of_id(uid, user);
     return give_directory(user->home, user, e);
+}
+
+static int give_images_home(const struct user *user, struct err *e)
+{
+    struct slice hello = buf_slice(&settings()->hello), value, name;
+    char home[PATH_MAX] = "";
+    while (settings_next_variable_for(user->uid, &hello, &value))
+        if (slice_split(&value, '=', &name) && slice_equals(name, "HOME"))
+            slice_to_str(value, home, sizeof home);
+    if (home[0] != '/' || !home[1])
+        return 0;
+    struct stat st;
+    make_directories(home, false);
+    return stat(home, &st) == 0 && S_ISDIR(st.st_mode) ? give_directory(home, user, e) : 0;
 }
 
 static int make_directories_for(const struct user *user, struct err *e)
 {
     if (give_directory("/workspace", user, e) < 0 || give_directory("/out", user, e) < 0)
         return -1;
-    make_directory_at("/tmp");
+    make_directories("/tmp", true);
     if (is_on_own_disk("/tmp") && !user_can_write(user, "/tmp") && chmod("/tmp", 01777) < 0)
         return err_file(e, "cannot make /tmp writable");
-    return make_directories(settings()->cwd) ? give_directory(settings()->cwd, user, e) : 0;
+    return make_directories(settings()->cwd, false) ? give_directory(settings()->cwd, user, e) : 0;
 }
 
 /* The door answers DNS, and /etc/hosts has the box's own name. */
@@ -172,9 +183,7 @@ int file_op_settle(struct file_call *call, struct err *e)
         return -1;
     if (own.uid == settings()->user.uid)
         own.gid = settings()->user.gid;
-    /* The path is the image's HOME, or / if it has none. */
-    if (make_directories_for(&own, e) < 0 ||
-        (call->path[1] && give_directory(call->path, &own, e) < 0) || add_account(&own, e) < 0 ||
+    if (make_directories_for(&own, e) < 0 || give_images_home(&own, e) < 0 || add_account(&own, e) < 0 ||
         (own.uid != first.uid && add_account(&first, e) < 0))
         return -1;
     return settle_name_service(e);

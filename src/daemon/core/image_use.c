@@ -19,14 +19,6 @@ static const char *config_text(const json_t *image, const char *name)
     return json_text_at(json_object_get(image, "config"), name, "");
 }
 
-/* By another name than these, root is only known to the guest. */
-static bool wants_root(const json_t *image)
-{
-    struct slice group = slice_str(config_text(image, "User")), user;
-    slice_split(&group, ':', &user);
-    return !user.len || slice_equals(user, "root") || slice_equals(user, "0");
-}
-
 static const char *value_of(const char *entry, const char *name)
 {
     size_t len = strlen(name);
@@ -62,20 +54,7 @@ static void put_path(const char *path, struct buf *out)
     msg_put(out, GF_ENV, buf_slice(&entry));
 }
 
-static bool describes_root(const char *entry)
-{
-    return text_list_has(slice_str("HOME=/root HOME=/root/ HOME=/ USER=root LOGNAME=root"), ' ',
-                         entry);
-}
-
-const char *image_use_home(const json_t *image)
-{
-    const char *home = image_use_variable(image, "HOME");
-    AUTO_FREE char *entry = mem_format("HOME=%s", home ? home : "");
-    return home && home[0] == '/' && !describes_root(entry) ? home : NULL;
-}
-
-static void put_variables(const json_t *image, bool is_for_another_user, struct buf *out)
+static void put_variables(const json_t *image, struct buf *out)
 {
     const json_t *env = config_member(image, "Env");
     for (size_t i = 0; i < json_array_size(env); i++) {
@@ -85,13 +64,16 @@ static void put_variables(const json_t *image, bool is_for_another_user, struct 
             continue;
         if (value_of(entry, "PATH"))
             put_path(value_of(entry, "PATH"), out);
-        else if (!is_for_another_user || !describes_root(entry))
+        else if (value_of(entry, "HOME") || value_of(entry, "USER") || value_of(entry, "LOGNAME"))
+            msg_put_str(out, GF_USER_ENV, entry);
+        else
             msg_put_str(out, GF_ENV, entry);
     }
 }
 
 void image_use_put_settings(const json_t *image, bool root, bool has_project, struct buf *out)
 {
+    (void)root;
     const char *wanted = has_project ? "" : config_text(image, "WorkingDir");
     AUTO_FREE char *cwd =
         mem_format("%s%s", *wanted == '/' ? "" : "/", *wanted ? wanted : "workspace");
@@ -103,7 +85,7 @@ void image_use_put_settings(const json_t *image, bool root, bool has_project, st
     /* What is built on `host` and names no user has the host image's. */
     if (*user || !on_host)
         msg_put_str(out, GF_IMAGE_USER, user);
-    put_variables(image, *user ? wants_root(image) && !root : !on_host, out);
+    put_variables(image, out);
 }
 
 json_t *image_use_main(const json_t *image, bool root, const json_t *given, struct err *e)

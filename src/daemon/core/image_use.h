@@ -11,5 +11,3 @@ void image_use_put_settings(const json_t *image, bool root, bool has_project, st
 json_t *image_use_main(const json_t *image, bool root, const json_t *given, struct err *e);
 /* The value of one of its variables, or NULL. */
 const char *image_use_variable(const json_t *image, const char *name);
-/* Its HOME, if that is set and could be an ordinary user's; or NULL. */
-const char *image_use_home(const json_t *image);

@@ -8,7 +8,6 @@
 #include "daemon/core/image_use.h"
 #include "daemon/furnish/furnish.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -129,9 +128,8 @@ static void warn(struct box *box, const char *preface, struct slice guests_text)
 static int settle(struct placing *p, struct box *box, struct err *e)
 {
     if (!p->settling) {
-        AUTO_BUF struct buf fields = {.max = KIB(8)};
-        const char *home = image_use_home(box->image);
-        msg_put_str(&fields, GF_PATH, home && strlen(home) < PATH_MAX ? home : "/");
+        AUTO_BUF struct buf fields = {.max = 64};
+        msg_put_str(&fields, GF_PATH, "/");
         msg_put_u64(&fields, GF_AS_BUILT, box_has_setting(box, "as_built"));
         p->settling =
             stream_open(box->channel, GUEST_SETTLE, buf_slice(&fields), &box->door.task, e);
