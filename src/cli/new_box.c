@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "cli/api.h"
 #include "cli/fields.h"
+#include "cli/image/obtain.h"
 #include "cli/mirrors/mirrors.h"
 #include "cli/new_process.h"
 #include "cli/out_dir.h"
@@ -129,6 +130,7 @@ static int apply_policy(const struct args *args, struct new_box *plan, struct er
 
 int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
 {
+    out->args = args;
     if (grants_open(args, &out->grants, e) < 0 || check_spec(args, &out->grants, e) < 0)
         return -1;
     if (args_has(args, OPT_OUT) && !(out->out_path = out_dir_check(args_text(args, OPT_OUT), e)))
@@ -179,6 +181,14 @@ static json_t *try_create(struct conn *conn, struct new_box *plan, const char *k
     return conn_request(conn, &request, e) < 0 ? NULL : conn_read_json(conn, e);
 }
 
+static int obtain_image(struct conn *conn, const struct new_box *plan, struct err *e)
+{
+    const char *ruled = json_text_at(json_object_get(plan->policy.revision, "box"), "image", NULL);
+    const struct image_wish wish = {.name = json_text_at(plan->request, "image", ruled),
+                                    .args = plan->args};
+    return wish.name ? image_obtain(conn, &wish, e) : -1;
+}
+
 static json_t *create(struct conn *conn, struct new_box *plan, struct err *e)
 {
     char key[33];
@@ -186,9 +196,12 @@ static json_t *create(struct conn *conn, struct new_box *plan, struct err *e)
     AUTO_FREE char *key_header = mem_format("Idempotency-Key: %s", key);
     struct retry retry = {0};
     json_t *box;
-    while (!(box = try_create(conn, plan, key_header, e)))
-        if (!retry_allows(&retry, e))
+    for (bool obtained = false; !(box = try_create(conn, plan, key_header, e));) {
+        bool lacks_image = e->kind == &ERR_NO_IMAGE && !obtained;
+        if (lacks_image ? obtain_image(conn, plan, e) < 0 : !retry_allows(&retry, e))
             return NULL;
+        obtained = obtained || lacks_image;
+    }
     /* The box may date from an earlier connection. If it has ended, its result will say why. */
     if (retry.failures && field_is_true(box, "ephemeral"))
         api_box_do(conn, API_POST, field_text(box, "id"), "/hold", &(struct err){0});

@@ -10,6 +10,7 @@
 
 /* Start one zeroed. */
 struct new_box {
+    const struct args *args;
     json_t *request; /* a BoxRequest, which the caller may add to */
     struct grants grants;
     struct local_policy policy;

@@ -8,6 +8,7 @@
 #include "cli/fields.h"
 #include "cli/path.h"
 #include "cli/project/view.h"
+#include "cli/review/transaction.h"
 #include "wire/guest.h"
 
 #include <errno.h>
@@ -159,6 +160,7 @@ static int upload_manifest(struct conn *conn, const struct baseline *baseline, s
 int project_upload(struct conn *conn, struct project *project, json_t *request, struct err *e)
 {
     struct baseline *baseline = &project->baseline;
+    apply_recover();
     for (struct retry retry = {0};;) {
         baseline_close(baseline);
         baseline->directory = mem_strdup(project->directory);
