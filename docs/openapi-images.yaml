@@ -99,6 +99,7 @@ paths:
     post:
       operationId: pruneImages
       summary: Remove the build cache, unnamed images that nothing uses, and unfinished downloads
+      description: An image stays while another connection that made it without a name, or looked it up as a step, is open.
       responses:
         "200": {$ref: "#/components/responses/ImageRemoval"}
         default: {$ref: "#/components/responses/Error"}

@@ -10,5 +10,5 @@ struct short_id {
     char text[IMAGE_SHORT_ID + 1];
 };
 struct short_id image_short_id(const char *id);
-/* An operand that must not be empty, since it would then name another route. */
+/* A name or an id. */
 int image_check_operand(const char *name, struct err *e);

@@ -124,8 +124,8 @@ int image_obtain(struct conn *conn, const struct image_wish *wish, struct err *e
 {
     struct image_name name;
     if (image_name_parse(wish->name, &name, e) < 0) {
-        if (image_id_digits(wish->name))
-            err_set(e, &ERR_NO_IMAGE, "there is no image '%s'", wish->name);
+        if (image_id_digits(wish->name) || !strpbrk(wish->name, "/:@"))
+            err_set(e, &ERR_NO_IMAGE, "there is no image or snapshot '%.200s'", wish->name);
         e->kind = &ERR_NO_IMAGE;
         return -1;
     }

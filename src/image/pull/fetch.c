@@ -95,6 +95,8 @@ static bool may_pass(const struct fetch *f)
     if (is_refusal(t))
         return t->status == 408 || t->status == 416 || t->status == 429 ||
                (t->status >= 500 && t->status != 501);
+    if (transfer_tunnel_status(t) / 100 == 4)
+        return false;
     switch (t->code) {
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:

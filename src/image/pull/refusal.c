@@ -62,9 +62,8 @@ static int explain_truncation(const struct fetch *f, const char *host, struct er
 static int explain_connection(const struct fetch *f, const char *host, struct err *e)
 {
     const struct transfer *t = &f->transfer;
-    long number = 0, tunnel = 0;
+    long number = 0, tunnel = transfer_tunnel_status(t);
     curl_easy_getinfo(t->easy, CURLINFO_OS_ERRNO, &number);
-    curl_easy_getinfo(t->easy, CURLINFO_HTTP_CONNECTCODE, &tunnel);
     if (tunnel >= 300)
         err_set(e, &ERR_REGISTRY, "the proxy answered %ld for %s", tunnel, host);
     else

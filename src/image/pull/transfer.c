@@ -1,12 +1,14 @@
 #include "image/pull/transfer.h"
 
 #include "base/clock.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
 #include "image/link.h"
 #include "wire/no_proxy.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <netinet/in.h>
 #include <string.h>
@@ -20,6 +22,17 @@ enum {
     RECEIVE_SIZE = 256 * 1024,
 };
 
+/* A hashed directory is read one certificate at a time, while each connection parses all of a
+ * bundle. */
+static bool is_hashed(const char *path)
+{
+    AUTO_DIR DIR *listing = path ? opendir(path) : NULL;
+    for (const char *name; listing && (name = dir_next(listing));)
+        if (fnmatch("????????.0", name, 0) == 0)
+            return true;
+    return false;
+}
+
 int client_open(struct client *c, const json_t *upstream, int64_t timeout, struct err *e)
 {
     *c = (struct client){
@@ -29,9 +42,10 @@ int client_open(struct client *c, const json_t *upstream, int64_t timeout, struc
     /* A connection for each layer is quicker, and one that stalls takes no other with it. */
     curl_multi_setopt(c->multi, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
     const char *extra = json_text_at(upstream, "ca", NULL);
-    const char *bundle = curl_version_info(CURLVERSION_NOW)->cainfo;
-    if (extra && bundle)
-        file_read(AT_FDCWD, bundle, &c->authorities);
+    const curl_version_info_data *built = curl_version_info(CURLVERSION_NOW);
+    c->bundle = is_hashed(built->capath) ? NULL : built->cainfo;
+    if (extra && c->bundle)
+        file_read(AT_FDCWD, c->bundle, &c->authorities);
     if (extra)
         buf_printf(&c->authorities, "\n%s", extra);
     return 0;
@@ -152,6 +166,7 @@ static bool set_route(struct transfer *t, const struct transfer_request *request
              curl_easy_setopt(easy, CURLOPT_NOPROXY, "") ||
              curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L) ||
              curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||
+             curl_easy_setopt(easy, CURLOPT_CAINFO, t->client->bundle) ||
              (pem.len && (curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &pem) ||
                           curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO_BLOB, &pem))) ||
              curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_socket) ||
@@ -217,6 +232,13 @@ int64_t transfer_retry_after_ms(const struct transfer *t)
     curl_off_t seconds = 0;
     curl_easy_getinfo(t->easy, CURLINFO_RETRY_AFTER, &seconds);
     return seconds > 0 ? SECONDS(min_u64((uint64_t)seconds, INT32_MAX)) : 0;
+}
+
+long transfer_tunnel_status(const struct transfer *t)
+{
+    long status = 0;
+    curl_easy_getinfo(t->easy, CURLINFO_HTTP_CONNECTCODE, &status);
+    return status;
 }
 
 void transfer_drop(struct transfer *t)

@@ -12,7 +12,8 @@ struct client {
     CURLM *multi;
     const json_t *upstream;
     int64_t timeout;
-    struct buf authorities; /* empty if the system's will do */
+    const char *bundle;     /* the system's authorities, unless libcurl's directory has them */
+    struct buf authorities; /* in place of the bundle, if the caller has more */
     bool was_answered;      /* by anyone, so that the network is known to work */
     /* What the user is told. `notice` takes the place of `stage` for a while. */
     char stage[100], notice[100];
@@ -64,7 +65,8 @@ int transfer_start(struct transfer *t, struct client *c, const struct transfer_r
                    struct err *e);
 /* Also ends one that has stalled. */
 bool transfer_has_ended(struct transfer *t);
-/* These two are of one that has ended. The URL is NULL unless it redirects. */
+/* These three are of one that has ended. The URL is NULL unless it redirects. */
 const char *transfer_location(const struct transfer *t);
 int64_t transfer_retry_after_ms(const struct transfer *t);
+long transfer_tunnel_status(const struct transfer *t); /* the proxy's answer to CONNECT, or 0 */
 void transfer_drop(struct transfer *t);

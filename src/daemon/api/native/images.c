@@ -17,6 +17,8 @@ json_t *api_keep_image(struct exchange *x, const json_t *image, const char *name
 {
     if (image_register(image, name, e) < 0)
         return NULL;
+    if (!name)
+        image_hold(image, x->peer);
     if (event)
         image_event(x->peer->principal, event, image, json_pack("{s:s*}", "name", name));
     AUTO_JSON json_t *stored = image_find(json_text_at(image, "id", ""), e);
@@ -66,6 +68,7 @@ static int show_step(struct exchange *x, struct err *e)
     AUTO_JSON json_t *image = store_find_image_by_step(x->name);
     if (!image)
         return err_set(e, &ERR_NO_IMAGE, "the build cache has no step %s", x->name);
+    image_hold(image, x->peer);
     return exchange_reply(x, 200, image_describe(image));
 }
 
@@ -84,11 +87,9 @@ static int tag_image(struct exchange *x, struct err *e)
     return tagged ? exchange_reply(x, 200, tagged) : -1;
 }
 
-/* x->items holds what was removed. */
+/* x->items holds what was removed, and x->position the ticket. */
 static int reply_when_collected(struct exchange *x, struct err *e)
 {
-    if (!x->position)
-        x->position = (int64_t)images_collect();
     int outcome =
         images_collect_outcome((uint64_t)x->position, &x->listener, &x->peer->task, x->items, e);
     return outcome <= 0 ? outcome : exchange_reply(x, 200, json_incref(x->items));
@@ -101,8 +102,10 @@ static int delete_image(struct exchange *x, struct err *e)
         if (!x->items)
             return -1;
         image_event(x->peer->principal, "image.removed", NULL, json_copy(x->items));
+        if (json_array_size(json_object_get(x->items, "images")))
+            x->position = (int64_t)images_collect();
     }
-    if (json_array_size(json_object_get(x->items, "images")))
+    if (x->position)
         return reply_when_collected(x, e);
     json_object_update_new(x->items, json_pack("{s:i,s:b}", "freed", 0, "deferred", false));
     return exchange_reply(x, 200, json_incref(x->items));
@@ -111,7 +114,8 @@ static int delete_image(struct exchange *x, struct err *e)
 static int prune_images(struct exchange *x, struct err *e)
 {
     if (exchange_begins(x)) {
-        x->items = images_prune();
+        x->items = images_prune(x->peer);
+        x->position = (int64_t)images_collect_thoroughly();
         json_int_t count = (json_int_t)json_array_size(json_object_get(x->items, "images"));
         image_event(x->peer->principal, "image.pruned", NULL, json_pack("{s:I}", "count", count));
     }

@@ -4,16 +4,19 @@
 #include "daemon/core/images/work.h"
 
 #include "base/log.h"
-#include "daemon/core/core.h"
 #include "daemon/store/images.h"
+#include "daemon/store/store.h"
+#include "loop/flush.h"
 
 static struct {
     struct task task;
     struct listener idle;
     struct bell changed;
+    struct flush *flush;
     struct image_work *work;
-    uint64_t wanted, started, finished; /* tickets */
-    int outcome;                        /* of the last that finished */
+    bool thorough;
+    uint64_t wanted, flushing, started, finished; /* tickets */
+    int outcome;                                  /* of the last that finished */
     int64_t freed;
     struct err failure;
 } collector;
@@ -43,30 +46,52 @@ static void finish(int outcome, const json_t *result)
     collector.finished = collector.started;
     image_work_release(collector.work);
     collector.work = NULL;
+    task_wake(&collector.task);
 }
 
-static void start(void)
+static bool can_start(void)
 {
+    return collector.wanted > collector.started && image_work_count() == 0;
+}
+
+/* As image_work_outcome(). A removal reaches the disk first, so that a power cut brings back no
+ * record whose files are gone. */
+static int advance(const json_t **result, struct err *e)
+{
+    if (collector.work)
+        return image_work_outcome(collector.work, result, e);
+    if (!collector.flush && !can_start())
+        return 0;
+    if (!collector.flush) {
+        collector.flushing = collector.wanted;
+        collector.flush = store_flush(&collector.task, e);
+    }
+    int flushed = collector.flush ? flush_outcome(collector.flush, e) : -1;
+    if (flushed == 0)
+        return 0;
+    flush_release(&collector.flush);
+    if (flushed > 0 && (collector.flushing != collector.wanted || !can_start())) {
+        task_wake(&collector.task);
+        return 0;
+    }
     collector.started = collector.wanted;
-    /* No record may outlive its files. */
-    if (core_commit(&collector.failure) == 0)
-        collector.work = image_work_start(IMAGE_COLLECT, (struct image_subject){0},
-                                          json_pack("{s:o}", "keep", images_to_keep()), -1,
-                                          &collector.task, &collector.failure);
-    if (!collector.work)
-        finish(-1, NULL);
+    if (flushed < 0)
+        return -1;
+    json_t *request =
+        json_pack("{s:o,s:b}", "keep", images_to_keep(), "partial", collector.thorough);
+    collector.thorough = false;
+    collector.work =
+        image_work_start(IMAGE_COLLECT, (struct image_subject){0}, request, -1, &collector.task, e);
+    return collector.work ? 0 : -1;
 }
 
 static void collect_step(void *unused)
 {
     (void)unused;
     const json_t *result = NULL;
-    int outcome =
-        collector.work ? image_work_outcome(collector.work, &result, &collector.failure) : 0;
+    int outcome = advance(&result, &collector.failure);
     if (outcome != 0)
         finish(outcome, result);
-    if (collector.wanted > collector.started && image_work_count() == 0)
-        start();
     bell_ring(&collector.changed);
 }
 
@@ -77,7 +102,13 @@ uint64_t images_collect(void)
         bell_listen(&image_work_ended, &collector.idle, &collector.task);
     }
     task_wake(&collector.task);
-    return collector.wanted = collector.started + 1;
+    return ++collector.wanted;
+}
+
+uint64_t images_collect_thoroughly(void)
+{
+    collector.thorough = true;
+    return images_collect();
 }
 
 int images_collect_outcome(uint64_t ticket, struct listener *listener, struct task *owner,

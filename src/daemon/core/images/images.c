@@ -125,9 +125,31 @@ json_t *image_remove(const char *name, struct err *e)
     return json_pack("{s:O,s:[s]}", "names", names, "images", id_of(image));
 }
 
-json_t *images_prune(void)
+/* {HOLDER: {IMAGE ID: true}} */
+static json_t *holds;
+
+void image_hold(const json_t *image, const void *holder)
+{
+    AUTO_FREE char *key = mem_format("%p", holder);
+    holds = holds ? holds : json_object();
+    if (!json_object_get(holds, key))
+        json_object_set_new(holds, key, json_object());
+    json_object_set_new(json_object_get(holds, key), id_of(image), json_true());
+}
+
+void images_let_go(const void *holder)
+{
+    AUTO_FREE char *key = json_object_size(holds) ? mem_format("%p", holder) : NULL;
+    if (key)
+        json_object_del(holds, key);
+}
+
+json_t *images_prune(const void *asker)
 {
     AUTO_JSON json_t *used = images_in_use();
+    images_let_go(asker);
+    for (void *at = json_object_iter(holds); at; at = json_object_iter_next(holds, at))
+        json_object_update(used, json_object_iter_value(at));
     json_t *removed = json_array();
     store_forget_build_steps();
     for (int64_t after = 0;;) {

@@ -23,8 +23,12 @@ void image_event(const char *principal, const char *type, const json_t *image, j
 /* Removes a name, and with the last one the image; or, given an id, the image with all its names.
  * Returns {names, images}: what is gone. Its files stay until they are collected. */
 json_t *image_remove(const char *name, struct err *e);
-/* The same for the build cache, and each image that has no name and is not in use. */
-json_t *images_prune(void);
+/* The same for the build cache, and each image that has no name, is not in use and is held by
+ * nobody but the asker. */
+json_t *images_prune(const void *asker);
+/* Keeps a build's step from being pruned, until its holder lets go. */
+void image_hold(const json_t *image, const void *holder);
+void images_let_go(const void *holder);
 
 struct image_work;
 
@@ -51,6 +55,8 @@ enum { IMAGE_PATIENCE_MS = 5 * 60 * 1000 };
 /* Has the files that no image needs deleted, as soon as no other work is unreleased. Returns the
  * ticket of that collection. */
 uint64_t images_collect(void);
+/* The same, with unfinished downloads. */
+uint64_t images_collect_thoroughly(void);
 /* 0 while it runs, and then owner is woken later. 1 with {freed, deferred}, where `deferred` means
  * that it waits for other work. Or -1. */
 int images_collect_outcome(uint64_t ticket, struct listener *listener, struct task *owner,

@@ -231,6 +231,9 @@ void image_work_release(struct image_work *work)
 {
     if (!work)
         return;
+    /* What a pull leaves is kept, for the next one to go on from. */
+    if (work->state != WORK_DONE && (work->job == IMAGE_IMPORT || work->job == IMAGE_COMMIT))
+        images_collect();
     TAILQ_REMOVE(&works, work, link);
     let_helper_go(work);
     task_drop(&work->task);
