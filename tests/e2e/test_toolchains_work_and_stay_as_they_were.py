@@ -1,9 +1,11 @@
 """--toolchain shows the programs in the caller's home, and nothing else of it."""
 
 import socket
+import tarfile
 
 import pytest
 
+from harness import oci
 from harness.settings import SYSTEM_PATH
 
 SECRET = "tok-3c9e41d07ab2"
@@ -121,3 +123,21 @@ def test_a_fork_is_refused_if_its_mounts_cannot_be_what_they_were(hutch):
     tool.parents[1].rename(hutch.work / "old")
     hutch.plant("kit/bin/tool", SECRET)
     hutch.refused("fork", box.id, mentions="has been replaced")
+
+
+@pytest.mark.once
+@pytest.mark.unsanitized
+def test_an_image_cannot_steer_or_stall_a_mount(hutch, busybox_image):
+    victim = hutch.plant("victim/file").parent
+    traps = [oci.entry("fifo", tarfile.FIFOTYPE), oci.symlink("link", str(victim))]
+    hutch("image", "import", busybox_image.plus(traps).archive(hutch.top / "traps.tar"), "traps")
+    given = hutch.plant("given", "given")
+
+    def read_at(place, code):
+        mount = ["--mount", f"{given}:{place}"]
+        return hutch("run", "--image", "traps", *mount, "--", "cat", place, code=code)
+
+    assert read_at("/etc/passwd", 0).out == read_at("/new/place", 0).out == "given"
+    for place in ("/fifo", "/fifo/x", "/link", "/link/x", "/bin"):
+        read_at(place, 125).assert_refusal(f"cannot mount {given} at {place}")
+    assert [path.name for path in victim.iterdir()] == ["file"]

@@ -76,7 +76,7 @@ static bool compile(struct dockerignore_rule *rule)
     struct slice text = slice_str(rule->text);
     struct token *next = rule->tokens = mem_resize(NULL, text.len + 1, sizeof *next);
     while (text.len) {
-        struct token token = {LITERAL};
+        struct token token = {.kind = LITERAL};
         if (skip(&text, '*')) {
             token.kind = skip(&text, '*') ? ANY_PATH : ANY_NAME;
             if (token.kind == ANY_PATH && text.len && text.ptr[0] == '/')
