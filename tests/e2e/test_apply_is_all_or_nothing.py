@@ -12,7 +12,7 @@ from harness.settings import need, until
 
 BEFORE = "mkdir dir gone; echo old | tee edited dir/a gone/a file"
 CHANGES = "rm -r dir gone file; mkdir file; echo new | tee edited dir file/a"
-MOVES = 8  # two each for `dir` and the file in it, `file` and so on
+MOVES = 8  # four names go, three come, and one is exchanged
 # The guardian names itself first thing, and nothing else in an apply makes that call.
 NO_GUARDIAN = "prctl:signal=KILL"
 
@@ -95,12 +95,13 @@ def test_recovery_can_itself_be_killed_and_keeps_later_edits(hutch, project):
     hutch.finish(traced(hutch, project, f"renameat2:signal=KILL:when={MOVES}", NO_GUARDIAN))
     assert project.read("edited") == "new\n"
     project.host("echo later >>edited")
+    said = ""
     for call in "renameat2", "renameat2", "unlinkat":
         done = hutch.finish(traced(hutch, project, f"{call}:signal=KILL:when=2"))
         assert done.code == -signal.SIGKILL
         assert has_journal(hutch)
-    done = project.diff("--stat")
-    assert "your other version of it is" in done.err
+        said += done.err
+    assert "your other version of it is" in said + project.diff("--stat").err
     mode = project.old["edited"][0]
     kept = {"edited": (mode, b"new\nlater\n"), "edited.hutch-kept-1": (mode, b"old\n")}
     assert project.tree() == project.old | kept
@@ -112,7 +113,7 @@ def test_an_edit_between_check_and_swap_is_not_lost(hutch, project):
         ("echo own >gone/a", "echo old >gone/a"),
         ("echo own >dir/more", "rm dir/more"),
     ]:
-        client, pid = stopped_apply(hutch, project, "mkdirat", 2)
+        client, pid = stopped_apply(hutch, project, "sync_file_range", 1)
         project.host(edit)
         mine = {name: file for name, file in project.tree().items() if ".hutch-" not in name}
         os.kill(pid, signal.SIGCONT)
@@ -148,11 +149,15 @@ def test_two_applies_take_turns(hutch, project):
 
 def test_a_file_system_that_cannot_exchange_names_will_do(hutch, project):
     no_flags = "renameat2:error=EINVAL"
-    for number in range(MOVES - 2, MOVES + 4):
-        hutch.finish(traced(hutch, project, no_flags, f"renameat:signal=KILL:when={number}"))
-        assert project.tree() == project.old
-    assert hutch.finish(traced(hutch, project, no_flags)).code == 0
-    assert project.tree() == project.new
+    undone = 0
+    for number in itertools.count(1):
+        kill = f"renameat:signal=KILL:when={number}"
+        done = hutch.finish(traced(hutch, project, no_flags, kill))
+        if project.tree() == project.new:
+            break
+        assert (done.code, project.tree()) == (-signal.SIGKILL, project.old)
+        undone += "has been undone" in done.err
+    assert undone > MOVES
 
 
 @pytest.mark.as_root

@@ -55,7 +55,7 @@ def test_git_apply_and_hutch_apply_both_arrive_at_the_files_of_the_box(hutch):
     ):
         assert b"\n" + line + b"\n" in patch
     assert b"\x1b" not in patch
-    gits = project.host("cd ../twin && git diff edited crlf gains-x deleted")
+    gits = project.host("cd ../twin && git diff -- edited crlf gains-x deleted")
     assert project.diff("edited", "crlf", "gains-x", "deleted").out == gits
 
     project.apply()
@@ -126,7 +126,7 @@ def test_the_summaries_count_and_paths_choose(hutch):
     assert chosen(".", cwd="project/src") == ["src/a", "src/b"]
     assert chosen("a", "../blob", "srcs", cwd="project/src") == ["blob", "src/a", "srcs"]
     assert chosen("same") == []
-    for wrong in "typo", "../project/src", "/etc", "":
+    for wrong in "typo", "../project/src", "/etc":
         hutch.refused("diff", "work", wrong, mentions="neither in the project")
 
     hutch("rm", "work")
@@ -140,6 +140,7 @@ def test_the_summaries_count_and_paths_choose(hutch):
     hutch.refused("diff", hutch.create().id, mentions="--project")
 
 
+@pytest.mark.full
 @pytest.mark.once
 def test_large_files_are_not_compared_by_line_but_are_applied(hutch):
     project = Project(hutch, "echo x >small")

@@ -121,11 +121,11 @@ def test_a_name_that_could_mean_git_is_never_taken(hutch):
     project = Project(hutch, "echo x >file", git=True)
     config = project.read(".git/config")
     project.start(
-        write(["file", ".GIT/config", "git~1/config", ".git./config", ".g\u200cit/config"])
+        write(["file", ".GIT/config", "git~1/config", ".git./config", ".g\u0131t/config", ".g\u200cit/config"])
         + "; echo evil >>.git/config; mkdir -p .git/hooks; echo evil >.git/hooks/pre-commit"
     )
-    assert "never taken: git~1/config" in project.refuses("--allow-runnable").err
-    project.refuses("git~1/config")
+    assert "never taken: .g\u0131t/config" in project.refuses("--allow-runnable").err
+    project.refuses(".g\u0131t/config")
     project.apply("--skip-runnable")
     assert list(project.tree()) == ["file"]
     assert project.read(".git/config") == config

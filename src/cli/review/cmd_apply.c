@@ -186,7 +186,7 @@ static int apply(const struct args *args, struct conn *conn, struct err *e)
         print_error(e);
     }
     fflush(stdout);
-    scratch_close(&r.scratch);
+    review_close(&r);
     interrupts_release();
     return status;
 }

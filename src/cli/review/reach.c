@@ -69,6 +69,7 @@ static char *target_at(struct reach *reach, struct walk *walk)
         AUTO_FREE char *folded = rules_fold(inside);
         const json_t *exact = json_object_get(reach->links, inside);
         const json_t *link = exact ? exact : json_object_get(reach->folded, folded);
+        walk->confined |= link != NULL;
         if (link)
             return mem_strdup(json_string_value(link));
     }
@@ -118,7 +119,7 @@ void reach_mark(struct reach *reach, const char *path, const char *what)
         const char *inside =
             follow(reach, &walk, path) ? relative(reach, buf_str(&walk.reached)) : NULL;
         AUTO_FREE char *folded = inside ? rules_fold(inside) : NULL;
-        if (folded)
+        if (folded && (*folded || !*inside))
             json_object_set_new_nocheck(reach->places, folded,
                                         json_integer((json_int_t)(intptr_t)what));
         buf_free(&walk.reached);

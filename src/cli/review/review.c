@@ -106,6 +106,6 @@ void review_close(struct review *r)
 {
     scratch_close(&r->scratch);
     mem_drop(&r->files);
-    json_decref(r->scopes);
+    json_decrefp(&r->scopes);
     project_changes_close(&r->changes);
 }

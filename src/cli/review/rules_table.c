@@ -12,7 +12,7 @@ const struct rule RULES[] = {
     {.what = "CI configuration",
      .patterns = ".github/workflows .github/actions action.yml action.yaml .github/dependabot.y*ml "
                  ".gitlab-ci.yml *.gitlab-ci.yml .gitlab/ci .gitea/workflows .forgejo/workflows "
-                 ".circleci .travis.yml .buildkite jenkinsfile* azure-pipelines*.y*ml "
+                 ".circleci .travis.yml .buildkite jenkinsfile jenkinsfile.* azure-pipelines*.y*ml "
                  ".azure-pipelines bitbucket-pipelines.yml .drone.yml .woodpecker* appveyor.yml "
                  ".appveyor.yml .cirrus.* .semaphore .teamcity .tekton .builds .build.yml .ci "
                  "cloudbuild.y*ml buildspec.y*ml .readthedocs.y*ml netlify.toml vercel.json "

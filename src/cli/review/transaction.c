@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -131,14 +132,14 @@ void apply_recover(void)
 }
 
 /* The guardian shares the turn, so no other apply starts before it has finished. It wakes when the
- * pipe closes, and a byte in that says that there is nothing to do. */
-static pid_t start_guardian(int turn_fd, int journals_fd, const struct transaction *t, int *pipe_fd)
+ * link closes, and a byte in that says that there is nothing to do. */
+static pid_t start_guardian(int turn_fd, int journals_fd, const struct transaction *t, int *link_fd)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
     AUTO_FD int wake_fd = ends[0];
-    *pipe_fd = ends[1];
+    *link_fd = ends[1];
     pid_t pid = fork();
     if (pid != 0) {
         if (pid > 0)
@@ -156,12 +157,10 @@ static pid_t start_guardian(int turn_fd, int journals_fd, const struct transacti
     _exit(0);
 }
 
-static void dismiss_guardian(pid_t pid, int *pipe_fd)
+static void dismiss_guardian(pid_t pid, int *link_fd)
 {
-    void (*previous)(int) = signal(SIGPIPE, SIG_IGN);
-    fd_write_all(*pipe_fd, "", 1);
-    signal(SIGPIPE, previous);
-    fd_drop(pipe_fd);
+    send(*link_fd, "", 1, MSG_NOSIGNAL);
+    fd_drop(link_fd);
     TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 }
 
@@ -195,20 +194,20 @@ int transaction_run(int turn_fd, struct transaction *t, struct err *e)
     struct journal *journal = t->journal;
     if (journal->count == 0)
         return t->confirm(t, e);
-    AUTO_FD int journals_fd = desk_open(JOURNALS, e), pipe_fd = -1;
+    AUTO_FD int journals_fd = desk_open(JOURNALS, e), link_fd = -1;
     if (journals_fd < 0)
         return -1;
     random_hex(journal->token, sizeof journal->token);
     journal->phase = PHASE_STAGING;
     fflush(NULL);
-    pid_t guardian = start_guardian(turn_fd, journals_fd, t, &pipe_fd);
+    pid_t guardian = start_guardian(turn_fd, journals_fd, t, &link_fd);
     if (guardian < 0)
         return err_sys(e, "cannot start a process");
 
     int result = attempt(journals_fd, t, e);
     struct err later = {0};
     bool concluded = conclude(journals_fd, t->root_fd, journal, &later) == 0;
-    dismiss_guardian(guardian, &pipe_fd);
+    dismiss_guardian(guardian, &link_fd);
     if (!concluded)
         print_note("%s; the next `hutch diff` or `hutch apply` will try again", later.cause);
     if (result == 0)
