@@ -12,6 +12,7 @@ from pathlib import Path
 
 import door
 import exec_latency
+import fork
 import memory
 import pressure
 import startup
@@ -22,6 +23,7 @@ from table import Row, render
 BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "start": startup.measure,
     "exec": exec_latency.measure,
+    "fork": fork.measure,
     "memory": memory.measure,
     "pressure": pressure.measure,
     "stdout": transfer.measure_stdout,

@@ -49,7 +49,7 @@ class Row:
             f"{rounded(series.median)} {series.unit}",
             f"{rounded(series.p99)} {series.unit}" if several else "",
             str(len(series.samples)),
-            f"{figure:.2f} x {self.beside.name}" if self.beside else "",
+            f"{figure:.{3 if figure < 0.1 else 2}f} x {self.beside.name}" if self.beside else "",
             *self.verdict(figure, unit),
             self.notes,
         )

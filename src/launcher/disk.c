@@ -126,9 +126,11 @@ static int copy_in(const struct disk *disk, const struct source *source, int dra
                    struct err *e)
 {
     struct replica replica = {.first_id = first_id, .room = files_room(disk->dir_fd)};
+    /* An image takes its room on the host only as it is written out, and that can fail. */
+    bool syncs = disk->persistent || disk->kind == STORAGE_IMAGE;
     if (files_copy(disk->host, &replica, source->fd, draft) == 0 &&
         (!first_id || fchownat(draft, "", first_id, first_id, AT_EMPTY_PATH) == 0) &&
-        (!disk->persistent || files_sync(draft) == 0))
+        (!syncs || files_sync(draft) == 0))
         return 0;
     if (disk->kind == STORAGE_IMAGE && errno == ENOSPC && source->size < files_room(disk->dir_fd))
         return disk_explain_limit(e, source->size, disk->limit);

@@ -81,7 +81,7 @@ static int copy_file(struct walk *w, const char *name, off_t size)
     if (to < 0 || size == 0)
         return to < 0 ? -1 : 0;
     AUTO_FD int from = openat(
-        w->from_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOATIME | O_NOCTTY | O_CLOEXEC);
+        w->from_fd, name, O_RDONLY | O_NOFOLLOW | O_NOATIME | O_NOCTTY | O_CLOEXEC);
     if (from < 0)
         return -1;
     if (w->may_share) {

@@ -47,14 +47,17 @@ static void rebase_acl(const struct replica *r, char *value, size_t len)
     }
 }
 
-static void rebase_capabilities(const struct replica *r, char *value, size_t len)
+/* Returns the new length: the short form, which names no root, means id 0. */
+static size_t rebase_capabilities(const struct replica *r, char *value, size_t len)
 {
-    struct vfs_ns_cap_data data;
-    if (len != sizeof data)
-        return;
-    memcpy(&data, value, sizeof data);
+    struct vfs_ns_cap_data data = {0};
+    if (len != sizeof data && (len != XATTR_CAPS_SZ_2 || !r->first_id))
+        return len;
+    memcpy(&data, value, len);
+    data.magic_etc = htole32(VFS_CAP_REVISION_3 | (le32toh(data.magic_etc) & VFS_CAP_FLAGS_MASK));
     data.rootid = htole32(rebased(r, le32toh(data.rootid)));
     memcpy(value, &data, sizeof data);
+    return sizeof data;
 }
 
 static int copy_attributes(const struct replica *r, int from_fd, int to_fd, const char *name)
@@ -78,7 +81,7 @@ static int copy_attributes(const struct replica *r, int from_fd, int to_fd, cons
         if (starts_with(next, ACL_PREFIX))
             rebase_acl(r, value, (size_t)len);
         else if (strcmp(next, FILE_CAPABILITIES) == 0)
-            rebase_capabilities(r, value, (size_t)len);
+            len = (ssize_t)rebase_capabilities(r, value, (size_t)len);
         if (lsetxattr(to, next, value, (size_t)len, 0) < 0)
             return -1;
     }

@@ -9,6 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pexpect
 
@@ -19,6 +20,7 @@ from .identity import Identity
 from .settings import DEADLINE, SLOWDOWN, SYSTEM_PATH, settles, until
 
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
+KEPT_FILES = ("boxes/*", "state/out/*", "snapshots/*", "store/trees/*")
 Word = str | bytes | Path
 
 
@@ -183,6 +185,10 @@ class Hutch:
     def _processes(self) -> list[host.Process]:
         return [p for p in host.descendants() if p.pid not in self._strangers]
 
+    def _files(self) -> list[Path]:
+        """Those that are kept only for some box, snapshot or image."""
+        return [path for pattern in KEPT_FILES for path in self.home.glob(pattern)]
+
     def _leftovers(self, box_ids: set[str]) -> list[str]:
         return [
             *map(str, self._processes()),
@@ -190,7 +196,7 @@ class Hutch:
             *host.loop_devices_under(self.top),
             *host.cgroups_of(box_ids),
             *map(str, self.identity.child_cgroups()),
-            *map(str, [*self.home.glob("boxes/*"), *self.home.glob("state/out/*")]),
+            *map(str, self._files()),
         ]
 
     def _end_clients(self) -> None:
@@ -201,9 +207,26 @@ class Hutch:
         for terminal in self._terminals:
             terminal.close(force=True)
 
+    def _pool_contents(self) -> list[Path]:
+        pool = Path(f"/proc/{self.api.get('/v1/daemon')['launcher_pid']}/root{self.home}/pool")
+        if not (self.home / "pool.img").exists():
+            return []
+        return [x for x in [*pool.glob("*"), *pool.glob("snapshots/*")] if x != pool / "snapshots"]
+
+    def _remove_snapshots_and_images(self) -> None:
+        """Through hutch, since the files may belong to ids that the tests cannot act as."""
+        for snapshot in self.api.items("/v1/snapshots"):
+            self.api.call("DELETE", f"/v1/snapshots/{snapshot['name']}")
+        if any(self.home.glob("store/trees/*")):
+            for name in [x for image in self.api.items("/v1/images") for x in image["names"]]:
+                self.api.call("DELETE", f"/v1/images/{quote(name, safe='')}")
+            self.api.post("/v1/images/prune")
+        settles(lambda: not self._pool_contents())
+        assert self._pool_contents() == []
+
     def _remove_boxes_and_stop(self) -> set[str]:
         """Returns the id of every box that there has been."""
-        has_files = any(self.home.glob("boxes/*")) or any(self.home.glob("state/out/*"))
+        has_files = bool(self._files())
         if not has_files and not self._processes():
             return set()
         if not has_files and self("daemon", "status", code=None).code != 0:
@@ -212,7 +235,9 @@ class Hutch:
             with self.api.open("DELETE", f"/v1/boxes/{box_id}") as reply:
                 assert reply.status in (204, 404), reply.body()
         box_ids = {event["box"] for event in self.api.items("/v1/events", limit=1000)}
+        self._remove_snapshots_and_images()
         self.stop_daemon()
+        assert not (self.home / "pool.img").exists()
         return box_ids
 
     def close(self) -> None:

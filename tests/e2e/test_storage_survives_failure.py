@@ -1,0 +1,178 @@
+"""Full disks, kills and power cuts, and what a frozen box must not get in the way of."""
+
+import os
+
+import pytest
+from harness import host, layers
+from harness.box import FOREVER
+from harness.layers import KINDS, fork, listing
+from harness.settings import until
+
+# It has a timer send it SIGCONT, which would undo a pause made of SIGSTOP.
+RESTLESS = """
+import ctypes, os, signal, struct
+libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+assert not libc.timer_create(1, struct.pack("qii48x", 0, signal.SIGCONT, 0), ctypes.byref(timer))
+assert not libc.timer_settime(timer, 0, struct.pack("4q", 0, 100000, 0, 100000), None)
+beats = os.open("/mnt/shared/beats", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+while True:
+    os.write(beats, b".")
+    signal.sigtimedwait([], 0.001)
+"""
+
+
+def snapshots(hutch):
+    return [snapshot["name"] for snapshot in hutch.api.items("/v1/snapshots")]
+
+
+def end_everything():
+    """As a reboot would, with no chance to tidy up."""
+    for name in "hutch-launcher", "hutchd", "hutch-keeper":
+        for pid in host.named(name):
+            host.kill(pid)
+
+
+@pytest.mark.as_root
+@pytest.mark.parametrize("kind", ["image", "directory"])
+def test_a_full_disk_fails_the_copy_and_spares_the_box(hutch, kind):
+    options = layers.use(hutch, kind)
+    small = "mount -t tmpfs -o size={},mode=700 none {}"
+    home = layers.start_with_mounts(
+        hutch, f"{small.format('24m', 'snapshots')} && {small.format('32m', 'boxes')}"
+    )
+    box = hutch.create(*options, "--persistent")
+    box.ok("head -c 16M /dev/urandom >data && sync data")
+    box.start(FOREVER)
+    hutch("snapshot", box.id, "fits")
+    box.ok("touch later")
+    expected, files = listing(box), set(os.listdir(home / "boxes" / box.id))
+    hutch.refused("snapshot", box.id, "second", mentions="no room")
+    hutch.refused("fork", box.id, mentions="no room")
+    hutch.refused("rollback", box.id, "fits", mentions="no room")
+    hutch.refused("create", *options, "--image", "fits", mentions="no room")
+    assert (listing(box), box.count(FOREVER)) == (expected, 1)
+    assert (snapshots(hutch), len(os.listdir(home / "snapshots"))) == (["fits"], 1)
+    assert set(os.listdir(home / "boxes" / box.id)) == files
+    hutch("rm", box.id)
+    hutch.refused("create", "--disk", "8m", "--image", "fits", mentions="do not fit")
+    assert hutch.create(*options, "--image", "fits").ok("ls") == "data\n"
+
+
+@pytest.mark.parametrize("victim", ["worker", "daemon"])
+def test_a_kill_during_a_snapshot_thaws_the_box_and_leaves_nothing(hutch, victim):
+    box = hutch.create(*layers.use(hutch, "directory"))
+    box.ok("echo whole >data")
+    box.start(FOREVER)
+    # A lease stalls the copy when it opens the file, with the box frozen and the snapshot begun.
+    with layers.leased(hutch.home / "boxes" / box.id / "layer/root/workspace/data") as is_wanted:
+        client = hutch.spawn("snapshot", box.id, "torn")
+        until("the copy reaches the file", is_wanted)
+        assert list(hutch.home.glob("snapshots/*/draft"))
+        workers = host.named("hutch-snapshot")
+        host.kill(min(workers)) if victim == "worker" else hutch.crash()
+        assert all(map(host.has_ended, workers))
+    assert hutch.finish(client).code == 125
+    hutch.daemon()
+    assert (box.ok("cat data"), box.count(FOREVER)) == ("whole\n", 1)
+    until("the torn snapshot is gone", lambda: not list(hutch.home.glob("snapshots/*")))
+    assert snapshots(hutch) == []
+    hutch("snapshot", box.id, "torn")
+
+
+@pytest.mark.once
+def test_a_kill_during_a_rollback_leaves_the_box_as_it_was(hutch):
+    box = hutch.create(*layers.use(hutch, "directory"))
+    box.ok("echo before >data")
+    hutch("snapshot", box.id, "kept")
+    box.ok("echo after >data")
+    box.start(FOREVER)
+    keepers = host.named("hutch-keeper")
+    with layers.leased(next(hutch.home.glob("snapshots/*/layer/root/workspace/data"))) as is_wanted:
+        client = hutch.spawn("rollback", box.id, "kept")
+        until("the copy reaches the file", is_wanted)
+        for pid in host.named("hutch-keeper") - keepers:
+            host.kill(pid)
+    hutch.finish(client).assert_refusal()
+    assert (box.ok("cat data"), box.count(FOREVER)) == ("after\n", 1)
+    hutch("rollback", box.id, "kept")
+    assert (box.ok("cat data"), box.count(FOREVER)) == ("before\n", 0)
+    assert not list(hutch.home.glob("boxes/*/layer.*"))
+
+
+@pytest.mark.smoke
+def test_a_paused_box_cannot_wake_itself_and_is_no_obstacle(hutch):
+    beats = hutch.plant("shared/beats")
+    box = hutch.create("--mount", f"{beats.parent}:/mnt/shared:rw")
+    box.start(["python3", "-SIc", RESTLESS])
+    box.start("kill -STOP $$; touch woken")
+    box.until("ps -eo stat | grep -q ^T")
+    until("it beats", lambda: beats.stat().st_size)
+    hutch("pause", box.id)
+    count = beats.stat().st_size
+    hutch("snapshot", box.id, "still")
+    hutch.crash()
+    hutch.daemon()
+    assert (box.show()["state"], beats.stat().st_size) == ("paused", count)
+    hutch("resume", box.id)
+    until("it beats again", lambda: beats.stat().st_size > count + 10)
+    box.ok("ps -eo stat | grep -q ^T && test ! -e woken")
+    hutch("pause", box.id)
+    hutch("rm", box.id)
+    other = hutch.create()
+    other.start(FOREVER)
+    hutch("pause", other.id)
+    host.kill(*host.named("hutch-keeper"))
+    assert other.wait()["reason"] == "infrastructure"
+    hutch.assert_no_box_remains()
+
+
+def test_a_paused_box_expires_with_no_daemon(hutch):
+    box = hutch.create()
+    hutch("pause", box.id)
+    (keeper,) = host.named("hutch-keeper")
+    daemon = hutch.daemon()
+    hutch("renew", box.id, "--ttl", "300ms")
+    host.kill(daemon["pid"])
+    assert host.has_ended(keeper)
+    assert not host.named("guest")
+
+
+@pytest.mark.as_root
+@pytest.mark.parametrize("kind", KINDS[:2])
+def test_what_was_synced_survives_a_power_cut_even_on_a_full_disk(hutch, kind):
+    box = hutch.create(*layers.use(hutch, kind), "--disk", "16m", "--persistent")
+    box.ok("echo first >data")
+    hutch("snapshot", box.id, "kept")
+    box.ok("echo second >data && mkdir fill")
+    box.fails("cat /dev/zero >fill/large")
+    box.exec("cd fill; for n in $(seq 3000); do echo >$n || break; done")
+    box.ok("sync data fill/large fill .")
+    # The disk as it is now, without whatever the kernel has yet to write to it.
+    disk = hutch.home / ("pool.img" if kind == "pool" else f"boxes/{box.id}/disk.img")
+    layers.copy_when_quiet(disk, hutch.top / "cut")
+    end_everything()
+    until("the disk is let go", lambda: not host.loop_devices_under(hutch.top))
+    os.rename(hutch.top / "cut", disk)
+    # The power also failed in the middle of this note, which now names the tests' own cgroup.
+    torn = "".join(f"{path}\n" for path in hutch.identity.cgroups)
+    with (hutch.home / "boxes" / box.id / "cgroups").open("a") as note:
+        note.write(torn)
+    assert hutch("exec", box.id, "--", "cat", "data").out == "second\n"
+    box.ok("rm -r fill")
+    hutch("rollback", box.id, "kept")
+    assert box.ok("cat data") == "first\n"
+
+
+def test_grants_come_back_only_as_the_same_files_with_the_same_rights(hutch):
+    folder = hutch.plant("folder/file", "granted").parent
+    box = hutch.create("--mount", f"{folder}:/mnt/folder")
+    (child,) = fork(hutch, box)
+    assert child.ok("cat /mnt/folder/file") == "granted"
+    assert "Read-only" in child.fails("touch /mnt/folder/new")
+    hutch("snapshot", box.id, "kept")
+    hutch.create("--image", "kept").fails("cat /mnt/folder/file")
+    folder.rename(hutch.work / "aside")
+    hutch.plant("folder/file", "never granted")
+    hutch.refused("fork", box.id, mentions=str(folder))
+    hutch.refused("rollback", box.id, "kept", mentions=str(folder))
+    assert box.ok("cat /mnt/folder/file") == "granted"
