@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#pragma weak job_pull
 static json_t *(*const JOBS[])(const struct job *, struct err *) = {
     [IMAGE_PULL] = job_pull,     [IMAGE_UNPACK] = job_unpack, [IMAGE_IMPORT] = job_import,
     [IMAGE_EXPORT] = job_export, [IMAGE_COMMIT] = job_commit, [IMAGE_COLLECT] = job_collect,

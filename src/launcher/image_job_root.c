@@ -107,8 +107,7 @@ static int show_store(struct image_launch *job, int root_fd, struct err *e)
         return err_sys(e, "open the image store");
     if (job->ids == IMAGE_IDS_ROOT && choose_namespace(job, store, e) < 0)
         return -1;
-    unsigned limits = job->kind == IMAGE_EXPORT ? MOUNT_READ_ONLY : MOUNT_SAFE;
-    if (mount_restrict(store, limits | MOUNT_ATTR_NOEXEC) < 0 || place(store, root_fd, path) < 0)
+    if (mount_restrict(store, MOUNT_SAFE | MOUNT_ATTR_NOEXEC) < 0 || place(store, root_fd, path) < 0)
         return err_sys(e, "show the store to the image helper");
     return 0;
 }
