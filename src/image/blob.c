@@ -40,7 +40,7 @@ bool blob_is_intact(int fd, const struct digest *d)
     for (off_t at = 0; (n = pread(fd, chunk, sizeof chunk, at)) > 0; at += n)
         hasher_add(&hasher, slice_of(chunk, (size_t)n));
     struct digest found = hasher_finish(&hasher);
-    return digest_equals(&found, d);
+    return digest_matches(&found, d);
 }
 
 int blob_mismatch(const struct digest *expected, uint64_t expected_size, const struct digest *found,
@@ -73,8 +73,8 @@ int blob_read(const struct store *store, const struct digest *d, struct buf *out
                        units_size(out->max).text);
     if (n < 0)
         return store_error(e, "read sha256:%s", d->hex);
-    struct digest found = digest_of(slice_of(buf_str(out) + start, out->len - start));
-    return digest_equals(&found, d) ? 0 : blob_damaged(store, d, e);
+    struct digest found = digest_bytes(slice_of(buf_str(out) + start, out->len - start));
+    return digest_matches(&found, d) ? 0 : blob_damaged(store, d, e);
 }
 
 int blob_put(const struct store *store, struct slice bytes, struct digest *out, struct err *e)
@@ -176,7 +176,7 @@ int blob_finish(struct blob_writer *w, struct digest *out, struct err *e)
 {
     struct digest found = hasher_finish(&w->hasher);
     uint64_t size = w->size;
-    if (w->is_expected && (size != w->max_size || !digest_equals(&found, &w->expected))) {
+    if (w->is_expected && (size != w->max_size || !digest_matches(&found, &w->expected))) {
         if (blob_restart(w, e) < 0)
             return -1;
         return blob_mismatch(&w->expected, w->max_size, &found, size, e);

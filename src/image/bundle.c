@@ -54,10 +54,13 @@ int bundle_survey(struct bundle *b, struct members *m, struct err *e)
         if (count == MAX_MEMBERS || path.len > MAX_NAME ||
             text_list_has(slice_str("bin dev etc lib sbin usr var"), ' ', top))
             return BUNDLE_NONE;
-        const char *hard = archive_entry_hardlink(m->entry), *soft = archive_entry_symlink(m->entry);
+        const char *hard = archive_entry_hardlink(m->entry),
+                   *soft = archive_entry_symlink(m->entry);
         if (hard || soft)
-            json_object_set_new(b->members, path.text, link_target(&path, hard ? hard : soft, !hard));
-        else if (archive_entry_filetype(m->entry) == AE_IFREG && !archive_entry_sparse_count(m->entry))
+            json_object_set_new(b->members, path.text,
+                                link_target(&path, hard ? hard : soft, !hard));
+        else if (archive_entry_filetype(m->entry) == AE_IFREG &&
+                 !archive_entry_sparse_count(m->entry))
             json_object_set_new(b->members, path.text,
                                 json_pack("[I,I]", (json_int_t)members_content_offset(m),
                                           (json_int_t)archive_entry_size(m->entry)));
@@ -79,7 +82,8 @@ static int find(const struct bundle *b, const char *name, struct extent *out, st
         found = json_object_get(b->members, json_string_value(found));
     *out = (struct extent){(uint64_t)json_integer_value(json_array_get(found, 0)),
                            (uint64_t)json_integer_value(json_array_get(found, 1))};
-    return json_is_array(found) ? 0 : err_set(e, &ERR_BAD_IMAGE, "the archive lacks %.200s", path.text);
+    return json_is_array(found) ? 0
+                                : err_set(e, &ERR_BAD_IMAGE, "the archive lacks %.200s", path.text);
 }
 
 static int read_part(const struct bundle *b, struct extent part, struct buf *out, struct err *e)
@@ -123,7 +127,7 @@ static int take_blob(const struct bundle *b, const struct descriptor *d, struct 
         done += part.size;
     }
     struct digest found = hasher_peek(is_new ? &w.hasher : &hasher);
-    if (member.size != d->size || !digest_equals(&found, &d->digest))
+    if (member.size != d->size || !digest_matches(&found, &d->digest))
         return blob_mismatch(&d->digest, d->size, &found, member.size, e);
     return is_new ? blob_finish(&w, NULL, e) : 0;
 }
@@ -141,8 +145,9 @@ static int read_oci_name(struct slice text, const struct digest *chosen, char **
     size_t i;
     json_array_foreach (json_object_get(index, "manifests"), i, entry) {
         const json_t *notes = json_object_get(entry, "annotations");
-        const char *given = document_text(json_object_get(notes, "io.containerd.image.name"))
-                                ?: document_text(json_object_get(notes, "org.opencontainers.image.ref.name"));
+        const char *given =
+            document_text(json_object_get(notes, "io.containerd.image.name"))
+                ?: document_text(json_object_get(notes, "org.opencontainers.image.ref.name"));
         bool is_chosen = strcmp(json_text_at(entry, "digest", ""), digest_text(chosen).text) == 0;
         if (!is_chosen && given && !json_object_get(entry, "platform"))
             return refuse_several(e);
@@ -159,7 +164,7 @@ static int load_oci(const struct bundle *b, struct image *out, char **name, stru
         return -1;
     for (int depth = 0;; depth++) {
         struct descriptor next;
-        int is_index = manifest_parse(buf_slice(&text), &out->manifest, &next, e);
+        int is_index = manifest_examine(buf_slice(&text), &out->manifest, &next, e);
         if (is_index < 0)
             return -1;
         if (!is_index && depth > 0)
@@ -206,8 +211,9 @@ static int check_config_name(const char *name, struct slice text, struct err *e)
 {
     const char *last = strrchr(name, '/') ?: strrchr(name, ':');
     last = last ? last + 1 : name;
-    struct digest named, found = digest_of(text);
-    if (digest_parse_hex(slice_of(last, strcspn(last, ".")), &named) && !digest_equals(&named, &found))
+    struct digest named, found = digest_bytes(text);
+    if (digest_parse_hex(slice_of(last, strcspn(last, ".")), &named) &&
+        !digest_matches(&named, &found))
         return blob_mismatch(&named, text.len, &found, text.len, e);
     return 0;
 }

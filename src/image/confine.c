@@ -65,7 +65,7 @@ static int limit_memory(void)
 int confine_helper(enum image_job job, enum image_ids ids, struct err *e)
 {
     /* These load files. */
-    digest_of(slice_str(""));
+    digest_bytes(slice_str(""));
     tzset();
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
         return err_sys(e, "shut the image helper in");

@@ -31,12 +31,12 @@ struct digest_text digest_text(const struct digest *d)
     return out;
 }
 
-bool digest_equals(const struct digest *a, const struct digest *b)
+bool digest_matches(const struct digest *a, const struct digest *b)
 {
     return strcmp(a->hex, b->hex) == 0;
 }
 
-struct digest digest_of(struct slice bytes)
+struct digest digest_bytes(struct slice bytes)
 {
     struct hasher h = {0};
     hasher_add(&h, bytes);

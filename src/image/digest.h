@@ -17,8 +17,8 @@ bool digest_parse(const char *text, struct digest *out);
 bool digest_parse_hex(struct slice hex, struct digest *out);
 /* With "sha256:". */
 struct digest_text digest_text(const struct digest *d);
-bool digest_equals(const struct digest *a, const struct digest *b);
-struct digest digest_of(struct slice bytes);
+bool digest_matches(const struct digest *a, const struct digest *b);
+struct digest digest_bytes(struct slice bytes);
 
 /* Start one zeroed. */
 struct hasher {

@@ -32,7 +32,7 @@ static int write_json(const struct exporting *x, const char *path, json_t *value
 static int write_document(const struct exporting *x, struct slice text, struct descriptor *out,
                           struct err *e)
 {
-    *out = (struct descriptor){.digest = digest_of(text), .size = text.len};
+    *out = (struct descriptor){.digest = digest_bytes(text), .size = text.len};
     AUTO_FREE char *path = mem_format(BLOB_PATH "%s", out->digest.hex);
     return packer_member(x->packer, member(path, 0), text, e);
 }
@@ -47,7 +47,7 @@ static int write_layer(const struct exporting *x, const struct descriptor *layer
         packer_copy(x->packer, fd, layer->size, &hasher, path, e) < 0)
         return -1;
     struct digest found = hasher_finish(&hasher);
-    return digest_equals(&found, &layer->digest) ? 0 : blob_damaged(x->store, &layer->digest, e);
+    return digest_matches(&found, &layer->digest) ? 0 : blob_damaged(x->store, &layer->digest, e);
 }
 
 static int pack_host(const struct exporting *x, const int *fd, struct descriptor *out, struct err *e)
@@ -72,7 +72,7 @@ static int write_host_layer(const struct exporting *x, struct descriptor *out, s
         pack_host(x, x->packer->fd, &written, e) < 0)
         return -1;
     x->packer->size += written.size;
-    if (digest_equals(&written.digest, &out->digest))
+    if (digest_matches(&written.digest, &out->digest))
         return 0;
     err_set(e, &ERR_CONFLICT, "the host's programs changed during the export");
     return err_remedy(e, "Export again once no package is being installed.");
@@ -116,7 +116,7 @@ static int write_layers(const struct exporting *x, struct err *e)
     const struct manifest *m = &x->image->manifest;
     for (size_t i = 0; i < m->layer_count; i++) {
         size_t first = 0;
-        while (!digest_equals(&m->layers[first].digest, &m->layers[i].digest))
+        while (!digest_matches(&m->layers[first].digest, &m->layers[i].digest))
             first++;
         if (first == i && write_layer(x, &m->layers[i], e) < 0)
             return -1;
@@ -141,7 +141,7 @@ static int write_layout(const struct exporting *x, const char *name, bool for_do
         write_document(x, buf_slice(&config), &m->config, e) < 0)
         return -1;
     if (m->is_docker || x->host_fd >= 0)
-        manifest_write(&manifest, m, x->image->config.on_host);
+        manifest_compose(&manifest, m, x->image->config.on_host);
     else if (blob_read(x->store, &x->image->id, &manifest, e) < 0)
         return -1;
     if (write_document(x, buf_slice(&manifest), &written, e) < 0)

@@ -20,7 +20,7 @@ int image_load(const struct store *store, const json_t *id, struct image *out, s
         return err_set(e, &ERR_INVALID, "the request names no image");
     if (blob_read(store, &out->id, &text, e) < 0)
         return -1;
-    int found = manifest_parse(buf_slice(&text), &out->manifest, &(struct descriptor){0}, e);
+    int found = manifest_examine(buf_slice(&text), &out->manifest, &(struct descriptor){0}, e);
     if (found > 0)
         return err_set(e, &ERR_BAD_IMAGE, "sha256:%s is an index, not an image", out->id.hex);
     return found < 0 ? -1 : image_load_config(store, out, e);
@@ -32,7 +32,7 @@ json_t *descriptor_json(const struct descriptor *d, const char *media_type)
                      "size", (json_int_t)d->size);
 }
 
-void manifest_write(struct buf *out, const struct manifest *manifest, bool on_host)
+void manifest_compose(struct buf *out, const struct manifest *manifest, bool on_host)
 {
     json_t *layers = json_array();
     for (size_t i = 0; i < manifest->layer_count; i++)
@@ -63,7 +63,7 @@ int image_compose(const struct store *store, struct slice config, const struct m
         blob_put(store, config, &out->manifest.config.digest, e) < 0)
         return -1;
     AUTO_BUF struct buf text = {.max = MANIFEST_MAX_SIZE};
-    manifest_write(&text, &out->manifest, out->config.on_host);
+    manifest_compose(&text, &out->manifest, out->config.on_host);
     return blob_put(store, buf_slice(&text), &out->id, e);
 }
 

@@ -29,6 +29,6 @@ json_t *image_unpack(const struct store *store, const struct image *image, struc
 
 json_t *descriptor_json(const struct descriptor *d, const char *media_type);
 /* An OCI manifest. */
-void manifest_write(struct buf *out, const struct manifest *manifest, bool on_host);
+void manifest_compose(struct buf *out, const struct manifest *manifest, bool on_host);
 /* An OCI configuration for this machine, made now, with no settings and no layers. */
 json_t *config_new(void);

@@ -29,12 +29,12 @@ struct applying {
 
 static bool is_own(const struct applying *a, const struct path *p)
 {
-    return json_object_get(a->own, digest_of(slice_of(p->text, p->len)).hex + 32);
+    return json_object_get(a->own, digest_bytes(slice_of(p->text, p->len)).hex + 32);
 }
 
 static void note_own(struct applying *a, const struct path *p)
 {
-    json_object_set_new_nocheck(a->own, digest_of(slice_of(p->text, p->len)).hex + 32, json_true());
+    json_object_set_new_nocheck(a->own, digest_bytes(slice_of(p->text, p->len)).hex + 32, json_true());
 }
 
 static bool has_prefix(const char *name, const char *prefix)

@@ -37,7 +37,7 @@ static int receive(struct buf *in, size_t len, int *fd, struct err *e)
     return 0;
 }
 
-json_t *link_open(int link_fd, int *fd, struct err *e)
+json_t *link_take_request(int link_fd, int *fd, struct err *e)
 {
     daemon_fd = link_fd;
     *fd = -1;

@@ -1,11 +1,11 @@
 /* link.h: the helper's side of the link that wire/image.h describes. All calls block. Before
- * link_open(), there is nobody to tell and nobody who could give up. */
+ * link_take_request(), there is nobody to tell and nobody who could give up. */
 #pragma once
 
 #include "json/json.h"
 
 /* Reads the request, and its descriptor or -1. */
-json_t *link_open(int link_fd, int *fd, struct err *e);
+json_t *link_take_request(int link_fd, int *fd, struct err *e);
 /* Call it as often as you like: it sends ten messages a second, and each whose `what` is new or
  * that reaches the total, which is 0 if unknown. Fails once the daemon has given up. */
 int link_progress(const char *what, uint64_t done, uint64_t total, struct err *e);

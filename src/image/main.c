@@ -20,7 +20,7 @@ static json_t *run(enum image_job kind, enum image_ids ids, struct err *e)
 {
     struct job job = {.store = {.blobs_fd = -1, .trees_fd = -1}, .fd = -1};
     int confined = confine_helper(kind, ids, e);
-    AUTO_JSON json_t *request = link_open(IMAGE_LINK_FD, &job.fd, confined < 0 ? &(struct err){0} : e);
+    AUTO_JSON json_t *request = link_take_request(IMAGE_LINK_FD, &job.fd, confined < 0 ? &(struct err){0} : e);
     job.request = request;
     json_t *result = NULL;
     if (confined == 0 && request && store_open(&job.store, "/" HOME_STORE, kind, ids, e) == 0)
@@ -39,7 +39,7 @@ int main(int argc, char **argv)
     json_t *result = NULL;
     uint64_t kind, ids;
     if (argc == 5 && strcmp(argv[1], IMAGE_REFUSE) == 0) {
-        json_decref(link_open(IMAGE_LINK_FD, &(int){0}, &e));
+        json_decref(link_take_request(IMAGE_LINK_FD, &(int){0}, &e));
         err_set(&e, err_kind_named(argv[2]), "%s", argv[3]);
         err_remedy(&e, "%s", argv[4]);
     } else if (argc == 3 && slice_to_u64(slice_str(argv[1]), &kind) && kind < ARRAY_LEN(JOBS) &&

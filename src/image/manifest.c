@@ -136,7 +136,7 @@ static int read_layers(const json_t *layers, struct manifest *out, struct err *e
     return 0;
 }
 
-int manifest_parse(struct slice text, struct manifest *out, struct descriptor *next, struct err *e)
+int manifest_examine(struct slice text, struct manifest *out, struct descriptor *next, struct err *e)
 {
     AUTO_JSON json_t *document = document_parse(text, "the manifest", e);
     if (!document)

@@ -35,9 +35,9 @@ static int apply_blob(struct layer_target *target, const struct image *image, si
             return blob_damaged(target->store, &layer->digest, e);
         return -1;
     }
-    if (!digest_equals(&sums.given, &layer->digest))
+    if (!digest_matches(&sums.given, &layer->digest))
         return blob_damaged(target->store, &layer->digest, e);
-    if (!digest_equals(&sums.plain, &image->config.diff_ids[index]))
+    if (!digest_matches(&sums.plain, &image->config.diff_ids[index]))
         return err_set(e, &ERR_BAD_IMAGE, "wrong digest: its diff_id is sha256:%s, but it holds sha256:%s",
                        image->config.diff_ids[index].hex, sums.plain.hex);
     return 0;

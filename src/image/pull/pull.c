@@ -5,15 +5,15 @@
 
 static int check_digest(const struct buf *text, const struct digest *expected, struct err *e)
 {
-    struct digest found = digest_of(buf_slice(text));
-    if (!*expected->hex || digest_equals(&found, expected))
+    struct digest found = digest_bytes(buf_slice(text));
+    if (!*expected->hex || digest_matches(&found, expected))
         return 0;
     return err_set(e, &ERR_BAD_IMAGE,
                    "wrong digest: expected the manifest sha256:%s, but got sha256:%s",
                    expected->hex, found.hex);
 }
 
-/* Returns as manifest_parse(). Registries count these requests, so the store is asked first. */
+/* Returns as manifest_examine(). Registries count these requests, so the store is asked first. */
 static int read_document(struct registry *r, const struct store *store, struct descriptor *wanted,
                          struct buf *text, struct manifest *manifest, struct err *e)
 {
@@ -30,7 +30,7 @@ static int read_document(struct registry *r, const struct store *store, struct d
     if (check_digest(text, &expected, e) < 0)
         return -1;
     /* Parsing comes first, because the digest of an obsolete, signed manifest never matches. */
-    int status = manifest_parse(buf_slice(text), manifest, wanted, e);
+    int status = manifest_examine(buf_slice(text), manifest, wanted, e);
     return status < 0 || (!pinned && check_digest(text, &claimed, e) < 0) ? -1 : status;
 }
 
