@@ -1,4 +1,5 @@
-/* bundle.h: an OCI or Docker archive, as a plain tar file whose members can be read in any order. */
+/* bundle.h: an OCI or Docker archive, as a plain tar file whose members can be read in any order.
+ */
 #pragma once
 
 #include "image/blob.h"

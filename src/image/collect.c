@@ -19,7 +19,8 @@ static int mark(const struct store *store, const json_t *id, json_t *kept, struc
     AUTO_IMAGE struct image image = {0};
     /* Without its documents we cannot tell which tree its boxes stand on. */
     if (image_load(store, id, &image, e) < 0) {
-        err_set(e, e->kind, "cannot tell what image %.19s needs: %s", json_string_value(id) ?: "", e->cause);
+        err_set(e, e->kind, "cannot tell what image %.19s needs: %s", json_string_value(id) ?: "",
+                e->cause);
         return err_remedy(e, "Pull or import that image again, or remove it.");
     }
     json_object_set_new(kept, image.id.hex, json_true());
@@ -60,7 +61,8 @@ static bool is_resumable(int blobs_fd, const char *name)
 }
 
 /* Goes on after a failure, to free what it can. */
-static int sweep(const struct job *job, int dir_fd, const json_t *kept, uint64_t *freed, struct err *e)
+static int sweep(const struct job *job, int dir_fd, const json_t *kept, uint64_t *freed,
+                 struct err *e)
 {
     AUTO_DIR DIR *listing = dir_list(dir_fd);
     if (!listing)

@@ -39,7 +39,8 @@ static int add_layer(const struct store *store, struct image *image, struct err 
         return 0;
     bool owners_lost = store->ids == IMAGE_IDS_SINGLE;
     AUTO_BLOB struct blob_writer blob = {0};
-    AUTO_PACKER struct packer packer = {.what = "packing the changes", .gzipped = &blob, .hashed = true};
+    AUTO_PACKER struct packer packer = {
+        .what = "packing the changes", .gzipped = &blob, .hashed = true};
     if (check_parent(image, tree, &owners_lost, e) < 0 || blob_begin(&blob, store, e) < 0 ||
         difference_pack(&packer, owners_lost, e) < 0)
         return -1;
@@ -57,7 +58,8 @@ static int add_layer(const struct store *store, struct image *image, struct err 
     json_t *rootfs = json_object_get(image->config.document, "rootfs");
     if (!json_is_array(json_object_get(rootfs, "diff_ids")))
         json_object_set_new(rootfs, "diff_ids", json_array());
-    json_array_append_new(json_object_get(rootfs, "diff_ids"), json_string(digest_text(&diff_id).text));
+    json_array_append_new(json_object_get(rootfs, "diff_ids"),
+                          json_string(digest_text(&diff_id).text));
     return blob_finish(&blob, &layer->digest, e) < 0 ? -1 : 1;
 }
 
@@ -100,7 +102,8 @@ json_t *job_commit(const struct job *job, struct err *e)
     AUTO_JSON json_t *checked = config_settings(given, e);
     AUTO_IMAGE struct image parent = {0};
     AUTO_IMAGE struct image made = {0};
-    int added = !checked || load_parent(job, &parent, e) < 0 ? -1 : add_layer(&job->store, &parent, e);
+    int added =
+        !checked || load_parent(job, &parent, e) < 0 ? -1 : add_layer(&job->store, &parent, e);
     if (added < 0)
         return NULL;
     if (json_is_object(given))

@@ -52,7 +52,8 @@ static int allow_network(scmp_filter_ctx filter)
            allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FIONREAD)) |
            allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FIONBIO)) |
            /* libcurl looks names up on a thread. */
-           allow_if(filter, SCMP_SYS(clone), SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD));
+           allow_if(filter, SCMP_SYS(clone),
+                    SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD));
 }
 
 int confine_helper_calls(enum image_job job, struct err *e)
@@ -64,5 +65,6 @@ int confine_helper_calls(enum image_job job, struct err *e)
                   (job == IMAGE_PULL ? allow_network(filter) : allow_named(filter, FOR_TREES)) ||
                   seccomp_load(filter);
     seccomp_release(filter);
-    return failed ? err_set(e, &ERR_UNSUPPORTED, "cannot filter the image helper's system calls") : 0;
+    return failed ? err_set(e, &ERR_UNSUPPORTED, "cannot filter the image helper's system calls")
+                  : 0;
 }

@@ -1,5 +1,5 @@
-/* The merged views tell what there is. The raw upper directories only tell where to look: so none of
- * an overlay's own marks, which differ by kernel and by user, need be read. */
+/* The merged views tell what there is. The raw upper directories only tell where to look: so none
+ * of an overlay's own marks, which differ by kernel and by user, need be read. */
 #include "image/difference.h"
 
 #include "base/dir.h"
@@ -149,7 +149,8 @@ static int compare_directory(struct walk *w, struct level *parent, const struct 
         .changed_fd = dir_open(now->dir_fd, now->name),
         .base_fd = open_in(parent->base_fd, now->name),
         .host_fd = open_in(parent->host_fd, now->name),
-        .upper_fd = is_mounted ? dir_open(w->uppers_fd, upper) : open_in(parent->upper_fd, now->name),
+        .upper_fd =
+            is_mounted ? dir_open(w->uppers_fd, upper) : open_in(parent->upper_fd, now->name),
         .parent = parent,
         .st = now->st,
         .path_len = w->path.len,
@@ -178,7 +179,8 @@ static int compare_name(struct walk *w, struct level *l, const struct dirent *li
         before.st.st_mode = 0;
     if (strncmp(now.name, LAYER_WHITEOUT, strlen(LAYER_WHITEOUT)) == 0 &&
         !likeness_is_same_file(&now, &before)) {
-        err_set(e, &ERR_INVALID, "an image cannot hold /%.300s: that name marks a deletion", w->path.text);
+        err_set(e, &ERR_INVALID, "an image cannot hold /%.300s: that name marks a deletion",
+                w->path.text);
         return err_remedy(e, "Rename or remove it in the box.");
     }
     if (S_ISDIR(now.st.st_mode))

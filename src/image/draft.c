@@ -97,7 +97,8 @@ static int copy_file(int from_dir, int to_dir, const char *name, enum image_ids 
 static int link_contents(const struct store *store, int from_fd, int to_fd, struct err *e)
 {
     static uint64_t directories;
-    if (link_progress("linking files", ++directories, 0, e) < 0 || store_check_room(store, 0, e) < 0)
+    if (link_progress("linking files", ++directories, 0, e) < 0 ||
+        store_check_room(store, 0, e) < 0)
         return -1;
     AUTO_DIR DIR *listing = dir_list(from_fd);
     if (!listing)
@@ -111,7 +112,8 @@ static int link_contents(const struct store *store, int from_fd, int to_fd, stru
             return store_error(e, "look at %s", name);
         if (S_ISDIR(st.st_mode)) {
             AUTO_FD int from = dir_open(from_fd, name);
-            AUTO_FD int to = from < 0 || mkdirat(to_fd, name, 0700) < 0 ? -1 : dir_open(to_fd, name);
+            AUTO_FD int to =
+                from < 0 || mkdirat(to_fd, name, 0700) < 0 ? -1 : dir_open(to_fd, name);
             if (to < 0)
                 return store_error(e, "copy the directory %s", name);
             if (link_contents(store, from, to, e) < 0)
@@ -119,7 +121,8 @@ static int link_contents(const struct store *store, int from_fd, int to_fd, stru
             continue;
         }
         errno = refusal;
-        if (errno != EMLINK || !S_ISREG(st.st_mode) || copy_file(from_fd, to_fd, name, store->ids) < 0)
+        if (errno != EMLINK || !S_ISREG(st.st_mode) ||
+            copy_file(from_fd, to_fd, name, store->ids) < 0)
             return store_error(e, "share %s between two images", name);
     }
     if (errno || copy_traits(from_fd, to_fd, store->ids) < 0)
@@ -143,7 +146,8 @@ static void sweep(const struct store *store)
     }
 }
 
-int draft_begin(struct draft *d, const struct store *store, const struct digest *from, struct err *e)
+int draft_begin(struct draft *d, const struct store *store, const struct digest *from,
+                struct err *e)
 {
     sweep(store);
     *d = (struct draft){.store = store, .fd = -1};

@@ -18,7 +18,8 @@ bool tree_exists(const struct store *store, const struct digest *tree);
 uint64_t tree_size(const struct store *store, const struct digest *tree);
 /* Starts with new directories and hard links to the files of `from`, or empty if that is NULL.
  * Also removes the drafts of helpers that were killed. */
-int draft_begin(struct draft *d, const struct store *store, const struct digest *from, struct err *e);
+int draft_begin(struct draft *d, const struct store *store, const struct digest *from,
+                struct err *e);
 /* If another job was quicker, its tree stands. Either way the draft is over. */
 int draft_keep(struct draft *d, const struct digest *tree, struct err *e);
 void draft_drop(struct draft *d);

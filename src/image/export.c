@@ -50,10 +50,13 @@ static int write_layer(const struct exporting *x, const struct descriptor *layer
     return digest_matches(&found, &layer->digest) ? 0 : blob_damaged(x->store, &layer->digest, e);
 }
 
-static int pack_host(const struct exporting *x, const int *fd, struct descriptor *out, struct err *e)
+static int pack_host(const struct exporting *x, const int *fd, struct descriptor *out,
+                     struct err *e)
 {
-    AUTO_PACKER struct packer inner = {
-        .what = fd ? "writing the host's files" : "reading the host's files", .fd = fd, .hashed = true};
+    AUTO_PACKER struct packer inner = {.what = fd ? "writing the host's files"
+                                                  : "reading the host's files",
+                                       .fd = fd,
+                                       .hashed = true};
     if (flatten(&inner, -1, x->host_fd, false, e) < 0 || packer_finish(&inner, e) < 0)
         return -1;
     *out = (struct descriptor){hasher_finish(&inner.hasher), inner.size, MEDIA_OCI_LAYER};
@@ -107,8 +110,9 @@ static json_t *docker_manifest(const struct manifest *m, const char *name)
         bool has_tag = strchr(strrchr(name, '/') ?: name, ':');
         json_array_append_new(tags, json_sprintf("%s%s", name, has_tag ? "" : ":latest"));
     }
-    return json_pack("[{s:o,s:o,s:o}]", "Config", json_sprintf(BLOB_PATH "%s", m->config.digest.hex),
-                     "RepoTags", tags, "Layers", layers);
+    return json_pack("[{s:o,s:o,s:o}]", "Config",
+                     json_sprintf(BLOB_PATH "%s", m->config.digest.hex), "RepoTags", tags, "Layers",
+                     layers);
 }
 
 static int write_layers(const struct exporting *x, struct err *e)
@@ -134,10 +138,13 @@ static int write_layout(const struct exporting *x, const char *name, bool for_do
     if (write_json(x, "oci-layout", json_pack("{s:s}", "imageLayoutVersion", "1.0.0"), e) < 0)
         return -1;
     for (const char *const *path = (const char *const[]){"blobs/", BLOB_PATH, NULL}; *path; path++)
-        if (packer_header(x->packer, &(struct tar_entry){.type = TAR_DIRECTORY, .path = *path, .mode = 0755}, e) < 0)
+        if (packer_header(x->packer,
+                          &(struct tar_entry){.type = TAR_DIRECTORY, .path = *path, .mode = 0755},
+                          e) < 0)
             return -1;
     if (write_layers(x, e) < 0 ||
-        (x->host_fd >= 0 ? add_host(x, &config, e) : blob_read(x->store, &m->config.digest, &config, e)) < 0 ||
+        (x->host_fd >= 0 ? add_host(x, &config, e)
+                         : blob_read(x->store, &m->config.digest, &config, e)) < 0 ||
         write_document(x, buf_slice(&config), &m->config, e) < 0)
         return -1;
     if (m->is_docker || x->host_fd >= 0)
@@ -148,7 +155,8 @@ static int write_layout(const struct exporting *x, const char *name, bool for_do
         return -1;
     json_t *entry = descriptor_json(&written, MEDIA_OCI_MANIFEST);
     if (*name)
-        json_object_set_new(entry, "annotations", json_pack("{s:s}", "org.opencontainers.image.ref.name", name));
+        json_object_set_new(entry, "annotations",
+                            json_pack("{s:s}", "org.opencontainers.image.ref.name", name));
     json_t *index = json_pack("{s:i,s:s,s:[o]}", "schemaVersion", 2, "mediaType", MEDIA_OCI_INDEX,
                               "manifests", entry);
     if (write_json(x, "index.json", index, e) < 0)
@@ -163,7 +171,8 @@ static int write_root(const struct exporting *x, struct err *e)
         return err_remedy(e, "Add --whole, or choose the format oci.");
     }
     size_t count = x->image->manifest.layer_count;
-    AUTO_FD int tree_fd = dir_open(x->store->trees_fd, image_tree(x->image, count, IMAGE_IDS_ROOT).hex);
+    AUTO_FD int tree_fd =
+        dir_open(x->store->trees_fd, image_tree(x->image, count, IMAGE_IDS_ROOT).hex);
     bool owners_lost = tree_fd < 0;
     if (owners_lost)
         tree_fd = dir_open(x->store->trees_fd, image_tree(x->image, count, IMAGE_IDS_SINGLE).hex);

@@ -67,7 +67,8 @@ static int add_contents(struct flattening *f, int tree_fd, int host_fd, struct e
         const char *name = (in_tree ? trees.entries[i] : hosts.entries[i - trees.count])->d_name;
         if (!in_tree && listing_find(&trees, name))
             continue;
-        if (path_push(&f->path, name, e) < 0 || add_name(f, in_tree ? tree_fd : -1, host_fd, name, e) < 0)
+        if (path_push(&f->path, name, e) < 0 ||
+            add_name(f, in_tree ? tree_fd : -1, host_fd, name, e) < 0)
             return -1;
         path_pop(&f->path, NULL);
     }

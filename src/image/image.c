@@ -9,7 +9,8 @@ int image_load_config(const struct store *store, struct image *out, struct err *
     if (blob_read(store, &out->manifest.config.digest, &text, e) < 0)
         return -1;
     if (text.len != out->manifest.config.size)
-        return err_set(e, &ERR_BAD_IMAGE, "the configuration has not the size that the manifest states");
+        return err_set(e, &ERR_BAD_IMAGE,
+                       "the configuration has not the size that the manifest states");
     return config_parse(buf_slice(&text), out->manifest.layer_count, &out->config, e);
 }
 
@@ -28,29 +29,30 @@ int image_load(const struct store *store, const json_t *id, struct image *out, s
 
 json_t *descriptor_json(const struct descriptor *d, const char *media_type)
 {
-    return json_pack("{s:s,s:s,s:I}", "mediaType", media_type, "digest", digest_text(&d->digest).text,
-                     "size", (json_int_t)d->size);
+    return json_pack("{s:s,s:s,s:I}", "mediaType", media_type, "digest",
+                     digest_text(&d->digest).text, "size", (json_int_t)d->size);
 }
 
 void manifest_compose(struct buf *out, const struct manifest *manifest, bool on_host)
 {
     json_t *layers = json_array();
     for (size_t i = 0; i < manifest->layer_count; i++)
-        json_array_append_new(layers,
-                              descriptor_json(&manifest->layers[i], manifest->layers[i].media_type));
+        json_array_append_new(
+            layers, descriptor_json(&manifest->layers[i], manifest->layers[i].media_type));
     AUTO_JSON json_t *document =
-        json_pack("{s:i,s:s,s:o,s:o}", "schemaVersion", 2, "mediaType", MEDIA_OCI_MANIFEST, "config",
-                  descriptor_json(&manifest->config, MEDIA_OCI_CONFIG), "layers", layers);
+        json_pack("{s:i,s:s,s:o,s:o}", "schemaVersion", 2, "mediaType", MEDIA_OCI_MANIFEST,
+                  "config", descriptor_json(&manifest->config, MEDIA_OCI_CONFIG), "layers", layers);
     if (on_host)
-        json_object_set_new(document, "annotations", json_pack("{s:s}", ON_HOST_KEY, ON_HOST_VALUE));
+        json_object_set_new(document, "annotations",
+                            json_pack("{s:s}", ON_HOST_KEY, ON_HOST_VALUE));
     json_write(out, document);
 }
 
 json_t *config_new(void)
 {
     return json_pack("{s:s,s:s,s:s,s:{},s:{s:s,s:[]},s:[]}", "created",
-                     clock_format(clock_wall_ms()).text, "architecture", MANIFEST_ARCHITECTURE, "os",
-                     "linux", "config", "rootfs", "type", "layers", "diff_ids", "history");
+                     clock_format(clock_wall_ms()).text, "architecture", MANIFEST_ARCHITECTURE,
+                     "os", "linux", "config", "rootfs", "type", "layers", "diff_ids", "history");
 }
 
 int image_compose(const struct store *store, struct slice config, const struct manifest *layers,

@@ -7,7 +7,8 @@ enum { MAX_NAME = 512 };
 
 static struct inflow *reread(const struct blob_writer *spool, bool hashed, struct err *e)
 {
-    struct inflow_options options = {.what = "reading the archive", .size = spool->size, .hashed = hashed};
+    struct inflow_options options = {
+        .what = "reading the archive", .size = spool->size, .hashed = hashed};
     return inflow_open(spool->fd, &options, e);
 }
 
@@ -37,7 +38,8 @@ static int load_root(struct blob_writer *spool, const char *media_type, struct i
                      struct err *e)
 {
     struct inflow_sums sums = {0};
-    struct manifest layers = {.layer_count = 1, .layers = {{.size = spool->size, .media_type = media_type}}};
+    struct manifest layers = {.layer_count = 1,
+                              .layers = {{.size = spool->size, .media_type = media_type}}};
     if (check_root(spool, &sums, e) < 0 || blob_finish(spool, &layers.layers[0].digest, e) < 0)
         return -1;
     AUTO_JSON json_t *config = config_new();
@@ -69,7 +71,8 @@ static int load(const struct job *job, struct image *out, char **name, struct er
     if (kind == BUNDLE_NONE)
         return load_root(&spool, bundle_layer_type(given), out, e);
     AUTO_BLOB struct blob_writer plain = {0};
-    if (inflow_compression(given) == COMPRESSION_GZIP || inflow_compression(given) == COMPRESSION_ZSTD) {
+    if (inflow_compression(given) == COMPRESSION_GZIP ||
+        inflow_compression(given) == COMPRESSION_ZSTD) {
         AUTO_INFLOW struct inflow *in = reread(&spool, false, e);
         if (!in || blob_begin(&plain, &job->store, e) < 0 || bundle_pour(in, &plain, e) < 0)
             return -1;

@@ -95,7 +95,8 @@ static la_ssize_t feed_other(struct archive *a, void *context, const void **byte
 
 static int damaged(const char *why, struct err *e)
 {
-    return err_set(e, &ERR_BAD_IMAGE, "its compressed data is damaged: %s", why ? why : "cut short");
+    return err_set(e, &ERR_BAD_IMAGE, "its compressed data is damaged: %s",
+                   why ? why : "cut short");
 }
 
 static int other_failed(struct inflow *in, struct err *e)

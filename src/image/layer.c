@@ -34,7 +34,8 @@ static bool is_own(const struct applying *a, const struct path *p)
 
 static void note_own(struct applying *a, const struct path *p)
 {
-    json_object_set_new_nocheck(a->own, digest_bytes(slice_of(p->text, p->len)).hex + 32, json_true());
+    json_object_set_new_nocheck(a->own, digest_bytes(slice_of(p->text, p->len)).hex + 32,
+                                json_true());
 }
 
 static bool has_prefix(const char *name, const char *prefix)
@@ -132,7 +133,8 @@ static int hide(struct applying *a, int dir_fd, struct path *dir, const char *na
         AUTO_FD int fd = dir_open(dir_fd, name);
         status = fd < 0 ? 0 : hide_contents(a, fd, dir, e);
     } else if (dir_remove_tree(dir_fd, name) < 0 ||
-               (a->target->on_host && hides_hosts(a->members->entry) && mknodat(dir_fd, name, S_IFCHR, 0) < 0)) {
+               (a->target->on_host && hides_hosts(a->members->entry) &&
+                mknodat(dir_fd, name, S_IFCHR, 0) < 0)) {
         status = store_error(e, "delete %.200s from the image", dir->text);
     }
     path_pop(dir, NULL);
@@ -147,8 +149,8 @@ static int apply_whiteout(struct applying *a, const struct path *parent, const c
     if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
         return err_set(e, &ERR_BAD_IMAGE, "the whiteout %.200s names no file", a->members->name);
     if (is_opaque && a->target->on_host)
-        return err_set(e, &ERR_BAD_IMAGE, "an image on `host` cannot have the opaque directory %.200s",
-                       parent->text);
+        return err_set(e, &ERR_BAD_IMAGE,
+                       "an image on `host` cannot have the opaque directory %.200s", parent->text);
     if (enter_dir(a, parent, is_opaque || a->target->on_host, e) < 0)
         return e->kind == &ERR_NOT_FOUND ? 0 : -1;
     return is_opaque ? hide_contents(a, a->dir_fd, &a->dir, e)
@@ -175,7 +177,8 @@ static int apply_hard_link(struct applying *a, const char *name, const char *to,
     struct stat st;
     if (to_fd < 0 || fstatat(to_fd, to_name, &st, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(st.st_mode) ||
         S_ISCHR(st.st_mode))
-        return err_set(e, &ERR_BAD_IMAGE, "the hard link %.200s leads to %.200s, which is no file in the image",
+        return err_set(e, &ERR_BAD_IMAGE,
+                       "the hard link %.200s leads to %.200s, which is no file in the image",
                        a->members->name, to);
     if (strcmp(found.text, a->dir.text) == 0 && strcmp(to_name, name) == 0)
         return 0;

@@ -1,5 +1,6 @@
 /* layer.h: applying a hostile layer to a draft of a tree. The draft's files may be shared with
- * other trees, so one is only ever replaced, never changed. Nothing outside the draft is touched. */
+ * other trees, so one is only ever replaced, never changed. Nothing outside the draft is touched.
+ */
 #pragma once
 
 #include "image/members.h"

@@ -96,7 +96,8 @@ int layer_file_make(struct layer_target *target, struct members *m, int dir_fd, 
         if (made && write_content(target->store, m, fd, e) < 0)
             return -1;
     }
-    if (!made || traits_apply(fd < 0 ? dir_fd : fd, fd < 0 ? name : NULL, &st, target->store->ids) < 0)
+    if (!made ||
+        traits_apply(fd < 0 ? dir_fd : fd, fd < 0 ? name : NULL, &st, target->store->ids) < 0)
         return store_error(e, "unpack %.200s", m->name);
     if (fd >= 0)
         set_xattrs(fd, m->entry);

@@ -90,7 +90,8 @@ int link_progress(const char *what, uint64_t done, uint64_t total, struct err *e
 
 int link_wait(int fd, short events, int timeout_ms, struct err *e)
 {
-    struct pollfd watched[] = {{.fd = daemon_fd, .events = POLLRDHUP}, {.fd = fd, .events = events}};
+    struct pollfd watched[] = {{.fd = daemon_fd, .events = POLLRDHUP},
+                               {.fd = fd, .events = events}};
     if (poll(watched, ARRAY_LEN(watched), timeout_ms) < 0 && errno != EINTR)
         return err_sys(e, "wait");
     return watched[0].revents ? given_up(e) : 0;

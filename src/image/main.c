@@ -20,7 +20,8 @@ static json_t *run(enum image_job kind, enum image_ids ids, struct err *e)
 {
     struct job job = {.store = {.blobs_fd = -1, .trees_fd = -1}, .fd = -1};
     int confined = confine_helper(kind, ids, e);
-    AUTO_JSON json_t *request = link_take_request(IMAGE_LINK_FD, &job.fd, confined < 0 ? &(struct err){0} : e);
+    AUTO_JSON json_t *request =
+        link_take_request(IMAGE_LINK_FD, &job.fd, confined < 0 ? &(struct err){0} : e);
     job.request = request;
     json_t *result = NULL;
     if (confined == 0 && request && store_open(&job.store, "/" HOME_STORE, kind, ids, e) == 0)

@@ -30,7 +30,8 @@ static const struct {
 json_t *document_parse(struct slice text, const char *what, struct err *e)
 {
     if (text.len > MANIFEST_MAX_SIZE) {
-        err_set(e, &ERR_BAD_IMAGE, "%s is larger than %s", what, units_size(MANIFEST_MAX_SIZE).text);
+        err_set(e, &ERR_BAD_IMAGE, "%s is larger than %s", what,
+                units_size(MANIFEST_MAX_SIZE).text);
         return NULL;
     }
     AUTO_JSON json_t *document = json_parse(text, e);
@@ -130,13 +131,14 @@ static int read_layers(const json_t *layers, struct manifest *out, struct err *e
             if (member_is(layer, "mediaType", LAYER_TYPES[k].given))
                 out->layers[i].media_type = LAYER_TYPES[k].oci;
         if (!out->layers[i].media_type)
-            return err_set(e, &ERR_BAD_IMAGE, "layer %zu has the unsupported type \"%.100s\"", i + 1,
-                           json_text_at(layer, "mediaType", ""));
+            return err_set(e, &ERR_BAD_IMAGE, "layer %zu has the unsupported type \"%.100s\"",
+                           i + 1, json_text_at(layer, "mediaType", ""));
     }
     return 0;
 }
 
-int manifest_examine(struct slice text, struct manifest *out, struct descriptor *next, struct err *e)
+int manifest_examine(struct slice text, struct manifest *out, struct descriptor *next,
+                     struct err *e)
 {
     AUTO_JSON json_t *document = document_parse(text, "the manifest", e);
     if (!document)

@@ -40,7 +40,8 @@ struct manifest {
 
 /* Reads an image's manifest and returns 0; or reads an index and returns 1, with the entry for this
  * machine in *next. */
-int manifest_examine(struct slice text, struct manifest *out, struct descriptor *next, struct err *e);
+int manifest_examine(struct slice text, struct manifest *out, struct descriptor *next,
+                     struct err *e);
 
 struct config {
     json_t *document;

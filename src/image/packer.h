@@ -2,8 +2,8 @@
 #pragma once
 
 #include "image/blob.h"
-#include "json/json.h"
 #include "wire/tar.h"
+#include "json/json.h"
 
 #include <sys/stat.h>
 

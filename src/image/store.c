@@ -74,7 +74,8 @@ int store_check_room(const struct store *store, uint64_t bytes, struct err *e)
     }
     if (disk.f_blocks == 0 || (available >= reserve && available - reserve >= bytes))
         return 0;
-    err_set(e, &ERR_DISK_FULL, "the image does not fit: its disk has %s left, and %s must stay free",
+    err_set(e, &ERR_DISK_FULL,
+            "the image does not fit: its disk has %s left, and %s must stay free",
             units_size(available).text, units_size(reserve).text);
     return err_remedy(e, FULL_REMEDY);
 }

@@ -38,8 +38,8 @@ int traits_set_time(int fd, struct timespec mtime)
 
 int traits_apply(int fd, const char *name, const struct stat *st, enum image_ids ids)
 {
-    if (ids != IMAGE_IDS_SINGLE &&
-        fchownat(fd, name ? name : "", st->st_uid, st->st_gid, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0)
+    if (ids != IMAGE_IDS_SINGLE && fchownat(fd, name ? name : "", st->st_uid, st->st_gid,
+                                            AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
     mode_t mode = st->st_mode & 07777;
     /* On the host, the bit would lend the caller's own rights. */

@@ -23,7 +23,8 @@ static int apply_blob(struct layer_target *target, const struct image *image, si
     if (!blob_exists(target->store, &layer->digest, layer->size))
         return err_set(e, &ERR_BAD_IMAGE, "it has not the size that the manifest states");
     char what[64];
-    snprintf(what, sizeof what, "unpacking layer %zu of %zu", index + 1, image->manifest.layer_count);
+    snprintf(what, sizeof what, "unpacking layer %zu of %zu", index + 1,
+             image->manifest.layer_count);
     struct inflow_options options = {.what = what, .size = layer->size, .hashed = true};
     options.allowed = allowed;
     AUTO_INFLOW struct inflow *in = inflow_open(fd, &options, e);
@@ -38,7 +39,8 @@ static int apply_blob(struct layer_target *target, const struct image *image, si
     if (!digest_matches(&sums.given, &layer->digest))
         return blob_damaged(target->store, &layer->digest, e);
     if (!digest_matches(&sums.plain, &image->config.diff_ids[index]))
-        return err_set(e, &ERR_BAD_IMAGE, "wrong digest: its diff_id is sha256:%s, but it holds sha256:%s",
+        return err_set(e, &ERR_BAD_IMAGE,
+                       "wrong digest: its diff_id is sha256:%s, but it holds sha256:%s",
                        image->config.diff_ids[index].hex, sums.plain.hex);
     return 0;
 }
@@ -60,14 +62,17 @@ static int make_tree(const struct store *store, const struct image *image, struc
     while (done > 0 && !tree_exists(store, &tree))
         tree = image_tree(image, --done, store->ids);
     uint64_t allowed = inflow_allowance(stored_size(&image->manifest));
-    struct layer_target target = {.store = store, .on_host = image->config.on_host,
-                                  .entries = LAYER_MAX_ENTRIES, .bytes = allowed};
+    struct layer_target target = {.store = store,
+                                  .on_host = image->config.on_host,
+                                  .entries = LAYER_MAX_ENTRIES,
+                                  .bytes = allowed};
     do {
         AUTO_DRAFT struct draft draft = {0};
         if (draft_begin(&draft, store, done ? &tree : NULL, e) < 0)
             return -1;
         target.top_fd = draft.fd;
-        for (uint64_t start = target.bytes; done < count && start - target.bytes < WORTH_SHARING; done++) {
+        for (uint64_t start = target.bytes; done < count && start - target.bytes < WORTH_SHARING;
+             done++) {
             if (apply_blob(&target, image, done, &allowed, e) == 0)
                 continue;
             struct err inner = *e;
@@ -97,10 +102,9 @@ json_t *image_unpack(const struct store *store, const struct image *image, struc
     size_t count = image->manifest.layer_count;
     struct digest tree = image_tree(image, count, store->ids);
     return json_pack("{s:s,s:s,s:b,s:I,s:I,s:o,s:O}", "id", digest_text(&image->id).text, "tree",
-                     tree.hex, "on_host", image->config.on_host,
-                     "size", (json_int_t)tree_size(store, &tree), "layers", (json_int_t)count,
-                     "created", creation_time(image->config.document), "config",
-                     image->config.settings);
+                     tree.hex, "on_host", image->config.on_host, "size",
+                     (json_int_t)tree_size(store, &tree), "layers", (json_int_t)count, "created",
+                     creation_time(image->config.document), "config", image->config.settings);
 }
 
 json_t *job_unpack(const struct job *job, struct err *e)

@@ -82,14 +82,16 @@ static int prepare(struct image_launch *job, struct slice request, struct err *e
     if (kind < IMAGE_PULL || kind > IMAGE_COLLECT)
         return err_set(e, &ERR_INVALID, "the image helper has no such job");
     job->kind = kind;
-    if (open_subject(job, request, e) < 0 || take_ids(job, e) < 0 || image_job_build_root(job, e) < 0)
+    if (open_subject(job, request, e) < 0 || take_ids(job, e) < 0 ||
+        image_job_build_root(job, e) < 0)
         return -1;
     if (unshare(CLONE_NEWPID | CLONE_NEWIPC | (kind == IMAGE_PULL ? 0 : CLONE_NEWNET)) < 0)
         return ids_explain_refusal(e, "make the image helper's namespaces");
     return 0;
 }
 
-/* Stays beside the helper, to hold its ids and its subject, and to end it if it outlives its link. */
+/* Stays beside the helper, to hold its ids and its subject, and to end it if it outlives its link.
+ */
 static void supervise(struct image_launch *job, struct slice request)
 {
     struct err e;
@@ -98,8 +100,8 @@ static void supervise(struct image_launch *job, struct slice request)
                     (char *[]){NULL, IMAGE_REFUSE, (char *)e.kind->code, e.cause, e.remedy, NULL});
     pid_t helper = fork();
     if (helper == 0)
-        exec_helper(job,
-                    (char *[]){NULL, mem_format("%d", job->kind), mem_format("%d", job->ids), NULL});
+        exec_helper(
+            job, (char *[]){NULL, mem_format("%d", job->kind), mem_format("%d", job->ids), NULL});
     int pidfd = helper < 0 ? -1 : (int)syscall(SYS_pidfd_open, helper, 0);
     if (pidfd < 0) {
         log_line("cannot start the image helper: %m");
@@ -120,7 +122,8 @@ void image_job_start(const struct host *host, struct slice request, int link_fd)
     pid_t supervisor = fork();
     if (supervisor == 0) {
         serve_leave(host, &link_fd, 1);
-        struct image_launch job = {.host = host, .link_fd = link_fd, .userns_fd = -1, .subject = SOURCE_INIT};
+        struct image_launch job = {
+            .host = host, .link_fd = link_fd, .userns_fd = -1, .subject = SOURCE_INIT};
         supervise(&job, request);
         _exit(0);
     }

@@ -19,11 +19,21 @@
 
 /* What looking up names and verifying servers need, beside the host's libraries. */
 static const char *const FOR_PULLS[] = {
-    "/etc/resolv.conf", "/etc/hosts",           "/etc/nsswitch.conf",
-    "/etc/host.conf",   "/etc/gai.conf",        "/etc/ld.so.cache",
-    "/etc/ssl/certs",   "/etc/ssl/cert.pem",    "/etc/ssl/ca-bundle.pem",
-    "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/ca-trust/extracted",
-    "/etc/ca-certificates/extracted", "/etc/crypto-policies", "/var/lib/ca-certificates",
+    "/etc/resolv.conf",
+    "/etc/hosts",
+    "/etc/nsswitch.conf",
+    "/etc/host.conf",
+    "/etc/gai.conf",
+    "/etc/ld.so.cache",
+    "/etc/ssl/certs",
+    "/etc/ssl/cert.pem",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/pki/tls/certs",
+    "/etc/pki/tls/cert.pem",
+    "/etc/pki/ca-trust/extracted",
+    "/etc/ca-certificates/extracted",
+    "/etc/crypto-policies",
+    "/var/lib/ca-certificates",
 };
 
 /* Attaches a detached mount at the same path beneath root_fd, making the way to it. */
@@ -107,7 +117,8 @@ static int show_store(struct image_launch *job, int root_fd, struct err *e)
         return err_sys(e, "open the image store");
     if (job->ids == IMAGE_IDS_ROOT && choose_namespace(job, store, e) < 0)
         return -1;
-    if (mount_restrict(store, MOUNT_SAFE | MOUNT_ATTR_NOEXEC) < 0 || place(store, root_fd, path) < 0)
+    if (mount_restrict(store, MOUNT_SAFE | MOUNT_ATTR_NOEXEC) < 0 ||
+        place(store, root_fd, path) < 0)
         return err_sys(e, "show the store to the image helper");
     return 0;
 }
@@ -122,7 +133,8 @@ static int show_view(int view_fd, int root_fd, const char *path)
     return place(fd, root_fd, path);
 }
 
-static int show_subject(const struct image_launch *job, const struct rootfs_views *views, int root_fd)
+static int show_subject(const struct image_launch *job, const struct rootfs_views *views,
+                        int root_fd)
 {
     if (show_view(views->host_fd, root_fd, SUBJECT_HOST) < 0)
         return -1;
@@ -145,8 +157,7 @@ static int show_subject(const struct image_launch *job, const struct rootfs_view
 }
 
 /* Each way leads into a new mount namespace. */
-static int open_views(struct image_launch *job, struct rootfs_views *views,
-                      struct err *e)
+static int open_views(struct image_launch *job, struct rootfs_views *views, struct err *e)
 {
     const struct host *host = job->host;
     if (job->subject.fd >= 0)
@@ -166,7 +177,7 @@ static int open_views(struct image_launch *job, struct rootfs_views *views,
 int image_job_build_root(struct image_launch *job, struct err *e)
 {
     umask(022);
-    struct rootfs_views views;
+    struct rootfs_views views = {.base_fd = -1, .changed_fd = -1};
     if (open_views(job, &views, e) < 0)
         return -1;
     AUTO_FD int root_fd =
@@ -178,7 +189,8 @@ int image_job_build_root(struct image_launch *job, struct err *e)
         return -1;
     if (show_subject(job, &views, root_fd) < 0)
         return err_sys(e, "show the box's files to the image helper");
-    if (fchdir(root_fd) < 0 || mount_new(NULL, ".", MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NODEV, NULL) < 0)
+    if (fchdir(root_fd) < 0 ||
+        mount_new(NULL, ".", MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NODEV, NULL) < 0)
         return err_sys(e, "finish the image helper's root");
     return 0;
 }

@@ -9,7 +9,7 @@ struct image_launch {
     enum image_job kind;
     enum image_ids ids;
     int link_fd;
-    int userns_fd; /* root's helper enters it; otherwise -1, and we are in it already */
+    int userns_fd;         /* root's helper enters it; otherwise -1, and we are in it already */
     struct source subject; /* held until the helper has gone */
 };
 

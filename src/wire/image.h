@@ -12,8 +12,8 @@
  *               directory.
  *
  * IMAGE is {id, tree, on_host, size, layers, created, config}. `id` is "sha256:HEX", its
- * manifest's. `size` is that of its tree's files. `created` may be null. `config` is OCI's: {Env?, WorkingDir?, User?, Entrypoint?, Cmd?}, with those types
- * checked. */
+ * manifest's. `size` is that of its tree's files. `created` may be null. `config` is OCI's: {Env?,
+ * WorkingDir?, User?, Entrypoint?, Cmd?}, with those types checked. */
 #pragma once
 
 #define HOME_STORE "store"
@@ -21,7 +21,8 @@
 #define STORE_TREES "trees"
 
 /* The launcher runs `hutch-image JOB IDS` in the directory that is to be its root, where the store
- * is HOME_STORE; or `hutch-image refuse CODE CAUSE REMEDY`, to have an error of its own reported. */
+ * is HOME_STORE; or `hutch-image refuse CODE CAUSE REMEDY`, to have an error of its own reported.
+ */
 #define IMAGE_REFUSE "refuse"
 /* In that root, read-only. A commit's subject has the first four. It has the last if it is on
  * `host`, and so has an export. */

@@ -57,7 +57,8 @@ static void set_name(char field[100], const char *name, const char *key, struct 
     put_record(pax, key, name);
 }
 
-static bool put_block(struct buf *out, struct tar_header *h, uint32_t mode, uint16_t uid, uint16_t gid)
+static bool put_block(struct buf *out, struct tar_header *h, uint32_t mode, uint16_t uid,
+                      uint16_t gid)
 {
     set_octal(h->mode, sizeof h->mode, mode & 07777);
     set_octal(h->uid, sizeof h->uid, uid);
@@ -97,7 +98,8 @@ bool tar_put_header(struct buf *out, const struct tar_entry *entry)
     set_number(h.size, (int64_t)entry->size, "size", &pax);
     set_number(h.mtime, entry->mtime.tv_sec, "mtime", &pax);
     buf_append(&pax, entry->xattrs.ptr, entry->xattrs.len);
-    return (pax.len == 0 || put_pax(out, buf_slice(&pax))) && put_block(out, &h, entry->mode, entry->uid, entry->gid);
+    return (pax.len == 0 || put_pax(out, buf_slice(&pax))) &&
+           put_block(out, &h, entry->mode, entry->uid, entry->gid);
 }
 
 bool tar_put_padding(struct buf *out, uint64_t size)

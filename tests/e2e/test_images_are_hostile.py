@@ -80,7 +80,11 @@ def test_links_and_whiteouts_stay_inside_the_tree(hutch):
     ]
     attack = [
         *(file(f"{info.name}/planted", "x") for info, _ in links[:4]),
-        *(whiteout(f"{link}/{name}") for link in ("absolute", "sibling") for name in ("victim", "kept")),
+        *(
+            whiteout(f"{link}/{name}")
+            for link in ("absolute", "sibling")
+            for name in ("victim", "kept")
+        ),
         opaque("relative"),
         opaque("sibling"),
         file("final", "replaces the link"),
@@ -168,13 +172,20 @@ def helper_of(hutch):
 @pytest.mark.smoke
 def test_the_helper_sees_only_the_store_and_its_death_harms_nothing(hutch):
     client, proc = helper_of(hutch)
-    status = dict(line.split(":\t", 1) for line in host.read(proc / "status").splitlines() if ":\t" in line)
+    status = dict(
+        line.split(":\t", 1) for line in host.read(proc / "status").splitlines() if ":\t" in line
+    )
     assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapBnd"], 16)) == ("2", "1", 0)
     assert status["CapEff"] == "000000008000001b"  # for files' owners, modes and capabilities
     assert "0" not in status["Uid"].split()
     assert status["NSpid"].split()[-1] == "1"
-    assert [line.split()[4] for line in host.read(proc / "mountinfo").splitlines()] == ["/", "/store"]
-    assert [line.split()[0] for line in host.read(proc / "net/dev").splitlines()[2:] if "lo:" in line]
+    assert [line.split()[4] for line in host.read(proc / "mountinfo").splitlines()] == [
+        "/",
+        "/store",
+    ]
+    assert [
+        line.split()[0] for line in host.read(proc / "net/dev").splitlines()[2:] if "lo:" in line
+    ]
     assert host.read(proc / "net/route").splitlines()[1:] == []
     if os.geteuid() == 0:
         assert os.listdir(proc / "root") == ["store"]
@@ -194,7 +205,7 @@ def test_a_full_disk_leaves_the_store_as_it_was(hutch):
     small = hutch.home / "store"
     small.mkdir(parents=True, mode=0o700)
     hutch.home.chmod(0o700)
-    script = f"mount -t tmpfs -o size=8m,nr_inodes=400,mode=700 tmpfs {small} && exec \"$@\""
+    script = f'mount -t tmpfs -o size=8m,nr_inodes=400,mode=700 tmpfs {small} && exec "$@"'
     hutch.wrapper = ["unshare", "--mount", "--propagation=private", "sh", "-c", script, "sh"]
     launcher = hutch.daemon()["launcher_pid"]
     hutch.wrapper = []

@@ -26,7 +26,9 @@ def skopeo(*words):
 
 
 def commit(hutch, box, parent, name, **config):
-    return hutch.api.post("/v1/images/commit", {"box": box.id, "parent": parent, "name": name, "config": config})
+    return hutch.api.post(
+        "/v1/images/commit", {"box": box.id, "parent": parent, "name": name, "config": config}
+    )
 
 
 def changes(hutch, name):
@@ -38,7 +40,10 @@ def test_layers_add_up_and_share_their_files(hutch, busybox_image):
         [
             file("srv/large", os.urandom(4 * MIB)),
             file("srv/sparse", bytes(MIB)),
-            *(file(f"srv/{name}") for name in ("gone/a", "emptied/a", "emptied/deep/a", "was-dir/a", "was-file")),
+            *(
+                file(f"srv/{name}")
+                for name in ("gone/a", "emptied/a", "emptied/deep/a", "was-dir/a", "was-file")
+            ),
             file("srv/owned", "x", 0o4750, uid=12, gid=34, mtime=1234567890),
             directory("srv/shut", 0),
             file("srv/shut/inside", mode=0),
@@ -65,8 +70,12 @@ def test_layers_add_up_and_share_their_files(hutch, busybox_image):
     assert 5 * MIB < one["size"] < 9 * MIB
 
     flat = store.members(hutch("image", "export", "one", "--format", "tar").raw)
-    expected = "large sparse emptied emptied/deep emptied/deep/new was-dir was-file owned shut shut/inside via both alias pipe"
-    assert {name for name in flat if name.startswith("srv/")} == {ODD_NAME, *(f"srv/{name}" for name in expected.split())}
+    expected = """large sparse emptied emptied/deep emptied/deep/new was-dir was-file owned shut
+        shut/inside via both alias pipe"""
+    assert {name for name in flat if name.startswith("srv/")} == {
+        ODD_NAME,
+        *(f"srv/{name}" for name in expected.split()),
+    }
     srv, alias = flat["srv"][0], flat["srv/alias"][0]
     assert (srv.mode, srv.mtime, flat["srv/shut"][0].mode) == (0o751, 1000000000, 0)
     assert (flat["srv/owned"][0].linkname, alias.mtime) == ("srv/alias", 1234567890)
@@ -91,7 +100,11 @@ def test_each_kind_of_archive_goes_in_and_comes_out(hutch):
     plain = oci.tar([directory("./"), file("./etc/once", "1"), file("./manifest.json", "{}")])
     zstd = Layer(plain, "zstd").blob
     for content in plain, gzip.compress(plain), zstd, lzma.compress(plain), bz2.compress(plain):
-        assert store.names(store.tree(hutch, store.add(hutch, content, "root"))) == {"etc", "etc/once", "manifest.json"}
+        assert store.names(store.tree(hutch, store.add(hutch, content, "root"))) == {
+            "etc",
+            "etc/once",
+            "manifest.json",
+        }
 
     assert store.add(hutch, gzip.compress(store.archive(image)), "team/app:1")["id"] == image.digest
     for form in "oci", "docker":
@@ -127,7 +140,8 @@ stat -c '%n %F %a' "$name"; [ ! -f "$name" ] || cat "$name"; done"""
 
 def test_a_commit_holds_what_a_box_changed_and_nothing_else(hutch, busybox_image):
     folders = "srv srv/emptied srv/first srv/first/sub srv/second srv/second/sub srv/was-dir"
-    files = "edited chmodded deleted emptied/old first/sub/a second/sub/b was-dir/a was-file linked opened untouched"
+    files = """edited chmodded deleted emptied/old first/sub/a second/sub/b was-dir/a
+        was-file linked opened untouched"""
     owned = {"uid": 1000, "gid": 1000}
     entries = [directory(name, **owned) for name in folders.split()]
     entries += [file(f"srv/{name}", name, **owned) for name in files.split()]
@@ -138,8 +152,15 @@ def test_a_commit_holds_what_a_box_changed_and_nothing_else(hutch, busybox_image
     box.ok(["sh", "-ec", WORK])
     assert commit(hutch, box, "parent", "child")["layers"] == 3
     layer = changes(hutch, "child")
-    expected = "edited chmodded .wh.deleted emptied emptied/.wh.old emptied/new .wh.first second second/sub second/sub/a second/sub/.wh.b was-dir was-file linked alias symlink pipe"
-    assert set(layer) == {"srv", "workspace", "workspace/made", *(f"srv/{name}" for name in expected.split())}
+    expected = """edited chmodded .wh.deleted emptied emptied/.wh.old emptied/new .wh.first
+        second second/sub second/sub/a second/sub/.wh.b was-dir was-file linked alias
+        symlink pipe"""
+    assert set(layer) == {
+        "srv",
+        "workspace",
+        "workspace/made",
+        *(f"srv/{name}" for name in expected.split()),
+    }
     assert (layer["srv/edited"][0].uid, layer["srv/edited"][1]) == (1000, b"editedmore\n")
     survey = ["sh", "-ec", SURVEY]
     child = hutch.create("--image", "child")
@@ -150,7 +171,10 @@ def test_a_commit_holds_what_a_box_changed_and_nothing_else(hutch, busybox_image
     request = {"box": box.id, "parent": "child", "config": {}}
     assert hutch.api.refused("POST", "/v1/images/commit", request) == (400, "invalid_request")
     box.ok(["touch", "/srv/.wh.untouched"])
-    assert hutch.api.refused("POST", "/v1/images/commit", request | {"parent": "parent"}) == (400, "invalid_request")
+    assert hutch.api.refused("POST", "/v1/images/commit", request | {"parent": "parent"}) == (
+        400,
+        "invalid_request",
+    )
 
 
 @pytest.mark.smoke
@@ -178,7 +202,12 @@ def test_what_was_deleted_from_the_host_stays_deleted(hutch):
         box = hutch.create("--root", "--image", parent or "host")
         box.ok(command, user="root")
         commit(hutch, box, parent, parent := f"step{step}")
-    assert {name for name in changes(hutch, "step0") if "usr/" in name} == {"usr/bin", "usr/lib", "usr/bin/.wh.yes", "usr/lib/.wh.locale"}
+    assert {name for name in changes(hutch, "step0") if "usr/" in name} == {
+        "usr/bin",
+        "usr/lib",
+        "usr/bin/.wh.yes",
+        "usr/lib/.wh.locale",
+    }
     assert os.listdir("/usr/lib/locale")
     assert hutch.create("--image", parent).ok("ls -A /usr/lib/locale; test ! -e /usr/bin/yes") == ""
 
@@ -187,7 +216,9 @@ def use_a_small_usr(hutch):
     """Starts the daemon where /usr holds only BusyBox and the libraries of hutch itself."""
     need("busybox", "ldd", "unshare")
     usr = hutch.top / "usr"
-    listed = subprocess.run(["ldd", *hutch.programs.iterdir()], capture_output=True, text=True, check=False)
+    listed = subprocess.run(
+        ["ldd", *hutch.programs.iterdir()], capture_output=True, text=True, check=False
+    )
     for library in set(re.findall(r"(?:/usr)?(/lib\S*) \(", listed.stdout)):
         (copy := usr / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, copy)
@@ -210,10 +241,16 @@ def test_a_whole_export_stands_without_the_host(hutch):
     box.ok(["busybox", "sh", "-c", "busybox rm /usr/doomed; echo made >/usr/made"], user="root")
     commit(hutch, box, None, "changes")
     flat = store.members(hutch("image", "export", "changes", "--whole", "--format", "tar").raw)
-    assert {name for name, (info, _) in flat.items() if re.fullmatch("usr/[^/]*", name) and info.isfile()} == {"usr/made", "usr/public"}
+    assert {
+        name
+        for name, (info, _) in flat.items()
+        if re.fullmatch("usr/[^/]*", name) and info.isfile()
+    } == {"usr/made", "usr/public"}
 
     hutch("image", "export", "changes", "whole.tar", "--whole")
-    skopeo("copy", "-q", f"oci-archive:{hutch.work}/whole.tar", f"docker-archive:{hutch.work}/copy.tar")
+    skopeo(
+        "copy", "-q", f"oci-archive:{hutch.work}/whole.tar", f"docker-archive:{hutch.work}/copy.tar"
+    )
     whole = store.add(hutch, (hutch.work / "copy.tar").read_bytes(), "whole")
     assert (whole["on_host"], whole["layers"]) == (False, 2)
     assert store.names(store.tree(hutch, whole)) == set(flat)

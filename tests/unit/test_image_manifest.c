@@ -29,8 +29,8 @@ static void a_manifest_is_read_strictly(void **state)
     struct manifest m;
     struct descriptor next;
     struct err e;
-    struct slice good = json(
-        WITH_LAYER("'mediaType':'application/vnd.docker.image.rootfs.diff.tar.gzip','size':7," DIGEST));
+    struct slice good = json(WITH_LAYER(
+        "'mediaType':'application/vnd.docker.image.rootfs.diff.tar.gzip','size':7," DIGEST));
     assert_int_equal(manifest_examine(good, &m, &next, &e), 0);
     assert_int_equal(m.layers[0].size, 7);
     assert_string_equal(m.layers[0].media_type, MEDIA_OCI_LAYER "+gzip");
@@ -57,7 +57,8 @@ static void a_manifest_is_read_strictly(void **state)
 }
 
 #define FOREIGN                                                                                    \
-    ENTRY(1, "'os':'windows','architecture':'@'") "," ENTRY(2, "'os':'linux','architecture':'s390x'")
+    ENTRY(1, "'os':'windows','architecture':'@'")                                                  \
+    "," ENTRY(2, "'os':'linux','architecture':'s390x'")
 #define DEMANDING ENTRY(3, "'os':'linux','architecture':'@','variant':'v9'")
 #define PLAIN ENTRY(4, "'os':'linux','architecture':'@'")
 
@@ -66,10 +67,12 @@ static void an_index_gives_the_plainest_entry_for_this_machine(void **state)
     struct manifest m;
     struct descriptor next;
     struct err e;
-    struct slice all = json("{'schemaVersion':2,'manifests':[" FOREIGN "," DEMANDING "," PLAIN "]}");
+    struct slice all =
+        json("{'schemaVersion':2,'manifests':[" FOREIGN "," DEMANDING "," PLAIN "]}");
     assert_int_equal(manifest_examine(all, &m, &next, &e), 1);
     assert_int_equal(next.size, 4);
-    assert_int_equal(manifest_examine(json("{'schemaVersion':2,'manifests':[" FOREIGN "]}"), &m, &next, &e), -1);
+    assert_int_equal(
+        manifest_examine(json("{'schemaVersion':2,'manifests':[" FOREIGN "]}"), &m, &next, &e), -1);
     assert_error(e, ERR_BAD_IMAGE, "linux/s390x");
 }
 
@@ -77,7 +80,8 @@ static void a_configuration_yields_only_checked_settings(void **state)
 {
     AUTO_CONFIG struct config c = {0};
     struct err e;
-    struct slice good = json("{" ROOTFS ",'config':{'Env':['A=b'],'Cmd':null,'User':'','Volumes':{}}}");
+    struct slice good =
+        json("{" ROOTFS ",'config':{'Env':['A=b'],'Cmd':null,'User':'','Volumes':{}}}");
     assert_int_equal(config_parse(good, 1, &c, &e), 0);
     AUTO_BUF struct buf text = {.max = 100};
     json_write(&text, c.settings);
