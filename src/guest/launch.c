@@ -88,8 +88,10 @@ int launch_put_context(struct parcel *launch, struct slice request, const struct
 
 int launch_put_cwd(struct parcel *launch, struct slice request, struct err *e)
 {
-    const char *base = settings_ensure_cwd();
     struct slice cwd = msg_get(request, GF_CWD);
+    /* A command that starts elsewhere may want to make that directory itself. */
+    bool is_elsewhere = cwd.len && cwd.ptr[0] == '/' && !slice_equals(cwd, settings()->cwd);
+    const char *base = is_elsewhere ? settings()->cwd : settings_ensure_cwd();
     if (!cwd.len) {
         put_text(launch, LAUNCH_CWD, base);
         msg_put_u64(&launch->message, LAUNCH_CWD_OPTIONAL, 1);

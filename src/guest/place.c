@@ -69,9 +69,11 @@ static int open_or_make(int parent_fd, const char *name)
     if (fd >= 0 || errno != ENOENT)
         return fd;
     AUTO_LOAN const struct loan loan = loan_begin(parent_fd);
-    if (mkdirat(parent_fd, name, 0755) < 0 && errno != EEXIST)
-        return -1;
-    return open_plain_directory(parent_fd, name);
+    bool is_new = mkdirat(parent_fd, name, 0755) == 0;
+    fd = is_new || errno == EEXIST ? open_plain_directory(parent_fd, name) : -1;
+    if (is_new && fd >= 0)
+        place_mark(fd, ".");
+    return fd;
 }
 
 static int become_owner(int dir_fd)
@@ -171,6 +173,16 @@ int place_read_theirs(const char *path, struct buf *out, struct err *e)
         return 1;
     buf_append(out, whole.data, whole.len);
     return 0;
+}
+
+void place_mark(int dir_fd, const char *path)
+{
+    struct stat st;
+    struct timespec times[2];
+    if (fstatat(dir_fd, path, &st, 0) < 0)
+        return;
+    own_directory_mark(st.st_uid, st.st_ctim, times);
+    utimensat(dir_fd, path, times, 0);
 }
 
 void place_end_line(struct buf *text)

@@ -16,6 +16,8 @@ int place_in_etc(const char *path, struct slice content, struct err *e);
 int place_read(const char *path, struct buf *out, struct err *e);
 /* The same, without hutch's part. Returns 1 if it had one. */
 int place_read_theirs(const char *path, struct buf *out, struct err *e);
+/* Marks a directory as hutch's, as wire/own_files.h describes. */
+void place_mark(int dir_fd, const char *path);
 /* Ends the last line, if there is one that has no end. */
 void place_end_line(struct buf *text);
 

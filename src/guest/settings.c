@@ -1,10 +1,12 @@
 #include "guest/settings.h"
 
 #include "base/mem.h"
+#include "guest/place.h"
 #include "wire/frame.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -101,8 +103,11 @@ bool settings_next_variable_for(uid_t uid, struct slice *hello, struct slice *en
 
 const char *settings_ensure_cwd(void)
 {
-    if (access(current.cwd, F_OK) < 0 && mkdir(current.cwd, 0755) == 0 &&
-        lchown(current.cwd, current.user.uid, current.user.gid) < 0)
+    if (access(current.cwd, F_OK) == 0 || mkdir(current.cwd, 0755) < 0)
+        return current.cwd;
+    if (lchown(current.cwd, current.user.uid, current.user.gid) < 0)
         rmdir(current.cwd);
+    else
+        place_mark(AT_FDCWD, current.cwd);
     return current.cwd;
 }

@@ -31,7 +31,10 @@ static bool make_directory(const char *path, bool insist)
     struct stat st;
     if (insist && (stat(path, &st) < 0 || !S_ISDIR(st.st_mode)))
         unlink(path);
-    return mkdir(path, 0755) == 0;
+    if (mkdir(path, 0755) < 0)
+        return false;
+    place_mark(AT_FDCWD, path);
+    return true;
 }
 
 /* Returns whether the last name is new. With `insist`, a file or a dead link makes way. */
@@ -59,6 +62,7 @@ static int give_directory(const char *path, const struct user *user, struct err 
         return 0;
     if (chown(path, user->uid, user->gid) < 0 || chmod(path, (st.st_mode & 0777) | S_IRWXU) < 0)
         return err_file(e, "cannot give %s to the box's user", path);
+    place_mark(AT_FDCWD, path);
     return 0;
 }
 
@@ -128,8 +132,11 @@ static int make_directories_for(const struct user *user, struct err *e)
     if (give_directory("/workspace", user, e) < 0 || give_directory("/out", user, e) < 0)
         return -1;
     make_directories("/tmp", true);
-    if (is_on_own_disk("/tmp") && !user_can_write(user, "/tmp") && chmod("/tmp", 01777) < 0)
-        return err_file(e, "cannot make /tmp writable");
+    if (is_on_own_disk("/tmp") && !user_can_write(user, "/tmp")) {
+        if (chmod("/tmp", 01777) < 0)
+            return err_file(e, "cannot make /tmp writable");
+        place_mark(AT_FDCWD, "/tmp");
+    }
     return make_directories(settings()->cwd, false) ? give_directory(settings()->cwd, user, e) : 0;
 }
 

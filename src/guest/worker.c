@@ -131,7 +131,8 @@ int worker_open(struct stream *s, struct slice request, struct err *e)
     const struct file_op *op = file_op_find(s->op);
     struct user user = {.name = "root"};
     int pair[2];
-    if (s->op != GUEST_PLACE && s->op != GUEST_SETTLE && user_of_request(request, &user, e) < 0)
+    bool is_hutchs = s->op == GUEST_PLACE || s->op == GUEST_SETTLE;
+    if (!is_hutchs && user_of_request(request, &user, e) < 0)
         return -1;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return child_explain_failure(errno, e);
@@ -149,7 +150,7 @@ int worker_open(struct stream *s, struct slice request, struct err *e)
     };
     pid_t pid = child_fork(&w->child, far_end, e);
     if (pid == 0) {
-        file_call_run(op, far_end, request, &user, settings_ensure_cwd());
+        file_call_run(op, far_end, request, &user, is_hutchs ? "/" : settings_ensure_cwd());
         _exit(EXIT_SUCCESS);
     }
     if (pid < 0) {

@@ -24,6 +24,17 @@ bool host_part_at(size_t index, struct host_part *out)
     return lstat(out->path, &st) == 0 && S_ISDIR(st.st_mode);
 }
 
+int host_part_cover(const struct host_part *part, struct buf *lowers)
+{
+    if (part != &PACKAGE_DATABASE)
+        return 0;
+    buf_printf(lowers, "dpkg.cover:");
+    /* It names the host's accounts, and dpkg stops at one that the box lacks. */
+    if (mkdir("dpkg.cover", 0755) < 0)
+        return -1;
+    return file_create(AT_FDCWD, "dpkg.cover/statoverride", 0644, slice_str(""));
+}
+
 int stage_attach(int mount_fd, const char *name)
 {
     return mkdir(name, 0755) < 0 ? -1 : mount_attach(mount_fd, AT_FDCWD, name);

@@ -23,6 +23,9 @@ extern const struct host_part PACKAGE_DATABASE;
 /* False unless this entry of IMAGE_HOST_DIRS is a directory on this host. */
 bool host_part_at(size_t index, struct host_part *out);
 
+/* Appends to a list of lower layers, with a colon, what must lie just above the host's own. */
+int host_part_cover(const struct host_part *part, struct buf *lowers);
+
 /* Attaches a detached mount, or moves an attached one, to a new directory on the stage. */
 int stage_attach(int mount_fd, const char *name);
 /* Attaches a copy of a directory's mount there. Unless userns_fd is -1, it is id-mapped. */

@@ -121,12 +121,16 @@ static int overlay_part(const struct launch *launch, const struct host_part *par
         (writable ? show_lower(launch, host_fd, hosts) : stage_show(host_fd, hosts, -1)) < 0 ||
         (changes_fd >= 0 && show_lower(launch, changes_fd, trees) < 0))
         return -1;
-    AUTO_FREE char *lowers = changes_fd >= 0 ? mem_format("%s:%s", trees, hosts)
-                             : writable      ? mem_strdup(hosts)
-                                             : mem_format("%s:" STAGE_EMPTY, hosts);
+    AUTO_BUF struct buf lowers = {.max = KIB(1)};
+    if (changes_fd >= 0)
+        buf_printf(&lowers, "%s:", trees);
+    if (host_part_cover(part, &lowers) < 0)
+        return -1;
+    buf_printf(&lowers, "%s%s", hosts, writable ? "" : ":" STAGE_EMPTY);
     if (!writable)
-        return overlay_read_only(lowers, launch->host->privileged);
-    if (mkdir(part->name, 0755) < 0 || mount_writable(launch, lowers, part->name, part->name) < 0)
+        return overlay_read_only(buf_str(&lowers), launch->host->privileged);
+    if (mkdir(part->name, 0755) < 0 ||
+        mount_writable(launch, buf_str(&lowers), part->name, part->name) < 0)
         return -1;
     return open(part->name, O_PATH | O_CLOEXEC);
 }
@@ -162,15 +166,13 @@ static void mount_package_database(const struct build *b)
 {
     const struct host_part *part = &PACKAGE_DATABASE;
     AUTO_FD int changes = open_in_tree(b, part);
-    bool is_new = changes < 0 && !layer_has_changes_in(part->name);
-    if (is_new && !b->launch->spec.root)
+    if (!b->launch->spec.root && changes < 0 && !layer_has_changes_in(part->name))
         return;
     AUTO_FD int mount_fd = overlay_part(b->launch, part, changes, true);
     AUTO_FD int place =
         mount_fd < 0 ? -1 : dir_make_path(AT_FDCWD, STAGE_ROOT "/var/lib/dpkg", 0755);
-    /* It names the host's accounts, and dpkg stops at one that the box lacks. */
-    if (place >= 0 && mount_attach(mount_fd, place, "") == 0 && is_new)
-        file_create(mount_fd, "statoverride", 0644, slice_str(""));
+    if (place >= 0)
+        mount_attach(mount_fd, place, "");
 }
 
 static int mount_host_dirs(const struct build *b, struct rootfs *out, struct err *e)

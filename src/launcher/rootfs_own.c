@@ -7,12 +7,14 @@
 #include "base/mem.h"
 #include "launcher/mounts.h"
 #include "wire/guest.h"
+#include "wire/own_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define OWN_ADDRESS "\n127.0.1.1 "
@@ -116,7 +118,18 @@ static int point_at_door(int etc_fd)
     return put_file(etc_fd, "resolv.conf", 0644, buf_slice(&before), slice_str(IMAGE_RESOLVER));
 }
 
-/* Those that exist are the box's own business. */
+/* One that exists is the box's own business. */
+static int make_user_directory(int parent_fd, const char *name, uid_t user)
+{
+    if (mkdirat(parent_fd, name, 0755) < 0)
+        return errno == EEXIST ? 0 : -1;
+    struct timespec times[2];
+    own_directory_mark(user, (struct timespec){.tv_sec = time(NULL)}, times);
+    if (fchownat(parent_fd, name, user, user, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    return utimensat(parent_fd, name, times, AT_SYMLINK_NOFOLLOW);
+}
+
 static int make_user_directories(int root_fd, uid_t user)
 {
     static const char *const places[][2] = {{".", "workspace"}, {".", "out"}, {"home", "user"}};
@@ -124,9 +137,7 @@ static int make_user_directories(int root_fd, uid_t user)
         AUTO_FD int parent = overlay_open_dir(root_fd, places[i][0]);
         if (parent < 0)
             continue;
-        if (mkdirat(parent, places[i][1], 0755) < 0
-                ? errno != EEXIST
-                : fchownat(parent, places[i][1], user, user, AT_SYMLINK_NOFOLLOW) < 0)
+        if (make_user_directory(parent, places[i][1], user) < 0)
             return -1;
     }
     return 0;

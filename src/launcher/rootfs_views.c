@@ -68,7 +68,7 @@ static int show_part(const struct viewer *v, const struct host_part *part)
     AUTO_BUF struct buf lowers = {.max = KIB(1)};
     AUTO_FD int trees = v->tree_fd < 0 ? -1 : overlay_open_dir(v->tree_fd, part->path);
     AUTO_FD int hosts = open(part->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (add_lower(&lowers, trees, part->name, "tree") < 0 ||
+    if (add_lower(&lowers, trees, part->name, "tree") < 0 || host_part_cover(part, &lowers) < 0 ||
         add_lower(&lowers, hosts, part->name, "host") < 0)
         return -1;
     return show_both(v, part->path + 1, part->name, buf_str(&lowers));

@@ -15,9 +15,14 @@ static const char SHARED[] =
     ".cargo/config.toml */.npmrc */.config/go/env etc/apt/sources.list* */cacerts "
     "etc/*.crt etc/*.pem etc/*/certs/*.[0-9]";
 static const char DIRECTORIES[] =
-    "workspace out in in/* tmp home home/user root etc etc/uv .cargo */.config */.config/go */.pki "
-    "etc/ssl etc/ssl/certs etc/ca-certificates etc/ca-certificates/update.d etc/apt "
-    "etc/apt/keyrings etc/apt/apt.conf.d etc/apt/sources.list.d etc/apt/preferences.d";
+    "home home/user* root etc/uv .cargo */.config */.config/go */.pki etc/ssl etc/ssl/certs "
+    "etc/ca-certificates etc/ca-certificates/update.d etc/apt etc/apt/keyrings etc/apt/apt.conf.d "
+    "etc/apt/sources.list.d var var/lib var/log var/cache var/cache/apt var/cache/apt/archives "
+    "var/lib/apt var/lib/apt/lists";
+/* Mount points, and one whose mode hutch changes. */
+static const char PLACES[] = "etc in in/* var/lib/dpkg";
+
+enum { MARK_NANOSECONDS = 731000000, MARK_OWNERS = 65536 };
 
 static bool is_listed(const char *list, const char *path)
 {
@@ -34,9 +39,29 @@ enum own_kind own_path_kind(const char *path)
 {
     if (is_listed(ALWAYS, path))
         return OWN_ALWAYS;
-    if (is_listed(DIRECTORIES, path))
+    if (is_listed(DIRECTORIES, path) || is_listed(PLACES, path))
         return OWN_DIRECTORY;
     return is_listed(SHARED, path) ? OWN_SHARED : OWN_NOT;
+}
+
+void own_directory_mark(uid_t owner, struct timespec now, struct timespec out[2])
+{
+    /* A second back, so that it is never in the future. */
+    out[0] = out[1] = (struct timespec){now.tv_sec - 1, MARK_NANOSECONDS + owner % MARK_OWNERS};
+}
+
+bool own_directory(const char *path, const struct stat *now, const struct stat *before,
+                   bool is_empty)
+{
+    if (is_listed(PLACES, path) ||
+        now->st_mtim.tv_nsec == MARK_NANOSECONDS + now->st_uid % MARK_OWNERS)
+        return true;
+    if (!is_listed(DIRECTORIES, path))
+        return false;
+    if (!S_ISDIR(before->st_mode))
+        return !is_empty;
+    return now->st_mode == before->st_mode && now->st_uid == before->st_uid &&
+           now->st_gid == before->st_gid;
 }
 
 static bool skip_prefix(struct slice *text, const char *prefix)

@@ -41,6 +41,23 @@ static void paths_are_told_apart(void **state)
     assert_int_equal(own_path_kind("etc/hosts.allow"), OWN_NOT);
 }
 
+static void a_directory_is_hutchs_until_the_box_changes_it(void **state)
+{
+    const struct stat none = {0}, plain = {.st_mode = S_IFDIR | 0755};
+    struct stat marked = {.st_mode = S_IFDIR | 0755, .st_uid = 1000};
+    struct timespec times[2];
+    own_directory_mark(1000, (struct timespec){.tv_sec = 5}, times);
+    marked.st_mtim = times[1];
+    assert_true(own_directory("out", &marked, &none, true));
+    assert_false(own_directory("out", &plain, &none, true));
+    marked.st_uid = 70;
+    assert_false(own_directory("out", &marked, &none, true));
+    assert_true(own_directory("etc/apt/keyrings", &plain, &none, false));
+    assert_false(own_directory("etc/apt/keyrings", &plain, &none, true));
+    assert_true(own_directory("root", &plain, &plain, false));
+    assert_false(own_directory("root", &plain, &(struct stat){.st_mode = S_IFDIR | 0700}, false));
+}
+
 /* Checks what apt would read, and that undoing gives the list back. */
 static void assert_fitted(const char *release, const char *list, const char *read, const char *rest)
 {
@@ -95,6 +112,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_hutchs_part_of_a_file_is_undone),
         cmocka_unit_test(paths_are_told_apart),
+        cmocka_unit_test(a_directory_is_hutchs_until_the_box_changes_it),
         cmocka_unit_test(the_default_archive_gives_way_to_the_callers_mirror),
         cmocka_unit_test(other_sources_stay_and_gain_only_what_suits),
     };
