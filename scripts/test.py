@@ -17,6 +17,7 @@ from results import Tally, judge
 
 REPO = Path(__file__).resolve().parent.parent
 IN_CI = os.environ.get("CI") == "true"
+MOST_WORKERS = 6
 SANITIZED = {
     "HUTCH_SANITIZED": "1",
     "HUTCH_TEST_SLOWDOWN": os.environ.get("HUTCH_TEST_SLOWDOWN", "3"),
@@ -76,9 +77,15 @@ def pytest_command(folder: str, report: Path) -> list[str | Path]:
     return [sys.executable, "-m", "pytest", *options, f"tests/{folder}"]
 
 
-def run_pytest(folder: str, build: Build) -> Tally:
+def run_pytest(folder: str, build: Build, *options: str) -> Tally:
     report = build.fresh_report(folder)
-    return judge(build.run(pytest_command(folder, report)), [report])
+    return judge(build.run([*pytest_command(folder, report), *options]), [report])
+
+
+def run_e2e(build: Build) -> Tally:
+    """One more worker than CPUs, since many of these tests sit out a timer."""
+    workers = min(len(os.sched_getaffinity(0)) + 1, MOST_WORKERS)
+    return run_pytest("e2e", build, f"--numprocesses={workers}")
 
 
 def run_vm(build: Build) -> Tally:
@@ -98,9 +105,9 @@ STAGES = {
     "scripts": Stage(partial(run_pytest, "scripts")),
     "unit": Stage(run_unit),
     "fuzz": Stage(run_fuzz),
-    "e2e": Stage(partial(run_pytest, "e2e")),
+    "e2e": Stage(run_e2e),
     "unit-sanitized": Stage(run_unit, sanitized=True),
-    "e2e-sanitized": Stage(partial(run_pytest, "e2e"), sanitized=True),
+    "e2e-sanitized": Stage(run_e2e, sanitized=True),
     "vm": Stage(run_vm),
 }
 

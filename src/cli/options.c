@@ -31,7 +31,7 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPT_WITH_SESSION] = {"--session", 0, "NAME", value_text, "Select by session"},
     [OPT_WITH_WORKFLOW] = {"--workflow", 0, "NAME", value_text, "Select by workflow"},
     [OPT_WITH_TYPE] = {"--type", 0, "TYPE", value_text, "Select by type, such as network.denied"},
-    [OPT_FORCE] = {"--force", 'f', .help = "Delete a box even if its --out cannot be written"},
+    [OPT_FORCE] = {"--force", 'f', .help = "Delete it even if changes or its --out would be lost"},
     [OPT_NEW_TTL] = {"--ttl", 0, "DURATION", value_duration, "End the box this long from now"},
     [OPT_COLLECT] = {"--out", 0, "DIR", value_bytes, "Write the box's kept /out here instead"},
     [OPT_OLD_SECRET] = {"--secret", 0, "NAME[@HOST]", value_secret_or_name,

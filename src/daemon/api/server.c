@@ -6,6 +6,7 @@
 #include "base/packet.h"
 #include "daemon/api/router.h"
 #include "daemon/core/core.h"
+#include "daemon/core/images/images.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -266,6 +267,7 @@ static void connection_free(struct connection *c)
     release_exchange(c);
     if (c->peer.holds_boxes)
         boxes_let_go(&c->peer);
+    images_let_go(&c->peer);
     if (c->peer.box && c->standing == ADMITTED)
         LIST_REMOVE(c, link);
     box_drop(&c->peer.box);
