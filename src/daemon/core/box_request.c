@@ -180,7 +180,7 @@ void box_request_put_guest_settings(const struct launch_spec *spec, const json_t
     msg_put_u64(out, GF_ALLOW_ROOT, spec->root);
     msg_put_u64(out, GF_MAX_PROCESSES, spec->limits.pids);
     msg_put_u64(out, GF_OUTPUT_BUDGET, min_u64(spec->limits.memory / 8, MIB(64)));
-    image_use_put_settings(image, spec->root, json_object_get(settings, "project"), out);
+    image_use_put_settings(image, json_object_get(settings, "project"), out);
 }
 
 /* It guards against a caller's mistake, not an attack, so a plain hash will do. */
@@ -293,9 +293,9 @@ struct box_request *box_request_new(const char *id)
 {
     struct box_request *request = mem_zalloc(sizeof *request);
     request->guest_settings.max = FRAME_MAX_PAYLOAD - ROOM_FOR_GREETING;
-    if (id)
-        snprintf(request->spec.id, sizeof request->spec.id, "%s", id);
-    else
+    snprintf(request->spec.id, sizeof request->spec.id, "%s", id ? id : "");
+    /* It is the host name too, and one of digits alone would be taken for an address. */
+    while (!id && !strpbrk(request->spec.id, "abcdef"))
         random_hex(request->spec.id, sizeof request->spec.id);
     return request;
 }

@@ -71,9 +71,8 @@ static void put_variables(const json_t *image, struct buf *out)
     }
 }
 
-void image_use_put_settings(const json_t *image, bool root, bool has_project, struct buf *out)
+void image_use_put_settings(const json_t *image, bool has_project, struct buf *out)
 {
-    (void)root;
     const char *wanted = has_project ? "" : config_text(image, "WorkingDir");
     AUTO_FREE char *cwd =
         mem_format("%s%s", *wanted == '/' ? "" : "/", *wanted ? wanted : "workspace");

@@ -6,7 +6,7 @@
 
 /* Appends the working directory, user and variables for a guest's HELLO. The box's own variables
  * must follow, so that they win. */
-void image_use_put_settings(const json_t *image, bool root, bool has_project, struct buf *out);
+void image_use_put_settings(const json_t *image, bool has_project, struct buf *out);
 /* A request's `main`, in which `entrypoint: true` has become the image's command. */
 json_t *image_use_main(const json_t *image, bool root, const json_t *given, struct err *e);
 /* The value of one of its variables, or NULL. */
