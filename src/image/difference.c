@@ -157,7 +157,10 @@ static int compare_directory(struct walk *w, struct level *parent, const struct 
     };
     if (l.changed_fd < 0 || (S_ISDIR(before->st.st_mode) && l.base_fd < 0))
         return err_set(e, &ERR_IO, "cannot open the directory /%.300s", w->path.text);
-    bool is_ours = is_mounted || own_path_kind(w->path.text) == OWN_DIRECTORY;
+    AUTO_DIR DIR *entries = dir_list(l.changed_fd);
+    bool is_empty = entries && !dir_next(entries);
+    dir_drop(&entries);
+    bool is_ours = is_mounted || own_directory(w->path.text, &now->st, &before->st, is_empty);
     if (!is_ours && !likeness_is_alike(now, before) && write_level(w, &l, e) < 0)
         return -1;
     return compare_level(w, &l, e);
