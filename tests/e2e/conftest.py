@@ -186,6 +186,8 @@ def hutch(request, identity, tier, programs, scratch, has_cgroups):
         if "no_cgroups" in marks and has_cgroups(tier):
             pytest.skip("this user has a delegated cgroup")
     installation = Hutch(identity, tier, programs, scratch)
+    # No valid name, so a test that asks for `base` by mistake pulls nothing from outside.
+    installation.env["HUTCH_BASE_IMAGE"] = "not set by this test"
     if "full" in marks:
         installation.api.deadline = settings.LONG_DEADLINE
     yield installation

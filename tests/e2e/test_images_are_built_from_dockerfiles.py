@@ -68,7 +68,8 @@ def test_a_dockerfile_becomes_an_image_that_runs(builder):
         RUN exit 1
         FROM ${BASE} AS maker
         ARG WHO=nobody
-        RUN mkdir -p /made && \\
+        RUN mkdir /out
+        RUN mv /out /made && \\
             # a comment within
             echo "$WHO $PWD" >/made/by
         FROM bb
@@ -109,6 +110,8 @@ def test_steps_run_as_root_or_as_user_says(builder):
         assert "steps run as one ordinary user" in done.err
         assert "subordinate" in done.err
         assert files_of(builder, "app")["first"][1] == b"1000\n"
+        failed = build(builder, "FROM bb\nRUN chown 5 /etc/passwd", code=125)
+        assert "subordinate ids" in failed.notes[-1]
         return
     done = build(builder, dockerfile, "-t", "app", code=None)
     if builder.identity.name == "caller" and "one ordinary user" in done.err:
