@@ -23,7 +23,7 @@ paths:
     put:
       operationId: uploadBaselineTree
       summary: Upload a project's files. They wait two minutes for one box, and do not outlive the daemon.
-      requestBody: {required: true, content: {application/x-tar: {}}}
+      requestBody: {required: true, content: {application/x-tar: {schema: {type: string, format: binary}}}}
       responses:
         "204": {description: They are waiting.}
         default: {$ref: "#/components/responses/Error"}
@@ -32,7 +32,7 @@ paths:
     put:
       operationId: uploadBaselineManifest
       summary: After the tree, upload what the guest is to compare it with (`src/tree/project/manifest.c`), at most 128 MiB.
-      requestBody: {required: true, content: {application/octet-stream: {}}}
+      requestBody: {required: true, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
       responses:
         "204": {description: A box may now name the baseline as its `project`.}
         default: {$ref: "#/components/responses/Error"}
@@ -75,7 +75,7 @@ paths:
       responses:
         "200":
           description: "`files/PATH` for each new or changed file, git's new `objects/`, and a `summary` (`src/tree/project/archive.h`)."
-          content: {application/x-tar: {}}
+          content: {application/x-tar: {schema: {type: string, format: binary}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/projects/{box}/applied:
     parameters: [{$ref: "#/components/parameters/projectBox"}]

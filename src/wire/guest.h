@@ -81,10 +81,10 @@ enum guest_op {
     GUEST_PLACE,
     /* As UNPACK, but what the directory held is removed first. */
     GUEST_FILL,
-    /* PATH, a project's directory; [UNLOCK]. A manifest in DATA, EOF. Then how the directory
-     * differs from that, as the archive of tree/project/archive.h in DATA; CLOSE {SIZE COMMITS
-     * DIGEST}: how many files differ, whether HEAD has moved, and a name for just these
-     * differences. */
+    /* PATH, a project's directory; [UNLOCK LIMIT], the most bytes of content. A manifest in DATA,
+     * EOF. Then how the directory differs from that, as the archive of tree/project/archive.h in
+     * DATA; CLOSE {SIZE COMMITS DIGEST}: how many files differ, whether HEAD has moved, and a name
+     * for just these differences. */
     GUEST_CHANGES,
 
     /* [AS_BUILT]. Gives the box's user an account, a home and the working directories, and the

@@ -2,42 +2,20 @@
 
 #include "base/dir.h"
 #include "base/fd.h"
-#include "base/random.h"
 #include "cli/api.h"
+#include "cli/daemon.h"
 #include "cli/fields.h"
-#include "cli/path.h"
 #include "cli/print.h"
 #include "cli/project/commits.h"
 #include "cli/project/project.h"
-#include "cli/project/report.h"
 #include "cli/project/sieve.h"
-#include "cli/project/tally.h"
-#include "tree/beneath.h"
+#include "cli/project/staging.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-struct project_record {
-    struct baseline baseline;
-    struct workroom staging;
-    struct report report;
-    struct tally stranded; /* what differs, but cannot come back */
-    bool commits_stranded;
-};
-
-static const struct manifest_entry *side_of(const struct project_record *r, const char *path,
-                                            bool after)
-{
-    const struct manifest_entry *entry =
-        manifest_find(after ? &r->report.files : &r->baseline.applied, path);
-    entry = entry ? entry : manifest_find(&r->baseline.manifest, path);
-    return entry_has_content(entry) ? entry : NULL;
-}
+enum { MOST_FETCHES = 4 };
 
 static enum file_kind kind_of(const struct manifest_entry *entry)
 {
@@ -69,52 +47,18 @@ static int fetch_once(struct conn *conn, struct project_changes *c, struct err *
     return c->after_fd < 0 ? err_sys(e, "cannot open the box's changes") : 0;
 }
 
-static int open_before(const struct project_record *r, const struct manifest_entry *entry,
-                       struct err *e)
+/* The archive also breaks off when the box ends meanwhile, or a file shrinks while it is read. */
+static int fetch(struct conn *conn, struct project_changes *c, struct err *e)
 {
-    char name[17];
-    random_hex(name, sizeof name);
-    bool is_small = entry->size <= MIB(1);
-    AUTO_FD int fd = is_small
-                         ? memfd_create("before", MFD_CLOEXEC)
-                         : openat(r->staging.fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || (!is_small && unlinkat(r->staging.fd, name, 0) < 0))
-        return err_sys(e, "cannot make a file for %s", entry->path);
-    if (baseline_copy(&r->baseline, entry, fd, e) < 0)
-        return -1;
-    return lseek(fd, 0, SEEK_SET) < 0 ? err_sys(e, "cannot rewind %s", entry->path) : fd_take(&fd);
-}
-
-static int open_parent(const struct project_changes *c, const char *path, bool make,
-                       const char **name, struct err *e)
-{
-    const char *slash = strrchr(path, '/');
-    uint64_t made = 0;
-    *name = slash ? slash + 1 : path;
-    return beneath_open(c->after_fd, slice_of(path, slash ? (size_t)(slash - path) : 0),
-                        make ? &made : NULL, e);
-}
-
-/* The box has put back a file that had been applied, so the guest had nothing to report. */
-static int stage_original(const struct project_changes *c, const struct manifest_entry *entry,
-                          struct err *e)
-{
-    const char *name;
-    AUTO_FD int dir_fd = open_parent(c, entry->path, true, &name, e);
-    if (dir_fd < 0)
-        return -1;
-    if (entry->kind == ENTRY_LINK) {
-        char target[PATH_MAX] = "";
-        AUTO_FD int fd = open_before(c->record, entry, e);
-        if (fd >= 0 &&
-            (read(fd, target, sizeof target - 1) < 0 || symlinkat(target, dir_fd, name) < 0))
-            return err_sys(e, "cannot stage %s", entry->path);
-        return fd < 0 ? -1 : 0;
+    for (int tries = 0; tries < MOST_FETCHES; tries++) {
+        if (fetch_once(conn, c, e) == 0)
+            return 0;
+        conn_close(conn);
+        if (e->kind != &ERR_DAEMON_LOST && e->kind != &ERR_BOX_ENDED)
+            return -1;
     }
-    AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                            entry->kind == ENTRY_PLAIN ? 0644 : 0755);
-    return fd < 0 ? err_sys(e, "cannot stage %s", entry->path)
-                  : baseline_copy(&c->record->baseline, entry, fd, e);
+    err_set(e, &ERR_CONFLICT, "the changes of box %s broke off %d times", c->box, MOST_FETCHES);
+    return err_remedy(e, "Stop what is writing in the box, and try again.");
 }
 
 /* A file that was applied, and is now out of the guest's sight, has not been removed. */
@@ -134,7 +78,8 @@ static int consider(struct project_changes *c, struct sieve *sieve, const char *
 {
     struct project_record *r = c->record;
     const struct manifest_entry *reported = manifest_find(&r->report.files, path);
-    const struct manifest_entry *before = side_of(r, path, false), *after = side_of(r, path, true);
+    const struct manifest_entry *before = staging_side(r, path, false),
+                                *after = staging_side(r, path, true);
     bool is_new = !entry_has_content(manifest_find(&r->baseline.manifest, path));
     if (reported && reported->kind == ENTRY_WITHHELD) {
         tally_add(&r->stranded, path);
@@ -147,7 +92,7 @@ static int consider(struct project_changes *c, struct sieve *sieve, const char *
         tally_add(&r->stranded, path);
         return 0;
     }
-    if (after && !reported && stage_original(c, after, e) < 0)
+    if (after && !reported && staging_add_original(c, after, e) < 0)
         return -1;
     c->items[c->count++] =
         (struct project_change){mem_strdup(path), kind_of(before), kind_of(after)};
@@ -171,8 +116,8 @@ static int gather(struct project_changes *c, struct err *e)
         j += order >= 0;
     }
     if (c->record->stranded.count)
-        print_note("warning: not among the changes, being unreadable in the box or in the way of a "
-                   "hidden file: %s",
+        print_note("warning: not among the changes, being unreadable in the box, larger than its "
+                   "disk, or in the way of a hidden file: %s",
                    tally_text(&c->record->stranded).text);
     return 0;
 }
@@ -192,7 +137,7 @@ static void gather_commits(struct project_changes *c)
     if (!*tip || strcmp(tip, b->applied.head.hex) == 0)
         return;
     struct err e;
-    c->pack_fd = commits_pack(b, r->staging.fd, tip, &e);
+    c->pack_fd = commits_pack(b, r->staging.fd, &r->report, &e);
     r->commits_stranded = c->pack_fd < 0;
     if (r->commits_stranded)
         print_note("warning: the box's commits cannot come back, only its files: %s", e.cause);
@@ -244,46 +189,17 @@ int project_changes_open(struct conn *conn, const char *box, struct project_chan
         err_file(e, "cannot open the project %s", out->directory);
         return err_remedy(e, "Put it back at that path, or make an empty directory there.");
     }
-    for (struct retry retry = {0}; fetch_once(conn, out, e) < 0;) {
-        conn_close(conn);
-        if (!retry_allows(&retry, e))
-            return -1;
-    }
-    if (gather(out, e) < 0)
+    if (fetch(conn, out, e) < 0 || gather(out, e) < 0)
         return -1;
     gather_commits(out);
     return out->box_has_ended && !out->count && !out->tip ? tell_daemon(conn, out, 0, false, e) : 0;
-}
-
-int project_change_read(const struct project_changes *changes, size_t index, bool after,
-                        struct err *e)
-{
-    const char *path = changes->items[index].path, *name;
-    const struct manifest_entry *entry = side_of(changes->record, path, after);
-    if (!entry)
-        return err_set(e, &ERR_INTERNAL, "%s has no such side", path);
-    if (!after)
-        return open_before(changes->record, entry, e);
-    AUTO_FD int dir_fd = open_parent(changes, path, false, &name, e);
-    if (dir_fd < 0)
-        return -1;
-    if (entry->kind != ENTRY_LINK) {
-        int fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-        return fd < 0 ? err_sys(e, "cannot open the box's %s", path) : fd;
-    }
-    char target[PATH_MAX];
-    ssize_t len = readlinkat(dir_fd, name, target, sizeof target);
-    AUTO_FD int fd = len < 0 ? -1 : memfd_create("link", MFD_CLOEXEC);
-    if (fd < 0 || pwrite(fd, target, (size_t)len, 0) != len)
-        return err_sys(e, "cannot read the box's link %s", path);
-    return fd_take(&fd);
 }
 
 /* Adds to `next`, since the baseline's own list must stay sorted while it is searched. */
 static int settle_one(struct project_changes *c, size_t index, struct manifest *next, struct err *e)
 {
     char *path = c->items[index].path;
-    const struct manifest_entry *after = side_of(c->record, path, true);
+    const struct manifest_entry *after = staging_side(c->record, path, true);
     AUTO_FD int fd = after ? project_change_read(c, index, true, e) : -1;
     if (after && (fd < 0 || baseline_keep_applied(&c->record->baseline, after, fd, e) < 0))
         return -1;
@@ -313,8 +229,8 @@ int project_changes_settle(struct conn *conn, struct project_changes *changes,
     manifest_sort(&b->applied);
     size_t left = 0;
     for (size_t i = 0; i < changes->count; i++)
-        left += !entry_is_same(side_of(changes->record, changes->items[i].path, false),
-                               side_of(changes->record, changes->items[i].path, true));
+        left += !entry_is_same(staging_side(changes->record, changes->items[i].path, false),
+                               staging_side(changes->record, changes->items[i].path, true));
     bool commits_left = changes->tip && strcmp(changes->tip, b->applied.head.hex) != 0;
     if (baseline_save_applied(b, changes->box, e) < 0)
         return -1;

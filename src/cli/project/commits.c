@@ -2,13 +2,19 @@
 
 #include "base/dir.h"
 #include "base/fd.h"
+#include "cli/print.h"
 #include "cli/project/host_git.h"
+#include "cli/project/tally.h"
+#include "tree/project/archive.h"
+#include "wire/msg.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { MOST_BRANCHES_CHECKED = 32 };
 
 /* The box's own indexes of its packs are never used: git makes new ones, as after a fetch. */
 static int import_packs(const struct workroom *repo, int objects_fd, struct err *e)
@@ -36,8 +42,29 @@ static int import_objects(const struct workroom *repo, int staging_fd, struct er
     return listing ? import_packs(repo, from_fd, e) : 0;
 }
 
-int commits_pack(const struct baseline *baseline, int staging_fd, const char *tip, struct err *e)
+static void warn_of_other_branches(const struct workroom *repo, const struct report *report)
 {
+    struct tally others = {0};
+    struct slice rest = buf_slice(&report->summary), name, hex;
+    for (int i = 0; i < MOST_BRANCHES_CHECKED && msg_next(&rest, SUMMARY_BRANCH, &name); i++) {
+        slice_split(&name, ' ', &hex);
+        struct git_id id = git_id_parse(hex);
+        char text[TALLY_NAME_SIZE] = "?";
+        slice_to_str(name, text, sizeof text);
+        if (id.hex[0] && strcmp(id.hex, report->tip.hex) != 0 &&
+            host_git_run(repo, GIT_ARGS("merge-base", "--is-ancestor", id.hex, report->tip.hex),
+                         (struct git_io){0}, &(struct err){0}) < 0)
+            tally_add(&others, text);
+    }
+    if (others.count)
+        print_note("warning: one branch comes back, and these have commits that it lacks: %s",
+                   tally_text(&others).text);
+}
+
+int commits_pack(const struct baseline *baseline, int staging_fd, const struct report *report,
+                 struct err *e)
+{
+    const char *tip = report->tip.hex;
     AUTO_WORKROOM struct workroom repo = {0};
     if (host_git_init(&repo, e) < 0 || host_git_configure(&repo, strlen(tip) == 64, "", e) < 0 ||
         host_git_borrow(&repo, baseline->git_dir, e) < 0 ||
@@ -55,6 +82,7 @@ int commits_pack(const struct baseline *baseline, int staging_fd, const char *ti
     if (host_git_run(&repo, GIT_ARGS("pack-objects", "-q", "--revs", "--stdout"),
                      (struct git_io){.input = slice_str(revisions), .output_fd = fd}, e) < 0)
         return -1;
+    warn_of_other_branches(&repo, report);
     return lseek(fd, 0, SEEK_SET) < 0 ? err_sys(e, "cannot rewind the box's commits")
                                       : fd_take(&fd);
 }

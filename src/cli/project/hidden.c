@@ -6,75 +6,34 @@
 #include <fnmatch.h>
 #include <string.h>
 
-/* A pattern with a slash is for the last two components of a path. All end with NULL. */
-static const char *const ALWAYS[] = {
-    ".env",
-    ".env.*",
-    ".env-*",
-    ".env_*",
-    "*.env",
-    ".envrc",
-    ".dev.vars",
-    "id_rsa",
-    "id_dsa",
-    "id_ecdsa",
-    "id_ecdsa_sk",
-    "id_ed25519",
-    "id_ed25519_sk",
-    "*.p12",
-    "*.pfx",
-    "*.ppk",
-    "*.jks",
-    "*.keystore",
-    "master.key",
-    "credentials/*.key",
-    ".netrc",
-    "_netrc",
-    ".git-credentials",
-    ".pgpass",
-    ".vault-token",
-    ".s3cfg",
-    ".boto",
-    ".dockercfg",
-    ".aws/credentials",
-    ".kube/config",
-    "kubeconfig",
-    "*.kubeconfig",
-    "gh/hosts.yml",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".gem/credentials",
-    ".terraformrc",
-    "credentials.tfrc.json",
-    "*.tfstate",
-    "*.tfstate.backup",
-    "application_default_credentials.json",
-    "client_secret*.json",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    NULL,
-};
-static const char *const SAMPLES[] = {
-    "*example*",  "*sample*", "*template*", "*.tmpl", "*.tpl", "*.dist",
-    "*.defaults", "*.schema", "*.js",       "*.ts",   "*.md",  NULL,
-};
-static const char *const DIRECTORIES[] = {".ssh",   ".gnupg",         ".aws",
-                                          ".azure", ".config/gcloud", NULL};
+/* A pattern with a slash is for the last two components of a path.  */
+static const char ALWAYS[] =
+    ".env .env.* .env-* .env_* *.env .envrc .dev.vars "
+    "id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk "
+    "*.p12 *.pfx *.ppk *.jks *.keystore "
+    ".netrc _netrc .git-credentials .pgpass .vault-token .s3cfg .boto .dockercfg "
+    ".kube/config kubeconfig *.kubeconfig gh/hosts.yml "
+    ".cargo/credentials .cargo/credentials.toml .gem/credentials "
+    ".terraformrc credentials.tfrc.json *.tfstate *.tfstate.backup "
+    "application_default_credentials.json client_secret*.json "
+    ".claude/.credentials.json .codex/auth.json";
+static const char SAMPLES[] =
+    "*example* *sample* *template* *.tmpl *.tpl *.dist *.defaults *.schema *.js *.ts *.md "
+    "debug.keystore";
+static const char DIRECTORIES[] = ".ssh .gnupg .aws .azure .config/gcloud";
 /* These are mostly harmless settings. */
-static const char *const WITH_TOKENS[] = {
-    ".npmrc",           ".yarnrc",
-    ".yarnrc.yml",      ".pypirc",
-    "pip.conf",         ".docker/config.json",
-    "auth.json",        ".my.cnf",
-    ".gitconfig",       "credentials",
-    "credentials.json", "*.git/config",
-    ".bare/config",     NULL,
-};
+static const char WITH_TOKENS[] =
+    ".npmrc .yarnrc .yarnrc.yml .pypirc pip.conf .docker/config.json .my.cnf .gitconfig "
+    "credentials *.git/config .bare/config";
 static const char *const TOKEN_WORDS[] = {
     "token", "password", "_auth", "\"auth\"", "authident", "secret", "extraheader", "oauth", NULL,
 };
-static const char *const KEY_HOLDERS[] = {"*.pem",  "*.key", "*.crt", "*.asc",
-                                          "*.ovpn", "*.p8",  NULL};
+/* Translations have these names too, so it takes more than the word "password". */
+static const char LOGIN_FILES[] = "auth.json credentials.json token.json";
+static const char *const LOGIN_MEMBERS[] = {"\"auths\"",         "\"http-basic\"",
+                                            "\"github-oauth\"",  "\"client_secret\"",
+                                            "\"refresh_token\"", NULL};
+static const char KEY_HOLDERS[] = "*.pem *.key *.crt *.asc *.ovpn *.p8";
 
 static const char *last_components(const char *path, int count)
 {
@@ -84,13 +43,17 @@ static const char *last_components(const char *path, int count)
     return start;
 }
 
-static bool is_among(const char *const *patterns, const char *path)
+static bool is_among(const char *patterns, const char *path)
 {
     const char *name = last_components(path, 1), *with_parent = last_components(path, 2);
-    for (; *patterns; patterns++)
-        if (fnmatch(*patterns, strchr(*patterns, '/') ? with_parent : name,
+    for (struct slice rest = slice_str(patterns), word; rest.len;) {
+        char pattern[64];
+        slice_split(&rest, ' ', &word);
+        if (slice_to_str(word, pattern, sizeof pattern) &&
+            fnmatch(pattern, strchr(pattern, '/') ? with_parent : name,
                     FNM_PATHNAME | FNM_CASEFOLD) == 0)
             return true;
+    }
     return false;
 }
 
@@ -123,7 +86,7 @@ static bool is_private_key(const char *path, struct slice content)
         (starts_with(start, "# created: ") && after(start, "\nAGE-SECRET-KEY-").ptr))
         return true;
     if (!after(content, "PRIVATE KEY-----").ptr && !after(content, "PRIVATE KEY BLOCK-----").ptr)
-        return false;
+        return content.len && is_among("*.key", path) && !after(content, "-----BEGIN ").ptr;
     return starts_with(start, "-----BEGIN ") || starts_with(start, "Bag Attributes") ||
            is_among(KEY_HOLDERS, path) ||
            (starts_with(start, "{") && after(start, "\"private_key\"").ptr);
@@ -163,6 +126,14 @@ static bool has_token(struct slice content)
     return false;
 }
 
+static bool has_login(struct slice content)
+{
+    const char *const *member = LOGIN_MEMBERS;
+    while (*member && !after(content, *member).ptr)
+        member++;
+    return *member;
+}
+
 bool hidden_directory(const char *path)
 {
     return is_among(DIRECTORIES, path);
@@ -171,7 +142,8 @@ bool hidden_directory(const char *path)
 bool hidden_file(const char *path, struct slice content)
 {
     return (is_among(ALWAYS, path) && !is_among(SAMPLES, path)) || is_private_key(path, content) ||
-           (is_among(WITH_TOKENS, path) && has_token(content));
+           (is_among(WITH_TOKENS, path) && has_token(content)) ||
+           (is_among(LOGIN_FILES, path) && has_login(content));
 }
 
 void hidden_scrub_url(struct buf *out, const char *text)

@@ -25,7 +25,7 @@ static const char *const OWN_STATE[] = {
     "MERGE_MODE",   "REBASE_HEAD",  "REVERT_HEAD",         "sequencer",  "CHERRY_PICK_HEAD",
     "rebase-merge", "rebase-apply", "info/sparse-checkout"};
 
-static int read_in(const char *directory, const char *path, struct buf *out)
+int repository_read(const char *directory, const char *path, struct buf *out)
 {
     AUTO_FD int fd = dir_open(AT_FDCWD, directory);
     return fd < 0 ? -1 : project_read_file(fd, path, out);
@@ -42,7 +42,8 @@ static char *resolve(const char *directory, const char *path)
 static char *follow(const char *directory, const char *name, const char *label)
 {
     AUTO_BUF struct buf text = {.max = KIB(8)};
-    if (read_in(directory, name, &text) < 0 || strncmp(buf_str(&text), label, strlen(label)) != 0)
+    if (repository_read(directory, name, &text) < 0 ||
+        strncmp(buf_str(&text), label, strlen(label)) != 0)
         return NULL;
     text.len = text_without_line_end(buf_slice(&text)).len;
     return resolve(directory, buf_str(&text) + strlen(label));
@@ -62,9 +63,9 @@ static bool has(const char *directory, const char *name)
 static int read_settings(struct repository *r, struct err *e)
 {
     AUTO_BUF struct buf text = {.max = MIB(4)};
-    read_in(r->common_dir, "config", &text);
+    repository_read(r->common_dir, "config", &text);
     buf_printf(&text, "\n");
-    read_in(r->git_dir, "config.worktree", &text);
+    repository_read(r->git_dir, "config.worktree", &text);
     r->settings.max = MIB(8);
     return host_git_run(&r->copy,
                         GIT_ARGS("config", "-z", "--no-includes", "--file", "-", "--list"),
@@ -88,8 +89,8 @@ static bool is_vouched_for(const struct repository *r, const char *work_tree, co
            text_path_is_within(r->git_dir, project);
 }
 
-/* 1 if it is verified, 0 if not, or -1. */
-static int locate(const char *work_tree, const char *project, struct repository *r, struct err *e)
+int repository_locate(const char *work_tree, const char *project, struct repository *r,
+                      struct err *e)
 {
     r->git_dir = follow(work_tree, ".git", "gitdir: ");
     if (!r->git_dir)
@@ -137,12 +138,12 @@ static int copy_path(struct repository *r, int from_fd, const char *path, struct
                                             &r->copy.fd, e);
 }
 
-static bool setting_is(const struct repository *r, const char *key, const char *value)
+bool repository_has_setting(const struct repository *r, const char *key, const char *value)
 {
     return is_same(git_config_get(buf_slice(&r->settings), key), value);
 }
 
-static int copy_state(struct repository *r, struct err *e)
+int repository_copy_state(struct repository *r, struct err *e)
 {
     AUTO_FD int own_fd = dir_open(AT_FDCWD, r->git_dir),
                 common_fd = dir_open(AT_FDCWD, r->common_dir);
@@ -165,21 +166,22 @@ static int copy_state(struct repository *r, struct err *e)
     /* A sparse index stays so: expanding it would touch the times of the project's objects. */
     AUTO_FREE char *settings = mem_format(
         "%s%s",
-        setting_is(r, "index.sparse", "true") && !r->prefix
+        repository_has_setting(r, "index.sparse", "true") && !r->prefix
             ? "sparsecheckout = true\nsparsecheckoutcone = true\n[index]\nsparse = true\n"
             : "",
-        setting_is(r, "extensions.refstorage", "reftable") ? "[extensions]\nrefstorage = reftable\n"
-                                                           : "");
-    if (host_git_configure(&r->copy, setting_is(r, "extensions.objectformat", "sha256"), settings,
-                           e) < 0)
+        repository_has_setting(r, "extensions.refstorage", "reftable")
+            ? "[extensions]\nrefstorage = reftable\n"
+            : "");
+    if (host_git_configure(&r->copy, repository_has_setting(r, "extensions.objectformat", "sha256"),
+                           settings, e) < 0)
         return -1;
     return host_git_borrow(&r->copy, r->common_dir, e);
 }
 
-static int read_tracked(struct repository *r, struct err *e)
+int repository_read_tracked(struct repository *r, struct err *e)
 {
     AUTO_BUF struct buf paths = {.max = MANIFEST_MAX_SIZE};
-    const char *sparse = setting_is(r, "index.sparse", "true") ? "--sparse" : NULL;
+    const char *sparse = repository_has_setting(r, "index.sparse", "true") ? "--sparse" : NULL;
     if (host_git_run(&r->copy, GIT_ARGS("ls-files", "-z", sparse),
                      (struct git_io){.output = &paths}, e) < 0)
         return -1;
@@ -193,9 +195,10 @@ static int read_tracked(struct repository *r, struct err *e)
 int repository_open(const char *work_tree, const char *project, struct repository *out,
                     struct err *e)
 {
-    int found = locate(work_tree, project, out, e);
+    int found = repository_locate(work_tree, project, out, e);
     if (found != 0)
-        return found < 0 || copy_state(out, e) < 0 ? -1 : read_tracked(out, e);
+        return found < 0 || repository_copy_state(out, e) < 0 ? -1
+                                                              : repository_read_tracked(out, e);
     if (out->copy.path)
         print_note(
             "warning: left out %s/.git: it leads to %s, which does not name this directory as "
@@ -207,78 +210,6 @@ int repository_open(const char *work_tree, const char *project, struct repositor
                                      : "git is not installed on this machine");
     repository_close(out);
     return 0;
-}
-
-/* What the rules of the directories above the project say about its contents. */
-static void gather_rules(struct repository *r, const char *work_tree)
-{
-    struct buf rules = {.max = GITIGNORE_MAX_FILE};
-    gitignore_rebase(buf_slice(&r->rules), r->prefix, &rules);
-    for (const char *rest = r->prefix; rest;) {
-        AUTO_FREE char *path = mem_format("%.*s.gitignore", (int)(rest - r->prefix), r->prefix);
-        AUTO_BUF struct buf text = {.max = GITIGNORE_MAX_FILE};
-        if (read_in(work_tree, path, &text) == 0)
-            gitignore_rebase(buf_slice(&text), rest, &rules);
-        rest = strchr(rest, '/');
-        rest = rest ? rest + 1 : NULL;
-    }
-    buf_free(&r->rules);
-    r->rules = rules;
-}
-
-/* 1 with a copy that has one commit, of the subdirectory; 0 if HEAD does not have that; or -1. */
-static int narrow(struct repository *r, struct err *e)
-{
-    AUTO_FREE char *tree = mem_format("HEAD:%s", r->prefix);
-    AUTO_BUF struct buf id = {.max = 128};
-    if (host_git_run(&r->copy, GIT_ARGS("commit-tree", "-m", "The project as it was copied", tree),
-                     (struct git_io){.output = &id}, e) < 0)
-        return 0;
-    AUTO_DIR DIR *listing = dir_list(r->copy.fd);
-    for (const char *name; listing && (name = dir_next(listing));)
-        if (!text_list_has(slice_str("objects empty"), ' ', name) &&
-            dir_remove_tree(r->copy.fd, name) < 0)
-            return err_sys(e, "cannot clear a scratch repository");
-    AUTO_FD int heads_fd = dir_make_path(r->copy.fd, "refs/heads", 0755);
-    if (!listing || heads_fd < 0 || file_create(heads_fd, "main", 0644, buf_slice(&id)) < 0 ||
-        file_create(r->copy.fd, "HEAD", 0644, slice_str("ref: refs/heads/main\n")) < 0)
-        return err_sys(e, "cannot write a scratch repository");
-    if (host_git_configure(&r->copy, setting_is(r, "extensions.objectformat", "sha256"), "", e) <
-            0 ||
-        host_git_run(&r->copy, GIT_ARGS("read-tree", "HEAD"), (struct git_io){0}, e) < 0)
-        return -1;
-    return read_tracked(r, e) < 0 ? -1 : 1;
-}
-
-/* As in git, another user's repository does not count. */
-static char *find_above(const char *project)
-{
-    struct stat own, st;
-    AUTO_FREE char *directory = mem_strdup(project);
-    for (char *slash; (slash = strrchr(directory, '/')) != directory;) {
-        *slash = '\0';
-        AUTO_FREE char *path = path_join(directory, slice_str(".git"));
-        if (lstat(path, &st) == 0)
-            return stat(project, &own) == 0 && own.st_uid == st.st_uid ? mem_strdup(directory)
-                                                                       : NULL;
-    }
-    return NULL;
-}
-
-int repository_open_above(const char *project, struct repository *out, struct err *e)
-{
-    AUTO_FREE char *work_tree = find_above(project);
-    if (!work_tree)
-        return 0;
-    out->prefix = mem_strdup(project + strlen(work_tree) + 1);
-    int found = locate(work_tree, work_tree, out, e);
-    if (found > 0)
-        found = copy_state(out, e) < 0 ? -1 : narrow(out, e);
-    if (found > 0)
-        gather_rules(out, work_tree);
-    else
-        repository_close(out);
-    return found < 0 ? -1 : 0;
 }
 
 void repository_close(struct repository *r)

@@ -34,7 +34,15 @@ int repository_pack(struct repository *r, const struct git_user *user, const cha
                     struct archive *archive, struct manifest *objects, struct err *e);
 void repository_close(struct repository *r);
 
-/* Between the files of this module. Visits a file or a tree, following no link. */
+/* Between the files of this module. */
+/* 1 if it is verified, 0 if not, or -1. */
+int repository_locate(const char *work_tree, const char *project, struct repository *r,
+                      struct err *e);
+int repository_copy_state(struct repository *r, struct err *e);
+int repository_read_tracked(struct repository *r, struct err *e);
+bool repository_has_setting(const struct repository *r, const char *key, const char *value);
+int repository_read(const char *directory, const char *path, struct buf *out);
+/* Visits a file or a tree, following no link. */
 typedef int repository_visitor(void *context, int dir_fd, const char *name, const char *path,
                                const struct stat *st, struct err *e);
 int repository_visit(int dir_fd, const char *name, const char *path, repository_visitor *visit,

@@ -2,7 +2,7 @@
  * changes:
  *
  *     files/PATH      each file or link that is new or differs from the manifest
- *     objects/NAME    the new loose objects and packs of .git/objects, if HEAD has moved
+ *     objects/NAME    the new loose objects and packs of .git/objects, if there is a tip
  *     busy            empty, now and then, to show that the guest is still looking
  *     summary         last: a message with the fields below */
 #pragma once
@@ -19,10 +19,11 @@
 
 enum summary_field {
     SUMMARY_REMOVED = 1, /* a path; repeated */
-    SUMMARY_UNREADABLE,  /* likewise */
-    SUMMARY_TIP,         /* HEAD, if it has moved */
+    SUMMARY_UNREADABLE,  /* likewise, or too large to send */
+    SUMMARY_TIP,         /* HEAD if it has moved, or else the branch with the latest new commit */
     SUMMARY_DIGEST,      /* as in the CLOSE */
-    SUMMARY_NO_HEAD,     /* there is no telling whether it has */
+    SUMMARY_NO_HEAD,     /* there is no telling whether HEAD has moved */
+    SUMMARY_BRANCH,      /* "ID NAME" of one that leads to a new commit; repeated */
 };
 
 enum { ARCHIVE_PIECE = 64 * 1024 };

@@ -14,6 +14,7 @@ int scan_open(struct scan *s, struct box *box, enum guest_op op, int fd, struct 
         return -1;
     AUTO_BUF struct buf fields = {.max = 128};
     msg_put_str(&fields, GF_PATH, GUEST_PROJECT_DIR);
+    msg_put_u64(&fields, GF_LIMIT, box_limit(box, "disk"));
     msg_put_u64(&fields, GF_UNLOCK, box->reason != NULL);
     if (op == GUEST_CHANGES && box_has_setting(box, "root"))
         msg_put_str(&fields, GF_USER, "root");
