@@ -45,7 +45,8 @@ static void a_name_without_a_registry_has_the_default_one(void **state)
     assert_true(host_equals(&debian.host, &team.host) && !host_equals(&debian.host, &other.host));
     /* Its API and its logins are each beneath the name that users type. */
     const char *typed = strchr(debian.host.text, '.') + 1;
-    AUTO_FREE char *index = mem_format("index.%s", typed), *login = mem_format("https://%s/v1/", index);
+    AUTO_FREE char *index = mem_format("index.%s", typed),
+                   *login = mem_format("https://%s/v1/", index);
     assert_string_equal(image_registry_login(&debian).text, login);
     assert_string_equal(image_registry_login(&other).text, "registry.test");
     const char *const spellings[] = {typed, index, debian.host.text};
@@ -69,12 +70,24 @@ static void only_our_own_words_mean_the_shipped_image(void **state)
 static void what_is_no_name_is_refused(void **state)
 {
     static const char *const rows[][2] = {
-        {"", "a path is"},          {"Debian", "lowercase"},     {"a//b", "a path is"},
-        {"a/../b", "a path is"},    {"a/", "a path is"},         {"a___b", "a path is"},
-        {"a?b", "a path is"},       {"a\nb", "a path is"},       {"a:", "a tag is"},
-        {"a:-1", "a tag is"},       {"a:1 2", "a tag is"},       {"a@sha256:12", "a digest is"},
-        {"a@" DIGITS, "a digest is"}, {"host", "this machine's"}, {"host:2", "this machine's"},
-        {DIGITS, "an id"},          {DIGEST, "an id"},           {"a.test:0/b", "port"},
+        {"", "a path is"},
+        {"Debian", "lowercase"},
+        {"a//b", "a path is"},
+        {"a/../b", "a path is"},
+        {"a/", "a path is"},
+        {"a___b", "a path is"},
+        {"a?b", "a path is"},
+        {"a\nb", "a path is"},
+        {"a:", "a tag is"},
+        {"a:-1", "a tag is"},
+        {"a:1 2", "a tag is"},
+        {"a@sha256:12", "a digest is"},
+        {"a@" DIGITS, "a digest is"},
+        {"host", "this machine's"},
+        {"host:2", "this machine's"},
+        {DIGITS, "an id"},
+        {DIGEST, "an id"},
+        {"a.test:0/b", "port"},
         {"127.1/b", "usual spelling"},
     };
     struct image_name name;

@@ -43,11 +43,16 @@ static void a_login_is_for_its_own_registry_and_path(void **state)
         const char *key;
         bool applies;
     } rows[] = {
-        {"registry.test:5000", true},        {"https://Registry.Test:5000/v1/", true},
-        {"registry.test:5000/team", true},   {"registry.test:5000/team/app/", true},
-        {"registry.test", false},            {"registry.test:50001", false},
-        {"a.registry.test:5000", false},     {"registry.test:5000/tea", false},
-        {"registry.test:5000/other", false}, {"", false},
+        {"registry.test:5000", true},
+        {"https://Registry.Test:5000/v1/", true},
+        {"registry.test:5000/team", true},
+        {"registry.test:5000/team/app/", true},
+        {"registry.test", false},
+        {"registry.test:50001", false},
+        {"a.registry.test:5000", false},
+        {"registry.test:5000/tea", false},
+        {"registry.test:5000/other", false},
+        {"", false},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         AUTO_FREE char *file = mem_format("{'auths': {'%s': {'auth': 'YTpiOmM='}}}", rows[i].key);
@@ -106,7 +111,8 @@ static void the_best_challenge_is_taken(void **state)
         int scheme;
         const char *realm, *scope;
     } rows[] = {
-        {"Bearer realm='u',service='s',scope='r:a:pull,push'", CHALLENGE_BEARER, "u", "r:a:pull,push"},
+        {"Bearer realm='u',service='s',scope='r:a:pull,push'", CHALLENGE_BEARER, "u",
+         "r:a:pull,push"},
         {"Basic realm='b', bearer REALM = https://a.test/t?x=1 , Basic realm='c'", CHALLENGE_BEARER,
          "https://a.test/t?x=1", ""},
         {"Bearer realm='a\\'b'", CHALLENGE_BEARER, "a\"b", ""},
@@ -145,10 +151,10 @@ static void a_registry_cannot_send_a_pull_just_anywhere(void **state)
         struct origin registry, to;
         struct err e = {0};
         assert_int_equal(origin_parse(rows[i][0], &registry, &e), 0);
-        bool allowed =
-            origin_parse(rows[i][1], &to, &e) == 0 && origin_check_referral(&registry, &to, &e) == 0;
+        bool allowed = origin_parse(rows[i][1], &to, &e) == 0 &&
+                       origin_check_referral(&registry, &to, &e) == 0;
         assert_int_equal(allowed, !rows[i][2]);
-        if (!allowed)
+        if (rows[i][2])
             assert_error(e, ERR_REGISTRY, rows[i][2]);
     }
 }
