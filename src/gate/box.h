@@ -21,6 +21,7 @@ struct box {
     struct meters *meters; /* shared with its forks */
     LIST_HEAD(, conn) conns;
     size_t conn_count;
+    bool has_links;
     struct task *awaits_conns; /* woken when one ends; may be NULL */
     struct redirect {
         struct host_name host;

@@ -140,6 +140,10 @@ static void tenant_step(void *context)
         link_send(notice);
         return;
     }
+    if (t->box.has_links != channel_has_links(t->box.channel)) {
+        t->box.has_links = !t->box.has_links;
+        report_knock(&t->box);
+    }
     const struct stream *forwards = stream_of(t->forwards);
     if (forwards && !forwards->channel)
         hear_forwards(t, buf_slice(&forwards->farewell));

@@ -37,7 +37,7 @@ struct channel {
     LIST_HEAD(, stream) streams[BUCKETS];
     TAILQ_HEAD(, stream) queue; /* those that wait for room */
     uint32_t last_id[2];        /* ours, and the guest's */
-    size_t own_streams;
+    size_t own_streams, links;
 };
 
 static size_t bucket_of(uint32_t id)
@@ -64,6 +64,8 @@ bool channel_add(struct channel *c, struct stream *s, size_t spare)
     }
     s->channel = c;
     LIST_INSERT_HEAD(&c->streams[bucket_of(s->id)], s, link);
+    if (s->is_link && c->links++ == 0)
+        task_wake(c->owner);
     return true;
 }
 
@@ -71,8 +73,15 @@ void channel_remove(struct stream *s)
 {
     leave_queue(s->channel, s);
     s->channel->own_streams -= s->id % 2 == 0;
+    if (s->is_link && --s->channel->links == 0)
+        task_wake(s->channel->owner);
     LIST_REMOVE(s, link);
     s->channel = NULL;
+}
+
+bool channel_has_links(const struct channel *channel)
+{
+    return channel->links > 0;
 }
 
 static void shut(struct channel *c, const char *fault)

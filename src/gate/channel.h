@@ -13,6 +13,8 @@ typedef const char *channel_opener(void *context, struct frame open);
 /* Takes fd. Wakes owner when it is closed or broken, and calls opener with the owner's context. */
 struct channel *channel_open(int fd, bool fresh, struct task *owner, channel_opener *opener);
 enum channel_state channel_state(const struct channel *channel);
+/* Whether another box is connected to this one. Its owner is woken when that changes. */
+bool channel_has_links(const struct channel *channel);
 /* What the guest did wrong, once it is broken. */
 const char *channel_fault(const struct channel *channel);
 /* Closes a stream that the guest has just opened. */

@@ -195,7 +195,6 @@ static void link_to_box(struct dial *d)
         fail(d, "the linked box is not running");
         return;
     }
-    report_knock(peer);
     AUTO_BUF struct buf fields = {.max = KIB(1)};
     msg_put_u64(&fields, DF_PORT, d->conn->route.port);
     d->result.flow = &stream_open(peer->channel, DOOR_INBOUND, buf_slice(&fields), &d->task)->flow;

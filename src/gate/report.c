@@ -79,7 +79,8 @@ static void send_batch(void *context)
     struct box *box = context;
     struct reporter *r = box->reporter;
     if (r->has_knock)
-        link_send(json_pack("{s:s,s:s}", "op", "knock", "box", box->id));
+        link_send(
+            json_pack("{s:s,s:s,s:b}", "op", "knock", "box", box->id, "open", box->has_links));
     r->has_knock = false;
     if (json_array_size(r->events) == 0 && !r->use_has_changed)
         return;

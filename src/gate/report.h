@@ -24,5 +24,5 @@ void report_forget_denials(struct box *box);
 void report_use_later(struct box *box);
 /* Sends all that there is now. */
 void report_flush(struct box *box);
-/* Another box is connecting to this one, which may have to be woken. */
+/* `has_links` has changed: a box must be awake while another is connected to it. */
 void report_knock(struct box *box);

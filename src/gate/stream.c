@@ -202,6 +202,7 @@ struct stream *stream_open(struct channel *channel, enum door_op op, struct slic
                            struct task *owner)
 {
     struct stream *s = stream_new(0, owner);
+    s->is_link = op == DOOR_INBOUND;
     /* Links must leave room for the next DOOR_FORWARDS. */
     s->was_reset = !channel_add(channel, s, op == DOOR_INBOUND);
     if (s->channel)

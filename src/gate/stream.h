@@ -14,6 +14,7 @@ struct stream {
     bool is_agreed; /* its REPLY has passed */
     bool got_eof, sent_eof;
     bool was_reset;
+    bool is_link;            /* from another box */
     struct channel *channel; /* NULL once it is over */
     struct buf inbox;        /* DATA that has not been read */
     struct buf farewell;     /* the guest's CLOSE, for a stream of ours */

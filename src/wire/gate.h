@@ -33,7 +33,7 @@
  * - done {ticket, error?, taken?}, each like json_from_err()'s member. `taken` is the guest's word
  *   that it cannot listen on a forwarded port; the grants are in force all the same.
  * - report {box, events: [{type, data}], used}. Every type starts with "network.".
- * - knock {box}: another box is connecting to it.
+ * - knock {box, open}: other boxes have come to have a connection to it, or no longer have one.
  * - service {box}, with a stream socket: one connection of that box to the door's own service. It
  *   carries HTTP/1.1, and only requests for DOOR_DRIVE_PATH.
  * - broken {box, cause}: its guest broke the rules of door.h, and it has been detached.

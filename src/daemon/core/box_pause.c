@@ -104,9 +104,11 @@ static int64_t follow_activity(struct box *box)
     int64_t used_at = channel_used_at(box->channel);
     if (!idle || box->phase != BOX_RUNNING || box->reason)
         return 0;
-    if (used_at == INT64_MAX || !LIST_EMPTY(&box->processes))
+    bool is_linked = box->door.linked_through && box->door.linked_through == gate_generation();
+    bool is_busy = used_at == INT64_MAX || !LIST_EMPTY(&box->processes) || is_linked;
+    if (is_busy)
         box_note_activity(box);
-    if (used_at == INT64_MAX || !LIST_EMPTY(&box->processes) || box->pause)
+    if (is_busy || box->pause)
         return 0;
     int64_t idle_at = (int64_t)max_u64(used_at, box->active_at) + idle;
     if (clock_steady_ms() < idle_at)

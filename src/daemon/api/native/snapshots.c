@@ -9,6 +9,7 @@
 #include "daemon/core/snapshots/fork.h"
 #include "daemon/core/snapshots/snapshots.h"
 #include "daemon/store/snapshots.h"
+#include "loop/flush.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -96,6 +97,7 @@ static int fork_box(struct exchange *x, struct err *e)
 struct rollback {
     struct box *box;
     struct chore report;
+    struct flush *flush;
 };
 
 static void release_rollback(void *work)
@@ -103,6 +105,7 @@ static void release_rollback(void *work)
     struct rollback *r = work;
     if (r->box->rollback == &r->report)
         r->box->rollback = NULL;
+    flush_release(&r->flush);
     box_drop(&r->box);
     free(r);
 }
@@ -130,13 +133,20 @@ static int roll_back(struct exchange *x, struct err *e)
         return HANDLER_WAIT;
     if (exchange_begins(x) && begin_rollback(x, e) < 0)
         return -1;
-    const struct rollback *r = x->work;
+    struct rollback *r = x->work;
     if (r->report.outcome < 0) {
         *e = r->report.failure;
         return -1;
     }
     bool is_to_be_paused = x->box->pause == PAUSE_REQUEST && !box_pause_outcome(x->box, true, e);
-    return !r->report.outcome || is_to_be_paused ? HANDLER_WAIT : api_show_box(x, e);
+    if (!r->report.outcome || is_to_be_paused)
+        return HANDLER_WAIT;
+    /* Or after a power cut the intent might be found again, and undo later work. */
+    if (!r->flush && box_has_setting(x->box, "persistent") &&
+        !(r->flush = store_flush(&x->peer->task, e)))
+        return -1;
+    int outcome = r->flush ? flush_outcome(r->flush, e) : 1;
+    return outcome <= 0 ? outcome : api_show_box(x, e);
 }
 
 static int set_paused(struct exchange *x, bool paused, struct err *e)

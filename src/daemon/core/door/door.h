@@ -23,6 +23,7 @@ struct door {
     uint64_t store_version;           /* the last that a stored secret caused */
     struct err refusal;               /* what the gate could not do of that version */
     uint64_t generation;              /* of the gate that it was last attached to */
+    uint64_t linked_through;          /* the gate by which another box is connected to it, or 0 */
     struct ticket ticket;
     bool fresh, misreported;
     bool unplugged, told_paused;

@@ -199,6 +199,7 @@ void door_unplug(struct box *box)
     if (door->state != DOOR_OPEN || door->unplugged)
         return;
     door->unplugged = true;
+    door->linked_through = 0;
     leases_forget_values(door);
     json_object_clear(door->shells);
     detach(box);

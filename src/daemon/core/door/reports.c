@@ -93,8 +93,12 @@ void reports_hear(const json_t *report)
 void reports_hear_knock(const json_t *message)
 {
     struct box *box = subject_of(message);
-    if (box)
-        box_note_activity(box);
+    if (!box)
+        return;
+    box->door.linked_through =
+        json_is_true(json_object_get(message, "open")) ? gate_generation() : 0;
+    box_note_activity(box);
+    task_wake(&box->task);
 }
 
 void reports_hear_broken(const json_t *message)
