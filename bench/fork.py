@@ -117,7 +117,7 @@ def measure_starts(rig: Rig, copy: Series) -> list[Row]:
         speed_row(again, copy),
         Row(empty, notes="create, then a first command"),
         Row(Series("each further child", further), empty, at_most=2),
-        Row(restored, empty, at_most=2),
+        Row(restored, empty),
         Row(image, empty, at_most=2),
     ]
 

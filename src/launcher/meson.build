@@ -7,4 +7,5 @@ launcher_sources = files(
   'redirect.c', 'replica.c', 'replica_describe.c', 'rootfs.c', 'rootfs_own.c', 'rootfs_views.c',
   'serve.c', 'snapshot.c', 'source.c', 'start.c', 'subordinate.c', 'syscall_filter.c', 'tool.c',
   'tracer.c')
+launcher_sources += files('writeback.c')
 launcher_deps = [wire_dep, dependency('libseccomp')]

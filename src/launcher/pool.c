@@ -92,6 +92,18 @@ static int make_file(struct err *e)
     return status;
 }
 
+int pool_open_counters(int fd)
+{
+    struct btrfs_ioctl_fs_info_args info = {0};
+    if (ioctl(fd, BTRFS_IOC_FS_INFO, &info) < 0)
+        return -1;
+    AUTO_BUF struct buf path = {.max = 200};
+    buf_printf(&path, "/sys/fs/btrfs/");
+    for (size_t i = 0; i < sizeof info.fsid; i++)
+        buf_printf(&path, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", info.fsid[i]);
+    return dir_open(AT_FDCWD, buf_str(&path));
+}
+
 static int mount_file(struct pool *pool, bool may_be_in_use, struct err *e)
 {
     AUTO_FD int mount_fd = loop_device_mount(POOL_FILE, "btrfs", "discard=sync", may_be_in_use, e);
@@ -104,6 +116,7 @@ static int mount_file(struct pool *pool, bool may_be_in_use, struct err *e)
     struct btrfs_ioctl_quota_ctl_args quotas = {.cmd = ENABLE_SIMPLE_QUOTAS};
     if (top < 0 || ioctl(top, BTRFS_IOC_QUOTA_CTL, &quotas) < 0)
         return err_set(e, &ERR_UNSUPPORTED, "cannot turn on btrfs's simple quotas: %m");
+    pool->counters_fd = pool_open_counters(top);
     pool->fd = fd_take(&top);
     return 0;
 }
@@ -125,6 +138,7 @@ int pool_open(struct pool *pool, struct err *e)
 void pool_remove(struct pool *pool)
 {
     unlink(POOL_FILE);
+    fd_drop(&pool->counters_fd);
     fd_drop(&pool->fd);
     mount_detach(POOL_MOUNT);
     rmdir(POOL_MOUNT);

@@ -8,11 +8,12 @@
 
 struct pool {
     int fd; /* its top directory, or -1 */
+    int counters_fd; /* its directory in /sys */
 };
 
 #define POOL_INIT                                                                                  \
     {                                                                                              \
-        .fd = -1                                                                                   \
+        .fd = -1, .counters_fd = -1                                                                                   \
     }
 
 bool pool_exists(void);
@@ -20,6 +21,9 @@ bool pool_exists(void);
 int pool_open(struct pool *pool, struct err *e);
 /* Discards it with all that it holds. */
 void pool_remove(struct pool *pool);
+
+/* The pool's directory in /sys, given any descriptor within it. */
+int pool_open_counters(int fd);
 
 /* A volume is named in any directory of the pool, or given by a descriptor of its top. These return
  * -1 and set errno on failure. */

@@ -3,8 +3,8 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "launcher/pool.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/btrfs.h>
 #include <linux/btrfs_tree.h>
@@ -25,17 +25,12 @@ int quota_set(int volume_fd, uint64_t bytes)
 int quota_open_counters(int volume_fd)
 {
     AUTO_FD int top = dir_open(volume_fd, ".");
-    struct btrfs_ioctl_fs_info_args info = {0};
+    AUTO_FD int all = top < 0 ? -1 : pool_open_counters(top);
     struct btrfs_ioctl_ino_lookup_args lookup = {.objectid = BTRFS_FIRST_FREE_OBJECTID};
-    if (top < 0 || ioctl(top, BTRFS_IOC_FS_INFO, &info) < 0 ||
-        ioctl(top, BTRFS_IOC_INO_LOOKUP, &lookup) < 0)
+    if (all < 0 || ioctl(top, BTRFS_IOC_INO_LOOKUP, &lookup) < 0)
         return -1;
-    AUTO_BUF struct buf path = {.max = 200};
-    buf_printf(&path, "/sys/fs/btrfs/");
-    for (size_t i = 0; i < sizeof info.fsid; i++)
-        buf_printf(&path, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", info.fsid[i]);
-    buf_printf(&path, "/qgroups/0_%" PRIu64, (uint64_t)lookup.treeid);
-    return dir_open(AT_FDCWD, buf_str(&path));
+    AUTO_FREE char *path = mem_format("qgroups/0_%" PRIu64, (uint64_t)lookup.treeid);
+    return dir_open(all, path);
 }
 
 int quota_note_inheritance(int volume_fd, uint64_t bytes)

@@ -11,6 +11,7 @@
 #include "launcher/image_job.h"
 #include "launcher/keeper.h"
 #include "launcher/minters.h"
+#include "launcher/writeback.h"
 #include "wire/msg.h"
 
 #include <errno.h>
@@ -251,7 +252,7 @@ int serve(struct host *host, const struct daemon_link *daemon, struct err *e)
     int status = -1;
     while (status < 0) {
         watched[WATCH_LISTENER].events = watched_count < ARRAY_LEN(watched) ? POLLIN : 0;
-        if (poll(watched, watched_count, host->pool.fd >= 0 ? POOL_CHECK_MS : -1) < 0 &&
+        if (poll(watched, watched_count, host->pool.fd >= 0 ? WRITEBACK_CHECK_MS : -1) < 0 &&
             errno != EINTR)
             return err_sys(e, "wait for requests");
         if (watched[WATCH_DAEMON].revents)
@@ -262,6 +263,7 @@ int serve(struct host *host, const struct daemon_link *daemon, struct err *e)
         if (watched[WATCH_SIGNALS].revents)
             status = hear_signal(daemon->pid);
         check_pool(host);
+        writeback_check(host);
     }
     close(daemon->clients_fd);
     gate_stop();

@@ -26,7 +26,7 @@ AS_ROOT = """
 import os, shutil, struct
 os.remove("/usr/bin/tac")
 os.rename("/usr/share/misc", "/usr/share/renamed")
-shutil.rmtree("/etc/ssl")
+shutil.rmtree("/etc/ssl", ignore_errors=True)
 os.mkdir("/etc/ssl")
 shutil.copy("/usr/bin/true", "/workspace/capable")
 os.chown("/workspace/capable", 123, 65534)
