@@ -28,8 +28,8 @@ struct search {
     struct gitignore ignore;
     struct archive archive;
     struct buf summary;
-    uint64_t count;
-    struct digest sum; /* of all the differences, in any order */
+    uint64_t count, room; /* for contents, in bytes */
+    struct digest sum;    /* of all the differences, in any order */
     int64_t last_sign;
 };
 
@@ -123,6 +123,10 @@ static int compare_file(struct search *s, int dir_fd, const char *name, const ch
                    : 0;
     if (same != 0)
         return same < 0 ? -1 : 0;
+    /* One huge sparse file must not cost the user all the others. */
+    if ((uint64_t)st.st_size > s->room)
+        return report(s, SUMMARY_UNREADABLE, path);
+    s->room -= (uint64_t)st.st_size;
     AUTO_FREE char *member = mem_format(CHANGES_FILES "%s", path);
     struct digester d = digester_new();
     if (archive_put_file(&s->archive, member, fd, &st, add_to_digest, &d, e) < 0)
@@ -205,44 +209,6 @@ static int look_for(struct search *s, int root_fd, const struct manifest_entry *
     return report(s, gone ? SUMMARY_REMOVED : SUMMARY_UNREADABLE, old->path);
 }
 
-static int send_objects_in(struct search *s, int objects_fd, const char *directory, struct err *e)
-{
-    AUTO_FD int dir_fd = dir_open(objects_fd, directory);
-    AUTO_DIR DIR *listing = dir_fd < 0 ? NULL : dir_list(dir_fd);
-    for (const char *name; listing && (name = dir_next(listing));) {
-        AUTO_FREE char *path = mem_format(".git/" CHANGES_OBJECTS "%s/%s", directory, name);
-        const char *member = path + strlen(".git/");
-        if (!git_is_object_file(member + strlen(CHANGES_OBJECTS)) ||
-            manifest_find(&s->manifest, path))
-            continue;
-        AUTO_FD int fd = openat(dir_fd, name, OPEN_FILE);
-        struct stat st;
-        if (fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) &&
-            archive_put_file(&s->archive, member, fd, &st, NULL, NULL, e) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* As files, so that it takes no git in the box. 1 if HEAD has moved, 0 if not, or -1. */
-static int send_commits(struct search *s, int root_fd, struct err *e)
-{
-    AUTO_FD int git_fd = dir_open(root_fd, ".git");
-    struct git_id tip = git_head_read(git_fd);
-    if (!tip.hex[0] && s->manifest.head.hex[0])
-        msg_put_u64(&s->summary, SUMMARY_NO_HEAD, true);
-    if (!tip.hex[0] || strcmp(tip.hex, s->manifest.head.hex) == 0)
-        return 0;
-    msg_put_str(&s->summary, SUMMARY_TIP, tip.hex);
-    add_to_sum(s, tip.hex, ENTRY_OBJECT, (struct digest){0});
-    AUTO_FD int objects_fd = dir_open(git_fd, "objects");
-    AUTO_DIR DIR *listing = objects_fd < 0 ? NULL : dir_list(objects_fd);
-    for (const char *name; listing && (name = dir_next(listing));)
-        if (send_objects_in(s, objects_fd, name, e) < 0)
-            return -1;
-    return 1;
-}
-
 static int receive_manifest(struct file_call *call, struct manifest *out, struct err *e)
 {
     AUTO_BUF struct buf bytes = {.max = MANIFEST_MAX_SIZE};
@@ -271,14 +237,16 @@ static int search(struct search *s, struct file_call *call, struct err *e)
         if (!s->seen[i] && entry_has_content(&s->manifest.entries[i]) &&
             (show_life(s, e) < 0 || look_for(s, root_fd, &s->manifest.entries[i], e) < 0))
             return -1;
-    int commits = s->manifest.returns_commits ? send_commits(s, root_fd, e) : 0;
-    if (commits < 0)
+    struct git_id tip = {0};
+    if (s->manifest.returns_commits &&
+        project_send_commits(&s->manifest, root_fd, &s->archive, &s->summary, &tip, e) < 0)
         return -1;
+    add_to_sum(s, tip.hex, ENTRY_OBJECT, (struct digest){0});
     msg_put_str(&s->summary, SUMMARY_DIGEST, digest_hex(&s->sum).text);
     if (s->summary.overflowed)
         return err_set(e, &ERR_TOO_LARGE, "too many files are unreadable to list them");
     msg_put_u64(&call->result, GF_SIZE, s->count);
-    msg_put_u64(&call->result, GF_COMMITS, (uint64_t)commits);
+    msg_put_u64(&call->result, GF_COMMITS, tip.hex[0] != 0);
     msg_put_str(&call->result, GF_DIGEST, digest_hex(&s->sum).text);
     if (archive_put_bytes(&s->archive, CHANGES_SUMMARY, buf_slice(&s->summary), e) < 0)
         return -1;
@@ -289,6 +257,7 @@ int file_op_changes(struct file_call *call, struct err *e)
 {
     struct search s = {
         .unlock = msg_get_u64(call->request, GF_UNLOCK, 0),
+        .room = msg_get_u64(call->request, GF_LIMIT, UINT64_MAX),
         .archive = {.send = send_data, .context = call},
         .summary.max = MANIFEST_MAX_SIZE,
         .last_sign = clock_steady_ms(),

@@ -47,12 +47,42 @@ static bool is_ignored(struct slice rules, const char *path)
 }
 
 static const char *const RULES[] = {
-    "x", "/x", "x/", "a/x", "*.o", "*.o\n!b.o", "a/\n!a/x", "a/*\n!a/x", "**/x", "a/**", "a/**/x",
-    "**/b/**/x", "a/*/x", "*/x", "a**x", "/*", "?", "[a-c].o", "[!b].o", "[[:alpha:]]", "\\#x", "#x",
-    "\\!x", "x  ", "x\\ ", "x\r\n", "\xef\xbb\xbfx", "a/***/x", "**", "a/**/", "*\n!*/\n!*.o", "/", "a//x",
+    "x",
+    "/x",
+    "x/",
+    "a/x",
+    "*.o",
+    "*.o\n!b.o",
+    "a/\n!a/x",
+    "a/*\n!a/x",
+    "**/x",
+    "a/**",
+    "a/**/x",
+    "**/b/**/x",
+    "a/*/x",
+    "*/x",
+    "a**x",
+    "/*",
+    "?",
+    "[a-c].o",
+    "[!b].o",
+    "[[:alpha:]]",
+    "\\#x",
+    "#x",
+    "\\!x",
+    "x  ",
+    "x\\ ",
+    "x\r\n",
+    "\xef\xbb\xbfx",
+    "a/***/x",
+    "**",
+    "a/**/",
+    "*\n!*/\n!*.o",
+    "/",
+    "a//x",
 };
-static const char *const PATHS[] = {"x", "x/y", "a/x", "a/y", "a/b/x", "a/b/c/x", "c/a/x", "b.o",
-                                    "a/c.o", "abx", "#x", "!x", "x ", "a/a/b/x"};
+static const char *const PATHS[] = {"x",   "x/y",   "a/x", "a/y", "a/b/x", "a/b/c/x", "c/a/x",
+                                    "b.o", "a/c.o", "abx", "#x",  "!x",    "x ",      "a/a/b/x"};
 
 static void ignore_rules_agree_with_git(void **state)
 {
@@ -68,10 +98,13 @@ static void ignore_rules_agree_with_git(void **state)
             if (is_ignored(slice_str(RULES[i]), PATHS[j]))
                 buf_printf(&ours, "%s\n", PATHS[j]);
         assert_int_equal(file_create(AT_FDCWD, ".gitignore", 0644, slice_str(RULES[i])), 0);
-        assert_in_range(shell("git -c core.excludesFile=/dev/null check-ignore --stdin <.git/paths >.git/said"), 0, 1);
+        assert_in_range(
+            shell("git -c core.excludesFile=/dev/null check-ignore --stdin <.git/paths >.git/said"),
+            0, 1);
         assert_int_equal(file_read(AT_FDCWD, ".git/said", &gits), 0);
         if (strcmp(buf_str(&ours), buf_str(&gits)) != 0)
-            fail_msg("for '%s', git ignores\n%sand we\n%s", RULES[i], buf_str(&gits), buf_str(&ours));
+            fail_msg("for '%s', git ignores\n%sand we\n%s", RULES[i], buf_str(&gits),
+                     buf_str(&ours));
     }
 }
 
@@ -84,8 +117,10 @@ static void rebased_rules_mean_the_same_in_a_subdirectory(void **state)
         gitignore_rebase(slice_str(RULES[i]), "a", &rebased);
         for (size_t j = 0; j < ARRAY_LEN(PATHS) && !gitignore_matches(&ig, "a", true); j++)
             if (strncmp(PATHS[j], "a/", 2) == 0 &&
-                is_ignored(slice_str(RULES[i]), PATHS[j]) != is_ignored(buf_slice(&rebased), PATHS[j] + 2))
-                fail_msg("'%s' became '%s', which differs on %s", RULES[i], buf_str(&rebased), PATHS[j]);
+                is_ignored(slice_str(RULES[i]), PATHS[j]) !=
+                    is_ignored(buf_slice(&rebased), PATHS[j] + 2))
+                fail_msg("'%s' became '%s', which differs on %s", RULES[i], buf_str(&rebased),
+                         PATHS[j]);
     }
 }
 
@@ -101,10 +136,22 @@ static void no_rule_takes_exponential_time(void **state)
 
 static void paths_are_clean_only_outside_every_spelling_of_git(void **state)
 {
-    static const char *const clean[] = {"a", ".gitignore", ".github/x", "a.git/b", "git", ".git.x", "...", "a\\b"};
-    static const char *const unclean[] = {
-        "", "/a", "a/", "a//b", ".", "a/../b", ".git", "a/.Git/b", ".git. .", "GIT~1/x",
-        ".git::$INDEX_ALLOCATION/x", "a\\.git\\b", "\xef\xbb\xbf.git", ".g\xe2\x80\x8cit/x"};
+    static const char *const clean[] = {"a",   ".gitignore", ".github/x", "a.git/b",
+                                        "git", ".git.x",     "...",       "a\\b"};
+    static const char *const unclean[] = {"",
+                                          "/a",
+                                          "a/",
+                                          "a//b",
+                                          ".",
+                                          "a/../b",
+                                          ".git",
+                                          "a/.Git/b",
+                                          ".git. .",
+                                          "GIT~1/x",
+                                          ".git::$INDEX_ALLOCATION/x",
+                                          "a\\.git\\b",
+                                          "\xef\xbb\xbf.git",
+                                          ".g\xe2\x80\x8cit/x"};
     for (size_t i = 0; i < ARRAY_LEN(clean); i++)
         assert_true(project_path_is_clean(clean[i]));
     for (size_t i = 0; i < ARRAY_LEN(unclean); i++)
@@ -117,18 +164,22 @@ static void credentials_are_told_from_their_lookalikes(void **state)
         {".env.local", "", ".env.example", ""},
         {"a/PROD.ENV", "", "environment", ""},
         {"id_ed25519", "", "id_ed25519.pub", "ssh-ed25519 AAAA"},
-        {"deploy", "\n-----BEGIN RSA PRIVATE KEY-----\n", "ssh.py", "START = '-----BEGIN RSA PRIVATE KEY-----'"},
+        {"deploy", "\n-----BEGIN RSA PRIVATE KEY-----\n", "ssh.py",
+         "START = '-----BEGIN RSA PRIVATE KEY-----'"},
         {"a.pem", "subject=x\n-----BEGIN PRIVATE KEY-----", "a.pem", "-----BEGIN CERTIFICATE-----"},
         {"config/master.key", "0f3a", "repo.key", "-----BEGIN PGP PUBLIC KEY BLOCK-----"},
-        {"sa.json", "{\"private_key\": \"-----BEGIN PRIVATE KEY-----", "b.json", "{\"private_key\": 1}"},
+        {"sa.json", "{\"private_key\": \"-----BEGIN PRIVATE KEY-----", "b.json",
+         "{\"private_key\": 1}"},
         {".npmrc", "//r.example/:_authToken=abc", ".npmrc", "//r.example/:_authToken=${TOKEN}"},
-        {".npmrc", "registry=https://me:pw@r.example/", ".npmrc", "always-auth=true\n@a:registry=https://r.example/"},
+        {".npmrc", "registry=https://me:pw@r.example/", ".npmrc",
+         "always-auth=true\n@a:registry=https://r.example/"},
         {".pypirc", "[a]\npassword = abc", ".pypirc", "[a]\nusername = __token__"},
         {"auth.json", "{\"http-basic\": {}}", "en/auth.json", "{\"password\": \"Password\"}"},
         {".kube/config", "", "kube/config", ""},
     };
     for (size_t i = 0; i < ARRAY_LEN(twins); i++)
-        if (!hidden_file(twins[i][0], slice_str(twins[i][1])) || hidden_file(twins[i][2], slice_str(twins[i][3])))
+        if (!hidden_file(twins[i][0], slice_str(twins[i][1])) ||
+            hidden_file(twins[i][2], slice_str(twins[i][3])))
             fail_msg("wrong about %s or %s", twins[i][0], twins[i][2]);
 }
 
@@ -193,7 +244,8 @@ static void a_report_is_taken_only_whole_and_consistent(void **state)
     struct err e = {0};
     assert_int_equal(read_report("gone", 0, &r, &e), 0);
     assert_int_equal(r.files.count, 3);
-    const struct manifest_entry expected = {.kind = ENTRY_PLAIN, .digest = digest_of(slice_str("content"))};
+    const struct manifest_entry expected = {.kind = ENTRY_PLAIN,
+                                            .digest = digest_of(slice_str("content"))};
     assert_true(entry_is_same(manifest_find(&r.files, "d/f"), &expected));
     assert_shell("test $(cat files/d/f) = content; test $(readlink files/l) = /etc");
     assert_int_equal(read_report("d/f", 0, &r, &e), -1);
