@@ -435,6 +435,414 @@ paths:
                   name: {$ref: "#/components/schemas/Text"}
                   error: {$ref: "#/components/schemas/ErrorDetail"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/snapshot:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: takeSnapshot
+      summary: Keep the box's files as they are now. It is frozen meanwhile, and may be paused or have failed.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$", description: "Not an image's or another snapshot's; by default `snap-` and its id."}
+                files_only: {type: boolean, description: Leave processes out even in a tier that can keep them.}
+      responses:
+        "201": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/fork:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: forkBox
+      summary: Make boxes with this one's files. All are made, or none; hanging up first makes none.
+      parameters:
+        - {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 255}, description: A repeat gets the same boxes.}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ForkRequest"}}}}
+      responses:
+        "201": {description: The forks are running., content: {application/json: {schema: {$ref: "#/components/schemas/Fork"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/rollback:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: rollBackBox
+      summary: Replace the box's files with a snapshot's. Its commands end as `stopped`; its grants and its spend stay.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, additionalProperties: false, required: [snapshot], properties: {snapshot: {type: string}}}
+      responses:
+        "200": {$ref: "#/components/responses/Box"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/pause:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: pauseBox
+      summary: Stop its processes. New calls that need them are refused with `conflict`; those under way wait.
+      responses:
+        "200": {$ref: "#/components/responses/Box"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/resume:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: resumeBox
+      summary: Let its processes run on, or try again to start a box that has failed.
+      responses:
+        "200": {$ref: "#/components/responses/Box"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/snapshots:
+    get:
+      operationId: listSnapshots
+      summary: List snapshots, oldest first.
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/after"}]
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: importSnapshot
+      summary: Add a snapshot from an OCI or Docker archive, or a root tar.
+      parameters:
+        - {name: name, in: query, schema: {type: string}, description: "By default the archive's own, if that is free."}
+      requestBody: {required: true, content: {application/x-tar: {schema: {type: string, format: binary}}}}
+      responses:
+        "201": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/snapshots/{name}:
+    parameters: [{$ref: "#/components/parameters/snapshot"}]
+    get:
+      operationId: showSnapshot
+      summary: Describe a snapshot.
+      responses:
+        "200": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSnapshot
+      summary: Delete a snapshot, once whatever is reading it has finished. Boxes made from it live on.
+      responses:
+        "204": {description: It is gone.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/snapshots/{name}/export:
+    parameters: [{$ref: "#/components/parameters/snapshot"}]
+    get:
+      operationId: exportSnapshot
+      summary: The snapshot as an image archive, with its image's configuration.
+      parameters:
+        - {name: format, in: query, schema: {type: string, enum: [oci, docker, tar], default: oci}}
+        - {name: whole, in: query, schema: {type: boolean}, description: "For one that is `on_host`: include the `host` image."}
+      responses:
+        "200": {$ref: "#/components/responses/Tar"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/images:
+    get:
+      operationId: listImages
+      summary: The images that have a name, oldest first
+      parameters:
+        - {name: all, in: query, description: Also those without a name., schema: {type: boolean}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Image"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/images/pull:
+    post:
+      operationId: pullImage
+      summary: Fetch an image from its registry; hanging up stops it, and keeps what has arrived
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: {type: string}
+                plain_http: {type: boolean, description: Use no TLS. Credentials then go only to a registry on loopback.}
+                timeout: {$ref: "#/components/schemas/Duration"}
+                credentials:
+                  type: object
+                  additionalProperties: false
+                  description: For this pull alone; they are never stored.
+                  properties:
+                    username: {type: string}
+                    password: {type: string}
+                    identity_token: {type: string, description: An OAuth refresh token for the registry's token service.}
+                    token: {type: string, description: A bearer token for the registry itself.}
+                upstream: {$ref: "#/components/schemas/Upstream"}
+      responses:
+        "200":
+          description: Lines of `progress`, then one with `image` and `changed`, or with `error`.
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                properties:
+                  progress:
+                    type: object
+                    required: [what, done]
+                    properties: {what: {type: string}, done: {type: integer}, total: {type: integer}}
+                  image: {$ref: "#/components/schemas/Image"}
+                  changed: {type: boolean, description: The name is new here or has moved.}
+                  error: {$ref: "#/components/schemas/ErrorDetail"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/images/import:
+    post:
+      operationId: importImage
+      summary: Add an image from a root tar, or from an OCI or Docker archive
+      parameters:
+        - {name: name, in: query, description: "Without it, the archive's own name is used if no other image has it.", schema: {type: string}}
+        - {name: named, in: query, description: "`false` ignores the archive's own name.", schema: {type: boolean, default: true}}
+      requestBody:
+        content: {application/x-tar: {schema: {type: string, format: binary}}}
+      responses:
+        "201": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/images/commit:
+    post:
+      operationId: commitImage
+      summary: Make an image from another, with a new configuration and a box's changes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [config]
+              properties:
+                box: {type: string, description: How its files differ from the parent's becomes a layer.}
+                parent: {type: string, default: host, description: The image that the box was made from.}
+                config: {type: object, description: The whole of OCI's `config`.}
+                created_by: {type: string, description: For the image's history.}
+                step: {type: string, pattern: "^[A-Za-z0-9_.:-]{1,128}$", description: Its key in the build cache.}
+                name: {type: string}
+      responses:
+        "201": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/images/prune:
+    post:
+      operationId: pruneImages
+      summary: Remove the build cache, unnamed images that nothing uses, and unfinished downloads
+      description: An image stays while another connection that made it without a name, or looked it up as a step, is open.
+      responses:
+        "200": {$ref: "#/components/responses/ImageRemoval"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/images/{name}:
+    parameters: [$ref: "#/components/parameters/image"]
+    get:
+      operationId: showImage
+      responses:
+        "200": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteImage
+      summary: Remove a name, and with its last name or by its id the image, unless a box or a snapshot uses it
+      responses:
+        "200": {$ref: "#/components/responses/ImageRemoval"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/images/{name}/tag:
+    parameters: [$ref: "#/components/parameters/image"]
+    post:
+      operationId: tagImage
+      summary: Give it another name, which another image may lose
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, additionalProperties: false, required: [name], properties: {name: {type: string}}}
+      responses:
+        "200": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/images/{name}/export:
+    parameters: [$ref: "#/components/parameters/image"]
+    get:
+      operationId: exportImage
+      summary: The image as an archive; after a failure midway, the response never ends properly
+      parameters:
+        - {name: format, in: query, schema: {type: string, enum: [oci, docker, tar], default: oci}}
+        - {name: whole, in: query, description: "For one that is based on `host`, include this machine's files.", schema: {type: boolean}}
+      responses:
+        "200": {$ref: "#/components/responses/Tar"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/images/steps/{name}:
+    parameters:
+      - {name: name, in: path, required: true, description: The `step` of a commit., schema: {type: string}}
+    get:
+      operationId: showBuildStep
+      summary: The image that the build cache has for a step
+      responses:
+        "200": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/baselines:
+    get:
+      operationId: listBaselines
+      summary: The baselines that an upload, a box, its changes or a snapshot still needs. The others are removed.
+      responses:
+        "200":
+          description: Their ids.
+          content:
+            application/json:
+              schema: {type: object, required: [ids], properties: {ids: {type: array, items: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/baselines/{baseline}:
+    parameters: [{$ref: "#/components/parameters/baseline"}]
+    delete:
+      operationId: releaseBaseline
+      summary: Take back an upload that no box has used.
+      responses:
+        "204": {description: Nothing of it is left that is not needed.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/baselines/{baseline}/tree:
+    parameters: [{$ref: "#/components/parameters/baseline"}]
+    put:
+      operationId: uploadBaselineTree
+      summary: Upload a project's files. They wait two minutes for one box, and do not outlive the daemon.
+      requestBody: {required: true, content: {application/x-tar: {schema: {type: string, format: binary}}}}
+      responses:
+        "204": {description: They are waiting.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/baselines/{baseline}/manifest:
+    parameters: [{$ref: "#/components/parameters/baseline"}]
+    put:
+      operationId: uploadBaselineManifest
+      summary: After the tree, upload what the guest is to compare it with (`src/tree/project/manifest.c`), at most 128 MiB.
+      requestBody: {required: true, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+      responses:
+        "204": {description: A box may now name the baseline as its `project`.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/projects:
+    get:
+      operationId: listProjects
+      summary: List the boxes that run with a project, and those that have left changes; oldest first.
+      parameters: [{$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/after"}]
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Project"}}
+                  next: {type: [string, "null"]}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/projects/{box}:
+    parameters: [{$ref: "#/components/parameters/projectBox"}]
+    get:
+      operationId: showProject
+      summary: One of them. A box that has ended and left nothing is `not_found`.
+      responses:
+        "200": {description: The project., content: {application/json: {schema: {$ref: "#/components/schemas/Project"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: discardProject
+      summary: Discard a box's changes. Those of a box that runs will not be saved.
+      responses:
+        "204": {description: They are gone.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/projects/{box}/changes:
+    parameters: [{$ref: "#/components/parameters/projectBox"}]
+    get:
+      operationId: readChanges
+      summary: How /workspace differs from the baseline, now or at the box's end. The box wrote it, so it is hostile.
+      responses:
+        "200":
+          description: "`files/PATH` for each new or changed file, git's new `objects/`, and a `summary` (`src/tree/project/archive.h`)."
+          content: {application/x-tar: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/projects/{box}/applied:
+    parameters: [{$ref: "#/components/parameters/projectBox"}]
+    post:
+      operationId: noteApplied
+      summary: Say what is left of the changes. With nothing left, they are not kept beyond the box's end.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [digest]
+              properties:
+                digest: {type: string, description: From their summary. Changes that have another by now are kept.}
+                files: {type: integer, minimum: 0, default: 0}
+                commits: {type: boolean, default: false}
+      responses:
+        "204": {description: It is noted.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/drive:
+    get:
+      operationId: listDrive
+      summary: List the latest version of each file by path or, with `history`, one file's versions from the oldest.
+      description: A box has these routes at `http://hutch.internal/drive`. Only what the caller may read is listed.
+      parameters:
+        - {name: prefix, in: query, schema: {type: string}}
+        - {name: history, in: query, schema: {type: string}, description: A file's path.}
+        - {name: all, in: query, schema: {type: boolean}, description: Include files that were removed.}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/DriveFile"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/drive/{path}:
+    parameters:
+      - {name: path, in: path, required: true, schema: {type: string}, description: "Its slashes may be plain or encoded. To GET one that ends in a slash lists that prefix."}
+    get:
+      operationId: readDriveFile
+      summary: Read a file.
+      parameters:
+        - {name: version, in: query, schema: {type: integer, minimum: 1}, description: The latest by default.}
+      responses:
+        "200": {description: Its bytes., content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: writeDriveFile
+      summary: Add a version. It is on the disk when this is answered, and an upload that is cut short adds none.
+      parameters:
+        - $ref: "#/components/parameters/if_version"
+      requestBody: {content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+      responses:
+        "201": {description: The new version., content: {application/json: {schema: {$ref: "#/components/schemas/DriveFile"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeDriveFile
+      summary: Add a version that removes the file.
+      parameters:
+        - $ref: "#/components/parameters/if_version"
+        - {name: purge, in: query, schema: {type: boolean}, description: Erase every version instead. Not from a box.}
+      responses:
+        "200": {description: The removal., content: {application/json: {schema: {$ref: "#/components/schemas/DriveFile"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/secrets:
     get:
       operationId: listSecrets
@@ -521,6 +929,11 @@ components:
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     after: {name: after, in: query, description: The previous page's `next`., schema: {type: string}}
     encoding: {name: encoding, in: query, description: "`utf-8` puts U+FFFD for invalid bytes; `base64` is exact.", schema: {type: string, enum: [utf-8, base64], default: utf-8}}
+    snapshot: {name: name, in: path, required: true, schema: {type: string}, description: A snapshot's name or id.}
+    image: {name: name, in: path, required: true, description: "An image's name with its slashes percent-encoded, or at least 12 digits of its id.", schema: {type: string}}
+    baseline: {name: baseline, in: path, required: true, schema: {type: string, pattern: "^[0-9a-f]{32}$"}, description: The client chooses it at random.}
+    projectBox: {name: box, in: path, required: true, schema: {type: string}, description: "A box's id or name, also after the box has been removed."}
+    if_version: {name: if_version, in: query, schema: {type: integer, minimum: 0}, description: "409 unless this is the latest version; 0 stands for no such file."}
   requestBodies:
     Command:
       required: true
@@ -533,6 +946,20 @@ components:
     Process: {description: The process., content: {application/json: {schema: {$ref: "#/components/schemas/Process"}}}}
     Entry: {description: The file., content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
     Tar: {description: "A tar archive, which a box wrote: unpack it with care.", content: {application/x-tar: {schema: {type: string, format: binary}}}}
+    Snapshot: {description: The snapshot., content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
+    Image: {description: The image., content: {application/json: {schema: {$ref: "#/components/schemas/Image"}}}}
+    ImageRemoval:
+      description: What is gone.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [names, images, freed, deferred]
+            properties:
+              names: {type: array, items: {type: string}}
+              images: {type: array, items: {type: string}}
+              freed: {type: integer, description: Bytes.}
+              deferred: {type: boolean, description: "The files go once the pulls, commits and transfers under way have ended."}
   schemas:
     Size:
       description: Bytes, or text such as `512m` or `2GiB`; every unit is a power of 1024.
@@ -560,13 +987,16 @@ components:
       additionalProperties: false
       description: Exactly one of `argv` and `command`.
       properties:
-        argv: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Text"}}
+        argv: {type: array, items: {$ref: "#/components/schemas/Text"}, description: Only `entrypoint` permits an empty one.}
         command: {$ref: "#/components/schemas/Text"}
+        entrypoint:
+          type: boolean
+          description: Only in a BoxRequest's `main`. Run the image's ENTRYPOINT, followed by `argv` or else by the image's CMD.
         shell:
           type: string
           pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
           description: Run `command` in the persistent shell of this name, which keeps its directory, variables and functions.
-        user: {type: string, description: "A name, a uid or uid:gid; others than `user` need a box with `root`."}
+        user: {type: string, description: "A name, a uid or uid:gid. By default the image's USER, or uid 1000; any other needs a box with `root`."}
         cwd: {$ref: "#/components/schemas/Text"}
         env: {$ref: "#/components/schemas/Env"}
         timeout: {$ref: "#/components/schemas/Duration"}
@@ -686,7 +1116,7 @@ components:
       type: object
       additionalProperties: false
       properties:
-        image: {type: string, default: host}
+        image: {type: string, default: host, description: "`host`, a snapshot, or an image by name or id."}
         isolation: {type: string, default: container, description: "`container` or `strongest`."}
         policy:
           type: object
@@ -723,6 +1153,10 @@ components:
         end_with_main: {type: boolean, description: End the box when its main process (process 1) ends.}
         keep_out: {type: boolean, description: Keep what is in /out when the box ends.}
         ephemeral: {type: boolean, description: End the box when this connection closes.}
+        persistent: {type: boolean, description: "No ttl unless one is given; it is started again on its files after a reboot, or if its guest dies."}
+        idle: {$ref: "#/components/schemas/Duration"}
+        as_built: {type: boolean, description: "For a step of a build: add no account to the image, and change no owner."}
+        project: {type: string, description: "An uploaded baseline, whose tree replaces the contents of /workspace before any command starts."}
     Box:
       type: object
       required: [id, name, state, image, isolation, session, workflow, principal, labels, root, limits, mounts, profile, network,
@@ -730,8 +1164,19 @@ components:
       properties:
         id: {type: string}
         name: {type: string, nullable: true}
-        state: {type: string, enum: [starting, running, ending, ended]}
+        state:
+          type: string
+          enum: [starting, running, paused, restarting, failed, ending, ended]
+          description: "`failed` is a persistent box that could not be started again: its files are kept, and `detail` says why."
+        paused_by: {type: string, nullable: true, description: "`request`, or `idle`, from which any call wakes it."}
         image: {type: string}
+        image_id: {type: string, description: "The image beneath its files, unless that is `host`."}
+        parent: {type: string, nullable: true, description: The box that it was forked from.}
+        family: {type: string, description: "The first box of its line, which all its forks share byte caps with."}
+        persistent: {type: boolean}
+        idle: {type: number, nullable: true, description: Seconds without a call or a command after which it is paused.}
+        as_built: {type: boolean}
+        project: {type: string, description: "Its baseline, if it has a project. Forks and boxes from its snapshots have the same."}
         isolation: {type: string}
         session: {type: string}
         workflow: {type: string}
@@ -746,7 +1191,7 @@ components:
             disk: {type: integer}
             disk_in_memory: {type: boolean}
             pids: {type: integer}
-            ttl: {type: number}
+            ttl: {type: number, nullable: true}
         mounts:
           type: array
           items:
@@ -791,7 +1236,7 @@ components:
         main: {type: integer, nullable: true, description: The main process.}
         out: {type: string, enum: [none, pending, ready, collected, lost], description: "`none` also when /out was empty."}
         created_at: {type: string, format: date-time}
-        expires_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time, nullable: true}
         ended_at: {type: string, format: date-time, nullable: true}
         reason: {type: string, nullable: true, description: "A Reason, once it is ending."}
         detail: {type: string, nullable: true, description: Why it failed or why /out was lost.}
@@ -850,6 +1295,96 @@ components:
         gid: {type: integer}
         modified_at: {type: string, format: date-time}
         target: {$ref: "#/components/schemas/Text"}
+    ForkRequest:
+      type: object
+      additionalProperties: false
+      description: What is left out is as the parent has it. Anything wider than the parent is `forbidden`.
+      properties:
+        count: {type: integer, minimum: 1, maximum: 256, default: 1}
+        files_only: {type: boolean}
+        name: {type: string, description: "With a count above 1, the forks are NAME-1, NAME-2 and so on."}
+        labels: {type: object, additionalProperties: {type: string}, description: Added to the parent's.}
+        env: {$ref: "#/components/schemas/Env"}
+        limits: {$ref: "#/components/schemas/BoxRequest/properties/limits"}
+        allow: {$ref: "#/components/schemas/Rules"}
+        secrets: {type: array, items: {type: string}, description: "Those that it keeps, each `NAME` or `NAME@HOST[:PORT]`."}
+        root: {type: boolean}
+        persistent: {type: boolean, default: false}
+        idle: {$ref: "#/components/schemas/Duration"}
+        keep_out: {type: boolean, default: false}
+    Fork:
+      type: object
+      required: [parent, processes, boxes]
+      properties:
+        parent: {type: string}
+        processes: {type: boolean, description: Whether the forks have the parent's processes as well as its files.}
+        boxes: {type: array, items: {$ref: "#/components/schemas/Box"}}
+    Snapshot:
+      type: object
+      required: [id, name, box, image, image_id, on_host, storage, size, processes, created_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        box: {type: string, nullable: true, description: Null if it was imported.}
+        image: {type: string, nullable: true, description: What that box was made from.}
+        image_id: {type: string, nullable: true}
+        on_host: {type: boolean, description: "It holds only changes to the `host` image."}
+        storage: {type: string, nullable: true}
+        size: {type: integer, nullable: true, description: "Of the files that the box had changed, or of the imported image."}
+        processes: {type: boolean}
+        created_at: {type: string, format: date-time}
+    Image:
+      type: object
+      required: [id, names, tree, on_host, size, layers, config, added_at]
+      properties:
+        id: {type: string, pattern: "^sha256:[0-9a-f]{64}$", description: Its manifest's digest.}
+        names: {type: array, items: {type: string}}
+        tree: {type: string, description: The directory of its files in the store. Images can share one.}
+        on_host: {type: boolean, description: It holds only changes to the `host` image.}
+        size: {type: integer, description: "Bytes, unpacked."}
+        layers: {type: integer}
+        created: {type: string, description: As the image itself says.}
+        added_at: {type: string, format: date-time}
+        config:
+          type: object
+          properties:
+            Env: {type: array, items: {type: string}}
+            WorkingDir: {type: string}
+            User: {type: string}
+            Entrypoint: {type: array, items: {type: string}}
+            Cmd: {type: array, items: {type: string}}
+    Project:
+      type: object
+      required: [box, name, baseline, state, files, commits, detail, ended_at, expires_at]
+      properties:
+        box: {type: string}
+        name: {type: [string, "null"]}
+        baseline: {type: string}
+        state: {enum: [live, kept, lost]}
+        files: {type: [integer, "null"], description: "Once they are kept: how many differ, by the guest's word."}
+        commits: {type: [boolean, "null"]}
+        detail: {type: [string, "null"], description: Why they were lost.}
+        ended_at: {type: [string, "null"], format: date-time}
+        expires_at: {type: [string, "null"], format: date-time}
+    DriveFile:
+      type: object
+      required: [path, version, size, sha256, removed, created_at, by]
+      properties:
+        path: {type: string}
+        version: {type: integer}
+        size: {type: integer}
+        sha256: {type: string, nullable: true}
+        removed: {type: boolean}
+        created_at: {type: string, format: date-time}
+        by:
+          type: object
+          description: As the host saw it. The last three are null for a call from outside a box.
+          required: [principal, box, session, workflow]
+          properties:
+            principal: {type: string}
+            box: {type: string, nullable: true}
+            session: {type: string, nullable: true}
+            workflow: {type: string, nullable: true}
     Event:
       type: object
       required: [seq, time, type, source, box, session, workflow, principal, data]
@@ -871,7 +1406,8 @@ components:
             (counts, of events left out in a flood), `network.lost` (message: the box reaches nothing);
             `policy.changed` (revision, previous; the rules `allowed` and `revoked`; the `secrets` that
             changed); `secret.minted` (name, expires_at), `secret.revoked` (name, count),
-            `secret.failed` (name, action: `mint` or `revoke`; message).
+            `secret.failed` (name, action: `mint` or `revoke`; message). Those of snapshots, forks and
+            pauses are in snapshots.md, `image.*` in images.md, `changes.*` in projects.md and `drive.*` in drive.md.
         source: {type: string, enum: [host, guest]}
         box: {type: string}
         session: {type: string}

@@ -3,7 +3,7 @@ import contextlib
 import jsonschema
 import pytest
 
-from harness import host, spec, trees
+from harness import host, routes_images, routes_life, routes_view, spec, trees
 from harness.api import Reply
 from harness.box import FOREVER, Box
 from harness.settings import KIB, MIB, until
@@ -81,8 +81,17 @@ def exchange(api, request):
         return reply.status
 
 
-def test_every_operation_works_and_answers_as_described(api):
-    api.get("/v1/daemon")
+def use_the_drive(api):
+    written = api.call("PUT", "/v1/drive/notes.txt", b"noted")
+    assert api.items("/v1/drive") == [written]
+    assert api.get("/v1/drive/notes.txt") == b"noted"
+    assert api.call("DELETE", "/v1/drive/notes.txt")["removed"]
+
+
+def test_every_operation_works_and_answers_as_described(hutch, api):
+    for routes in routes_life, routes_images, routes_view:
+        routes.use_every_route(hutch, api)
+    use_the_drive(api)
     box = Box(api, api.post("/v1/boxes", {"keep_out": True, "name": None})["id"])
     assert api.items("/v1/boxes")[0]["id"] == box.show()["id"]
     api.post(f"{box.url}/renew", {"ttl": "1h30m"})

@@ -15,18 +15,7 @@ METHODS = ("get", "post", "put", "delete")
 @functools.cache
 def document() -> Any:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    whole: Any = {}
-    for path in sorted((REPO / "docs").glob("openapi*.yaml"), reverse=True):
-        _merge(whole, yaml.load(path.read_text(), loader))
-    return whole
-
-
-def _merge(into: Any, part: Any) -> None:
-    for key, value in part.items():
-        if isinstance(value, dict) and isinstance(into.get(key), dict):
-            _merge(into[key], value)
-        else:
-            into[key] = value
+    return yaml.load((REPO / "docs/openapi.yaml").read_text(), loader)
 
 
 def operation_ids() -> set[str]:
