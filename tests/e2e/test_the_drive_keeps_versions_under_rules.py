@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from harness.box import Box
 from harness.settings import MIB, until
 
 URL = "http://hutch.internal/drive"
@@ -186,6 +187,18 @@ def test_a_box_cannot_write_more_than_its_allowance(hutch):
     assert [ask(box, "PUT", "/drive/drafts/b")[0] for _ in range(3)] == [201, 201, 429]
     assert contents(hutch) == [b"", b"", b"x" * 8192]
     assert ask(analyst(hutch, max_write="20K"), "PUT", "/drive/drafts/b")[0] == 201
+
+
+@pytest.mark.once
+def test_neither_a_fork_nor_a_rollback_renews_the_allowance(hutch):
+    box = analyst(hutch, max_write="20K")
+    hutch("snapshot", box.id, "unspent")
+    child = Box(hutch.api, hutch("fork", box.id).out.strip())
+    assert ask(child, "PUT", "/drive/drafts/a", "x" * 8192)[0] == 201
+    assert hutch("drive", "log", "drafts/a", "--json").json[0]["by"]["box"] == child.id
+    hutch("rollback", box.id, "unspent")
+    assert refusal(box, "PUT", "/drive/drafts/b", "x" * 8192) == (429, "limit_reached")
+    assert ask(box, "PUT", "/drive/drafts/b", "x")[0] == 201
 
 
 @pytest.mark.once
