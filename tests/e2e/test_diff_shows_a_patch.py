@@ -5,6 +5,7 @@ import pexpect
 import pytest
 
 from harness.reviewing import Project, tree
+from harness.settings import need
 
 EVERY_KIND_BEFORE = r"""
 seq 100 >edited; echo x >deleted; echo x >gains-x; echo x >loses-x; chmod +x loses-x
@@ -156,7 +157,7 @@ def test_large_files_are_not_compared_by_line_but_are_applied(hutch):
 
 
 @pytest.mark.once
-def test_the_hosts_git_obeys_no_settings_and_may_be_missing(hutch):
+def test_the_hosts_git_obeys_no_settings(hutch):
     project = Project(hutch, "seq 9 >file", git=True)
     trap = hutch.plant("trap", f"#!/bin/sh\necho $0 $* >>{hutch.work}/sprung\n", 0o755)
     project.start(
@@ -188,8 +189,32 @@ def test_the_hosts_git_obeys_no_settings_and_may_be_missing(hutch):
     project.git("branch", "twin")
     assert (hutch.work / "sprung").exists()
 
-    other = Project(hutch, "echo x >file", name="other")
-    other.start("echo y >file")
-    assert "Install git" in other.diff(env={"PATH": "/nonexistent"}, code=125).err
-    other.apply(env={"PATH": "/nonexistent"})
-    assert other.read("file") == "y\n"
+
+@pytest.mark.once
+def test_a_git_that_the_box_wrote_is_not_run_by_apply(hutch):
+    project = Project(hutch, "echo x >file", git=True)
+    project.start(
+        f"""
+        mkdir bin; printf '#!/bin/sh\\n: >{hutch.work}/sprung\\n' >bin/git; chmod +x bin/git
+        git add -A; git commit -qm work
+        """
+    )
+    env = {"PATH": f"{project.path}/bin:{hutch.env['PATH']}"}
+    branch = project.apply("--json", env=env).json["branch"]
+    assert not (hutch.work / "sprung").exists()
+    assert project.git("log", "-1", "--format=%s", branch) == "work"
+    project.host("bin/git")
+    assert (hutch.work / "sprung").exists()
+
+
+@pytest.mark.as_root
+def test_files_are_applied_on_a_host_without_git(hutch):
+    need("unshare")
+    project = Project(hutch, "echo x >file")
+    project.start("echo y >file")
+    hide = "for git in /usr/local/bin/git /usr/bin/git /bin/git; do"
+    hide += ' [ ! -x $git ] || mount --bind /dev/null $git; done; exec "$@"'
+    hutch.wrapper = ["unshare", "--mount", "--propagation=private", "sh", "-ec", hide, "sh"]
+    assert "Install git" in project.diff(code=125).err
+    project.apply()
+    assert project.read("file") == "y\n"

@@ -17,8 +17,7 @@
 
 enum { MOST_WORDS = 24, CONFIG_SECONDS = 20, WORK_SECONDS = 1800 };
 
-/* Not by PATH, on which direnv and virtualenvs put directories of the project. */
-static const char *find_git(void)
+const char *host_git_path(void)
 {
     static const char *const places[] = {"/usr/local/bin/git", "/usr/bin/git", "/bin/git",
                                          "/run/current-system/sw/bin/git"};
@@ -26,11 +25,6 @@ static const char *find_git(void)
         if (access(places[i], X_OK) == 0)
             return places[i];
     return NULL;
-}
-
-bool host_git_exists(void)
-{
-    return find_git();
 }
 
 static int memory_file(struct slice content)
@@ -65,13 +59,13 @@ static _Noreturn void become_git(const struct git_call *call, const int fds[3])
     alarm(call->seconds);
     prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
     if (fd_arrange(fds, 3, 0) == 0 && chdir(call->directory) == 0)
-        execve(find_git(), (char *const *)argv, (char *const *)call->env);
+        execve(host_git_path(), (char *const *)argv, (char *const *)call->env);
     _exit(127);
 }
 
 static int run(const struct git_call *call, struct git_io io, struct err *e)
 {
-    if (!find_git()) {
+    if (!host_git_path()) {
         err_set(e, &ERR_UNSUPPORTED, "git is not installed in /usr/bin or /usr/local/bin");
         return err_remedy(e, "Install git.");
     }

@@ -15,7 +15,9 @@ struct git_io {
     int output_fd;
 };
 
-bool host_git_exists(void);
+/* NULL if there is none. Not by PATH, on which direnv and virtualenvs put directories of the
+ * project. */
+const char *host_git_path(void);
 /* Makes an empty repository. */
 int host_git_init(struct workroom *out, struct err *e);
 /* Replaces its configuration. `settings` is ours, never a project's. */

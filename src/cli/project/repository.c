@@ -99,7 +99,7 @@ int repository_locate(const char *work_tree, const char *project, struct reposit
         return 0;
     r->common_dir =
         has(r->git_dir, "commondir") ? follow(r->git_dir, "commondir", "") : mem_strdup(r->git_dir);
-    if (!r->common_dir || !has(r->common_dir, "objects") || !host_git_exists())
+    if (!r->common_dir || !has(r->common_dir, "objects") || !host_git_path())
         return 0;
     if (host_git_init(&r->copy, e) < 0 || read_settings(r, e) < 0)
         return -1;
@@ -206,8 +206,8 @@ int repository_open(const char *work_tree, const char *project, struct repositor
             work_tree, out->common_dir);
     else
         print_note("warning: left out %s/.git: %s", work_tree,
-                   host_git_exists() ? "it is no repository"
-                                     : "git is not installed on this machine");
+                   host_git_path() ? "it is no repository"
+                                   : "git is not installed on this machine");
     repository_close(out);
     return 0;
 }

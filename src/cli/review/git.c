@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "cli/project/host_git.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_WORDS = 48, MAX_CPU_SECONDS = 300, EXIT_NOT_READY = 254, EXIT_NO_PROGRAM = 255 };
+enum { MAX_WORDS = 48, MAX_CPU_SECONDS = 300, EXIT_NOT_READY = 254 };
 
 const struct err_kind ERR_NO_GIT = {"unsupported", 422, "Install git."};
 
@@ -98,14 +99,13 @@ static bool become_owner(const char *git_dir)
            (setgroups(0, NULL) == 0 && setgid(st.st_gid) == 0 && setuid(st.st_uid) == 0);
 }
 
-__attribute__((noreturn)) static void become_git(const struct scratch *scratch,
+__attribute__((noreturn)) static void become_git(const char *program, const struct scratch *scratch,
                                                  const struct git_call *call, const int fds[3])
 {
     struct words argv = {0}, environment = {0};
     add(&argv, "git");
     add(&environment, "LC_ALL=C");
     add(&environment, mem_format("GIT_DIR=%s", call->git_dir ? call->git_dir : "."));
-    inherit(&environment, "PATH");
     if (call->place == GIT_READ_SETTINGS) {
         for (size_t i = 0; i < ARRAY_LEN(WHERE_SETTINGS_ARE); i++)
             inherit(&environment, WHERE_SETTINGS_ARE[i]);
@@ -127,8 +127,8 @@ __attribute__((noreturn)) static void become_git(const struct scratch *scratch,
         !lower_limit(RLIMIT_CPU, MAX_CPU_SECONDS) || !lower_limit(RLIMIT_FSIZE, GIB(2)) ||
         !lower_limit(RLIMIT_DATA, GIB(1)))
         _exit(EXIT_NOT_READY);
-    execvpe("git", (char *const *)argv.at, (char *const *)environment.at);
-    _exit(EXIT_NO_PROGRAM);
+    execve(program, (char *const *)argv.at, (char *const *)environment.at);
+    _exit(EXIT_NOT_READY);
 }
 
 static int explain(const struct git_call *call, int status, int errors_fd, struct err *e)
@@ -140,8 +140,6 @@ static int explain(const struct git_call *call, int status, int errors_fd, struc
     if (WIFSIGNALED(status))
         return err_set(e, &ERR_IO, "%s: git was ended (%s)", call->failure,
                        strsignal(WTERMSIG(status)));
-    if (call->status == EXIT_NO_PROGRAM && line.len == 0)
-        return err_set(e, &ERR_NO_GIT, "%s: there is no git on PATH", call->failure);
     if (line.len == 0)
         return err_set(e, &ERR_IO, "%s: git ended with status %d", call->failure, call->status);
     return err_set(e, &ERR_IO, "%s: git says \"%.*s\"", call->failure, (int)line.len, line.ptr);
@@ -149,6 +147,10 @@ static int explain(const struct git_call *call, int status, int errors_fd, struc
 
 int git_run(const struct scratch *scratch, struct git_call *call, struct err *e)
 {
+    const char *program = host_git_path();
+    if (!program)
+        return err_set(e, &ERR_NO_GIT, "%s: there is no git in /usr/bin or /usr/local/bin",
+                       call->failure);
     AUTO_FD int output_fd = scratch_file(scratch, NULL, e);
     if (output_fd < 0)
         return -1;
@@ -161,7 +163,7 @@ int git_run(const struct scratch *scratch, struct git_call *call, struct err *e)
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = fork();
     if (pid == 0)
-        become_git(scratch, call,
+        become_git(program, scratch, call,
                    (int[]){call->input_fd ? call->input_fd : nothing_fd, output_fd, errors_fd});
     int status;
     if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ||
