@@ -77,6 +77,16 @@ def test_they_are_flagged_and_taken_only_when_told_to(hutch):
     assert project.pending() == []
 
 
+def test_naming_a_directory_is_no_consent_to_a_link_in_its_place(hutch):
+    project = Project(hutch, "mkdir docs; echo x >docs/a")
+    project.start("rm -r docs; ln -s /etc docs; ln -s /etc link")
+    for path in "docs", "docs/":
+        assert "runs by itself: docs (a link that leads out" in project.refuses(path).err
+    project.apply("link")
+    project.apply("docs", "--allow-runnable")
+    assert (project.path / "docs").is_symlink()
+
+
 def test_manifests_are_judged_by_what_changed_in_them(hutch):
     project = Project(
         hutch, """mkdir a b; echo '{"scripts": {"test": "x"}}' | tee {a,b}/package.json"""

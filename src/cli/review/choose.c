@@ -29,6 +29,16 @@ static char *join(const char *base, const char *path)
     return mem_strdup(buf_str(&out));
 }
 
+/* Of what the user has there; 0 for nothing. */
+static mode_t mode_at(const struct review *r, const char *path)
+{
+    AUTO_FD int fd = path ? inside_open_parent(r->changes.directory_fd, path) : -1;
+    struct stat st;
+    if (fd < 0 || fstatat(fd, inside_name(path), &st, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
+        return 0;
+    return st.st_mode;
+}
+
 static bool choose(struct review *r, const char *path)
 {
     bool found = false;
@@ -38,7 +48,8 @@ static bool choose(struct review *r, const char *path)
         if (*path && !text_path_is_within(file->path, path))
             continue;
         found = file->chosen = true;
-        file->named |= strcmp(file->path, path) == 0;
+        /* The user may mean their directory, in whose place the box has put a link. */
+        file->named |= strcmp(file->path, path) == 0 && !S_ISDIR(mode_at(r, path));
     }
     return found;
 }
@@ -51,13 +62,6 @@ bool choose_covers(const struct review *r, const char *path)
             return true;
     }
     return false;
-}
-
-static bool exists(const struct review *r, const char *path)
-{
-    AUTO_FD int fd = path ? inside_open_parent(r->changes.directory_fd, path) : -1;
-    struct stat st;
-    return fd >= 0 && fstatat(fd, inside_name(path), &st, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0;
 }
 
 /* `here` is the working directory within the project, or NULL if it is elsewhere. */
@@ -74,11 +78,11 @@ static int choose_one(struct review *r, const char *here, const char *path, stru
         first = join(here ? here : "", path);
     } else if (*path && *path != '/') {
         first = join("", path);
-        second = here && !exists(r, first) ? join(here, path) : NULL;
+        second = here && !mode_at(r, first) ? join(here, path) : NULL;
     }
     if (choose(r, first) || choose(r, second))
         return 0;
-    if (exists(r, first) || exists(r, second)) {
+    if (mode_at(r, first) || mode_at(r, second)) {
         print_note("box %s has no change to %s", r->changes.box, path);
         return 0;
     }
