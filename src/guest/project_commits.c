@@ -8,6 +8,7 @@
 #include "wire/msg.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,19 +17,37 @@ enum { LONGEST_REF = 250 };
 struct branches {
     const struct manifest *manifest;
     int git_fd;
+    bool has_new_pack;
     struct buf *summary;
     struct git_id newest;
     time_t newest_time;
 };
 
-static void note_if_new(struct branches *b, const char *ref, time_t written)
+static bool has_new_pack(const struct manifest *manifest, int git_fd)
 {
-    AUTO_BUF struct buf content = {.max = 128};
-    project_read_file(b->git_fd, ref, &content);
-    struct git_id id = git_id_parse(text_without_line_end(buf_slice(&content)));
+    AUTO_FD int fd = dir_open(git_fd, "objects/pack");
+    AUTO_DIR DIR *listing = fd < 0 ? NULL : dir_list(fd);
+    for (const char *name; listing && (name = dir_next(listing));) {
+        AUTO_FREE char *path = mem_format(".git/objects/pack/%s", name);
+        if (git_is_object_file(path + strlen(".git/objects/")) && !manifest_find(manifest, path))
+            return true;
+    }
+    return false;
+}
+
+/* Packs are not read, so after a `git gc` an old commit that was no branch's tip counts too. */
+static bool is_new(const struct branches *b, struct git_id id)
+{
     AUTO_FREE char *object = mem_format(".git/objects/%.2s/%s", id.hex, id.hex + 2);
-    if (!id.hex[0] || manifest_find(b->manifest, object) ||
-        faccessat(b->git_fd, object + strlen(".git/"), F_OK, 0) < 0)
+    return id.hex[0] && strcmp(id.hex, b->manifest->head.hex) != 0 &&
+           !manifest_find(b->manifest, object) &&
+           (b->has_new_pack || faccessat(b->git_fd, object + strlen(".git/"), F_OK, 0) == 0);
+}
+
+static void note_if_new(struct branches *b, const char *ref, struct slice hex, time_t written)
+{
+    struct git_id id = git_id_parse(hex);
+    if (!is_new(b, id))
         return;
     AUTO_FREE char *line = mem_format("%s %s", id.hex, ref + strlen("refs/heads/"));
     msg_put_str(b->summary, SUMMARY_BRANCH, line);
@@ -48,10 +67,27 @@ static void find_branches(struct branches *b, const char *directory)
         struct stat st;
         if (fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
+        AUTO_BUF struct buf content = {.max = 128};
         if (S_ISDIR(st.st_mode))
             find_branches(b, ref);
-        else
-            note_if_new(b, ref, st.st_mtime);
+        else if (project_read_file(b->git_fd, ref, &content) == 0)
+            note_if_new(b, ref, text_without_line_end(buf_slice(&content)), st.st_mtime);
+    }
+}
+
+/* These count as older than any branch that has a file, which also overrides its line here. */
+static void find_packed_branches(struct branches *b)
+{
+    AUTO_BUF struct buf packed = {.max = MIB(64)};
+    project_read_file(b->git_fd, "packed-refs", &packed);
+    for (struct slice rest = buf_slice(&packed), line, hex; rest.len;) {
+        char ref[LONGEST_REF + NAME_MAX];
+        struct stat st;
+        slice_split(&rest, '\n', &line);
+        if (slice_split(&line, ' ', &hex) && slice_to_str(line, ref, sizeof ref) &&
+            strncmp(ref, "refs/heads/", strlen("refs/heads/")) == 0 &&
+            (fstatat(b->git_fd, ref, &st, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(st.st_mode)))
+            note_if_new(b, ref, hex, 0);
     }
 }
 
@@ -80,10 +116,17 @@ int project_send_commits(const struct manifest *manifest, int root_fd, struct ar
 {
     AUTO_FD int git_fd = dir_open(root_fd, ".git");
     struct git_id head = git_head_read(git_fd);
-    struct branches branches = {.manifest = manifest, .git_fd = git_fd, .summary = summary};
+    struct branches branches = {.manifest = manifest,
+                                .git_fd = git_fd,
+                                .has_new_pack = has_new_pack(manifest, git_fd),
+                                .summary = summary};
+    find_packed_branches(&branches);
     find_branches(&branches, "refs/heads");
-    /* An agent may commit on a branch, and then go back to where it started. */
-    *tip = head.hex[0] && strcmp(head.hex, manifest->head.hex) != 0 ? head : branches.newest;
+    /* An agent may commit on a branch, and then go back to one that was there. */
+    *tip = branches.newest;
+    if (head.hex[0] && strcmp(head.hex, manifest->head.hex) != 0 &&
+        (!tip->hex[0] || is_new(&branches, head)))
+        *tip = head;
     if (!tip->hex[0]) {
         if (!head.hex[0] && manifest->head.hex[0])
             msg_put_u64(summary, SUMMARY_NO_HEAD, true);

@@ -10,7 +10,7 @@ import pytest
 
 from harness import host, oci
 from harness.box import Box
-from harness.projects import changes, leftovers, make_repository, sh
+from harness.projects import COMMIT, changes, leftovers, make_repository, sh
 from harness.routes_view import use_every_route
 from harness.settings import until
 
@@ -154,6 +154,21 @@ def test_commits_come_back_without_git_in_the_box_or_the_loss_is_told(hutch):
         done = hutch("diff", box.id)
         assert told in done.err
         assert "+b\n" in done.out
+
+
+@pytest.mark.once
+def test_a_branch_that_head_has_left_comes_back_however_it_is_packed(hutch):
+    make_repository(hutch, "p", {"a": "a\n"})
+    sh(hutch, f"cd p; git switch -qc mine; {COMMIT} --allow-empty; git switch -q main; git gc -q")
+    box = hutch.create("--project", "p")
+    box.ok("git tag -am tag v1; git gc -q")
+    assert hutch("diff", box.id, "--json").json["commits"] is None
+    box.ok("git switch -qc side; git commit --allow-empty -qm aside")
+    for script in "git switch -q mine", "git gc -q", "git switch -q main":
+        box.ok(script)
+        done = hutch("diff", box.id, "--json")
+        assert [commit["subject"] for commit in done.json["commits"]["newest"]] == ["aside"]
+        assert "warning" not in done.err
 
 
 @pytest.mark.once

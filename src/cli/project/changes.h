@@ -32,7 +32,7 @@ struct project_changes {
     /* Set if the project is a git repository, and the box has made commits. */
     char *git_dir;     /* the host's common one, verified */
     char *base_commit; /* HEAD at the start; NULL if there was none */
-    char *tip;   /* in hexadecimal: the box's HEAD or, if that has not moved, its latest branch */
+    char *tip;   /* in hexadecimal: the box's HEAD or, if that is not new, its latest branch */
     int pack_fd; /* a git pack of the objects that the box added, or -1 */
 
     struct project_record *record;

@@ -109,6 +109,23 @@ static int pack_objects(struct repository *r, int common_fd, struct packing *p, 
     return pack_reachable(r, p, e);
 }
 
+/* So that the guest can tell the branches that were there from new ones, however they are packed.
+ */
+static void note_tips(const struct repository *r, const struct packing *p)
+{
+    AUTO_BUF struct buf tips = {.max = MIB(16)};
+    host_git_run(&r->copy,
+                 GIT_ARGS("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/remotes"),
+                 (struct git_io){.output = &tips}, &(struct err){0});
+    for (struct slice rest = buf_slice(&tips), line; rest.len;) {
+        slice_split(&rest, '\n', &line);
+        struct git_id id = git_id_parse(line);
+        AUTO_FREE char *member = mem_format("%s/objects/%.2s/%s", p->top, id.hex, id.hex + 2);
+        if (id.hex[0])
+            manifest_add(p->objects, (struct manifest_entry){.path = member, .kind = ENTRY_OBJECT});
+    }
+}
+
 static int pack_settings(const struct repository *r, const struct git_user *user,
                          const struct packing *p, struct err *e)
 {
@@ -138,6 +155,8 @@ int repository_pack(struct repository *r, const struct git_user *user, const cha
 {
     struct packing p = {archive, path, objects};
     mark_withheld(r);
+    if (objects && objects->returns_commits)
+        note_tips(r, &p);
     AUTO_FD int common_fd = dir_open(AT_FDCWD, r->common_dir);
     AUTO_DIR DIR *listing = common_fd < 0 ? NULL : dir_list(r->copy.fd);
     if (!listing)

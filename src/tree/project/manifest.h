@@ -25,7 +25,7 @@ enum entry_kind {
     ENTRY_IGNORED,    /* copied but not recorded, with all that is beneath it and has no entry */
     ENTRY_WITHHELD,   /* not copied: hidden or unreadable */
     ENTRY_REPOSITORY, /* a nested one, to which the rules of the directories above do not apply */
-    ENTRY_OBJECT,     /* a file in .git/objects */
+    ENTRY_OBJECT,     /* a file in .git/objects, or the one that a branch's tip would be */
 };
 
 struct manifest_entry {
