@@ -7,7 +7,7 @@ example=$(cd "$(dirname "$0")" && pwd)
 . "$example/../common.sh"
 
 forks=()
-trap '((${#forks[@]} == 0)) || hutch rm "${forks[@]}" || true; clean_up' EXIT
+trap '((${#forks[@]} == 0)) || hutch rm --force "${forks[@]}" || true; clean_up' EXIT
 
 cd "$scratch"
 cp -R "$example/project" .
