@@ -31,6 +31,8 @@ def test_names_move_and_the_last_one_takes_the_image_with_it(hutch, api):
     assert hutch("image", "import", first).out == "app:1\n"
     unnamed = hutch("image", "import", "-", stdin=second.read_bytes())
     assert (unnamed.out, "no name that is free" in unnamed.err) == (f"{two.digest}\n", True)
+    posing = two.archive(hutch.work / "3", one.digest[7:19])
+    assert hutch("image", "import", posing).out == f"{two.digest}\n"
     assert listed(hutch) == {one.digest: ["app:1"]}
     assert hutch("image", "tag", two.digest[7:19], "agent").out == "base:latest\n"
     assert hutch("image", "tag", "app:1", "library/app").out == "app:latest\n"

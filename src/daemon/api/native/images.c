@@ -122,11 +122,15 @@ static int prune_images(struct exchange *x, struct err *e)
     return reply_when_collected(x, e);
 }
 
-/* An archive is a stranger's word, so its own name never displaces another image. */
+/* An archive is a stranger's word, so its own name never displaces another image. Nor may it pass
+ * for a short id, since names are looked up first. */
 static bool takes_own_name(const json_t *image, struct image_name *name)
 {
     struct err ignored;
     if (image_check_name(json_text_at(image, "name", ""), false, name, &ignored) < 0)
+        return false;
+    AUTO_FREE char *word = slice_dup(slice_of(name->text, strcspn(name->text, ":")));
+    if (image_id_digits(word))
         return false;
     AUTO_JSON json_t *holder = image_find(name->text, &ignored);
     return holder ? json_equal(json_object_get(holder, "id"), json_object_get(image, "id"))
