@@ -99,11 +99,14 @@ EOF
 def test_steps_run_as_root_or_as_user_says(builder):
     dockerfile = """FROM bb
         RUN ! grep 1000 /etc/passwd && echo app:x:1000:1000::/:/bin/sh >>/etc/passwd
+        ENV HOME=/work
         RUN id -u >/first
         COPY --chown=app:nogroup Dockerfile /owned/
         USER app
         WORKDIR /work
         RUN id -u >second
+        USER 1234
+        RUN test $HOME = /work
     """
     if builder.identity.name == "user":
         done = build(builder, dockerfile, "-t", "app")

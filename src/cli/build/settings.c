@@ -1,5 +1,6 @@
 #include "cli/build/builder.h"
 
+#include "base/text.h"
 #include "cli/build/paths.h"
 #include "cli/build/wording.h"
 #include "cli/fields.h"
@@ -56,8 +57,11 @@ json_t *stage_new_variables(const struct stage *s)
     AUTO_JSON json_t *old = env_of(s->image);
     json_t *variables = variables_of(s), *value;
     const char *name;
+    /* A box gives these only to its image's own user, which USER may have changed since. */
+    const struct slice personal = slice_str("HOME USER LOGNAME");
     json_object_foreach (old, name, value)
-        if (json_equal(value, json_object_get(variables, name)))
+        if (json_equal(value, json_object_get(variables, name)) &&
+            !text_list_has(personal, ' ', name))
             json_object_del(variables, name);
     return variables;
 }
