@@ -72,6 +72,7 @@ static void instructions_are_read_in_every_form(void **state)
         {"FROM a\nRUN [\"a\", \"$b\"]", "2 a|$b|"},
         {"FROM a\nRUN [ -f x ]", "2 /bin/sh|-c|[ -f x ]|"},
         {"FROM a\nRUN echo $((1 << 2)) '<<a' <<<b", "2 /bin/sh|-c|echo $((1 << 2)) '<<a' <<<b|"},
+        {"FROM a\nRUN echo $((1 <<2)) <<E\nE", "2 /bin/sh|-c|echo $((1 <<2)) <<E\nE\n|"},
         {"FROM a\nRUN <<-'E'\n\t# a\\\n\n\tE", "2 /bin/sh|-c|# a\\\n\n|"},
         {"FROM a\nRUN cat <<A << B\r\n1\r\nA\r\nB", "2 /bin/sh|-c|cat <<A << B\n1\nA\nB\n|"},
         {"FROM a\nRUN <<E\nADD\nE\nUSER x", "5 x|"},

@@ -92,11 +92,12 @@ static bool next_heredoc(struct slice *text, struct heredoc *out)
 {
     bool in_arithmetic = false;
     for (struct slice word; wording_next(text, '\\', &word);) {
+        bool is_shift = in_arithmetic;
         if (memmem(word.ptr, word.len, "((", 2) || memmem(word.ptr, word.len, "))", 2))
             in_arithmetic = !memmem(word.ptr, word.len, "))", 2);
         while (word.len && isdigit(word.ptr[0]))
             word = slice_of(word.ptr + 1, word.len - 1);
-        if (in_arithmetic || !drop_prefix(&word, "<<") || drop_prefix(&word, "<"))
+        if (is_shift || !drop_prefix(&word, "<<") || drop_prefix(&word, "<"))
             continue;
         out->drops_tabs = drop_prefix(&word, "-");
         if (word.len || wording_next(text, '\\', &word)) {
