@@ -97,6 +97,11 @@ def test_it_says_what_it_found_and_takes_no_more_than_programs(hutch, home):
         *["own zig", "node 10", "own ruff"],
         *[".local", ".nvm", "opt", ""],
     ]
+    hutch.plant(".local/n/versions/node/22/bin/node", "")
+    shared = {"N_PREFIX": str(home / ".local")}
+    assert hutch("run", "--toolchain", "auto", "--", "ls", home / ".local/bin", env=shared).out == (
+        "ruff\n"
+    )
     for wide in (home, "/", ".ssh", ".local/share", hutch.top):
         hutch.refused("run", "--toolchain", wide, "--", "true", mentions="more than programs")
     hutch.refused("run", "--toolchain", ".netrc", "--", "true", mentions="not a directory")

@@ -83,32 +83,42 @@ static bool is_too_wide(const struct finder *f, const char *path)
     return really_holds(path, "/etc") || really_holds(path, "/run") || really_holds(path, "/tmp");
 }
 
-static bool is_granted(const struct finder *f, const char *path)
+/* The toolchain that is this directory or holds it, or NULL. */
+static struct grant *granted(const struct finder *f, const char *path)
 {
-    for (size_t i = 0; i < f->grants->count; i++)
-        if (f->grants->items[i].hidden &&
-            text_path_is_within(path, f->grants->items[i].place.target))
-            return true;
-    return search_path_is_system(path);
+    for (struct grant *g = f->grants->items; g < f->grants->items + f->grants->count; g++)
+        if (g->hidden && text_path_is_within(path, g->place.target))
+            return g;
+    return NULL;
+}
+
+static void hide_for_kit(struct grant *grant, const struct kit *kit)
+{
+    for (const char *list = kit->hidden; list && *list;) {
+        AUTO_FREE char *name = next_word(&list);
+        hiding_add(grant, name);
+    }
+    if (kit->only_programs && slice_equals(path_name(grant->place.target), kit->programs))
+        hiding_leave_programs(grant);
 }
 
 static int grant_directory(struct finder *f, const char *path, const struct kit *kit, struct err *e)
 {
-    if (is_granted(f, path))
+    struct grant *grant = granted(f, path);
+    /* Two kits may share a directory, as with N_PREFIX=~/.local. The rules of both hold. */
+    if (grant && kit && strcmp(grant->place.target, path) == 0)
+        hide_for_kit(grant, kit);
+    if (grant || search_path_is_system(path))
         return 0;
     if (is_too_wide(f, path)) {
         err_set(e, &ERR_FORBIDDEN, "--toolchain: %s holds more than programs", path);
         return err_remedy(e, "Name the directory of one toolchain, or use `--toolchain auto`.");
     }
-    struct grant *grant = grants_add_toolchain(f->grants, path, e);
+    grant = grants_add_toolchain(f->grants, path, e);
     if (!grant)
         return -1;
-    for (const char *list = kit ? kit->hidden : NULL; list && *list;) {
-        AUTO_FREE char *name = next_word(&list);
-        hiding_add(grant, name);
-    }
-    if (kit && kit->only_programs && slice_equals(path_name(path), kit->programs))
-        hiding_leave_programs(grant);
+    if (kit)
+        hide_for_kit(grant, kit);
     return hiding_find_credentials(grant, e);
 }
 
