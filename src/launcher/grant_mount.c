@@ -122,10 +122,9 @@ static int mount_over(const struct launch *launch, const char *lower, const char
     if (top < 0 || dir_remove_tree(scratch, basename(work)) < 0 ||
         mkdirat(scratch, basename(work), 0700) < 0)
         return -1;
-    AUTO_FREE char *options =
-        mem_format("%s,upperdir=%s,workdir=%s,%s%s", lower, upper, work,
-                   launch->spec.persistent ? "" : "volatile,",
-                   launch->host->privileged ? "redirect_dir=on" : "userxattr");
+    AUTO_FREE char *options = mem_format("%s,upperdir=%s,workdir=%s,%s%s", lower, upper, work,
+                                         launch->spec.persistent ? "" : "volatile,",
+                                         overlay_options(launch->host->privileged));
     return mount_detached("overlay", options);
 }
 

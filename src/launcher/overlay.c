@@ -68,8 +68,7 @@ int overlay_open_tree(const struct launch_image *image, struct err *e)
     return err_remedy(e, "Remove the image with `hutch image rm`, and get it again.");
 }
 
-/* Whatever this kernel's defaults, an upper directory must stay whole and suit any lower one. */
-static const char *common_options(bool privileged)
+const char *overlay_options(bool privileged)
 {
     return privileged ? "index=off,metacopy=off,redirect_dir=on"
                       : "index=off,metacopy=off,userxattr";
@@ -77,7 +76,7 @@ static const char *common_options(bool privileged)
 
 int overlay_read_only(const char *lowers, bool privileged)
 {
-    AUTO_FREE char *options = mem_format("lowerdir=%s,%s", lowers, common_options(privileged));
+    AUTO_FREE char *options = mem_format("lowerdir=%s,%s", lowers, overlay_options(privileged));
     AUTO_FD int fd = mount_detached("overlay", options);
     return fd < 0 || mount_restrict(fd, MOUNT_READ_ONLY) < 0 ? -1 : fd_take(&fd);
 }
@@ -99,7 +98,7 @@ int overlay_writable(const char *lowers, const char *name, const char *target, b
     /* Without `volatile`, unmounting waits for every other box's writes. */
     AUTO_FREE char *options =
         mem_format("lowerdir=%s,upperdir=" STAGE_LAYER "/%s,workdir=" STAGE_LAYER "/%s,%s%s",
-                   lowers, name, work, common_options(privileged), durable ? "" : ",volatile");
+                   lowers, name, work, overlay_options(privileged), durable ? "" : ",volatile");
     struct statvfs mounted;
     if (make_directories(name, work) < 0 || mount_new("overlay", target, MS_NODEV, options) < 0 ||
         statvfs(target, &mounted) < 0)

@@ -35,6 +35,9 @@ int overlay_open_dir(int root_fd, const char *path);
 /* Opens an image's tree in the store. The working directory must be the home. */
 int overlay_open_tree(const struct launch_image *image, struct err *e);
 
+/* Whatever this kernel's defaults, an upper directory must stay whole and suit any lower one. */
+const char *overlay_options(bool privileged);
+
 /* `lowers` are directories on the stage, the uppermost first, with colons between. */
 /* Returns a detached mount. */
 int overlay_read_only(const char *lowers, bool privileged);
