@@ -176,26 +176,26 @@ int disk_draft(const struct disk *disk, const struct source *source, uid_t first
     return -1;
 }
 
-static int exchange(int from_fd, const char *from, int to_fd, const char *to)
+static int exchange(const struct disk *disk, int dir_fd, const char *from, const char *to)
 {
-    if (!has(to_fd, to))
-        return renameat(from_fd, from, to_fd, to);
-    if (renameat2(from_fd, from, to_fd, to, RENAME_EXCHANGE) == 0)
+    if (!has(dir_fd, to))
+        return renameat(dir_fd, from, dir_fd, to);
+    if (renameat2(dir_fd, from, dir_fd, to, RENAME_EXCHANGE) == 0)
         return 0;
-    /* NFS cannot exchange. */
-    if (errno != EINVAL || renameat(to_fd, to, from_fd, DIRECTORY_OLD) < 0)
+    /* NFS cannot exchange. An image can simply be replaced. */
+    if (errno != EINVAL ||
+        (disk->kind != STORAGE_IMAGE && renameat(dir_fd, to, dir_fd, DIRECTORY_OLD) < 0))
         return -1;
-    return renameat(from_fd, from, to_fd, to);
+    return renameat(dir_fd, from, dir_fd, to);
 }
 
 int disk_install(const struct disk *disk, struct err *e)
 {
     AUTO_FREE char *in_pool = mem_format(POOL_DRAFTS "/" POOL_DRAFT, disk->id);
     int dir_fd = disk->kind == STORAGE_POOL ? disk->host->pool.fd : disk->dir_fd;
-    int status = disk->kind == STORAGE_POOL ? exchange(dir_fd, in_pool, dir_fd, disk->id)
-                 : disk->kind == STORAGE_IMAGE
-                     ? renameat(dir_fd, IMAGE_DRAFT, dir_fd, IMAGE)
-                     : exchange(dir_fd, DIRECTORY_DRAFT, dir_fd, DIRECTORY);
+    int status = disk->kind == STORAGE_POOL    ? exchange(disk, dir_fd, in_pool, disk->id)
+                 : disk->kind == STORAGE_IMAGE ? exchange(disk, dir_fd, IMAGE_DRAFT, IMAGE)
+                                               : exchange(disk, dir_fd, DIRECTORY_DRAFT, DIRECTORY);
     if (status < 0 || (disk->persistent && fsync(dir_fd) < 0))
         return disk_explain(e, "put the copy of the snapshot in place");
     return 0;

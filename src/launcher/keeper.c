@@ -226,6 +226,7 @@ void keeper_run(struct launch *launch, int link_fd)
         meter_sample(&k.meter, true);
         send_usage(&k, false);
     } else {
+        layer_abandon(launch);
         serve_answer(link_fd, &e);
     }
     _exit(0);

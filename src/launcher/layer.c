@@ -70,7 +70,7 @@ static bool cannot_fit(const struct launch *launch)
 int layer_prepare(struct launch *launch, struct err *e)
 {
     struct layer *layer = &launch->layer;
-    layer->fd = layer->handover[0] = layer->handover[1] = -1;
+    layer->fd = layer->lock_fd = layer->handover[0] = layer->handover[1] = -1;
     layer->has_content = layer->source.fd >= 0 || launch_spec_is_again(&launch->spec);
     if (choose_kind(launch, e) < 0)
         return -1;
@@ -135,7 +135,10 @@ static int open_with_content(struct launch *launch, struct err *e)
     struct disk disk = disk_of(launch);
     bool drafted = layer->source.fd >= 0;
     source_close(&layer->source);
-    if ((drafted && disk_install(&disk, e) < 0) || disk_drop_draft(&disk, e) < 0)
+    if (drafted && disk_install(&disk, e) < 0)
+        return -1;
+    layer->can_go_back = launch->spec.origin == ORIGIN_ROLLBACK;
+    if (!layer->can_go_back && disk_drop_draft(&disk, e) < 0)
         return -1;
     layer->fd = disk_open(&disk, e);
     if (layer->fd < 0 || launch->spec.revive)
@@ -163,6 +166,7 @@ static int copy_under_own_ids(struct launch *launch, struct err *e)
 {
     struct disk disk = disk_of(launch);
     struct source own = {.fd = launch->layer.fd, .kind = disk.kind};
+    launch->layer.can_go_back = false; /* there is only one draft */
     if (disk_draft(&disk, &own, launch->first_id, e) < 0 || disk_install(&disk, e) < 0 ||
         disk_drop_draft(&disk, e) < 0)
         return -1;
@@ -253,5 +257,21 @@ int layer_settle(struct launch *launch, struct err *e)
         return disk_explain(e, "save the box's disk");
     if (layer->true_quota && quota_set(layer->fd, layer->true_quota) < 0)
         return err_sys(e, "set the box's disk quota");
-    return 0;
+    if (launch->spec.origin != ORIGIN_ROLLBACK)
+        return 0;
+    AUTO_FD int lock_fd = fd_take(&layer->lock_fd);
+    layer->can_go_back = false;
+    struct disk disk = disk_of(launch);
+    return disk_drop_draft(&disk, e);
+}
+
+void layer_abandon(struct launch *launch)
+{
+    const struct layer *layer = &launch->layer;
+    struct disk disk = disk_of(launch);
+    struct err e;
+    if (layer->true_quota && quota_set(layer->fd, layer->true_quota) < 0)
+        log_line("cannot set the disk quota of box %s: %m", disk.id);
+    if (layer->can_go_back && disk_install(&disk, &e) < 0)
+        log_line("cannot give box %s its files back: %s", disk.id, e.cause);
 }

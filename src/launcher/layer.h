@@ -15,6 +15,8 @@ struct layer {
     int fd;
     int handover[2];     /* on which that mount comes back */
     uint64_t true_quota; /* in the pool, while a full box has more so that it can start */
+    bool can_go_back;    /* during a rollback, while the box's own files are the draft */
+    int lock_fd;         /* on its record until then, so that no other start touches that draft */
 };
 
 /* Chooses or finds the kind of storage, and drafts the copy of `source` if that is open. It changes
@@ -29,3 +31,5 @@ int layer_give_to_box(struct launch *launch, struct err *e);
 int layer_mount(const struct launch *launch, struct err *e);
 /* Once the box is up. */
 int layer_settle(struct launch *launch, struct err *e);
+/* Instead, after a failure at any step: gives the box back the files and the quota that it had. */
+void layer_abandon(struct launch *launch);

@@ -61,6 +61,8 @@ static int begin_again(struct launch *launch, struct err *e)
         (spec->origin == ORIGIN_ROLLBACK && open_rollback(launch, e) < 0) ||
         layer_prepare(launch, e) < 0)
         return -1;
+    if (spec->origin == ORIGIN_ROLLBACK)
+        launch->layer.lock_fd = fd_take(&lock_fd);
     return keeper_end(launch->dir_fd, e);
 }
 

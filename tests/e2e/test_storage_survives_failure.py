@@ -5,6 +5,7 @@ import os
 import pytest
 from harness import host, layers
 from harness.box import FOREVER
+from harness.forks import until_state
 from harness.layers import KINDS, fork, listing
 from harness.settings import until
 
@@ -97,6 +98,34 @@ def test_a_kill_during_a_rollback_leaves_the_box_as_it_was(hutch):
     hutch("rollback", box.id, "kept")
     assert (box.ok("cat data"), box.count(FOREVER)) == ("before\n", 0)
     assert not list(hutch.home.glob("boxes/*/layer.*"))
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_a_box_that_cannot_start_on_a_snapshot_gets_its_own_files_back(hutch, kind):
+    options, given = layers.use(hutch, kind), hutch.plant("given", "given")
+    box, other = hutch.create(*options, "--mount", f"{given}:/workspace/place"), hutch.create()
+    box.ok("echo precious >data")
+    other.ok("mkdir place")
+    hutch("snapshot", other.id, "unfit")
+    hutch.refused("rollback", box.id, "unfit", mentions="cannot mount")
+    assert box.ok("cat data place") == "precious\ngiven"
+    assert box.events("box.restarted")[0]["data"]["cause"] == "a rollback to unfit failed"
+    assert not list(hutch.home.glob("boxes/*/*.new"))
+
+
+@pytest.mark.as_root
+def test_a_start_that_fails_leaves_a_full_box_no_more_room(hutch):
+    tool = hutch.plant("shared/tool")
+    options = [*layers.use(hutch, "pool"), "--mount", f"{tool.parent}:/mnt/shared:rw"]
+    box = hutch.create(*options, "--disk", "16m", "--persistent")
+    box.fails("cat /dev/zero >fill")
+    tool.chmod(0o4644)
+    host.kill(*host.named("guest"))
+    assert "setuid" in until_state(box, "failed")["detail"]
+    tool.chmod(0o644)
+    hutch("resume", box.id)
+    box.fails("head -c 4M /dev/zero >more")
+    box.ok("rm fill")
 
 
 @pytest.mark.smoke

@@ -107,10 +107,13 @@ void box_resume_restart(struct box *box)
 void box_fail_restart(struct box *box, const struct err *why)
 {
     note_rollback_failure(box, why);
-    if (json_object_get(box->restart, "snapshot"))
-        events_add(box, "box.rollback_failed", SOURCE_HOST,
-                   json_pack("{s:O,s:o}", "snapshot", json_object_get(box->restart, "name"),
-                             "message", json_lossy(slice_str(why->cause))));
+    if (json_object_get(box->restart, "snapshot")) {
+        const char *name = json_text_at(box->restart, "name", "");
+        events_add(
+            box, "box.rollback_failed", SOURCE_HOST,
+            json_pack("{s:s,s:o}", "snapshot", name, "message", json_lossy(slice_str(why->cause))));
+        json_object_set_new(box->restart, "cause", json_sprintf("a rollback to %s failed", name));
+    }
     json_object_del(box->restart, "snapshot");
     json_object_del(box->restart, "name");
     if (box->reason)
