@@ -1,13 +1,14 @@
 """Full disks, kills and power cuts, and what a frozen box must not get in the way of."""
 
 import os
+import subprocess
 
 import pytest
 from harness import host, layers
 from harness.box import FOREVER
 from harness.forks import until_state
 from harness.layers import KINDS, fork, listing
-from harness.settings import until
+from harness.settings import need, until
 
 # It has a timer send it SIGCONT, which would undo a pause made of SIGSTOP.
 RESTLESS = """
@@ -126,6 +127,21 @@ def test_a_start_that_fails_leaves_a_full_box_no_more_room(hutch):
     hutch("resume", box.id)
     box.fails("head -c 4M /dev/zero >more")
     box.ok("rm fill")
+
+
+@pytest.mark.as_root
+def test_a_persistent_fork_is_answered_only_once_its_record_is_on_the_disk(hutch):
+    need("strace")
+    box, daemon = hutch.create("--persistent"), hutch.daemon()["pid"]
+    strace = ["strace", "-f", "-o/dev/null", "--trace=fsync", "--inject=fsync:error=EIO"]
+    with subprocess.Popen([*strace, f"-p{daemon}"], stderr=subprocess.PIPE) as tracer:
+        try:
+            assert b"attached" in tracer.stderr.readline()
+            hutch.refused("fork", box.id, "--persistent", mentions="write to the disk")
+        finally:
+            tracer.terminate()
+    assert [each["id"] for each in hutch.api.items("/v1/boxes")] == [box.id]
+    hutch("fork", box.id, "--persistent")
 
 
 @pytest.mark.smoke

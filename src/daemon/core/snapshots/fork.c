@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "daemon/core/events.h"
 #include "daemon/core/snapshots/snapshots.h"
+#include "loop/flush.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +15,12 @@ struct fork {
     struct box *parent;
     struct fork_plan plan;
     char *key;
+    struct task *owner;
     struct listener listener;
     struct snapshot_job *job;
     enum { SNAPSHOTTING, LAUNCHING, CREATED, UNDOING } phase;
     json_t *snapshot; /* the job's */
+    struct flush *flush;
     struct err failure;
     size_t launched;
     struct box *children[FORK_MAX_CHILDREN];
@@ -74,6 +77,7 @@ struct fork *fork_begin(struct box *parent, const json_t *body, const json_t *ma
     struct fork *fork = mem_zalloc(sizeof *fork);
     fork->parent = box_reference(parent);
     fork->key = key ? mem_strdup(key) : NULL;
+    fork->owner = owner;
     bell_listen(&live_boxes_changed, &fork->listener, owner);
     if (begin(fork, body, manifest, owner, e) >= 0)
         return fork;
@@ -155,6 +159,16 @@ static bool have_reached(const struct fork *fork, enum box_phase phase)
     return true;
 }
 
+/* Without its record, a persistent box's files would be swept away after a power cut. */
+static int await_durability(struct fork *fork, struct err *e)
+{
+    if (!box_has_setting(fork->children[0], "persistent"))
+        return 1;
+    if (!fork->flush)
+        fork->flush = store_flush(fork->owner, e);
+    return fork->flush ? flush_outcome(fork->flush, e) : -1;
+}
+
 static json_t *describe(const struct fork *fork)
 {
     json_t *boxes = json_array();
@@ -176,11 +190,15 @@ int fork_step(struct fork *fork, json_t **result, struct err *e)
     }
     if (fork->phase == LAUNCHING && launch(fork, &fork->failure) < 0)
         undo(fork);
-    if (fork->phase == UNDOING && have_reached(fork, BOX_ENDED)) {
+    int durable = fork->phase == CREATED ? await_durability(fork, &fork->failure) : 0;
+    bool is_repeat = !fork->job;
+    if (durable < 0 && !is_repeat)
+        undo(fork);
+    if (fork->phase == UNDOING ? have_reached(fork, BOX_ENDED) : durable < 0) {
         *e = fork->failure;
         return -1;
     }
-    if (fork->phase != CREATED || !have_reached(fork, BOX_RUNNING))
+    if (durable <= 0 || !have_reached(fork, BOX_RUNNING))
         return 0;
     *result = describe(fork);
     return 1;
@@ -196,6 +214,7 @@ void fork_release(void *context)
     for (size_t i = 0; i < fork->launched; i++)
         box_drop(&fork->children[i]);
     snapshot_job_release(fork->job);
+    flush_release(&fork->flush);
     listener_drop(&fork->listener);
     fork_plan_free(&fork->plan);
     box_drop(&fork->parent);
