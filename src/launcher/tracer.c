@@ -7,6 +7,7 @@
 #include "launcher/files.h"
 
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,11 +33,25 @@ static const char *field(struct buf *status, const char *label)
     return found ? found + strlen(label) : "";
 }
 
+static bool shares_memory_with_a_child(int thread_fd, pid_t tid)
+{
+    AUTO_BUF struct buf children = {.max = MIB(1)};
+    file_read(thread_fd, "children", &children);
+    uint64_t child;
+    for (struct slice rest = buf_slice(&children), word; slice_split(&rest, ' ', &word);)
+        if (slice_to_u64(word, &child) &&
+            syscall(SYS_kcmp, tid, (pid_t)child, KCMP_VM, 0L, 0L) == 0)
+            return true;
+    return false;
+}
+
 /* After vfork, a parent cannot stop until its child, which has stopped, goes on. */
-static bool awaits_its_child(int thread_fd)
+static bool awaits_its_child(int thread_fd, pid_t tid)
 {
     AUTO_BUF struct buf call = {.max = KIB(1)};
-    file_read(thread_fd, "syscall", &call);
+    /* The file is root's if the process is not dumpable, and no command's supervisor is. */
+    if (file_read(thread_fd, "syscall", &call) < 0)
+        return shares_memory_with_a_child(thread_fd, tid);
     long number = strtol(buf_str(&call), NULL, 10);
 #ifdef SYS_vfork
     if (number == SYS_vfork)
@@ -54,7 +69,7 @@ static bool stop_thread(const struct pass *pass, int thread_fd, pid_t pid, pid_t
     pid_t tracer = (pid_t)strtol(field(&status, "\nTracerPid:\t"), NULL, 10);
     if (state == 'Z' || state == 'X' || state == 't')
         return true;
-    if (tracer && state == 'D' && awaits_its_child(thread_fd))
+    if (tracer && state == 'D' && awaits_its_child(thread_fd, tid))
         return true;
     if (tracer == getpid())
         return false;

@@ -22,6 +22,15 @@ while True:
     signal.sigtimedwait([], 0.001)
 """
 
+# As a command's supervisor is for a moment: not dumpable, and waiting for a child of vfork.
+SPAWNING = """
+import ctypes, os
+assert not ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)
+os.mkfifo("fifo")
+opens = [(os.POSIX_SPAWN_OPEN, 0, "fifo", os.O_RDONLY, 0)]
+os.posix_spawn("/bin/true", ["true"], {}, file_actions=opens)
+"""
+
 
 def snapshots(hutch):
     return [snapshot["name"] for snapshot in hutch.api.items("/v1/snapshots")]
@@ -170,6 +179,15 @@ def test_a_paused_box_cannot_wake_itself_and_is_no_obstacle(hutch):
     host.kill(*host.named("hutch-keeper"))
     assert other.wait()["reason"] == "infrastructure"
     hutch.assert_no_box_remains()
+
+
+def test_a_box_can_be_frozen_while_a_command_is_being_started(hutch, box):
+    spawner = box.start(["python3", "-SIc", SPAWNING])
+    box.until("test $(pgrep -cx python3) = 2")
+    hutch("pause", box.id)
+    hutch("resume", box.id)
+    box.ok(": >fifo")
+    assert box.result(spawner)["exit_code"] == 0
 
 
 def test_a_paused_box_expires_with_no_daemon(hutch):
