@@ -122,6 +122,22 @@ def test_a_rollback_cuts_old_connections_and_calls(hutch, world):
 
 
 @pytest.mark.once
+def test_a_fork_waits_for_a_rollback_that_overtakes_it(hutch, box):
+    hutch("snapshot", box.id, "before")
+    launcher = hutch.daemon()["launcher_pid"]
+    os.kill(launcher, signal.SIGSTOP)  # a fork first asks it for the manifest
+    try:
+        forking = box.api.send("POST", f"{box.url}/fork", {})
+        box.show()
+        rolling = box.api.send("POST", f"{box.url}/rollback", {"snapshot": "before"})
+        until_state(box, "restarting")
+    finally:
+        os.kill(launcher, signal.SIGCONT)
+    with forking, rolling:
+        assert (forking.recv(12), rolling.recv(12)) == (b"HTTP/1.1 201", b"HTTP/1.1 200")
+
+
+@pytest.mark.once
 def test_what_cannot_be_done_is_refused_and_changes_nothing(hutch, busybox_archive):
     hutch.env["HUTCH_STORAGE"] = "directory"  # so that a snapshot can be taken away from outside
     hutch("image", "import", busybox_archive, "tiny")

@@ -79,8 +79,10 @@ static int delete_snapshot(struct exchange *x, struct err *e)
 static int fork_box(struct exchange *x, struct err *e)
 {
     if (!x->work) {
-        if (x->manifest.fd < 0 && api_box_is_restarting(x))
+        if (api_box_is_restarting(x)) {
+            link_close(&x->manifest); /* or its unread answer would wake us without end */
             return HANDLER_WAIT;
+        }
         AUTO_JSON json_t *manifest = NULL;
         int fetched = manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
         if (fetched <= 0)
