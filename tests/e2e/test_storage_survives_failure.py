@@ -1,9 +1,11 @@
 """Full disks, kills and power cuts, and what a frozen box must not get in the way of."""
 
+import contextlib
 import os
 import subprocess
 
 import pytest
+
 from harness import host, layers
 from harness.box import FOREVER
 from harness.forks import until_state
@@ -138,19 +140,42 @@ def test_a_start_that_fails_leaves_a_full_box_no_more_room(hutch):
     box.ok("rm fill")
 
 
-@pytest.mark.as_root
-def test_a_persistent_fork_is_answered_only_once_its_record_is_on_the_disk(hutch):
+@contextlib.contextmanager
+def failing_to_sync(hutch):
     need("strace")
-    box, daemon = hutch.create("--persistent"), hutch.daemon()["pid"]
     strace = ["strace", "-f", "-o/dev/null", "--trace=fsync", "--inject=fsync:error=EIO"]
+    daemon = hutch.daemon()["pid"]
     with subprocess.Popen([*strace, f"-p{daemon}"], stderr=subprocess.PIPE) as tracer:
         try:
             assert b"attached" in tracer.stderr.readline()
-            hutch.refused("fork", box.id, "--persistent", mentions="write to the disk")
+            yield
         finally:
             tracer.terminate()
-    assert [each["id"] for each in hutch.api.items("/v1/boxes")] == [box.id]
+
+
+@pytest.mark.as_root
+def test_what_must_survive_a_power_cut_is_answered_only_once_it_is_on_the_disk(hutch):
+    rule = "api.example:443=127.0.0.1:9"  # never dialled
+    box, passing = hutch.create("--persistent", "--allow", rule), hutch.create("--allow", rule)
+    calls = [["fork", "--persistent"], ["revoke", rule], ["renew", "--ttl=1h"], ["pause"]]
+    with failing_to_sync(hutch):
+        for verb, *rest in calls:
+            hutch.refused(verb, box.id, *rest, mentions="write to the disk")
+        assert "write to the disk" in hutch("secret", "set", "A", stdin=b"value", code=125).err
+        hutch("revoke", passing.id, rule)
+    assert [each["id"] for each in hutch.api.items("/v1/boxes")] == [box.id, passing.id]
     hutch("fork", box.id, "--persistent")
+
+
+@pytest.mark.as_root
+def test_changes_are_not_called_kept_unless_they_are_on_the_disk(hutch):
+    hutch.plant("project/file")
+    box = hutch.create("--project", "project")
+    box.ok("echo work >file")
+    with failing_to_sync(hutch):
+        box.api.post(f"{box.url}/end")
+    [lost] = box.events("changes.lost")
+    assert "write to the disk" in lost["data"]["detail"]
 
 
 @pytest.mark.smoke

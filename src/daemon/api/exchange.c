@@ -3,6 +3,8 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "daemon/core/core.h"
+#include "daemon/store/store.h"
+#include "loop/flush.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -38,6 +40,7 @@ void exchange_release(struct exchange *x)
     file_call_drop(&x->file_call);
     link_close(&x->manifest);
     change_release(&x->change);
+    flush_release(&x->flush);
     if (x->kill_if_abandoned)
         process_abandon(x->process);
     process_drop(&x->process);
@@ -132,6 +135,13 @@ static void start_head(struct exchange *x, int status, const char *media_type)
                http_status_text(status), x->keep_alive ? "" : "Connection: close\r\n");
     if (media_type)
         buf_printf(out, "Content-Type: %s\r\n", media_type);
+}
+
+int exchange_await_disk(struct exchange *x, struct err *e)
+{
+    if (!x->flush)
+        x->flush = store_flush(&x->peer->task, e);
+    return x->flush ? flush_outcome(x->flush, e) : -1;
 }
 
 int exchange_reply(struct exchange *x, int status, json_t *value)

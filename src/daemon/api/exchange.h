@@ -75,6 +75,7 @@ struct exchange {
     struct file_call *file_call;
     struct link manifest;
     struct change *change;
+    struct flush *flush;
     json_t *items;
     char *cursor;
     int64_t position;
@@ -101,6 +102,9 @@ int exchange_page_size(const struct exchange *x, uint64_t *out, struct err *e);
 int exchange_read_body(struct exchange *x, struct slice *content, struct err *e);
 /* Passes the body on, as far as there is room, and then its end. Counts it in *bytes. */
 int exchange_send_body(struct exchange *x, struct stream *to, uint64_t *bytes, struct err *e);
+
+/* A step: 1 once all that is stored so far would survive a power cut. */
+int exchange_await_disk(struct exchange *x, struct err *e);
 
 /* These take value, and return HANDLER_DONE. A NULL value is a response without a body. */
 int exchange_reply(struct exchange *x, int status, json_t *value);

@@ -6,7 +6,6 @@
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/store/store.h"
-#include "loop/flush.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -41,19 +40,9 @@ static int find_or_create(struct exchange *x, struct err *e)
     return x->box ? 1 : -1;
 }
 
-static void release_flush(void *work)
+int api_await_durability(struct exchange *x, struct err *e)
 {
-    flush_release(&(struct flush *){work});
-}
-
-/* Without its record, a persistent box's files would be swept away after a power cut. */
-static int await_durability(struct exchange *x, struct err *e)
-{
-    if (!x->work) {
-        x->work = store_flush(&x->peer->task, e);
-        x->release_work = release_flush;
-    }
-    return x->work ? flush_outcome(x->work, e) : -1;
+    return box_has_setting(x->box, "persistent") ? exchange_await_disk(x, e) : 1;
 }
 
 int api_create_box(struct exchange *x, struct err *e)
@@ -68,8 +57,8 @@ int api_create_box(struct exchange *x, struct err *e)
             hold(x);
     }
     int outcome = box_start_outcome(x->box, e);
-    if (outcome > 0 && box_has_setting(x->box, "persistent"))
-        outcome = await_durability(x, e);
+    if (outcome > 0)
+        outcome = api_await_durability(x, e);
     return outcome <= 0 ? outcome : exchange_reply(x, 201, box_describe(x->box));
 }
 
@@ -120,6 +109,12 @@ int api_show_box(struct exchange *x, struct err *e)
     return exchange_reply(x, 200, box_describe(x->box));
 }
 
+int api_show_changed_box(struct exchange *x, struct err *e)
+{
+    int outcome = api_await_durability(x, e);
+    return outcome <= 0 ? outcome : api_show_box(x, e);
+}
+
 static bool has_ended(struct exchange *x)
 {
     bell_listen(&x->box->changed, &x->listener, &x->peer->task);
@@ -155,6 +150,8 @@ int api_delete_box(struct exchange *x, struct err *e)
 
 int api_renew_box(struct exchange *x, struct err *e)
 {
+    if (x->flush)
+        return api_show_changed_box(x, e);
     struct fields f = fields_of(x->json, "", "ttl", e);
     int64_t ttl = 0;
     fields_duration(&f, "ttl", &ttl);
@@ -165,7 +162,7 @@ int api_renew_box(struct exchange *x, struct err *e)
         fields_finish(&f) < 0 ? -1 : manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
     if (fetched <= 0)
         return fetched;
-    return box_renew(x->box, ttl, manifest, e) < 0 ? -1 : api_show_box(x, e);
+    return box_renew(x->box, ttl, manifest, e) < 0 ? -1 : api_show_changed_box(x, e);
 }
 
 int api_hold_box(struct exchange *x, struct err *e)

@@ -11,7 +11,7 @@ static int change_grants(struct exchange *x, enum change_kind kind, struct err *
     if (exchange_begins(x))
         x->change = change_begin(x->box, kind, x->json, &x->peer->task, e);
     int outcome = x->change ? change_outcome(x->change, e) : -1;
-    return outcome <= 0 ? outcome : api_show_box(x, e);
+    return outcome <= 0 ? outcome : api_show_changed_box(x, e);
 }
 
 int api_allow(struct exchange *x, struct err *e)
@@ -37,7 +37,9 @@ static int await_boxes(struct exchange *x, struct err *e)
     if (!x->position)
         x->position = clock_steady_ms();
     bell_listen(&doors_changed, &x->listener, &x->peer->task);
-    int outcome = doors_await_store(x->position, e);
+    int outcome = x->flush ? 1 : doors_await_store(x->position, e);
+    if (outcome > 0)
+        outcome = exchange_await_disk(x, e);
     return outcome <= 0 ? outcome : exchange_reply(x, 204, NULL);
 }
 

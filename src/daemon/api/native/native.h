@@ -23,5 +23,8 @@ handler api_allow, api_revoke, api_show_policy, api_set_secret, api_list_secrets
     api_show_jwks;
 handler api_list_events;
 
+/* Steps. A persistent box outlives a power cut, so what was answered about it must too. */
+handler api_await_durability, api_show_changed_box;
+
 /* Notes when the daemon started. */
 void api_note_start(void);

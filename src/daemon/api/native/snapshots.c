@@ -9,7 +9,6 @@
 #include "daemon/core/snapshots/fork.h"
 #include "daemon/core/snapshots/snapshots.h"
 #include "daemon/store/snapshots.h"
-#include "loop/flush.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -99,7 +98,6 @@ static int fork_box(struct exchange *x, struct err *e)
 struct rollback {
     struct box *box;
     struct chore report;
-    struct flush *flush;
 };
 
 static void release_rollback(void *work)
@@ -107,7 +105,6 @@ static void release_rollback(void *work)
     struct rollback *r = work;
     if (r->box->rollback == &r->report)
         r->box->rollback = NULL;
-    flush_release(&r->flush);
     box_drop(&r->box);
     free(r);
 }
@@ -135,20 +132,19 @@ static int roll_back(struct exchange *x, struct err *e)
         return HANDLER_WAIT;
     if (exchange_begins(x) && begin_rollback(x, e) < 0)
         return -1;
-    struct rollback *r = x->work;
+    const struct rollback *r = x->work;
+    if (!r->report.outcome)
+        return HANDLER_WAIT;
+    /* Even after a failure: a power cut might bring the intent back, and so undo later work. */
+    int durable = api_await_durability(x, e);
+    if (durable <= 0)
+        return durable;
     if (r->report.outcome < 0) {
         *e = r->report.failure;
         return -1;
     }
     bool is_to_be_paused = x->box->pause == PAUSE_REQUEST && !box_pause_outcome(x->box, true, e);
-    if (!r->report.outcome || is_to_be_paused)
-        return HANDLER_WAIT;
-    /* Or after a power cut the intent might be found again, and undo later work. */
-    if (!r->flush && box_has_setting(x->box, "persistent") &&
-        !(r->flush = store_flush(&x->peer->task, e)))
-        return -1;
-    int outcome = r->flush ? flush_outcome(r->flush, e) : 1;
-    return outcome <= 0 ? outcome : api_show_box(x, e);
+    return is_to_be_paused ? HANDLER_WAIT : api_show_box(x, e);
 }
 
 static int set_paused(struct exchange *x, bool paused, struct err *e)
@@ -158,8 +154,8 @@ static int set_paused(struct exchange *x, bool paused, struct err *e)
     if (exchange_begins(x) && box_set_paused(x->box, paused, e) < 0)
         return -1;
     bell_listen(&x->box->changed, &x->listener, &x->peer->task);
-    int outcome = box_pause_outcome(x->box, paused, e);
-    return outcome <= 0 ? outcome : api_show_box(x, e);
+    int outcome = x->flush ? 1 : box_pause_outcome(x->box, paused, e);
+    return outcome <= 0 ? outcome : api_show_changed_box(x, e);
 }
 
 static int pause_box(struct exchange *x, struct err *e)

@@ -2,12 +2,16 @@
 #include "daemon/core/projects/projects.h"
 
 #include "base/clock.h"
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
 #include "daemon/core/events.h"
+#include "daemon/core/projects/baselines.h"
 #include "daemon/core/projects/records.h"
 #include "daemon/core/projects/scan.h"
 #include "daemon/store/projects.h"
+#include "daemon/store/store.h"
+#include "loop/flush.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -21,6 +25,7 @@ struct project_saving {
     struct scan scan;
     char *path;
     int fd;
+    struct flush *flush;
     bool kept;
 };
 
@@ -86,7 +91,20 @@ static int receive(struct project_saving *s, bool *heard, struct err *e)
     return stream_outcome(s->scan.stream, e);
 }
 
-static void keep(struct project_saving *s, json_t *record)
+/* The box's disk is deleted next, and then this is the only copy of its work. */
+static int await_disk(struct project_saving *s, struct err *e)
+{
+    if (!s->flush) {
+        AUTO_FD int directory = dir_open(AT_FDCWD, PROJECTS_DIR);
+        if (directory < 0)
+            return err_sys(e, "write them to HUTCH_HOME");
+        s->flush = flush_start((const int[]){s->fd, directory}, 2, &s->box->task, e);
+    }
+    return s->flush ? flush_outcome(s->flush, e) : -1;
+}
+
+/* A step. */
+static int keep(struct project_saving *s, json_t *record, struct err *e)
 {
     struct slice result = buf_slice(&s->scan.stream->result), name = msg_get(result, GF_DIGEST);
     uint64_t files = msg_get_u64(result, GF_SIZE, 0) & INT32_MAX;
@@ -95,12 +113,19 @@ static void keep(struct project_saving *s, json_t *record)
     json_object_set_new(record, "digest", digest);
     /* After an apply, even going back to the baseline is a change. */
     const json_t *applied = json_object_get(record, "applied");
-    s->kept = applied ? !json_equal(applied, digest) : files > 0 || commits;
-    if (s->kept)
-        conclude(s->box, record, PROJECT_KEPT,
-                 json_pack("{s:I,s:b}", "files", (json_int_t)files, "commits", commits));
-    else
+    if (applied ? json_equal(applied, digest) : files == 0 && !commits) {
         project_record_remove(record, &(struct err){0});
+        return 1;
+    }
+    int outcome = await_disk(s, e);
+    if (outcome <= 0)
+        return outcome;
+    s->kept = true;
+    conclude(s->box, record, PROJECT_KEPT,
+             json_pack("{s:I,s:b}", "files", (json_int_t)files, "commits", commits));
+    struct flush *unwatched = store_flush(&s->box->task, &(struct err){0});
+    flush_release(&unwatched);
+    return 1;
 }
 
 int project_saving_step(struct project_saving *s, bool *heard, struct err *e)
@@ -108,9 +133,10 @@ int project_saving_step(struct project_saving *s, bool *heard, struct err *e)
     AUTO_JSON json_t *record = unsaved_record(s->box);
     if (!record)
         return 1;
-    int outcome = receive(s, heard, e);
+    *heard |= s->flush != NULL; /* a slow disk is not the guest's silence */
+    int outcome = s->flush ? 1 : receive(s, heard, e);
     if (outcome > 0)
-        keep(s, record);
+        outcome = keep(s, record, e);
     if (outcome >= 0 || channel_state(s->box->channel) >= CHANNEL_CLOSED)
         return outcome;
     project_lose(s->box, e->cause);
@@ -125,6 +151,7 @@ void project_saving_drop(struct project_saving **pointer)
         return;
     if (!s->kept)
         unlink(s->path);
+    flush_release(&s->flush);
     scan_close(&s->scan);
     fd_drop(&s->fd);
     free(s->path);
