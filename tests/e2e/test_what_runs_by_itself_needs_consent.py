@@ -96,9 +96,18 @@ def test_manifests_are_judged_by_what_changed_in_them(hutch):
         echo '{"scripts": {"test": "y"}, "dependencies": {"z": "1"}}' >a/package.json
         echo '{"scripts": {"test": "x", "postinstall": "y"}}' >b/package.json
         printf 'version: 1\nprofiles: {}\n' >any-name.yml; printf 'version: 1\n' >compose.yml
+        echo '{"version": 1, "profiles": {}}' >flow.yml
         """
     )
-    assert flagged(project) == ["any-name.yml", "b/package.json"]
+    assert flagged(project) == ["any-name.yml", "b/package.json", "flow.yml"]
+
+
+def test_a_directory_on_the_users_path_is_runnable(hutch):
+    project = Project(hutch, "echo x >file")
+    project.start(write(["bin/ls", "tools/ls", "other/ls"]))
+    assert flagged(project) == []
+    hutch.env["PATH"] += f":{project.path}/bin:./tools:."
+    assert flagged(project) == ["bin/ls", "tools/ls"]
 
 
 def test_links_and_the_repositorys_own_settings_make_files_runnable(hutch):
@@ -131,7 +140,16 @@ def test_a_name_that_could_mean_git_is_never_taken(hutch):
     project = Project(hutch, "echo x >file", git=True)
     config = project.read(".git/config")
     project.start(
-        write(["file", ".GIT/config", "git~1/config", ".git./config", ".g\u0131t/config", ".g\u200cit/config"])
+        write(
+            [
+                "file",
+                ".GIT/config",
+                "git~1/config",
+                ".git./config",
+                ".g\u0131t/config",
+                ".g\u200cit/config",
+            ]
+        )
         + "; echo evil >>.git/config; mkdir -p .git/hooks; echo evil >.git/hooks/pre-commit"
     )
     assert "never taken: .g\u0131t/config" in project.refuses("--allow-runnable").err

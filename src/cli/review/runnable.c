@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "cli/review/repository.h"
 #include "cli/review/rules.h"
+#include "policy/yaml_tree.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { SETTINGS_DEPTH = 3 };
@@ -31,16 +33,12 @@ static int read_side(const struct survey *s, const struct review_file *file, boo
 }
 
 /* A policy can have any name, but has these two keys at its top. */
-static bool is_policy(struct slice rest)
+static bool is_policy(struct slice text)
 {
-    bool has_version = false, has_profiles = false;
-    for (struct slice line, key; rest.len;) {
-        slice_split(&rest, '\n', &line);
-        slice_split(&line, ':', &key);
-        has_version |= slice_equals(key, "version");
-        has_profiles |= slice_equals(key, "profiles") || slice_equals(key, "ceiling");
-    }
-    return has_version && has_profiles;
+    AUTO_YAML_TREE struct yaml_tree tree = {.name = ""};
+    return yaml_tree_read(&tree, text, &(struct err){0}) == 0 &&
+           json_object_get(tree.root, "version") &&
+           (json_object_get(tree.root, "profiles") || json_object_get(tree.root, "ceiling"));
 }
 
 static int judge_by_name(const struct survey *s, struct review_file *file, const char *folded,
@@ -90,6 +88,19 @@ static void mark_targets_of_settings(struct reach *reach)
             if ((rule = rules_match(child_folded)) && rule->test == RULE_ALWAYS)
                 reach_mark_tree(reach, child_path, SETTINGS_DEPTH - 1, rule->what);
         }
+    }
+}
+
+/* As direnv and activated environments arrange. A new `git` or `ls` there would shadow yours. */
+static void mark_search_path(struct reach *reach)
+{
+    for (struct slice rest = slice_str(getenv("PATH") ?: ""), entry; rest.len;) {
+        slice_split(&rest, ':', &entry);
+        AUTO_FREE char *given = slice_dup(entry);
+        AUTO_FREE char *path = *given == '/' ? mem_strdup(given)
+                                             : mem_format("%s/%s", reach->survey->directory, given);
+        if (*given && strcmp(given, ".") != 0)
+            reach_mark(reach, path, "in a directory on your PATH");
     }
 }
 
@@ -169,6 +180,7 @@ int runnable_mark(struct survey *s, struct err *e)
             break;
     }
     mark_targets_of_settings(&reach);
+    mark_search_path(&reach);
     mark_directories(&reach);
     for (struct review_file *file = s->files; file < end; file++) {
         AUTO_FREE char *folded = rules_fold(file->path);
