@@ -264,6 +264,8 @@ def test_the_shipped_image_is_built_once_on_first_use(hutch, world, registry, bu
     sources = hutch.plant("apt/sources.list", f"deb [trusted=yes] {mirror.url}/debian /")
     hutch.env["APT_CONFIG"] = str(hutch.plant("apt.conf", f'Dir::Etc "{sources.parent}";'))
     apt_get = oci.file("bin/apt-get", '#!/bin/sh\necho "$@" | tee -a /asked\n', 0o755)
+    hutch.env["HUTCH_BASE_IMAGE"] = "agent"
+    hutch.refused("run", "--image", "base", "true", mentions="from itself")
     hutch.env["HUTCH_BASE_IMAGE"] = registry.push(busybox_image.plus([apt_get]), "first-use:1")
     hutch.daemon()
     clients = [

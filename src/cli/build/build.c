@@ -143,6 +143,11 @@ int build_shipped(const struct args *args, struct conn *conn, bool quiet, struct
     if (image || e->kind != &ERR_NO_IMAGE)
         return image ? 0 : -1;
     const char *base = getenv(BASE_VARIABLE);
+    struct image_name name;
+    if (base && image_name_parse(base, &name, &(struct err){0}) == 0 && name.shipped) {
+        err_set(e, &ERR_INVALID, "the image `base` cannot be built from itself");
+        return err_remedy(e, "Unset " BASE_VARIABLE ", or name an image that has apt.");
+    }
     print_note("building the image `base` from %s, with packages from @apt. This takes a few "
                "minutes, once.",
                base && *base ? base : "Debian (" BASE_VARIABLE " names another)");
