@@ -14,7 +14,7 @@ struct settings {
     int niceness;      /* of commands */
     char *cwd;
     bool has_image_user;
-    uid_t wanted_uid; /* by the image */
+    uid_t wanted_uid;       /* by the image */
     struct user user;       /* only its ids: for each request that names none */
     char user_warning[256]; /* why that is not whom the image asks for */
     struct buf hello;       /* for its GF_ENV fields */

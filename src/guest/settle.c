@@ -190,8 +190,8 @@ int file_op_settle(struct file_call *call, struct err *e)
         return -1;
     if (own.uid == settings()->user.uid)
         own.gid = settings()->user.gid;
-    if (make_directories_for(&own, e) < 0 || give_images_home(&own, e) < 0 || add_account(&own, e) < 0 ||
-        (own.uid != first.uid && add_account(&first, e) < 0))
+    if (make_directories_for(&own, e) < 0 || give_images_home(&own, e) < 0 ||
+        add_account(&own, e) < 0 || (own.uid != first.uid && add_account(&first, e) < 0))
         return -1;
     return settle_name_service(e);
 }

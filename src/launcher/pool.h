@@ -7,13 +7,13 @@
 #include <stdint.h>
 
 struct pool {
-    int fd; /* its top directory, or -1 */
+    int fd;          /* its top directory, or -1 */
     int counters_fd; /* its directory in /sys */
 };
 
 #define POOL_INIT                                                                                  \
     {                                                                                              \
-        .fd = -1, .counters_fd = -1                                                                                   \
+        .fd = -1, .counters_fd = -1                                                                \
     }
 
 bool pool_exists(void);

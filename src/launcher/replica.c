@@ -80,8 +80,8 @@ static int copy_file(struct walk *w, const char *name, off_t size)
     AUTO_FD int to = openat(w->to_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (to < 0 || size == 0)
         return to < 0 ? -1 : 0;
-    AUTO_FD int from = openat(
-        w->from_fd, name, O_RDONLY | O_NOFOLLOW | O_NOATIME | O_NOCTTY | O_CLOEXEC);
+    AUTO_FD int from =
+        openat(w->from_fd, name, O_RDONLY | O_NOFOLLOW | O_NOATIME | O_NOCTTY | O_CLOEXEC);
     if (from < 0)
         return -1;
     if (w->may_share) {

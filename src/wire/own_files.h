@@ -29,8 +29,8 @@ enum own_kind own_path_kind(const char *path);
 /* The times for a directory that hutch has just made or given to `owner`. Their nanoseconds mark it
  * as hutch's until the box changes its entries or its owner. */
 void own_directory_mark(uid_t owner, struct timespec now, struct timespec out[2]);
-/* Whether a directory differs from `before` (no directory, if it is new) only through hutch. It then
- * belongs in an image only on the way to something else. */
+/* Whether a directory differs from `before` (no directory, if it is new) only through hutch. It
+ * then belongs in an image only on the way to something else. */
 bool own_directory(const char *path, const struct stat *now, const struct stat *before,
                    bool is_empty);
 /* False if the file has nothing of hutch's. Otherwise appends what it would hold without that,

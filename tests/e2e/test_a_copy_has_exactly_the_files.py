@@ -1,6 +1,7 @@
 """Forks, snapshots and rollbacks, on each kind of storage."""
 
 import pytest
+
 from harness import host, layers
 from harness.layers import AWKWARD_FILES, KINDS, fork, listing
 from harness.settings import MIB, need

@@ -125,6 +125,9 @@ def test_what_cannot_be_enforced_passes_the_check_and_refuses_the_box(hutch):
     write_manifest(hutch, OPERATOR)
     assert "`principals` has no effect" in warnings(hutch)
     write_manifest(hutch, PROFILES + OPERATOR)
+    assert "ceiling does not allow drive.read reports/**" in warnings(hutch)
+    with_drive = "ceiling: {drive: {read: ['**'], write: ['**']}, root"
+    write_manifest(hutch, PROFILES + OPERATOR.replace("ceiling: {root", with_drive))
     assert "ceiling does not allow {host: api.github.com" in warnings(hutch)
 
 

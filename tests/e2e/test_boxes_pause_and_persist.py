@@ -120,7 +120,9 @@ def test_an_idle_box_is_paused_until_the_next_call(hutch):
     box.ok(f"{server} until curl -fs localhost:8000/page; do sleep 0.02; done")
     caller = hutch.create("--allow", "sleeper.test:8000=box:sleeper:8000")
     slowly = "exec 3<> /dev/tcp/sleeper.test/8000; sleep 0.6"
-    slowly += "; printf 'GET /page HTTP/1.0\\r\\nHost: sleeper.test:8000\\r\\n\\r\\n' >&3; tail -n 1 <&3"
+    slowly += (
+        "; printf 'GET /page HTTP/1.0\\r\\nHost: sleeper.test:8000\\r\\n\\r\\n' >&3; tail -n 1 <&3"
+    )
     assert woken_by(lambda: caller.ok(["bash", "-c", slowly])) == "served"
     until_state(box, "paused")
     hutch.crash()

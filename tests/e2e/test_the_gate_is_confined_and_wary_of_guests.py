@@ -49,14 +49,14 @@ class Gate:
         socket.send_fds(self._link, [struct.pack(">IB", len(text), len(fds)) + text], fds)
 
     def hear(self, op):
-        """Its next message but for reports, which must be of this kind."""
+        """Its next message but for reports and knocks, which must be of this kind."""
         while True:
             size, _ = struct.unpack(">IB", self._source.read(5))
             heard = json.loads(self._source.read(size))
-            if heard["op"] != "report":
+            if heard["op"] not in ("report", "knock"):
                 assert heard["op"] == op, heard
                 return heard
-            self.events += heard["events"]
+            self.events += heard.get("events", [])
 
     def grants(self, policy=None):
         return {"policy": policy or self._policy, "revision": "r", "secrets": {}, "upstream": {}}

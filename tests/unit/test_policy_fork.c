@@ -59,9 +59,15 @@ static void it_keeps_only_the_rules_that_it_lists(void **state)
     assert_rules(none, "[]");
     assert_json(json_object_get(none, "presets"), "[]");
 
-    const char *const wider[] = {"a.test", "'x.a.test:22'", "'*.test'", "'@npm'",
-                                 "'@public'", "m.test", "b.test, 'b.test:80'",
-                                 "'db.test:5432=127.0.0.1:2'", "{host: x.a.test, private: true}",
+    const char *const wider[] = {"a.test",
+                                 "'x.a.test:22'",
+                                 "'*.test'",
+                                 "'@npm'",
+                                 "'@public'",
+                                 "m.test",
+                                 "b.test, 'b.test:80'",
+                                 "'db.test:5432=127.0.0.1:2'",
+                                 "{host: x.a.test, private: true}",
                                  "{host: x.a.test, identity: true}"};
     for (size_t i = 0; i < ARRAY_LEN(wider); i++)
         assert_no_fork(parent, ERR_FORBIDDEN, "--allow", .allow = wider[i]);
@@ -107,7 +113,8 @@ static void the_ceiling_is_the_one_of_today(void **state)
                    .box = "{limits: {memory: 2G}}");
     assert_no_fork(parent, ERR_FORBIDDEN, "root", .manifest = manifest, .allow = "a.test",
                    .box = "{root: true}");
-    AUTO_FORK(child, parent, .manifest = manifest, .allow = "a.test", .box = "{limits: {memory: 1G}}");
+    AUTO_FORK(child, parent, .manifest = manifest, .allow = "a.test",
+              .box = "{limits: {memory: 1G}}");
     assert_rules(child, "[a.test]");
 }
 
