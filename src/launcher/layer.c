@@ -259,10 +259,11 @@ int layer_settle(struct launch *launch, struct err *e)
         return err_sys(e, "set the box's disk quota");
     if (launch->spec.origin != ORIGIN_ROLLBACK)
         return 0;
-    AUTO_FD int lock_fd = fd_take(&layer->lock_fd);
     layer->can_go_back = false;
     struct disk disk = disk_of(launch);
-    return disk_drop_draft(&disk, e);
+    int dropped = disk_drop_draft(&disk, e);
+    fd_drop(&layer->lock_fd);
+    return dropped;
 }
 
 void layer_abandon(struct launch *launch)

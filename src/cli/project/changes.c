@@ -150,9 +150,9 @@ static int tell_daemon(struct conn *conn, const struct project_changes *c, size_
 {
     const struct project_record *r = c->record;
     AUTO_BUF struct buf url = project_url(c->box, "/applied");
+    size_t left = files + r->stranded.count;
     AUTO_JSON json_t *body = json_pack("{s:s,s:I,s:b}", "digest", r->report.digest, "files",
-                                       (json_int_t)(files + r->stranded.count), "commits",
-                                       commits || r->commits_stranded);
+                                       (json_int_t)left, "commits", commits || r->commits_stranded);
     AUTO_JSON json_t *answer = api_call(conn, API_POST, &url, body, e);
     return answer || e->kind == &ERR_NOT_FOUND || e->kind == &ERR_NO_BOX ? 0 : -1;
 }
