@@ -61,7 +61,7 @@ def test_a_running_box_gains_loses_and_follows_a_secret(hutch, world):
     box.ok(f"curl -fsS -H 'X-Key: {placeholder}' {mock.url}")
     assert mock.requests[-1].headers["X-Key"] == placeholder
 
-    hutch.refused("allow", box.id, "--secret", "KEY@api.test", mentions="hutch secret set")
+    hutch.refused("allow", box.id, "--secret", "KEY@api.test", mentions="variable KEY, or run")
     hutch("secret", "set", "KEY", stdin=b"first-in-the-store")
     hutch("allow", box.id, "--secret", "KEY@api.test")
     assert sent(box, mock, "KEY") == "first-in-the-store"

@@ -55,8 +55,16 @@ static const char *stored_name(const char *name, const json_t *from)
 static json_t *by_default(const char *name, const json_t *from, struct err *e)
 {
     const char *stored = stored_name(name, from);
-    if (stored)
-        return from_store(name, stored, e);
+    if (stored) {
+        json_t *source = from_store(name, stored, e);
+        const char *variable = json_text_at(from, "env", NULL);
+        if (!source && variable && e->kind == &ERR_SECRET)
+            err_remedy(e,
+                       "Export the variable %s, or run `hutch secret set %s`; in the API, give "
+                       "secret_values.",
+                       variable, stored);
+        return source;
+    }
     err_set(e, &ERR_SECRET, "the secret %s has no value", name);
     err_remedy(e, "The daemon reads no file and names no command for a secret. Use the hutch CLI, "
                   "or give the value in secret_values.");
