@@ -98,7 +98,7 @@ static int take(void *out, size_t len, struct err *e)
 
 static int take_number(size_t width, uint64_t *out, struct err *e)
 {
-    uint8_t bytes[8];
+    uint8_t bytes[8] = {0};
     struct slice in = slice_of(bytes, width);
     return take(bytes, width, e) == 0 && slice_take_uint(&in, width, out) ? 0 : -1;
 }

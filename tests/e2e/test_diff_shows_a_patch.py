@@ -200,7 +200,7 @@ def test_a_git_that_the_box_wrote_is_not_run_by_apply(hutch):
         """
     )
     env = {"PATH": f"{project.path}/bin:{hutch.env['PATH']}"}
-    branch = project.apply("--json", env=env).json["branch"]
+    branch = project.apply("--allow-runnable", "--json", env=env).json["branch"]
     assert not (hutch.work / "sprung").exists()
     assert project.git("log", "-1", "--format=%s", branch) == "work"
     project.host("bin/git")

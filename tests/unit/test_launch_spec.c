@@ -139,7 +139,7 @@ static void message_cut_inside_a_field_is_refused(void **state)
         struct slice cut = slice_of(m.data, len);
         struct launch_spec out;
         struct err e;
-        bool complete = msg_is_valid(cut) && msg_has(cut, LF_PIDS);
+        bool complete = msg_is_valid(cut) && msg_has(cut, LF_SNAPSHOT);
         assert_int_equal(launch_spec_get(cut, &out, &e), complete ? 0 : -1);
     }
 }
