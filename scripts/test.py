@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -112,10 +113,29 @@ STAGES = {
 }
 
 
-def run_stage(name: str, build: Build) -> Tally:
-    if name == "lint":
-        status = build.run(["make", "--no-print-directory", "lint", f"BUILD={build.path}"])
+def start_lint(build: Build) -> Callable[[], Tally]:
+    """It runs beside the stages, on the CPU time that they leave. The result waits for it."""
+    make = ["make", "--no-print-directory", "lint", f"BUILD={build.path / 'lint'}"]
+    output = tempfile.TemporaryFile()  # noqa: SIM115
+    lint = subprocess.Popen(
+        ["nice", "-n", "19", *make],
+        cwd=REPO,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+    )
+
+    def finish() -> Tally:
+        status = lint.wait()
+        with output:
+            output.seek(0)
+            print(output.read().decode(errors="replace"), end="")
         return Tally(failures=["it has findings"] if status else [])  # passing it is no test
+
+    return finish
+
+
+def run_stage(name: str, build: Build) -> Tally:
     stage = STAGES[name]
     if stage.sanitized:
         build = build.with_sanitizers()
@@ -126,7 +146,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=REPO / "build", metavar="DIR")
     parser.add_argument("--full", action="store_true", help="add the tests at full size")
-    parser.add_argument("--lint", action="store_true", help="lint first; findings are one failure")
+    parser.add_argument("--lint", action="store_true", help="lint too; findings are one failure")
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES))
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.stages if name not in STAGES]:
@@ -134,11 +154,17 @@ def main() -> int:
     if arguments.full:
         os.environ["HUTCH_TEST_FULL"] = "1"
 
+    build = Build(arguments.build.resolve())
+    steps: list[tuple[str, Callable[[], Tally]]] = [
+        (name, partial(run_stage, name, build)) for name in arguments.stages or STAGES
+    ]
+    if arguments.lint:
+        steps.append(("lint", start_lint(build)))
     total, summary = Tally(), []
-    for name in ["lint"] * arguments.lint + (arguments.stages or list(STAGES)):
+    for name, step in steps:
         print(f"\n=== {name}", flush=True)
         started = time.monotonic()
-        tally = run_stage(name, Build(arguments.build.resolve()))
+        tally = step()
         total.add(tally)
         summary.append(
             f"{name:<15} {'FAIL' if tally.failures else 'ok':<5}{tally.passed:>7}"

@@ -58,6 +58,12 @@ def is_selected(item):
     # Without cgroups, RLIMIT_DATA stands in for the memory limit and leaves no room for a shadow.
     if settings.SANITIZED and ("unsanitized" in marks or who == "user"):
         return False
+    if settings.SANITIZED and not settings.FULL and not marks & {"smoke", "rootless"}:
+        return who in (None, identities.names()[0]) and is_suited(who, marks)
+    return is_suited(who, marks)
+
+
+def is_suited(who, marks):
     return who in (None, "caller") or all(who in SUITED[mark] for mark in marks & SUITED.keys())
 
 

@@ -25,7 +25,6 @@ from harness.talk import (
 pytestmark = pytest.mark.once
 
 
-@pytest.mark.smoke
 def test_bodies_and_targets_arrive_as_they_were_sent(hutch, world):
     mock = world.https("api.test")
     box = box_with_secret(hutch, mock)

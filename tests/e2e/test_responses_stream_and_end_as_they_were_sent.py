@@ -28,7 +28,6 @@ for line in urllib.request.urlopen(urllib.request.Request("https://api.test/", h
 """
 
 
-@pytest.mark.smoke
 def test_each_event_arrives_before_the_next_is_sent(hutch, world):
     acknowledged = threading.Semaphore(0)
 

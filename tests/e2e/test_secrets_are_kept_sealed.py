@@ -33,7 +33,6 @@ def sealed(hutch):
         return dict(database.execute("SELECT name, bytes FROM sealed"))
 
 
-@pytest.mark.smoke
 def test_a_secret_is_added_replaced_and_withdrawn_on_a_running_box(hutch, world):
     site = world.https("api.example")
     box = hutch.create("--allow", site.pin)

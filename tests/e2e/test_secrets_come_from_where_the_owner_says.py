@@ -20,7 +20,6 @@ def sent(box, mock, name):
     return mock.requests[-1].headers["X-Key"]
 
 
-@pytest.mark.smoke
 def test_each_source_reaches_the_server_and_not_the_box(hutch, world):
     mock = world.https("api.test")
     hutch.plant("conf/keys/token", "value-of-the-file\n", 0o600)

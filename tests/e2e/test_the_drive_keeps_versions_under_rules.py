@@ -113,7 +113,6 @@ def test_an_upload_that_is_cut_short_leaves_nothing(hutch, api):
     assert api.get("/v1/drive/f") == b"first"
 
 
-@pytest.mark.smoke
 def test_a_box_has_what_its_profile_gives_and_signs_what_it_writes(hutch):
     for path in "data/a", "reports/r.md", "reports/deep/r.md", "private/key", "zz":
         hutch("drive", "put", "-", path, stdin=path.encode())

@@ -17,8 +17,10 @@ JOB = b"""
 uname -r >/results/kernel
 cat /proc/1/comm >/results/init
 stat --file-system --format=%T /sys/fs/cgroup >/results/cgroupfs
-login-as root tests/vm/smoke
+login-as root tests/vm/smoke >/results/root.log 2>&1 &
 login-as tester tests/vm/smoke
+wait
+cat /results/root.log
 journalctl --no-pager >/results/journal.log
 """
 
