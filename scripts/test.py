@@ -137,9 +137,11 @@ def start_lint(build: Build) -> Callable[[], Tally]:
 
 def run_stage(name: str, build: Build) -> Tally:
     stage = STAGES[name]
-    if stage.sanitized:
-        build = build.with_sanitizers()
-    return stage.run(build) if compiled(build) else Tally(failures=["the build failed"])
+    tested = build.with_sanitizers() if stage.sanitized else build
+    # Boxes on images need the plain build's guest either way.
+    if compiled(build) and compiled(tested):
+        return stage.run(tested)
+    return Tally(failures=["the build failed"])
 
 
 def main() -> int:

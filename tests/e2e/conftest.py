@@ -21,6 +21,7 @@ MARKERS = {
     "smoke": "quick, and needs only bash, coreutils, procps, util-linux, curl and python3",
     "full": "a full-size run; deselected unless HUTCH_TEST_FULL=1",
     "unsanitized": "cannot hold under AddressSanitizer; deselected if HUTCH_SANITIZED=1",
+    "static_guest": "starts a box on an image, which lacks the libraries of a sanitized guest",
     "waits": "sits out one of the daemon's timers; one identity only, unless HUTCH_TEST_FULL=1",
     "once": "the same whoever runs hutch; one identity only, unless HUTCH_TEST_FULL=1",
     "as_root": "about hutch started by root",
@@ -197,6 +198,8 @@ def hutch(request, identity, tier, programs, scratch, has_cgroups):
     installation = Hutch(identity, tier, programs, scratch)
     # No valid name, so a test that asks for `base` by mistake pulls nothing from outside.
     installation.env["HUTCH_BASE_IMAGE"] = "not set by this test"
+    if "static_guest" in marks and settings.SANITIZED:
+        shutil.copyfile(settings.STATIC_GUEST, installation.private_programs() / "hutch-guest")
     if "full" in marks:
         installation.api.deadline = settings.LONG_DEADLINE
     yield installation

@@ -9,8 +9,7 @@ import pytest
 from harness import host, oci
 from harness.box import Box
 
-# The sanitized guest needs the C library of the image that it is in.
-pytestmark = pytest.mark.unsanitized
+pytestmark = pytest.mark.static_guest
 
 ACCOUNTS = "root:x:0:0::/root:/bin/sh\napp:x:1001:1002::/home/app:/bin/sh\ntoor:x:0:0::/:/bin/sh\n"
 

@@ -186,6 +186,7 @@ def test_a_fork_that_dies_still_gives_up_its_out(hutch):
 
 
 @pytest.mark.cgroups
+@pytest.mark.static_guest
 def test_every_owner_in_an_image_is_copied_counted_and_removed(hutch, busybox_archive):
     if hutch.identity.name == "caller" and not hutch.identity.is_root:
         pytest.skip("it is not known whether this user has subordinate ids")

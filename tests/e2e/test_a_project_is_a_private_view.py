@@ -233,6 +233,7 @@ def test_what_the_caller_cannot_read_is_left_out(hutch):
     assert "left out what you cannot read: closed\n" in done.err
 
 
+@pytest.mark.static_guest
 def test_a_project_replaces_the_workspace_of_any_image(hutch, busybox_archive):
     hutch.plant("p/a.txt", "a\n")
     hutch("image", "import", busybox_archive, "small")

@@ -59,7 +59,7 @@ def cached_lines(done):
     return [int(line) for line in re.findall(r"^hutch: line (\d+), cached", done.err, re.M)]
 
 
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_a_dockerfile_becomes_an_image_that_runs(builder):
     builder.plant("app/tool.sh", "#!/bin/sh\necho $GREETING from $PWD: $@\n")
     dockerfile = """\ufeff# syntax=docker/dockerfile:1
@@ -95,7 +95,7 @@ EOF
     assert builder.boxes() == []
 
 
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_steps_run_as_root_or_as_user_says(builder):
     dockerfile = """FROM bb
         RUN ! grep 1000 /etc/passwd && echo app:x:1000:1000::/:/bin/sh >>/etc/passwd
@@ -129,7 +129,7 @@ def test_steps_run_as_root_or_as_user_says(builder):
 
 
 @pytest.mark.once
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_copy_follows_dockers_rules_and_never_leaves_the_context(hutch, busybox_image):
     usr = [oci.directory("usr/lib"), oci.symlink("lib", "usr/lib")]
     hutch("image", "import", busybox_image.plus(usr).archive(hutch.top / "bb.tar"), "bb")
@@ -188,7 +188,7 @@ def test_copy_follows_dockers_rules_and_never_leaves_the_context(hutch, busybox_
 
 
 @pytest.mark.once
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_finished_steps_are_kept_and_no_box_is(builder):
     source = builder.plant("app/source", "one")
     steps = "FROM bb\nRUN head -c9 /dev/urandom >/a\nCOPY source /\nARG N\nRUN echo $N >/n\n"
@@ -258,7 +258,7 @@ def test_what_is_not_supported_is_refused_by_name_before_any_step(hutch):
 
 
 @pytest.mark.once
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_the_shipped_image_is_built_once_on_first_use(hutch, world, registry, busybox_image):
     mirror = Mirror(world, "127.0.0.1", tls=False)
     sources = hutch.plant("apt/sources.list", f"deb [trusted=yes] {mirror.url}/debian /")
@@ -284,7 +284,7 @@ def test_the_shipped_image_is_built_once_on_first_use(hutch, world, registry, bu
 
 @pytest.mark.full
 @pytest.mark.as_root
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_the_shipped_image_has_working_tools(hutch, debian):
     reach = re.compile(r"SSL_CERT_.*|.*_proxy", re.I)
     hutch.env |= {name: value for name, value in os.environ.items() if reach.fullmatch(name)}

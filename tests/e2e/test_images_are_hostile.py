@@ -33,6 +33,7 @@ def with_blob(layer, blob):
 
 
 @pytest.mark.once
+@pytest.mark.static_guest
 def test_wrong_digests_and_damaged_layers_are_refused(hutch):
     good = Image(GOOD)
     store.add(hutch, good, "good")
@@ -132,6 +133,7 @@ def test_links_and_whiteouts_stay_inside_the_tree(hutch):
 
 
 @pytest.mark.once
+@pytest.mark.static_guest
 def test_sizes_depths_and_counts_are_capped(hutch):
     at_the_limits = [file("d/" * 127 + "f"), file("n" * 255)]
     store.add(hutch, Image(at_the_limits, *[Layer([file("f")])] * 255), "good")

@@ -64,6 +64,7 @@ def test_names_move_and_the_last_one_takes_the_image_with_it(hutch, api):
     assert (listed(hutch, "--all"), stored(hutch)) == ({}, [])
 
 
+@pytest.mark.static_guest
 def test_an_image_stays_while_a_box_or_a_snapshot_is_on_it(hutch, busybox_archive):
     image = hutch("image", "import", "--json", busybox_archive, "tools").json["id"]
     box = hutch.create("--image", "tools")

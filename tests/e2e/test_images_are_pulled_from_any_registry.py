@@ -40,6 +40,7 @@ def layered(registry, busybox_image):
     return image, registry.push(image, "pulled/layered:1")
 
 
+@pytest.mark.static_guest
 def test_an_image_is_pulled_on_first_use_and_only_then(hutch, registry, layered):
     image, name = layered
     first = hutch("run", "--image", name, "--", "cat", "/etc/note")

@@ -35,6 +35,7 @@ def changes(hutch, name):
     return store.top_layer(hutch("image", "export", name).raw)
 
 
+@pytest.mark.static_guest
 def test_layers_add_up_and_share_their_files(hutch, busybox_image):
     base = busybox_image.plus(
         [
@@ -138,6 +139,7 @@ SURVEY = """cd /srv; find . /workspace/made | sort | while read -r name; do
 stat -c '%n %F %a' "$name"; [ ! -f "$name" ] || cat "$name"; done"""
 
 
+@pytest.mark.static_guest
 def test_a_commit_holds_what_a_box_changed_and_nothing_else(hutch, busybox_image):
     folders = "srv srv/emptied srv/first srv/first/sub srv/second srv/second/sub srv/was-dir"
     files = """edited chmodded deleted emptied/old first/sub/a second/sub/b was-dir/a
@@ -234,7 +236,7 @@ def use_a_small_usr(hutch):
 
 
 @pytest.mark.as_root
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_a_whole_export_stands_without_the_host(hutch):
     use_a_small_usr(hutch)
     box = hutch.create("--root")

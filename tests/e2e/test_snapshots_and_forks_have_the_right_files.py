@@ -138,6 +138,7 @@ def test_a_fork_waits_for_a_rollback_that_overtakes_it(hutch, box):
 
 
 @pytest.mark.once
+@pytest.mark.static_guest
 def test_what_cannot_be_done_is_refused_and_changes_nothing(hutch, busybox_archive):
     hutch.env["HUTCH_STORAGE"] = "directory"  # so that a snapshot can be taken away from outside
     hutch("image", "import", busybox_archive, "tiny")
@@ -291,6 +292,7 @@ def run_with_crun(bundle, config, script):
 
 
 @pytest.mark.as_root
+@pytest.mark.static_guest
 def test_an_export_is_an_image_that_others_can_run(hutch, busybox_image, scratch):
     need("skopeo", "crun")
     owned = {"uid": 1000, "gid": 1000}

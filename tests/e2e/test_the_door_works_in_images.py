@@ -48,7 +48,7 @@ def repository(suite, scratch):
     }
 
 
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_names_resolve_and_the_images_own_authorities_stay(hutch, world, busybox_image):
     mock = world.http("plain.test")
     own = (world.authority.file.read_text()).replace("MII", "OWN", 1)
@@ -88,6 +88,7 @@ def test_names_resolve_and_the_images_own_authorities_stay(hutch, world, busybox
 
 
 @pytest.mark.cgroups
+@pytest.mark.static_guest
 def test_apt_installs_the_images_release_from_the_callers_mirror(hutch, world, debian_image):
     need("apt-get", "dpkg-deb")
     host = platform.freedesktop_os_release()
@@ -113,7 +114,7 @@ def test_apt_installs_the_images_release_from_the_callers_mirror(hutch, world, d
     assert box.ok("greet; stat -c %U:%G /usr/bin/greet") == "hello\ngreeter:adm\n"
 
 
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_what_hutch_wrote_stays_out_of_an_export(hutch, world, busybox_image):
     need("apt-get")
     host = platform.freedesktop_os_release()
@@ -150,7 +151,7 @@ def test_what_hutch_wrote_stays_out_of_an_export(hutch, world, busybox_image):
     assert changes == {"workspace": False, "workspace/f": b"work\n"}
 
 
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_a_build_keeps_its_own_directories_and_accounts(hutch, busybox_image):
     add(hutch, "small", busybox_image)
     steps = [

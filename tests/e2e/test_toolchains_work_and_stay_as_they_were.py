@@ -131,7 +131,7 @@ def test_a_fork_is_refused_if_its_mounts_cannot_be_what_they_were(hutch):
 
 
 @pytest.mark.once
-@pytest.mark.unsanitized
+@pytest.mark.static_guest
 def test_an_image_cannot_steer_or_stall_a_mount(hutch, busybox_image):
     victim = hutch.plant("victim/file").parent
     traps = [oci.entry("fifo", tarfile.FIFOTYPE), oci.symlink("link", str(victim))]

@@ -20,6 +20,9 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 CI = os.environ.get("CI") == "true"
 FULL = os.environ.get("HUTCH_TEST_FULL") == "1"
 SANITIZED = os.environ.get("HUTCH_SANITIZED") == "1"
+STATIC_GUEST = (
+    BUILD.parent / "hutch-guest"
+)  # `make test` has the sanitized build within the plain one
 SLOWDOWN = float(os.environ.get("HUTCH_TEST_SLOWDOWN") or 1)
 
 # Only a hang reaches these: they are no statement about speed.
