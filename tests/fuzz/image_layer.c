@@ -1,5 +1,6 @@
 /* No layer reaches outside its draft or changes a file that the draft shares. Works in TMPDIR. */
 #include "fuzz.h"
+#include "yard.h"
 
 #include "base/dir.h"
 #include "base/fd.h"
@@ -13,29 +14,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { NOBODY = 65534 };
-
-/* The yard holds `outside`, a file `outside/f`, and a draft. */
-static int yard = -1;
-
-static void must(bool succeeded)
-{
-    if (!succeeded) {
-        perror("cannot prepare the fuzzer's directory");
-        abort();
-    }
-}
-
-static void prepare_yard(void)
-{
-    must(getenv("TMPDIR"));
-    AUTO_FREE char *path = mem_format("%s/yard-XXXXXX", getenv("TMPDIR"));
-    must(mkdtemp(path));
-    yard = dir_open(AT_FDCWD, path);
-    AUTO_FD int outside = dir_make_path(yard, "outside", 0755);
-    must(file_create(outside, "f", 0644, slice_str("kept")) == 0);
-}
 
 /* Otherwise nearly every mutation of a header would stop at its checksum. */
 static int store_repaired(struct slice input)
@@ -78,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* Root could do harm through a bug. For others this does nothing. */
     setfsuid(NOBODY);
     if (yard < 0)
-        prepare_yard();
+        free(yard_make());
     struct stat outside, shared;
     AUTO_FD int fd = store_repaired(slice_of(data, size));
     AUTO_FD int draft = dir_make_path(yard, "draft", 0755);

@@ -1,6 +1,7 @@
 /* No archive changes anything outside its destination, and each has the same outcome whole and in
  * pieces. Works in TMPDIR, which `run` makes and removes. */
 #include "fuzz.h"
+#include "yard.h"
 
 #include "base/dir.h"
 #include "base/fd.h"
@@ -15,28 +16,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NOBODY = 65534 };
-
-/* The yard holds `outside`, a file `outside/f`, and the destination. */
-static int yard = -1, watcher = -1;
-
-static void must(bool succeeded)
-{
-    if (!succeeded) {
-        perror("cannot prepare the fuzzer's directory");
-        abort();
-    }
-}
+static int watcher = -1;
 
 static void prepare_yard(void)
 {
-    must(getenv("TMPDIR"));
-    AUTO_FREE char *path = mem_format("%s/yard-XXXXXX", getenv("TMPDIR"));
-    must(mkdtemp(path));
-    yard = dir_open(AT_FDCWD, path);
-    AUTO_FD int outside = dir_make_path(yard, "outside", 0755);
-    must(file_create(outside, "f", 0644, slice_str("kept")) == 0);
-    fd_drop(&outside);
+    AUTO_FREE char *path = yard_make();
     watcher = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     static const char *const watched[] = {"outside", "outside/f"};
     for (size_t i = 0; i < ARRAY_LEN(watched); i++) {
