@@ -20,7 +20,7 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', l
 src = include_directories('src')
 helper_dir = get_option('libexecdir') / 'hutch'
 
-foreach folder : ['base', 'wire', 'tree', 'json', 'loop', 'policy', 'cli', 'daemon', 'gate',
+foreach folder : ['base', 'wire', 'tree', 'walls', 'json', 'loop', 'policy', 'cli', 'daemon', 'gate',
     'image', 'launcher', 'guest']
   subdir('src' / folder)
 endforeach
@@ -37,7 +37,7 @@ executable('hutch-image', 'src/image/main.c', link_whole: image_lib, dependencie
 executable('hutch-launcher', launcher_sources, image_job_sources, dependencies: launcher_deps,
   install: true, install_dir: helper_dir)
 # AddressSanitizer cannot be linked statically; that guest borrows the host image's libraries.
-executable('hutch-guest', guest_sources, dependencies: tree_dep,
+executable('hutch-guest', guest_sources, dependencies: [tree_dep, walls_dep],
   pie: sanitized, c_args: '-fPIE', link_args: sanitized ? [] : ['-static-pie'],
   install: true, install_dir: helper_dir)
 

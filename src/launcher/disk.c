@@ -6,9 +6,9 @@
 #include "base/units.h"
 #include "launcher/files.h"
 #include "launcher/loop_device.h"
-#include "launcher/mounts.h"
 #include "launcher/quota.h"
 #include "launcher/tool.h"
+#include "walls/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

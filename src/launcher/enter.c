@@ -4,11 +4,11 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/packet.h"
-#include "launcher/caps.h"
 #include "launcher/ids.h"
-#include "launcher/network.h"
 #include "launcher/rootfs.h"
 #include "launcher/serve.h"
+#include "walls/caps.h"
+#include "walls/network.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
 
@@ -93,6 +93,13 @@ static int take_identity(const struct launch *launch, struct err *e)
     return 0;
 }
 
+static int start_network(bool *redirects, struct err *e)
+{
+    if (network_start(redirects) < 0)
+        return ids_explain_refusal(e, "set up the box's loopback interface");
+    return 0;
+}
+
 /* Sent after the death signal is set, so it also proves that the keeper was alive by then. */
 static int report_built(const struct rootfs *rootfs, bool redirects, int report_fd, struct err *e)
 {
@@ -125,7 +132,7 @@ void enter_box(const struct launch *launch, const int channels[2], int report_fd
     struct err e;
     struct rootfs rootfs = {0};
     bool redirects = launch->host->may_redirect;
-    if (take_identity(launch, &e) == 0 && network_start(&redirects, &e) == 0 &&
+    if (take_identity(launch, &e) == 0 && start_network(&redirects, &e) == 0 &&
         rootfs_build(launch, &rootfs, &e) == 0 && set_resource_limits(launch, &e) == 0 &&
         give_up_rights(launch, &e) == 0 && report_built(&rootfs, redirects, report_fd, &e) == 0)
         exec_guest(channels, &report_fd, &e);

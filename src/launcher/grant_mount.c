@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "launcher/copy.h"
-#include "launcher/mounts.h"
+#include "walls/mounts.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
 

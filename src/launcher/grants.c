@@ -6,7 +6,7 @@
 #include "base/packet.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "launcher/mounts.h"
+#include "walls/mounts.h"
 #include "wire/msg.h"
 
 #include <fcntl.h>

@@ -4,10 +4,10 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "launcher/caps.h"
 #include "launcher/ids.h"
 #include "launcher/image.h"
-#include "launcher/mounts.h"
+#include "walls/caps.h"
+#include "walls/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "launcher/copy.h"
+#include "walls/own_places.h"
 #include "wire/guest.h"
 
 #include <errno.h>
@@ -44,7 +45,7 @@ static const struct {
                   "nogroup:x:65534:\n"},
     {"etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n"
                           "networks: files\nprotocols: files\nservices: files\nrpc: files\n"},
-    {"etc/resolv.conf", IMAGE_RESOLVER},
+    {"etc/resolv.conf", OWN_RESOLVER},
     {"etc/bash.bashrc", "[ -z \"${PS1-}\" ] || PS1='\\u@\\h:\\w\\$ '\n"},
     {"etc/profile", "[ -z \"${BASH-}\" ] || . /etc/bash.bashrc\n"},
 };

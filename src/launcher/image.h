@@ -6,7 +6,6 @@
 
 #define IMAGE_ROOT "root"       /* within an image: the skeleton */
 #define IMAGE_RUNTIME "runtime" /* within an image: what a box sees at GUEST_RUNTIME_DIR */
-#define IMAGE_RESOLVER "nameserver 127.0.0.1\n" /* every box's /etc/resolv.conf: the guest */
 
 /* Those of these that are directories on the host are shown; links are in the skeleton. */
 extern const char *const IMAGE_HOST_DIRS[];

@@ -3,11 +3,11 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "launcher/caps.h"
 #include "launcher/ids.h"
 #include "launcher/image_job_root.h"
 #include "launcher/serve.h"
 #include "launcher/tool.h"
+#include "walls/caps.h"
 #include "wire/msg.h"
 
 #include <fcntl.h>

@@ -6,8 +6,8 @@
 #include "base/mem.h"
 #include "launcher/ids.h"
 #include "launcher/image.h"
-#include "launcher/mounts.h"
 #include "launcher/rootfs_views.h"
+#include "walls/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,12 +5,12 @@
 #include "base/mem.h"
 #include "base/packet.h"
 #include "base/proctree.h"
-#include "launcher/cull.h"
 #include "launcher/freezer.h"
 #include "launcher/meter.h"
 #include "launcher/origin.h"
 #include "launcher/serve.h"
 #include "launcher/start.h"
+#include "walls/cull.h"
 #include "wire/msg.h"
 
 #include <errno.h>

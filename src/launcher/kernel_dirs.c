@@ -5,8 +5,8 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "launcher/ids.h"
-#include "launcher/machine.h"
-#include "launcher/mounts.h"
+#include "walls/machine.h"
+#include "walls/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -9,8 +9,8 @@
 #include "launcher/files.h"
 #include "launcher/ids.h"
 #include "launcher/launch.h"
-#include "launcher/mounts.h"
 #include "launcher/quota.h"
+#include "walls/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
-#include "launcher/mounts.h"
+#include "walls/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,11 +1,11 @@
 launcher_sources = files(
-  'caps.c', 'cgroup.c', 'cgroup_home.c', 'chores.c', 'copy.c', 'cull.c', 'destroy.c', 'disk.c',
+  'cgroup.c', 'cgroup_home.c', 'chores.c', 'copy.c', 'destroy.c', 'disk.c',
   'disk_poll.c', 'enter.c', 'files.c', 'freezer.c', 'gate.c', 'grant_mount.c', 'grants.c',
   'host.c', 'host_command.c', 'ids.c', 'image.c', 'keeper.c', 'keeper_find.c', 'kernel_dirs.c',
-  'layer.c', 'loop_device.c', 'machine.c', 'main.c', 'meter.c', 'mint.c', 'minter.c', 'minters.c',
-  'mounts.c', 'netlink.c', 'network.c', 'origin.c', 'overlay.c', 'pool.c', 'quota.c', 'record.c',
-  'redirect.c', 'replica.c', 'replica_describe.c', 'rootfs.c', 'rootfs_own.c', 'rootfs_views.c',
+  'layer.c', 'loop_device.c', 'main.c', 'meter.c', 'mint.c', 'minter.c', 'minters.c',
+  'origin.c', 'overlay.c', 'pool.c', 'quota.c', 'record.c',
+  'replica.c', 'replica_describe.c', 'rootfs.c', 'rootfs_views.c',
   'serve.c', 'snapshot.c', 'source.c', 'start.c', 'subordinate.c', 'syscall_filter.c', 'tool.c',
   'tracer.c')
 launcher_sources += files('writeback.c')
-launcher_deps = [wire_dep, dependency('libseccomp')]
+launcher_deps = [walls_dep, dependency('libseccomp')]

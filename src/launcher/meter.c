@@ -4,8 +4,8 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/proctree.h"
-#include "launcher/machine.h"
 #include "launcher/quota.h"
+#include "walls/machine.h"
 #include "wire/msg.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "launcher/image.h"
-#include "launcher/mounts.h"
+#include "walls/mounts.h"
 #include "wire/image.h"
 
 #include <errno.h>

@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "launcher/loop_device.h"
-#include "launcher/mounts.h"
 #include "launcher/tool.h"
+#include "walls/mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -23,6 +23,7 @@ static bool parse(struct record *record)
     record->image.on_host = msg_get_u64(m, LF_ON_HOST, 0);
     record->disk = msg_get_u64(m, LF_DISK, 0);
     record->persistent = msg_get_u64(m, LF_PERSISTENT, 0);
+    record->walls = (enum walls)msg_get_u64(m, LF_WALLS, WALLS_NAMESPACES);
     /* The tree comes last, so a record that was cut short lacks it. */
     return msg_is_valid(m) &&
            msg_get_str(m, LF_TREE, record->image.tree, sizeof record->image.tree) &&
@@ -64,6 +65,7 @@ void record_of_launch(const struct launch *launch, struct record *out)
     grants_save(&launch->spec, launch->grants, &out->stored);
     msg_put_u64(&out->stored, LF_DISK, launch->spec.limits.disk);
     msg_put_u64(&out->stored, LF_PERSISTENT, launch->spec.persistent);
+    msg_put_u64(&out->stored, LF_WALLS, launch->spec.walls);
     msg_put_u64(&out->stored, LF_ON_HOST, launch->spec.image.on_host);
     msg_put_str(&out->stored, LF_TREE, launch->spec.image.tree);
     parse(out);

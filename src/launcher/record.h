@@ -16,6 +16,7 @@ struct record {
     struct launch_image image;
     uint64_t disk;
     bool persistent;
+    enum walls walls;
     struct buf stored; /* a msg.h message */
 };
 

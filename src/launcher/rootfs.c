@@ -5,7 +5,8 @@
 #include "base/mem.h"
 #include "launcher/copy.h"
 #include "launcher/ids.h"
-#include "launcher/mounts.h"
+#include "walls/mounts.h"
+#include "walls/own_places.h"
 #include "wire/guest.h"
 
 #include <errno.h>
@@ -30,6 +31,18 @@ int rootfs_read_only_view(int mount_fd, const char *name)
         return -1;
     AUTO_FD int view = mount_detached("overlay", options);
     return view < 0 || mount_restrict(view, MOUNT_READ_ONLY) < 0 ? -1 : fd_take(&view);
+}
+
+int rootfs_attach(int mount_fd, const char *name)
+{
+    AUTO_FD int root_fd = dir_open(AT_FDCWD, STAGE_ROOT);
+    return root_fd < 0 ? -1 : own_places_attach(root_fd, mount_fd, name);
+}
+
+int rootfs_move_in(const char *place_on_stage, const char *name)
+{
+    AUTO_FD int mount_fd = open(place_on_stage, O_PATH | O_CLOEXEC);
+    return mount_fd < 0 ? -1 : rootfs_attach(mount_fd, name);
 }
 
 /* Root's lower layers must show the box's ids, or it could change nothing in them. */
@@ -215,6 +228,15 @@ static int mount_runtime(int image_fd, struct err *e)
     return 0;
 }
 
+static int write_own_files(const struct launch *launch, struct err *e)
+{
+    bool is_host = image_is_on_host(&launch->spec.image);
+    const struct own_places own = {launch->spec.id, is_host, launch->first_id + GUEST_UID,
+                                   is_host && launch->ids == IDS_SINGLE};
+    AUTO_FD int root_fd = dir_open(AT_FDCWD, STAGE_ROOT);
+    return root_fd < 0 ? err_sys(e, "open the box's root") : own_places_write(root_fd, &own, e);
+}
+
 /* With subordinate ids, we are the box's root for its own tree, and the caller for the host's. */
 static void act_as(const struct launch *launch, uid_t id)
 {
@@ -238,7 +260,7 @@ int rootfs_build(const struct launch *launch, struct rootfs *out, struct err *e)
     if (mount_root(&b, e) < 0 || mount_host_dirs(&b, out, e) < 0 || mount_runtime(image_fd, e) < 0)
         return -1;
     out->meminfo_fd = kernel_dirs_mount(launch, e);
-    if (out->meminfo_fd < 0 || (!launch->spec.revive && rootfs_write_own_files(launch, e) < 0))
+    if (out->meminfo_fd < 0 || (!launch->spec.revive && write_own_files(launch, e) < 0))
         return -1;
     act_as(launch, GUEST_UID);
     for (size_t i = 0; !launch->spec.revive && i < launch->spec.grant_count; i++)

@@ -26,8 +26,6 @@ int rootfs_read_only_view(int mount_fd, const char *name);
  * return -1 and set errno on failure. */
 int rootfs_attach(int mount_fd, const char *name);
 int rootfs_move_in(const char *place_on_stage, const char *name);
-/* The box's name and resolver in /etc, and the `host` image's directories for its user. */
-int rootfs_write_own_files(const struct launch *launch, struct err *e);
 
 /* /dev, /proc and /sys. Returns the descriptor for rootfs.meminfo_fd. */
 int kernel_dirs_mount(const struct launch *launch, struct err *e);

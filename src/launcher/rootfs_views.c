@@ -5,8 +5,8 @@
 #include "base/mem.h"
 #include "launcher/ids.h"
 #include "launcher/image.h"
-#include "launcher/mounts.h"
 #include "launcher/overlay.h"
+#include "walls/mounts.h"
 
 #include <fcntl.h>
 #include <sched.h>

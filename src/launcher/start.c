@@ -3,12 +3,12 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/packet.h"
-#include "launcher/caps.h"
 #include "launcher/enter.h"
 #include "launcher/ids.h"
-#include "launcher/machine.h"
-#include "launcher/mounts.h"
 #include "launcher/overlay.h"
+#include "walls/caps.h"
+#include "walls/machine.h"
+#include "walls/mounts.h"
 #include "wire/msg.h"
 
 #include <errno.h>

@@ -99,6 +99,27 @@ static int check_grant(const struct launch_spec *spec, size_t index, struct err 
     return 0;
 }
 
+static int check_walls(const struct launch_spec *spec, struct err *e)
+{
+    bool is_vm = spec->walls == WALLS_MICROVM;
+    if (spec->walls > WALLS_MICROVM || (spec->emulated && !is_vm) ||
+        (spec->with_memory && (spec->walls == WALLS_NAMESPACES || !*spec->snapshot)))
+        return err_set(e, &ERR_INVALID, "the box's walls are malformed");
+    if (is_vm && spec->limits.disk_in_memory) {
+        err_set(e, &ERR_UNSUPPORTED, "a microvm box cannot have its disk in memory");
+        return err_remedy(e, "Leave out --disk-in-memory: its disk has a hard limit in any case.");
+    }
+    for (size_t i = 0; is_vm && i < spec->grant_count; i++) {
+        if (!spec->grants[i].live)
+            continue;
+        err_set(e, &ERR_UNSUPPORTED,
+                "a microvm box shares no directory with the host, so %s cannot be a live mount",
+                spec->grants[i].target);
+        return err_remedy(e, "Use --in, --out or --project, which copy, or --isolation gvisor.");
+    }
+    return 0;
+}
+
 int launch_spec_check(const struct launch_spec *spec, struct err *e)
 {
     if (!box_id_is_valid(spec->id) || spec->deadline <= 0)
@@ -115,7 +136,7 @@ int launch_spec_check(const struct launch_spec *spec, struct err *e)
     for (size_t i = 0; i < spec->grant_count; i++)
         if (check_grant(spec, i, e) < 0)
             return -1;
-    return check_limits(&spec->limits, e);
+    return check_walls(spec, e) < 0 ? -1 : check_limits(&spec->limits, e);
 }
 
 void launch_spec_put(struct buf *m, const struct launch_spec *spec)
@@ -136,6 +157,9 @@ void launch_spec_put(struct buf *m, const struct launch_spec *spec)
     msg_put_u64(m, LF_ORIGIN, spec->origin);
     msg_put_str(m, LF_SNAPSHOT, spec->snapshot);
     msg_put_u64(m, LF_PERSISTENT, spec->persistent);
+    msg_put_u64(m, LF_WALLS, spec->walls);
+    msg_put_u64(m, LF_EMULATED, spec->emulated);
+    msg_put_u64(m, LF_WITH_MEMORY, spec->with_memory);
     for (size_t i = 0; i < spec->grant_count; i++) {
         AUTO_BUF struct buf grant = {.max = KIB(1)};
         msg_put_str(&grant, LF_HANDLE, spec->grants[i].handle);
@@ -165,6 +189,9 @@ int launch_spec_get(struct slice m, struct launch_spec *out, struct err *e)
     out->image.on_host = msg_get_u64(m, LF_ON_HOST, 0);
     out->origin = (enum launch_origin)min_u64(msg_get_u64(m, LF_ORIGIN, 0), ORIGIN_ROLLBACK + 1);
     out->persistent = msg_get_u64(m, LF_PERSISTENT, 0);
+    out->walls = (enum walls)min_u64(msg_get_u64(m, LF_WALLS, 0), WALLS_MICROVM + 1);
+    out->emulated = msg_get_u64(m, LF_EMULATED, 0);
+    out->with_memory = msg_get_u64(m, LF_WITH_MEMORY, 0);
     if (!msg_get_str(m, LF_TREE, out->image.tree, sizeof out->image.tree) ||
         !msg_get_str(m, LF_SNAPSHOT, out->snapshot, sizeof out->snapshot))
         return err_set(e, &ERR_INVALID, "a malformed request to start a box");

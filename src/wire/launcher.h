@@ -41,7 +41,7 @@ enum launcher_op {
     LAUNCHER_LIST,    /* Answers until the link closes: BOX, repeated, for all not destroyed. */
 
     /* Between hutchd and a keeper, on the link. It closes when the box has died. */
-    KEEPER_READY,     /* ROOTLESS STORAGE PAUSED HAS_* and the control and door channels */
+    KEEPER_READY,     /* ROOTLESS STORAGE PAUSED TO_DISK HAS_* [VERSION], and the two channels */
     KEEPER_RENEW,     /* DEADLINE */
     KEEPER_SAMPLE,    /* [THOROUGH]. Answered by USAGE with ASKED. */
     KEEPER_USAGE,     /* the usage fields that can be measured; also sent unasked, on a change */
@@ -71,23 +71,33 @@ enum launcher_op {
     LAUNCHER_RETIRE,
 
     /* From hutchd, with a link. */
-    /* BOX SNAPSHOT [FLEETING]. Keeps the writable layer of a box, living or dead, as it is at one
-     * moment, with its image and its grants; durably, unless FLEETING. Answer: STORAGE USED_DISK.
-     * An error leaves nothing behind, but if the link just closes, FORGET must follow. */
+    /* BOX SNAPSHOT [FLEETING WITH_MEMORY]. Keeps the writable layer of a box, living or dead, as it
+     * is at one moment, with its image and its grants; durably, unless FLEETING. WITH_MEMORY needs
+     * a living box in a sandbox. Answer: STORAGE USED_DISK [USED_MEMORY], the last on the disk. An
+     * error leaves nothing behind, but if the link just closes, FORGET must follow. */
     LAUNCHER_SNAPSHOT,
     /* SNAPSHOT. Boxes that were made from it live on. One that does not exist is no failure. */
     LAUNCHER_FORGET,
     /* Answers until the link closes: SNAPSHOT, repeated, whole or not. */
     LAUNCHER_SNAPSHOTS,
-    /* BOX PAUSED. Answered once every process has stopped, or may run again. */
+    /* BOX PAUSED [TO_DISK]. Answered once every process has stopped, or may run again. TO_DISK, for
+     * a box in a sandbox, paused or not, also writes its memory out and ends the sandbox. */
     LAUNCHER_PAUSE,
     /* JOB [BOX | SNAPSHOT]. The link is a stream socket, and becomes a new image helper's, as
      * image.h describes. No answer. */
     LAUNCHER_IMAGE_JOB,
 
-    /* From a worker of the launcher's, on a keeper's socket. The box is frozen from the answer
-     * until the connection closes. The answer carries its layer if that is in memory. */
+    /* From a worker of the launcher's, on a keeper's socket: [WITH_MEMORY]. The box is frozen from
+     * the answer until the connection closes. The answer carries its layer if that is in memory.
+     * Its memory is then in BOX_SAVED, and may be moved away unless the answer has TO_DISK. */
     KEEPER_HOLD,
+
+    /* From hutchd, with a link: WALLS. An error says why this host cannot have them, and how to get
+     * them. Otherwise VERSION, the sandbox's, and [NO_KVM], a nested error, if a microVM would
+     * have to be emulated. It starts no box, and takes milliseconds. */
+    LAUNCHER_PROBE,
+    /* From a keeper, as its last words: why the sandbox of a running box has ended, as an error. */
+    KEEPER_LOST,
 };
 
 enum launcher_field {
@@ -146,7 +156,17 @@ enum launcher_field {
     LF_HIDDEN,
     LF_FLEETING,
     LF_COPY_OF,
+
+    LF_WALLS = 96, /* enum walls */
+    LF_EMULATED,
+    LF_WITH_MEMORY,
+    LF_TO_DISK,
+    LF_VERSION,
+    LF_NO_KVM,
 };
+
+/* The last two are sandboxes: a kernel of the box's own, run by a warden inside the first. */
+enum walls { WALLS_NAMESPACES, WALLS_GVISOR, WALLS_MICROVM };
 
 enum storage_kind { STORAGE_POOL, STORAGE_IMAGE, STORAGE_DIRECTORY, STORAGE_MEMORY };
 
@@ -191,6 +211,10 @@ struct launch_spec {
     enum launch_origin origin;
     char snapshot[SNAPSHOT_ID_SIZE];
     bool persistent; /* its files must survive a reboot, and fsync must work */
+    /* A microVM's layer is a disk, so its snapshots suit no other walls, nor theirs it. */
+    enum walls walls;
+    bool emulated;    /* a microVM without KVM */
+    bool with_memory; /* it resumes the snapshot's processes, behind the same walls */
     size_t grant_count;
     struct launch_grant grants[LAUNCHER_MAX_GRANTS];
 };

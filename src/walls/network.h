@@ -1,8 +1,8 @@
 /* network.h: a box's network namespace, which has loopback and no other interface. */
 #pragma once
 
-#include "base/err.h"
+#include <stdbool.h>
 
 /* Sets up the current namespace. *redirects asks for the redirect of wire/door.h, and is cleared
- * where the kernel has no nftables for us. */
-int network_start(bool *redirects, struct err *e);
+ * where the kernel has no nftables for us. Returns -1 and sets errno on failure. */
+int network_start(bool *redirects);

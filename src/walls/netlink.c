@@ -1,4 +1,4 @@
-#include "launcher/netlink.h"
+#include "walls/netlink.h"
 
 #include "base/fd.h"
 

@@ -1,4 +1,4 @@
-#include "launcher/mounts.h"
+#include "walls/mounts.h"
 
 #include "base/fd.h"
 #include "base/mem.h"

@@ -1,9 +1,8 @@
-#include "launcher/network.h"
+#include "walls/network.h"
 
 #include "base/mem.h"
-#include "launcher/ids.h"
-#include "launcher/netlink.h"
-#include "launcher/redirect.h"
+#include "walls/netlink.h"
+#include "walls/redirect.h"
 #include "wire/door.h"
 
 #include <net/if.h>
@@ -47,7 +46,7 @@ static void put_default_route(struct buf *m)
     netlink_end(m, change);
 }
 
-int network_start(bool *redirects, struct err *e)
+int network_start(bool *redirects)
 {
     AUTO_BUF struct buf m = {.max = KIB(1)};
     put_link_up(&m);
@@ -59,7 +58,5 @@ int network_start(bool *redirects, struct err *e)
         put_address(&m, DOOR_BOX_ADDRESS, 16, RT_SCOPE_UNIVERSE);
         put_default_route(&m);
     }
-    if (netlink_request(NETLINK_ROUTE, &m) < 0)
-        return ids_explain_refusal(e, "set up the box's loopback interface");
-    return 0;
+    return netlink_request(NETLINK_ROUTE, &m);
 }

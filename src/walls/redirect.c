@@ -14,10 +14,10 @@
  *
  * where OUTWARD is `ip daddr != 127.0.0.0/8 ip daddr != DOOR_BOX_ADDRESS`. A drop in this hook
  * fails the sender's call with EPERM. */
-#include "launcher/redirect.h"
+#include "walls/redirect.h"
 
 #include "base/mem.h"
-#include "launcher/netlink.h"
+#include "walls/netlink.h"
 #include "wire/door.h"
 
 #include <netinet/in.h>

@@ -1,12 +1,10 @@
-/* What the launcher itself makes in a box's tree, whatever the image or an earlier box left there.
- */
-#include "launcher/rootfs.h"
+#include "walls/own_places.h"
 
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
-#include "launcher/mounts.h"
-#include "wire/guest.h"
+#include "walls/mounts.h"
+#include "wire/launcher.h"
 #include "wire/own_files.h"
 
 #include <errno.h>
@@ -31,30 +29,29 @@ static int claim_directory(int root_fd, const char *name)
     return dir_open(root_fd, name);
 }
 
-int rootfs_attach(int mount_fd, const char *name)
+int own_places_attach(int root_fd, int mount_fd, const char *name)
 {
-    AUTO_FD int root_fd = dir_open(AT_FDCWD, STAGE_ROOT);
-    AUTO_FD int place = root_fd < 0 ? -1 : claim_directory(root_fd, name);
+    AUTO_FD int place = claim_directory(root_fd, name);
     return place < 0 ? -1 : mount_attach(mount_fd, place, "");
 }
 
-int rootfs_move_in(const char *place_on_stage, const char *name)
+static int open_directory(int root_fd, const char *name, uint64_t links)
 {
-    AUTO_FD int mount_fd = open(place_on_stage, O_PATH | O_CLOEXEC);
-    return mount_fd < 0 ? -1 : rootfs_attach(mount_fd, name);
+    struct open_how how = {
+        .flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_XDEV | links,
+    };
+    int fd = -1;
+    /* A mount anywhere on the host can interrupt a look-up that passes "..". */
+    for (int tries = 0; fd < 0 && tries < 100 && (tries == 0 || errno == EAGAIN); tries++)
+        fd = (int)syscall(SYS_openat2, root_fd, name, &how, sizeof how);
+    return fd;
 }
 
 /* Links are followed as the box would follow them, but not into another mount. */
 static int open_etc(int root_fd)
 {
-    struct open_how how = {
-        .flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_XDEV,
-    };
-    int fd = -1;
-    /* A mount anywhere on the host can interrupt a look-up that passes "..". */
-    for (int tries = 0; fd < 0 && tries < 100 && (tries == 0 || errno == EAGAIN); tries++)
-        fd = (int)syscall(SYS_openat2, root_fd, "etc", &how, sizeof how);
+    int fd = open_directory(root_fd, "etc", RESOLVE_NO_MAGICLINKS);
     return fd >= 0 ? fd : claim_directory(root_fd, "etc");
 }
 
@@ -115,7 +112,7 @@ static int point_at_door(int etc_fd)
 {
     AUTO_BUF struct buf before = {.max = KIB(1)};
     read_plain_file(etc_fd, "resolv.conf", &before);
-    return put_file(etc_fd, "resolv.conf", 0644, buf_slice(&before), slice_str(IMAGE_RESOLVER));
+    return put_file(etc_fd, "resolv.conf", 0644, buf_slice(&before), slice_str(OWN_RESOLVER));
 }
 
 /* One that exists is the box's own business. */
@@ -134,7 +131,7 @@ static int make_user_directories(int root_fd, uid_t user)
 {
     static const char *const places[][2] = {{".", "workspace"}, {".", "out"}, {"home", "user"}};
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
-        AUTO_FD int parent = overlay_open_dir(root_fd, places[i][0]);
+        AUTO_FD int parent = open_directory(root_fd, places[i][0], RESOLVE_NO_SYMLINKS);
         if (parent < 0)
             continue;
         if (make_user_directory(parent, places[i][1], user) < 0)
@@ -143,21 +140,24 @@ static int make_user_directories(int root_fd, uid_t user)
     return 0;
 }
 
-int rootfs_write_own_files(const struct launch *launch, struct err *e)
+int own_places_rename(int root_fd, const struct own_places *own, struct err *e)
 {
-    bool is_host = image_is_on_host(&launch->spec.image);
-    AUTO_FD int root_fd = dir_open(AT_FDCWD, STAGE_ROOT);
-    if (root_fd < 0 ||
-        (is_host && make_user_directories(root_fd, launch->first_id + GUEST_UID) < 0))
-        return err_file(e, "make the user's directories");
-    /* With one id, the box's user owns every file; without write bits, these look like root's. */
-    bool poses_as_roots = is_host && launch->ids == IDS_SINGLE;
     AUTO_FD int etc_fd = open_etc(root_fd);
-    if (etc_fd < 0 || name_box(etc_fd, launch->spec.id, poses_as_roots ? 0444 : 0644) < 0)
+    if (etc_fd < 0 || name_box(etc_fd, own->name, own->poses_as_roots ? 0444 : 0644) < 0)
         return err_file(e, "write the box's name in /etc");
-    if (!is_host && point_at_door(etc_fd) < 0)
+    return 0;
+}
+
+int own_places_write(int root_fd, const struct own_places *own, struct err *e)
+{
+    if (own->is_host && make_user_directories(root_fd, own->user) < 0)
+        return err_file(e, "make the user's directories");
+    if (own_places_rename(root_fd, own, e) < 0)
+        return -1;
+    AUTO_FD int etc_fd = open_etc(root_fd);
+    if (!own->is_host && point_at_door(etc_fd) < 0)
         return err_file(e, "write the box's /etc/resolv.conf");
-    if (poses_as_roots && (fchmod(root_fd, 0555) < 0 || fchmod(etc_fd, 0555) < 0))
+    if (own->poses_as_roots && (fchmod(root_fd, 0555) < 0 || fchmod(etc_fd, 0555) < 0))
         return err_file(e, "finish the box's root");
     return 0;
 }

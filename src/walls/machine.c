@@ -1,4 +1,4 @@
-#include "launcher/machine.h"
+#include "walls/machine.h"
 
 #include "base/fd.h"
 #include "base/mem.h"

@@ -1,4 +1,4 @@
-#include "launcher/caps.h"
+#include "walls/caps.h"
 
 #include <errno.h>
 #include <linux/securebits.h>

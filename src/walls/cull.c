@@ -1,4 +1,4 @@
-#include "launcher/cull.h"
+#include "walls/cull.h"
 
 #include "base/clock.h"
 #include "base/fd.h"
