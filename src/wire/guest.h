@@ -112,7 +112,7 @@ enum guest_change {
 
 enum guest_field {
     /* HELLO. The guest answers with the first two, in this order. It takes the settings from the
-     * first HELLO alone. */
+     * first HELLO alone, or from one with ANEW. */
     GF_NONCE = 1,
     GF_PROTOCOL,
     GF_ALLOW_ROOT,    /* sudo and other users than GUEST_UID are permitted */
@@ -170,4 +170,8 @@ enum guest_field {
     GF_WARNING,
     GF_IMAGE_USER, /* in HELLO: the image's USER, for each request that names none */
     GF_USER_ENV,   /* in HELLO: like ENV, for those of its variables that describe that user */
+    /* In HELLO, to a guest that was restored from a snapshot: the settings replace those that it
+     * has. Its commands run on, but it forgets all their numbers, apart from those in KEEP. */
+    GF_ANEW,
+    GF_KEEP, /* repeated: a message {PROCESS TARGET}, an unfinished command's old and new numbers */
 };
