@@ -2,10 +2,7 @@
 #pragma once
 
 #include "launcher/host.h"
-
-/* Beyond the box's limit, for the guest and its helpers, so that it answers when that is reached.
- */
-enum { CGROUP_SPARE_PIDS = 32 };
+#include "walls/rights.h"
 
 #define CGROUP_V1_STATE "freezer.state"
 

@@ -9,6 +9,7 @@
 #include "launcher/serve.h"
 #include "walls/caps.h"
 #include "walls/network.h"
+#include "walls/rights.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
 
@@ -20,33 +21,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* What the guest needs to act for any user, and a package manager to install. The last is the
- * guest's alone: with it, it can see which process holds a socket. */
-static const uint64_t BOX_ROOT_CAPS =
-    CAP_BIT(CAP_CHOWN) | CAP_BIT(CAP_DAC_OVERRIDE) | CAP_BIT(CAP_FOWNER) | CAP_BIT(CAP_FSETID) |
-    CAP_BIT(CAP_KILL) | CAP_BIT(CAP_SETUID) | CAP_BIT(CAP_SETGID) | CAP_BIT(CAP_SETPCAP) |
-    CAP_BIT(CAP_SETFCAP) | CAP_BIT(CAP_SYS_PTRACE);
-
-static int lower_limit(int resource, rlim_t soft, rlim_t hard)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) < 0)
-        return -1;
-    limit.rlim_max = min_u64(limit.rlim_max, hard);
-    limit.rlim_cur = min_u64(limit.rlim_max, soft);
-    return setrlimit(resource, &limit);
-}
-
 static int set_resource_limits(const struct launch *launch, struct err *e)
 {
     const struct launch_limits *limits = &launch->spec.limits;
-    rlim_t processes = limits->pids + CGROUP_SPARE_PIDS;
-    /* A core limit of exactly 1 also keeps the kernel from piping a dump to the host's handler. */
-    if (lower_limit(RLIMIT_CORE, 1, 1) < 0 || lower_limit(RLIMIT_NPROC, processes, processes) < 0 ||
-        lower_limit(RLIMIT_NOFILE, 65536, RLIM_INFINITY) < 0 ||
-        lower_limit(RLIMIT_RTPRIO, 0, 0) < 0 || lower_limit(RLIMIT_NICE, 0, 0) < 0 ||
+    if (rights_limit_resources(limits->pids) < 0 ||
         (launch->cgroup.fd[CGROUP_MEMORY] < 0 &&
-         lower_limit(RLIMIT_DATA, limits->memory, limits->memory) < 0) ||
+         rights_lower_limit(RLIMIT_DATA, limits->memory, limits->memory) < 0) ||
         sched_setaffinity(0, sizeof launch->cpus, &launch->cpus) < 0)
         return err_sys(e, "set the box's resource limits");
     return 0;
@@ -112,17 +92,7 @@ static int report_built(const struct rootfs *rootfs, bool redirects, int report_
 
 static int exec_guest(const int channels[2], int *report_fd, struct err *e)
 {
-    _Static_assert(GUEST_CONTROL_FD == 3 && GUEST_DOOR_FD == 4, "the channels follow stdio");
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    const int fds[] = {nothing, nothing, nothing, channels[0], channels[1]};
-    *report_fd = fcntl(*report_fd, F_DUPFD_CLOEXEC, GUEST_DOOR_FD + 1);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    if (fd_arrange(fds, ARRAY_LEN(fds), 0) == 0 &&
-        close_range(GUEST_DOOR_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
-        execve(GUEST_RUNTIME_DIR "/guest", (char *const[]){GUEST_RUNTIME_DIR "/guest", NULL},
-               (char *const[]){NULL});
+    rights_exec_guest(channels, report_fd);
     err_sys(e, "start the guest");
     return err_remedy(e, "Keep HUTCH_HOME on a file system that is not mounted noexec.");
 }

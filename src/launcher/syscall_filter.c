@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "walls/rights.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -244,11 +245,7 @@ int syscall_filters_build(struct syscall_filters *out, struct err *e)
 
 static int load(const struct buf *program)
 {
-    struct sock_fprog loaded = {
-        .len = (unsigned short)(program->len / sizeof(struct sock_filter)),
-        .filter = (struct sock_filter *)program->data,
-    };
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &loaded);
+    return rights_load_filter(buf_slice(program));
 }
 
 int syscall_filters_load(const struct syscall_filters *filters, bool writes_to_host, struct err *e)
