@@ -1,5 +1,5 @@
-/* The guest: PID 1 of every box. Under other names, the same file is a command's supervisor and the
- * box's sudo. */
+/* The guest: PID 1 of every box. Under other names, the same file is a command's supervisor, the
+ * box's sudo and a sandbox's steward. */
 #include "base/fd.h"
 #include "base/mem.h"
 #include "guest/channel.h"
@@ -10,10 +10,12 @@
 #include "guest/job.h"
 #include "guest/process_ops.h"
 #include "guest/settings.h"
+#include "guest/steward/steward.h"
 #include "guest/sudo.h"
 #include "guest/worker.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
+#include "wire/steward.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -89,6 +91,8 @@ int main(int argc, char **argv)
         fputs("hutch-guest: this runs only as PID 1 of a box. Use `hutch run`.\n", stderr);
         return EXIT_FAILURE;
     }
+    if (argc > 1 && strcmp(argv[1], STEWARD_OPTION) == 0)
+        return steward_main(argv[2]);
     if (set_up() < 0) {
         perror("hutch-guest: cannot start");
         return EXIT_FAILURE;

@@ -11,3 +11,4 @@ guest_sources = files(
 guest_sources += files(
   'place.c', 'place_apt.c', 'project_changes.c', 'project_commits.c',
   'project_fill.c', 'settle.c')
+subdir('steward')

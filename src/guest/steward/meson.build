@@ -1,0 +1,1 @@
+guest_sources += files('start.c', 'steward.c')
