@@ -51,7 +51,7 @@ install: all
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" "$(BUILD)/hutch"
 	install -D -t "$(DESTDIR)$(PREFIX)/libexec/hutch" \
 		"$(BUILD)/hutchd" "$(BUILD)/hutch-gate" "$(BUILD)/hutch-launcher" "$(BUILD)/hutch-guest" \
-		"$(BUILD)/hutch-image"
+		"$(BUILD)/hutch-image" "$(BUILD)/hutch-warden"
 
 clean:
 	@if [ -d "$(BUILD)/meson-private" ]; then rm -rf "$(BUILD)"; fi

@@ -21,7 +21,7 @@ src = include_directories('src')
 helper_dir = get_option('libexecdir') / 'hutch'
 
 foreach folder : ['base', 'wire', 'tree', 'walls', 'json', 'loop', 'policy', 'cli', 'daemon', 'gate',
-    'image', 'launcher', 'guest']
+    'image', 'launcher', 'warden', 'guest']
   subdir('src' / folder)
 endforeach
 
@@ -35,6 +35,8 @@ executable('hutch-gate', 'src/gate/main.c', dependencies: gate_dep,
 executable('hutch-image', 'src/image/main.c', link_whole: image_lib, dependencies: image_dep,
   install: true, install_dir: helper_dir)
 executable('hutch-launcher', launcher_sources, image_job_sources, dependencies: launcher_deps,
+  install: true, install_dir: helper_dir)
+executable('hutch-warden', warden_sources, dependencies: [json_dep, walls_dep],
   install: true, install_dir: helper_dir)
 # AddressSanitizer cannot be linked statically; that guest borrows the host image's libraries.
 executable('hutch-guest', guest_sources, dependencies: [tree_dep, walls_dep],

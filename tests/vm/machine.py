@@ -19,7 +19,15 @@ from typing import IO
 HERE = Path(__file__).resolve().parent
 REPO = HERE.parent.parent
 BUILD = Path(os.environ.get("HUTCH_BUILD", REPO / "build")).resolve()
-PROGRAMS = ("hutch", "hutchd", "hutch-gate", "hutch-image", "hutch-launcher", "hutch-guest")
+PROGRAMS = (
+    "hutch",
+    "hutchd",
+    "hutch-gate",
+    "hutch-image",
+    "hutch-launcher",
+    "hutch-warden",
+    "hutch-guest",
+)
 SOURCES = ("tests/e2e", "tests/vm/smoke", "docs/openapi.yaml", "examples", "pyproject.toml")
 GUEST_GLIBC = (2, 36)
 RESULTS_BYTES = 256 << 20

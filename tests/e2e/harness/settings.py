@@ -13,7 +13,15 @@ T = TypeVar("T")
 
 REPO = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("HUTCH_BUILD") or REPO / "build").resolve()
-PROGRAMS = ("hutch", "hutchd", "hutch-gate", "hutch-image", "hutch-launcher", "hutch-guest")
+PROGRAMS = (
+    "hutch",
+    "hutchd",
+    "hutch-gate",
+    "hutch-image",
+    "hutch-launcher",
+    "hutch-warden",
+    "hutch-guest",
+)
 TIERS = ("container",)
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -1,0 +1,1 @@
+warden_sources = files('line.c', 'main.c', 'requests.c', 'sandbox.c', 'tail.c')
