@@ -4,6 +4,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "walls/usage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -171,12 +172,5 @@ bool cgroup_read(const struct cgroup *cgroup, enum controller controller, const 
                  const char *key, uint64_t *out)
 {
     int fd = cgroup->fd[controller];
-    if (fd < 0 || !key)
-        return fd >= 0 && file_read_u64(fd, file, out) == 0;
-    AUTO_BUF struct buf text = {.max = KIB(16)};
-    file_read(fd, file, &text);
-    for (struct slice rest = buf_slice(&text), line, name; slice_split(&rest, '\n', &line);)
-        if (slice_split(&line, ' ', &name) && slice_equals(name, key))
-            return slice_to_u64(line, out);
-    return false;
+    return fd >= 0 && usage_read(fd, file, key, out);
 }

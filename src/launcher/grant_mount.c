@@ -5,13 +5,13 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "launcher/copy.h"
+#include "walls/grant_place.h"
 #include "walls/mounts.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <unistd.h>
@@ -54,36 +54,6 @@ static int view_of_input(const struct launch *launch, const struct grant *grant,
     return view_by_copy(launch, grant, again, name, e);
 }
 
-/* Gives a directory of ours the look of one that the box's user made. */
-static int give_to_user(const struct launch *launch, int fd, mode_t mode)
-{
-    uid_t user = launch->first_id + GUEST_UID;
-    return fchown(fd, user, user) < 0 ? -1 : fchmod(fd, mode);
-}
-
-/* Makes path beneath top_fd, following no link. A directory that it makes is the user's; one that
- * was there, such as /root, can be searched afterwards. */
-static int make_way(const struct launch *launch, int top_fd, struct slice path)
-{
-    AUTO_FD int current = dir_open(top_fd, ".");
-    for (struct slice part; current >= 0 && path.len;) {
-        slice_split(&path, '/', &part);
-        char name[NAME_MAX + 1];
-        errno = EINVAL;
-        if (!slice_to_str(part, name, sizeof name) || !*name || strcmp(name, "..") == 0)
-            return -1;
-        bool made = mkdirat(current, name, 0755) == 0;
-        AUTO_FD int parent = fd_take(&current);
-        current = dir_open(parent, name);
-        struct stat st;
-        if (current < 0 || fstat(current, &st) < 0 ||
-            (made && give_to_user(launch, current, 0755) < 0) ||
-            (!made && !(st.st_mode & S_IXOTH) && fchmod(current, (st.st_mode & 07777) | 0111) < 0))
-            return -1;
-    }
-    return fd_take(&current);
-}
-
 /* A layer of whiteouts. Unlike a mount over each name, it also hides what the host adds later. */
 static int make_mask(const struct launch *launch, const struct grant *grant, const char *name)
 {
@@ -95,7 +65,8 @@ static int make_mask(const struct launch *launch, const struct grant *grant, con
         if (!path)
             return -1;
         const char *slash = strrchr(path, '/');
-        AUTO_FD int parent = make_way(launch, mask, slice_of(path, slash ? slash - path : 0));
+        AUTO_FD int parent = grant_place_make_way(mask, slice_of(path, slash ? slash - path : 0),
+                                                  launch->first_id + GUEST_UID);
         if (parent < 0 ||
             (mknodat(parent, slash ? slash + 1 : path, S_IFCHR, 0) < 0 && errno != EEXIST))
             return -1;
@@ -103,29 +74,12 @@ static int make_mask(const struct launch *launch, const struct grant *grant, con
     return mask < 0 ? -1 : 0;
 }
 
-/* Named after the place, so that a box made from a snapshot finds what was written there. */
-static char *name_upper(const char *target)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (const char *next = target; *next; next++)
-        hash = (hash ^ (uint8_t)*next) * UINT64_C(0x100000001b3);
-    return mem_format(STAGE_SCRATCH "/%016" PRIx64, hash);
-}
-
 static int mount_over(const struct launch *launch, const char *lower, const char *target)
 {
-    AUTO_FREE char *upper = name_upper(target);
-    AUTO_FREE char *work = mem_format("%s.work", upper);
-    AUTO_FD int scratch = dir_make_path(AT_FDCWD, STAGE_SCRATCH, 0755);
-    AUTO_FD int top = scratch < 0 ? -1 : make_way(launch, scratch, slice_str(basename(upper)));
-    /* An earlier volatile mount has left a mark in its work directory. */
-    if (top < 0 || dir_remove_tree(scratch, basename(work)) < 0 ||
-        mkdirat(scratch, basename(work), 0700) < 0)
-        return -1;
-    AUTO_FREE char *options = mem_format("%s,upperdir=%s,workdir=%s,%s%s", lower, upper, work,
-                                         launch->spec.persistent ? "" : "volatile,",
-                                         overlay_options(launch->host->privileged));
-    return mount_detached("overlay", options);
+    AUTO_FREE char *options =
+        mem_format("%s,%s%s", lower, launch->spec.persistent ? "" : "volatile,",
+                   overlay_options(launch->host->privileged));
+    return grant_place_overlay(STAGE_SCRATCH, target, options, launch->first_id + GUEST_UID);
 }
 
 /* Writable where the layer can be an overlay's upper directory, and otherwise read-only. */
@@ -150,30 +104,14 @@ static int view_of_scratch(const struct launch *launch, size_t index, int source
                          "use --mount SRC:DST, which hides nothing.");
 }
 
-/* No link is followed on the way and nothing but a directory is opened, so the place is in the box
- * and stalls nobody, whatever its tree holds. */
 static int make_mount_point(const struct launch *launch, const struct grant *grant,
                             const char *target)
 {
-    if (grant->scratch) {
-        AUTO_FD int root = dir_open(AT_FDCWD, STAGE_ROOT);
-        return root < 0 ? -1 : make_way(launch, root, slice_str(target + 1));
-    }
-    AUTO_FREE char *path = mem_format(STAGE_ROOT "%s", target);
-    if (S_ISDIR(grant->st.st_mode))
-        return dir_make_path(AT_FDCWD, path, 0755);
-    char *name = strrchr(path, '/');
-    *name++ = '\0';
-    AUTO_FD int parent = dir_make_path(AT_FDCWD, path, 0755);
-    struct stat st;
-    if (parent < 0 ||
-        (mknodat(parent, name, S_IFREG | 0444, 0) < 0 && errno != EEXIST && errno != EROFS))
-        return -1;
-    AUTO_FD int place = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (place < 0 || fstat(place, &st) < 0)
-        return -1;
-    errno = EEXIST;
-    return S_ISREG(st.st_mode) ? fd_take(&place) : -1;
+    enum grant_shape shape = grant->scratch               ? GRANT_SCRATCH
+                             : S_ISDIR(grant->st.st_mode) ? GRANT_DIRECTORY
+                                                          : GRANT_FILE;
+    AUTO_FD int root = dir_open(AT_FDCWD, STAGE_ROOT);
+    return root < 0 ? -1 : grant_place_make(root, target, shape, launch->first_id + GUEST_UID);
 }
 
 /* The kernel clears a setuid bit when a file is written, but not when that is done through a

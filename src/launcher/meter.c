@@ -6,6 +6,7 @@
 #include "base/proctree.h"
 #include "launcher/quota.h"
 #include "walls/machine.h"
+#include "walls/usage.h"
 #include "wire/msg.h"
 
 #include <string.h>
@@ -26,12 +27,6 @@ int meter_init(struct meter *m, const struct launch *launch, const struct starte
     if (launch->layer.kind == STORAGE_POOL && m->counters_fd < 0)
         return err_sys(e, "find the box's quota in /sys");
     return 0;
-}
-
-static void count_hit(bool full, bool *was_full, uint64_t *hits)
-{
-    *hits += full && !*was_full;
-    *was_full = full;
 }
 
 static void read_memory_peak(struct meter *m)
@@ -71,14 +66,8 @@ static void read_pids(struct meter *m)
     if (m->now.pids_hits == 0)
         cgroup_read(cgroup, CGROUP_PIDS, "pids.peak", NULL, &peak);
     /* Rootless, the keeper has the commands' uid, and counts against them too. */
-    count_hit(max_u64(m->now.pids, peak) + !m->launch->host->privileged >= limit, &m->pids_full,
-              &m->now.pids_hits);
-}
-
-/* A file system refuses writes a little before its last byte. */
-static bool is_nearly_full(uint64_t limit, uint64_t room)
-{
-    return room < min_u64(limit / 8, MIB(4)) + limit / 100;
+    usage_count_hit(max_u64(m->now.pids, peak) + !m->launch->host->privileged >= limit,
+                    &m->pids_full, &m->now.pids_hits);
 }
 
 static bool read_quota(struct meter *m)
@@ -92,7 +81,7 @@ static bool read_quota(struct meter *m)
     file_read_u64(m->counters_fd, "rsv_data", &pending);
     m->now.disk = min_u64(written + pending, limit);
     file_read_u64(m->counters_fd, "rsv_meta_pertrans", &pending);
-    return is_nearly_full(limit, limit - min_u64(m->now.disk + pending, limit));
+    return usage_disk_is_full(limit, limit - min_u64(m->now.disk + pending, limit));
 }
 
 static bool read_file_system(struct meter *m)
@@ -102,7 +91,7 @@ static bool read_file_system(struct meter *m)
         return false;
     m->now.disk = (uint64_t)(disk.f_blocks - disk.f_bfree) * disk.f_frsize;
     return disk.f_favail == 0 ||
-           is_nearly_full(m->launch->spec.limits.disk, (uint64_t)disk.f_bavail * disk.f_frsize);
+           usage_disk_is_full(m->launch->spec.limits.disk, (uint64_t)disk.f_bavail * disk.f_frsize);
 }
 
 static void read_disk(struct meter *m, bool after_command)
@@ -121,7 +110,7 @@ static void read_disk(struct meter *m, bool after_command)
         m->now.disk = m->disk_poll.used;
         break;
     }
-    count_hit(full, &m->disk_full, &m->now.disk_hits);
+    usage_count_hit(full, &m->disk_full, &m->now.disk_hits);
 }
 
 void meter_sample(struct meter *m, bool thorough)
