@@ -29,8 +29,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "daemon/api": ("daemon/core", "daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),
     "daemon/core": ("daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),
     "daemon/furnish": SHARED,
-    "daemon/tier": ("daemon/tier/container", *LOOPED),
-    "daemon/tier/container": ("daemon/tier", *LOOPED),
+    "daemon/tier": LOOPED,
     "daemon/store": LOOPED,
 }
 

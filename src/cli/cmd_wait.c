@@ -30,9 +30,10 @@ static json_t *result_of_box(struct conn *conn, const char *id, struct err *e)
         detail = "the box's time ran out; give a longer --ttl, or use `hutch renew`";
     }
     AUTO_FREE char *message = mem_format("%s: %s", field_text(box, "reason"), detail);
-    return with_no_output(json_pack("{s:s,s:i,s:s,s:s,s:s,s:[]}", "id", id, "exit_code", exit_code,
-                                    "reason", field_text(box, "reason"), "message", message,
-                                    "isolation", field_text(box, "isolation"), "denied"));
+    return with_no_output(json_pack("{s:s,s:i,s:s,s:s,s:s,s:b,s:[]}", "id", id, "exit_code",
+                                    exit_code, "reason", field_text(box, "reason"), "message",
+                                    message, "isolation", field_text(box, "isolation"), "emulated",
+                                    field_is_true(box, "emulated"), "denied"));
 }
 
 /* A foreground run's output has gone to its client, and only the result is kept. */

@@ -106,14 +106,16 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
                       "The workflow that it belongs to (default)"},
     [OPT_LABEL] = {"--label", 0, "KEY=VALUE", value_label, "A label to select it by; repeatable"},
     [OPT_IMAGE] = {"--image", 0, "NAME", value_text, "An image or a snapshot (host)"},
-    [OPT_ISOLATION] = {"--isolation", 0, "TIER", value_text, "container or strongest (container)"},
+    [OPT_ISOLATION] = {"--isolation", 0, "TIER", value_text,
+                       "container, gvisor, microvm or strongest (container)"},
+    [OPT_EMULATE] = {"--emulate",
+                     .help = "Let a microvm run without KVM: slow, and for tests only"},
 };
 
 static const struct {
     const char *name, *remedy;
 } UNAVAILABLE[] = {
     {"--budget", "Bound the box with --ttl, --cpus and --memory."},
-    {"--emulate", "Leave it out; boxes use the container tier."},
     {"--listen", "Use the Unix socket, hutch.sock in HUTCH_HOME."},
     {"--mcp-config", "Leave it out."},
     {"--on-behalf-of", "Leave it out."},

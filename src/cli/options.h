@@ -84,6 +84,7 @@ enum option_id {
     OPT_LABEL,
     OPT_IMAGE,
     OPT_ISOLATION,
+    OPT_EMULATE,
     OPTION_COUNT,
 };
 

@@ -7,14 +7,14 @@ daemon_sources = files(
   'core/box_life.c', 'core/box_origin.c', 'core/box_pause.c', 'core/box_request.c',
   'core/box_restart.c', 'core/box_start.c', 'core/channel.c',
   'core/command.c', 'core/core.c', 'core/events.c', 'core/fields.c', 'core/file_call.c',
-  'core/image_use.c',
+  'core/image_use.c', 'core/tier_choice.c',
   'core/keepsakes.c', 'core/output.c', 'core/process.c', 'core/result.c',
   'core/door/change.c', 'core/door/door.c', 'core/door/door_life.c', 'core/door/environment.c',
   'core/door/gate.c', 'core/door/grants.c', 'core/door/leases.c', 'core/door/manifest.c',
   'core/door/placing.c', 'core/door/reports.c', 'core/door/secrets.c', 'core/door/spend.c',
   'core/door/swap.c', 'core/door/values.c', 'core/door/vault.c',
   'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c',
-  'tier/container/chores.c', 'tier/container/container.c', 'tier/launcher.c', 'tier/tier.c')
+  'tier/chores.c', 'tier/launcher.c', 'tier/machine.c', 'tier/survey.c', 'tier/tier.c')
 foreach part : ['drive', 'images', 'projects', 'snapshots']
   subdir('core' / part)
 endforeach

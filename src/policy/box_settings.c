@@ -48,20 +48,40 @@ const char *box_settings_tier_for(const json_t *manifest, const char *risk)
     return tier;
 }
 
-static int settle_isolation(json_t *box, const json_t *manifest, const char *risk, struct err *e)
+static const char *least_tier(const json_t *manifest, const char *risk)
 {
-    const char *for_risk = box_settings_tier_for(manifest, risk);
-    const char *least = stronger(for_risk, json_text_at(ceiling_of(manifest), "isolation", NULL));
-    if (level_of(ISOLATION_TIERS, least) <= 0)
+    return stronger(box_settings_tier_for(manifest, risk),
+                    json_text_at(ceiling_of(manifest), "isolation", NULL));
+}
+
+int box_settings_check_tier(const json_t *manifest, const char *risk, const char *tier,
+                            bool emulated, struct err *e)
+{
+    const char *least = least_tier(manifest, risk);
+    int needed = level_of(ISOLATION_TIERS, least);
+    if (needed <= 0 || (!emulated && level_of(ISOLATION_TIERS, tier) >= needed))
         return 0;
-    if (!json_object_get(box, "isolation"))
+    bool is_for_risk = least == box_settings_tier_for(manifest, risk);
+    err_set(e, &ERR_FORBIDDEN, "the manifest requires at least %s isolation%s%s, not %s'%.40s'",
+            least, is_for_risk ? " for risk " : "", is_for_risk ? risk : "",
+            emulated ? "an emulated " : "", tier);
+    if (emulated && strcmp(least, tier) == 0)
+        return err_remedy(e, "Emulation is no security boundary: use a host with working KVM.");
+    return err_remedy(e, "Leave the isolation out, or use --isolation %s.", least);
+}
+
+/* What `strongest` means, and whether a new box is emulated, is known only to the daemon. */
+static int settle_isolation(json_t *box, const struct policy_inputs *inputs, const char *risk,
+                            struct err *e)
+{
+    const char *least = least_tier(inputs->manifest, risk);
+    if (level_of(ISOLATION_TIERS, least) > 0 && !json_object_get(box, "isolation"))
         json_object_set_new(box, "isolation", json_string(least));
     const char *asked = json_text_at(box, "isolation", "");
-    if (level_of(ISOLATION_TIERS, asked) >= level_of(ISOLATION_TIERS, least))
+    if (strcmp(asked, "strongest") == 0)
         return 0;
-    err_set(e, &ERR_FORBIDDEN, "the manifest requires at least %s isolation%s%s, not '%.40s'",
-            least, least == for_risk ? " for risk " : "", least == for_risk ? risk : "", asked);
-    return err_remedy(e, "Leave the isolation out, or use --isolation %s.", least);
+    return box_settings_check_tier(inputs->manifest, risk, asked,
+                                   json_is_true(json_object_get(inputs->box, "emulated")), e);
 }
 
 static int settle_rights(json_t *box, const json_t *ceiling, struct err *e)
@@ -170,8 +190,7 @@ json_t *box_settings(const struct policy_inputs *inputs, const json_t *profile, 
         copy_given(box, inputs->box, keys[i]);
     }
     if (settle_rights(box, ceiling_of(inputs->manifest), e) < 0 ||
-        settle_isolation(box, inputs->manifest, risk, e) < 0 ||
-        settle_limits(box, inputs, profile, e) < 0)
+        settle_isolation(box, inputs, risk, e) < 0 || settle_limits(box, inputs, profile, e) < 0)
         return NULL;
     return json_incref(box);
 }

@@ -12,6 +12,9 @@ extern const struct shape LIMITS_SHAPE, DURATION_SHAPE;
 int level_of(const char *const *levels, const char *word);
 /* The least tier for a risk, or NULL if the manifest has none. */
 const char *box_settings_tier_for(const json_t *manifest, const char *risk);
+/* Fails if the manifest calls for more than this tier. An emulated one counts as a container. */
+int box_settings_check_tier(const json_t *manifest, const char *risk, const char *tier,
+                            bool emulated, struct err *e);
 /* A revision's `box`. A member is left out where the default will do. */
 json_t *box_settings(const struct policy_inputs *inputs, const json_t *profile, const char *risk,
                      struct err *e);

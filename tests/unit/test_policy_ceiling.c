@@ -72,8 +72,8 @@ static void risk_sets_the_least_tier_and_cannot_be_lowered(void **state)
     assert_compiles(.manifest = manifest, .profile = "wild", .box = "{isolation: microvm}");
     assert_refused(ERR_FORBIDDEN, "at least gvisor isolation for risk high", .manifest = manifest,
                    .profile = "wild", .box = "{isolation: container}");
-    assert_refused(ERR_FORBIDDEN, "at least gvisor", .manifest = manifest, .profile = "wild",
-                   .box = "{isolation: strongest}");
+    assert_box("{isolation: strongest, limits: {}}", .manifest = manifest, .profile = "wild",
+               .box = "{isolation: strongest}");
     assert_compiles(.manifest = manifest, .file = "profiles: {p: {extends: calm, risk: high}}");
     assert_refused(ERR_FORBIDDEN, "cannot lower", .manifest = manifest,
                    .file = "profiles: {p: {extends: wild, risk: low}}");

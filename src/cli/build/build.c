@@ -224,7 +224,7 @@ const struct command COMMAND_IMAGE_BUILD = {
                OPTION(OPT_SECRET) | OPTION(OPT_CA) | OPTION(OPT_POLICY) | OPTION(OPT_PROFILE) |
                OPTION(OPT_CPUS) | OPTION(OPT_MEMORY) | OPTION(OPT_DISK) | OPTION(OPT_PIDS) |
                OPTION(OPT_SESSION) | OPTION(OPT_WORKFLOW) | OPTION(OPT_LABEL) |
-               OPTION(OPT_ISOLATION),
+               OPTION(OPT_ISOLATION) | OPTION(OPT_EMULATE),
     .min_operands = 1,
     .max_operands = 1,
     .run = build,

@@ -18,7 +18,7 @@ static void backstop_step(void *context)
     struct backstop *b = context;
     if (!b->box->revived && b->run == b->box->runs &&
         channel_has_stream(b->box->channel, b->stream_id)) {
-        b->box->machine->tier->kill_tree(b->box->machine, b->tree_pid);
+        machine_kill_tree(b->box->machine, b->tree_pid);
         task_wake_in(&b->task, LATER_WAIT_MS);
         return;
     }

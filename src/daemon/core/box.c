@@ -3,13 +3,14 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "daemon/core/events.h"
 #include "daemon/store/store.h"
 
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WARNINGS = 256 };
+enum { MAX_WARNINGS = 256, EMULATION_SLOWDOWN = 4 };
 
 struct box_list live_boxes;
 struct bell live_boxes_changed;
@@ -62,7 +63,7 @@ static const char *state_name(const struct box *box)
         return box->reason ? "ending" : "starting";
     if (box->restart)
         return box->phase == BOX_FAILED ? "failed" : "restarting";
-    return box->pause && box->machine && box->machine->paused ? "paused" : "running";
+    return box->pause && box->machine && box->machine->rest ? "paused" : "running";
 }
 
 /* The members that older records lack. */
@@ -228,6 +229,7 @@ json_t *box_describe(const struct box *box)
         box->reason ? box->detail : json_text_at(box->restart, "failure", NULL), "paused_by",
         box->reason ? NULL : PAUSE_NAMES[box->pause]);
     json_object_update(described, state);
+    json_object_set_new(described, "emulated", json_boolean(box_has_setting(box, "emulated")));
     if (box->image)
         json_object_set(described, "image_id", json_object_get(box->image, "id"));
     json_object_update_new(described, door_describe(&box->door));
@@ -308,6 +310,23 @@ void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience)
 bool box_just_had_oom(const struct box *box)
 {
     return box->last_oom_at && clock_steady_ms() - box->last_oom_at < SECONDS(2);
+}
+
+int64_t box_patience(const struct box *box, int64_t usual)
+{
+    return box_has_setting(box, "emulated") ? usual * EMULATION_SLOWDOWN : usual;
+}
+
+const char *box_cause_of_death(const struct box *box)
+{
+    return box->machine->was_lost ? box->machine->failure.cause : channel_fault(box->channel);
+}
+
+const char *box_usage_source(const struct box *box, const char *figure)
+{
+    const struct tier *tier =
+        tier_find(json_text_at(box->settings, "isolation", ""), &(struct err){0});
+    return tier && tier_is_told(tier, figure) ? SOURCE_GUEST : SOURCE_HOST;
 }
 
 bool box_lost_patience(const struct box *box)

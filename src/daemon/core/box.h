@@ -157,6 +157,12 @@ void box_save(const struct box *box);
 /* Unless it has that warning already. The caller saves it. */
 void box_warn(struct box *box, const char *text);
 void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience);
+/* How long to wait for its guest, where a container would get `usual`. */
+int64_t box_patience(const struct box *box, int64_t usual);
+/* For one whose guest has gone. */
+const char *box_cause_of_death(const struct box *box);
+/* The `source` of what is known from this figure of its usage. */
+const char *box_usage_source(const struct box *box, const char *figure);
 bool box_lost_patience(const struct box *box);
 bool box_just_had_oom(const struct box *box);
 bool box_guest_can_answer(const struct box *box);

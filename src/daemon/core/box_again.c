@@ -45,6 +45,7 @@ json_t *box_recall_request(const struct box *box, struct err *e)
     copy_members(body, box->settings,
                  (const char *const[]){"image", "isolation", "session", "workflow", "labels",
                                        "root", "limits", "persistent", "idle", "as_built", NULL});
+    json_object_set_new(body, "emulate", json_boolean(box_has_setting(box, "emulated")));
     return body;
 }
 

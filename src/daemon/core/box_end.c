@@ -76,7 +76,7 @@ static bool wants_out(const struct box *box)
 static void wait_in_phase(struct box *box, enum box_phase phase, int64_t patience)
 {
     box_enter_phase(box, phase, patience);
-    box->machine->tier->set_deadline(box->machine, clock_wall_ms() + patience + SECONDS(1));
+    machine_set_deadline(box->machine, clock_wall_ms() + patience + SECONDS(1));
 }
 
 static void hang_up(struct box *box)
@@ -95,7 +95,7 @@ static void await_retiring(struct box *box)
     if (leases_are_retiring(&box->door))
         return;
     box_enter_phase(box, BOX_DESTROYING, 0);
-    box->machine->tier->destroy(box->machine);
+    machine_destroy(box->machine);
 }
 
 static void begin_destroying(struct box *box)
@@ -103,7 +103,7 @@ static void begin_destroying(struct box *box)
     hang_up(box);
     save_now(box);
     if (leases_are_retiring(&box->door)) {
-        box->machine->tier->set_deadline(box->machine, 1);
+        machine_set_deadline(box->machine, 1);
         box_enter_phase(box, BOX_RETIRING, 0);
     }
     await_retiring(box);
@@ -124,7 +124,7 @@ static void begin_clearing(struct box *box)
 {
     hang_up(box);
     box_enter_phase(box, BOX_CLEARING, SAVING_PATIENCE);
-    box->machine->tier->set_deadline(box->machine, 1);
+    machine_set_deadline(box->machine, 1);
 }
 
 static void begin_saving_out(struct box *box)
@@ -199,6 +199,7 @@ static void await_clearing(struct box *box)
         return;
     }
     const struct tier *tier = box->machine->tier;
+    int64_t patience = tier->walls == WALLS_NAMESPACES ? SAVING_PATIENCE : tier->start_patience;
     AUTO_FREE struct launch_spec *spec = mem_zalloc(sizeof *spec);
     slice_to_str(slice_str(box->id), spec->id, sizeof spec->id);
     const json_t *limits = json_object_get(box->settings, "limits");
@@ -209,13 +210,15 @@ static void await_clearing(struct box *box)
         .pids = box_limit(box, "pids"),
         .disk_in_memory = json_is_true(json_object_get(limits, "disk_in_memory")),
     };
-    spec->deadline = clock_wall_ms() + SAVING_PATIENCE;
+    spec->deadline = clock_wall_ms() + patience;
+    spec->walls = tier->walls;
+    spec->emulated = box_has_setting(box, "emulated");
     spec->root = box_has_setting(box, "root");
     spec->revive = box->revived = true;
     box_drop_pausing(box);
-    tier->release(box->machine);
-    box->machine = tier->start(spec, &box->task);
-    box_enter_phase(box, BOX_REVIVING, SAVING_PATIENCE);
+    machine_release(box->machine);
+    box->machine = machine_start(tier, spec, &box->task);
+    box_enter_phase(box, BOX_REVIVING, patience);
 }
 
 static void await_revival(struct box *box)
@@ -260,7 +263,7 @@ static void finish(struct box *box)
     if (box->left_behind)
         set_detail(box, box->machine->failure.cause);
     box_drop_pausing(box);
-    box->machine->tier->release(box->machine);
+    machine_release(box->machine);
     box->machine = NULL;
     box_conclude_restart(box);
     box_shred_request(box);

@@ -20,7 +20,7 @@ static void note_hit(struct box *box, const char *limit, uint64_t before, uint64
 {
     if (now > before)
         events_add(
-            box, "limit.hit", SOURCE_HOST,
+            box, "limit.hit", box_usage_source(box, limit),
             json_pack("{s:s,s:I}", "limit", limit, "value", (json_int_t)box_limit(box, limit)));
 }
 
@@ -44,7 +44,7 @@ static void note_usage(struct box *box)
 
 void box_pass_on_deadline(struct box *box)
 {
-    box->machine->tier->set_deadline(box->machine, box->expires_at + DEADLINE_GRACE);
+    machine_set_deadline(box->machine, box->expires_at + DEADLINE_GRACE);
 }
 
 void box_begin_running(struct box *box)
@@ -86,7 +86,7 @@ static void await_death(struct box *box)
     if (box_just_had_oom(box))
         box_die(box, REASON_OOM, "the box's memory limit left no room even for its guest");
     else if (box->channel || !box_has_setting(box, "persistent"))
-        box_die(box, REASON_INFRASTRUCTURE, channel_fault(box->channel));
+        box_die(box, REASON_INFRASTRUCTURE, box_cause_of_death(box));
     else
         box_die(box, REASON_INFRASTRUCTURE, "the box's processes were gone, as after a reboot");
 }
@@ -186,7 +186,7 @@ void box_adopt(const json_t *record)
     if (!tier)
         return;
     box_bring_to_life(box, BOX_ADOPTING, ADOPTION_PATIENCE);
-    box->machine = tier->adopt(box->id, &box->task);
+    box->machine = machine_adopt(tier, box->id, &box->task);
     if (!box->created) {
         err_set(&e, &ERR_INTERNAL, "the daemon died while the box started");
         box_fail_start(box, &e);

@@ -46,7 +46,7 @@ int box_pause_outcome(const struct box *box, bool paused, struct err *e)
         return -1;
     }
     bool is_overruled = paused != (box->pause != PAUSE_NONE);
-    return !box->restart && (is_overruled || (!box->pausing && box->machine->paused == paused));
+    return !box->restart && (is_overruled || (!box->pausing && box->machine->rest == paused));
 }
 
 void box_note_activity(struct box *box)
@@ -69,13 +69,13 @@ struct stream *box_open_thawed(struct box *box, enum guest_op op, struct slice f
 
 bool box_is_frozen(const struct box *box)
 {
-    return box->pausing || box->snapshots_under_way || (box->machine && box->machine->paused);
+    return box->pausing || box->snapshots_under_way || (box->machine && box->machine->rest);
 }
 
 void box_drop_pausing(struct box *box)
 {
     if (box->pausing)
-        box->machine->tier->release_chore(box->pausing);
+        chore_release(box->pausing);
     box->pausing = NULL;
 }
 
@@ -90,7 +90,7 @@ static void hear_chore(struct box *box)
         log_line("box %s: %s", box->id, box->pause_failure.cause);
     }
     /* The record must not say that a running box is paused. A thaw is tried until it works. */
-    if (has_failed && box->pause && !box->machine->paused)
+    if (has_failed && box->pause && !box->machine->rest)
         want(box, PAUSE_NONE, "failure");
     box_drop_pausing(box);
     door_follow_pause(box);
@@ -123,10 +123,10 @@ int64_t box_pause_step(struct box *box)
     int64_t idle_at = follow_activity(box);
     bool frozen = box->pause && !channel_must_thaw(box->channel);
     if (box->pausing || box->phase < BOX_RUNNING || box->phase > BOX_SAVING_OUT ||
-        !box_guest_can_answer(box) || box->machine->paused == frozen)
+        !box_guest_can_answer(box) || box->machine->rest == frozen)
         return idle_at;
     if (clock_steady_ms() < box->pause_retry_at)
         return box->pause_retry_at;
-    box->pausing = box->machine->tier->set_paused(box->machine, frozen, &box->task);
+    box->pausing = chore_set_rest(box->machine, frozen, &box->task);
     return idle_at;
 }

@@ -20,7 +20,8 @@
 #include <string.h>
 
 #define KEYS                                                                                       \
-    "image isolation policy profile name session workflow labels env root limits mounts main "     \
+    "image isolation emulate policy profile name session workflow labels env root limits mounts "  \
+    "main "                                                                                        \
     "end_with_main keep_out ephemeral persistent idle as_built project " GRANTS_KEYS
 
 enum { MAX_LABELS = 64, ROOM_FOR_GREETING = 256 };
@@ -106,18 +107,30 @@ static json_t *read_labels(struct fields *f)
     return labels ? json_incref(labels) : json_object();
 }
 
+void box_request_set_tier(struct box_request *request, const struct tier *tier, bool emulated)
+{
+    request->tier = tier;
+    request->spec.walls = tier->walls;
+    request->spec.emulated = emulated;
+    json_object_update_new(request->settings,
+                           json_pack("{s:s,s:b}", "isolation", tier->name, "emulated", emulated));
+}
+
 static int read_kind(struct fields *f, struct box_request *out, struct err *e)
 {
     const char *image = "host", *isolation = "container";
     fields_string(f, "image", 255, &image);
     fields_string(f, "isolation", 255, &isolation);
+    fields_bool(f, "emulate", &out->may_emulate);
     fields_bool(f, "root", &out->spec.root);
     fields_bool(f, "persistent", &out->spec.persistent);
     if (fields_finish(f) < 0)
         return -1;
-    out->tier = tier_find(isolation, e);
-    if (!out->tier)
+    out->wants_strongest = !out->is_derived && strcmp(isolation, "strongest") == 0;
+    const struct tier *tier = out->wants_strongest ? TIERS : tier_find(isolation, e);
+    if (!tier)
         return -1;
+    box_request_set_tier(out, tier, out->may_emulate && tier->walls == WALLS_MICROVM);
     return out->is_derived ? 0 : box_request_resolve_image(out, image, e);
 }
 
@@ -134,13 +147,13 @@ static int read_settings(struct fields *f, const char *principal, const json_t *
     fields_bool(f, "keep_out", &out->keep_out);
     if (end_with_main && !out->has_main)
         fields_refuse(f, "end_with_main", "used with main");
-    out->settings =
-        json_pack("{s:s,s:s?,s:s,s:s,s:s,s:s,s:s,s:o,s:b,s:o,s:O,s:b,s:b,s:o}", "id", out->spec.id,
-                  "name", name, "image", json_text_at(f->object, "image", "host"), "isolation",
-                  out->tier->name, "session", session, "workflow", workflow, "principal", principal,
-                  "labels", read_labels(f), "root", out->spec.root, "limits", describe_limits(out),
-                  "mounts", mounts, "ephemeral", ephemeral, "end_with_main", end_with_main, "main",
-                  out->has_main ? json_integer(1) : json_null());
+    out->settings = json_pack(
+        "{s:s,s:s?,s:s,s:s,s:b,s:s,s:s,s:s,s:o,s:b,s:o,s:O,s:b,s:b,s:o}", "id", out->spec.id,
+        "name", name, "image", json_text_at(f->object, "image", "host"), "isolation",
+        out->tier->name, "emulated", out->spec.emulated, "session", session, "workflow", workflow,
+        "principal", principal, "labels", read_labels(f), "root", out->spec.root, "limits",
+        describe_limits(out), "mounts", mounts, "ephemeral", ephemeral, "end_with_main",
+        end_with_main, "main", out->has_main ? json_integer(1) : json_null());
     return fields_finish(f);
 }
 

@@ -3,7 +3,7 @@
 
 #include "daemon/core/command.h"
 #include "daemon/core/door/grants.h"
-#include "daemon/tier/tier.h"
+#include "daemon/tier/machine.h"
 
 /* Tells a repeated request from another one. No secret and no handle goes into it. */
 struct request_digest {
@@ -11,7 +11,8 @@ struct request_digest {
 };
 
 struct box_request {
-    const struct tier *tier;
+    const struct tier *tier; /* unless it is derived, only a guess until tier_choice_step() */
+    bool wants_strongest, may_emulate;
     struct launch_spec spec;
     json_t *settings;          /* what stays the same for the box's life, in the API's shape */
     json_t *image;             /* the IMAGE beneath, or NULL for `host` */
@@ -36,6 +37,7 @@ struct box_request *box_request_parse(const json_t *body, const json_t *manifest
 struct box_request *box_request_new(const char *id);
 int box_request_read(const json_t *body, const char *principal, struct box_request *out,
                      struct err *e);
+void box_request_set_tier(struct box_request *request, const struct tier *tier, bool emulated);
 /* Fails if the manifest calls for a ttl. */
 int box_request_check_endless(const json_t *manifest, struct err *e);
 struct request_digest box_request_digest(const json_t *body);

@@ -74,7 +74,7 @@ static void give_up(struct box *box, const char *cause)
 static void try_again(struct box *box, const char *cause)
 {
     hang_up(box);
-    box->machine->tier->set_deadline(box->machine, 1);
+    machine_set_deadline(box->machine, 1);
     if (++box->quick_deaths <= MOST_QUICK_DEATHS)
         await_turn(box, box->quick_deaths == 1 ? 0 : FIRST_DELAY_MS << (box->quick_deaths - 2));
     else if (box_has_setting(box, "persistent"))
@@ -145,7 +145,7 @@ static int start_successor(struct box *box, struct err *e)
             return err_set(e, &ERR_NO_SNAPSHOT, "the snapshot has been removed");
         box_request_set_origin(box->request, ORIGIN_ROLLBACK, snapshot);
     }
-    box->successor = box->request->tier->start(spec, &box->task);
+    box->successor = machine_start(box->request->tier, spec, &box->task);
     return 0;
 }
 
@@ -153,7 +153,7 @@ static void succeed(struct box *box, struct machine *successor)
 {
     hang_up(box);
     box_drop_pausing(box);
-    box->machine->tier->release(box->machine);
+    machine_release(box->machine);
     box->machine = successor;
     box->usage = successor->usage;
     box->oom_kills_explained = 0;
@@ -180,7 +180,7 @@ bool box_replace_step(struct box *box)
         succeed(box, successor);
     } else {
         e = successor->failure;
-        successor->tier->release(successor);
+        machine_release(successor);
         box_fail_restart(box, &e);
     }
     return true;

@@ -12,7 +12,6 @@
 
 #include <string.h>
 
-static const int64_t LAUNCH_PATIENCE = SECONDS(600); /* an input may have to be copied */
 static const int64_t GUEST_PATIENCE = SECONDS(20);
 static const int64_t FILLING_PATIENCE = SECONDS(1800);
 static const int64_t SIBLING_PATIENCE = HOURS(1);
@@ -31,6 +30,7 @@ void box_fail_start(struct box *box, const struct err *why)
 static void note_enforcement(struct box *box)
 {
     json_object_update(box->enforced, box->machine->enforced);
+    json_object_set_new(box->enforced, "emulated", json_boolean(box_has_setting(box, "emulated")));
     if (box->machine->warning)
         box_warn(box, box->machine->warning);
     const char *live_mounts = "none";
@@ -64,7 +64,7 @@ static void await_launch(struct box *box)
         (box->restart ? door_plug : door_open)(box);
         box->first_grants =
             change_begin(box, box->restart ? CHANGE_AGAIN : CHANGE_FIRST, NULL, &box->task, &e);
-        box_enter_phase(box, BOX_GREETING, GUEST_PATIENCE);
+        box_enter_phase(box, BOX_GREETING, box_patience(box, GUEST_PATIENCE));
     } else if (box_lost_patience(box)) {
         err_set(&e, &ERR_INTERNAL, "the box did not start in time");
         box_fail_start(box, &e);
@@ -79,8 +79,7 @@ static void await_greeting(struct box *box)
         box_enter_phase(box, BOX_OPENING_DOOR, 0); /* each of its steps has a limit */
     } else if (state != CHANNEL_GREETING || box_lost_patience(box)) {
         err_set(&e, &ERR_GUEST, "the box did not come up: %s",
-                state == CHANNEL_GREETING ? "the guest does not answer"
-                                          : channel_fault(box->channel));
+                state == CHANNEL_GREETING ? "the guest does not answer" : box_cause_of_death(box));
         box_fail_start(box, &e);
     }
 }
@@ -89,7 +88,7 @@ static void await_greeting(struct box *box)
 static void wait_in_phase(struct box *box, enum box_phase phase, int64_t patience)
 {
     box_enter_phase(box, phase, patience);
-    box->machine->tier->set_deadline(box->machine, clock_wall_ms() + patience + GUEST_PATIENCE);
+    machine_set_deadline(box->machine, clock_wall_ms() + patience + GUEST_PATIENCE);
 }
 
 static void await_door(struct box *box)
@@ -143,7 +142,7 @@ void box_declare_created(struct box *box)
     json_object_set(data, "enforced", box->enforced);
     json_object_update_new(data, door_describe(&box->door));
     events_add(box, EVENT_BOX_CREATED, SOURCE_HOST, data);
-    box_enter_phase(box, BOX_STARTING_MAIN, GUEST_PATIENCE);
+    box_enter_phase(box, BOX_STARTING_MAIN, box_patience(box, GUEST_PATIENCE));
     task_wake(&box->task);
 }
 
@@ -208,8 +207,8 @@ bool box_start_step(struct box *box)
 void box_launch(struct box *box, struct box_request *request)
 {
     box->request = request;
-    box_bring_to_life(box, BOX_LAUNCHING, LAUNCH_PATIENCE);
+    box_bring_to_life(box, BOX_LAUNCHING, request->tier->start_patience);
     /* Until it has come up, this only bounds how long it could outlive a daemon that died. */
-    request->spec.deadline = clock_wall_ms() + LAUNCH_PATIENCE + GUEST_PATIENCE;
-    box->machine = request->tier->start(&request->spec, &box->task);
+    request->spec.deadline = clock_wall_ms() + request->tier->start_patience + GUEST_PATIENCE;
+    box->machine = machine_start(request->tier, &request->spec, &box->task);
 }

@@ -5,6 +5,7 @@
 #include "daemon/core/projects/projects.h"
 #include "daemon/core/snapshots/snapshots.h"
 #include "daemon/store/store.h"
+#include "daemon/tier/launcher.h"
 
 static const int64_t KEEP_RESULTS = DAYS(7);
 static const int64_t KEEP_EVENTS = DAYS(30);
@@ -43,7 +44,7 @@ static bool is_known(const char *id)
 
 int core_start(int launcher_fd, struct err *e)
 {
-    tiers_init(launcher_fd);
+    launcher_init(launcher_fd);
     gate_start();
     if (store_open(e) < 0)
         return -1;
@@ -54,7 +55,7 @@ int core_start(int launcher_fd, struct err *e)
             break;
         box_adopt(record);
     }
-    tiers_sweep(is_known);
+    chore_sweep_boxes(is_known);
     snapshots_start();
     projects_start();
     task_init(&hurrier, hurry, NULL);

@@ -138,7 +138,7 @@ static void await_sample(struct process *p)
     struct machine *machine = p->box->machine;
     if (!p->wanted_sample) {
         bool failed = msg_get_u64(buf_slice(&p->stream->result), GF_EXIT_CODE, 1) != 0;
-        p->wanted_sample = machine->tier->sample(machine, failed);
+        p->wanted_sample = machine_sample(machine, failed);
         bell_listen(&p->box->changed, &p->box_changed, &p->task);
         ask_for_report(p);
     } else if (machine->samples_taken >= p->wanted_sample &&

@@ -32,12 +32,13 @@ static json_t *build(const struct process *p, struct ending ending)
     AUTO_FREE char *message = ending.message;
     uint64_t peak = peak_memory(p, ending.own_peak_memory);
     return json_pack(
-        "{s:s,s:I,s:i,s:s,s:s,s:o?,s:I,s:o?,s:I,s:O,s:[]}", "id", p->box->id, "process",
+        "{s:s,s:I,s:i,s:s,s:s,s:o?,s:I,s:o?,s:I,s:O,s:b,s:[]}", "id", p->box->id, "process",
         (json_int_t)p->id, "exit_code", ending.exit_code, "reason", ending.reason, "source",
         ending.source, "message", message ? json_lossy(slice_str(message)) : NULL, "duration_ms",
         (json_int_t)ending.duration, "peak_memory", peak ? json_integer((json_int_t)peak) : NULL,
         "memory_limit", (json_int_t)box_limit(p->box, "memory"), "isolation",
-        json_object_get(p->box->settings, "isolation"), "denied");
+        json_object_get(p->box->settings, "isolation"), "emulated",
+        box_has_setting(p->box, "emulated"), "denied");
 }
 
 static struct ending by_host(const struct process *p, const char *reason, int exit_code)
@@ -155,7 +156,7 @@ static json_t *weigh_exit(struct process *p, struct slice exit)
                                     units_duration(p->timeout).text);
     } else if (had_oom && !p->killed) {
         ending.reason = REASON_OOM;
-        ending.source = SOURCE_HOST;
+        ending.source = box_usage_source(p->box, "memory");
         ending.message = explain_oom(p);
     } else if (signal_number) {
         const char *name = sigabbrev_np(signal_number);

@@ -11,6 +11,7 @@ struct link {
     struct watch readable;
 };
 
+/* When the launcher goes, so does the daemon. */
 void launcher_init(int fd);
 /* Sends op with these fields, and returns our end of its link. */
 int launcher_ask(enum launcher_op op, struct slice fields, int socket_type, struct err *e);

@@ -5,9 +5,11 @@
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
+#include "daemon/core/tier_choice.h"
 #include "daemon/store/store.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool api_box_is_restarting(struct exchange *x)
@@ -24,19 +26,50 @@ static void hold(struct exchange *x)
     x->peer->holds_boxes = true;
 }
 
-/* 0 until the manifest is there; then 1 with the box, or -1. */
+struct creation {
+    json_t *manifest;
+    struct box_request *request;
+    struct survey *survey;
+};
+
+static void release_creation(void *work)
+{
+    struct creation *c = work;
+    json_decref(c->manifest);
+    box_request_free(c->request);
+    survey_release(c->survey);
+    free(c);
+}
+
+static int begin_creation(struct exchange *x, struct err *e)
+{
+    json_t *manifest = NULL;
+    int fetched = manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
+    if (fetched <= 0)
+        return fetched;
+    struct creation *c = x->work = mem_zalloc(sizeof *c);
+    x->release_work = release_creation;
+    c->manifest = manifest;
+    c->survey = survey_new(&x->peer->task);
+    c->request = box_request_parse(x->json, manifest, x->peer->principal, e);
+    return c->request ? 1 : -1;
+}
+
+/* 0 until the manifest is there and the tier is settled; then 1 with the box, or -1. */
 static int find_or_create(struct exchange *x, struct err *e)
 {
     /* A repeat gets its box whatever has become of the manifest and the store since. */
     int found = box_find_repeat(x->json, x->idempotency_key, &x->box, e);
     if (found != 0)
         return found;
-    AUTO_JSON json_t *manifest = NULL;
-    int fetched = manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
-    if (fetched <= 0)
-        return fetched;
-    struct box_request *request = box_request_parse(x->json, manifest, x->peer->principal, e);
-    x->box = request ? box_create(request, x->idempotency_key, e) : NULL;
+    int outcome = x->work ? 1 : begin_creation(x, e);
+    struct creation *c = x->work;
+    if (outcome > 0)
+        outcome = tier_choice_step(c->request, c->manifest, c->survey, e);
+    if (outcome <= 0)
+        return outcome;
+    x->box = box_create(c->request, x->idempotency_key, e);
+    c->request = NULL;
     return x->box ? 1 : -1;
 }
 
@@ -52,6 +85,9 @@ int api_create_box(struct exchange *x, struct err *e)
         if (made <= 0)
             return made;
         link_close(&x->manifest);
+        if (x->work)
+            release_creation(x->work);
+        x->work = NULL;
         bell_listen(&x->box->changed, &x->listener, &x->peer->task);
         if (box_has_setting(x->box, "ephemeral"))
             hold(x);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "daemon/core/core.h"
+#include "daemon/core/tier_choice.h"
 
 #include <unistd.h>
 
@@ -21,6 +22,20 @@ int api_show_daemon(struct exchange *x, struct err *e)
                   "gate_pid", gate_pid() ? json_integer(gate_pid()) : NULL, "version",
                   HUTCH_VERSION, "principal", x->peer->principal, "boxes",
                   (json_int_t)core_count_boxes(), "started_at", clock_format(started_at).text));
+}
+
+int api_list_tiers(struct exchange *x, struct err *e)
+{
+    (void)e;
+    if (exchange_begins(x)) {
+        x->work = survey_new(&x->peer->task);
+        x->release_work = survey_release;
+    }
+    AUTO_JSON json_t *items = json_array();
+    for (size_t i = 0; i < TIER_COUNT; i++)
+        json_array_append_new(items, tier_choice_describe(x->work, &TIERS[i]));
+    return json_array_size(items) < TIER_COUNT ? HANDLER_WAIT
+                                               : exchange_reply_page(x, json_incref(items), NULL);
 }
 
 int api_stop_daemon(struct exchange *x, struct err *e)

@@ -11,7 +11,7 @@ extern const struct route *const DOOR_ROUTES[];
 
 typedef int handler(struct exchange *x, struct err *e);
 
-handler api_show_daemon, api_stop_daemon;
+handler api_show_daemon, api_stop_daemon, api_list_tiers;
 handler api_create_box, api_list_boxes, api_show_box, api_delete_box, api_end_box, api_wait_for_box,
     api_renew_box, api_hold_box, api_read_out, api_drop_out;
 handler api_start_process, api_list_processes, api_show_process, api_kill_process,

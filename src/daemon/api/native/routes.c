@@ -47,6 +47,7 @@ static const struct route BOX_ROUTES[] = {
 
     {"GET", "/v1/events", api_list_events,
      .parameters = "box session workflow type follow limit after"},
+    {"GET", "/v1/tiers", .handle = api_list_tiers},
     {"GET", "/v1/daemon", api_show_daemon, .any_version = true},
     {"POST", "/v1/daemon/stop", api_stop_daemon, .any_version = true},
     {0},

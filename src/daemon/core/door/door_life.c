@@ -90,7 +90,7 @@ static void tell_gate(struct box *box)
         log_line("%s", e.cause); /* the gate then refuses what needs them */
     if (attaching)
         door_pool_spend(box);
-    door->told_paused = box->machine->paused;
+    door->told_paused = box->machine->rest;
     gate_send(compose(box, attaching), attaching ? door->fd : -1, &door->ticket, &door->task);
     door->generation = generation;
     door->sent = door->version;
@@ -220,7 +220,7 @@ void door_plug(struct box *box)
 void door_follow_pause(struct box *box)
 {
     struct door *door = &box->door;
-    if (door->state == DOOR_OPEN && door->told_paused && !box->machine->paused)
+    if (door->state == DOOR_OPEN && door->told_paused && !box->machine->rest)
         door_publish(door);
 }
 

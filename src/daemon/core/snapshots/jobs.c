@@ -15,7 +15,6 @@ struct snapshot_job {
     enum { TAKING, FLUSHING, AWAITING_READERS, FORGETTING, OVER } phase;
     json_t *snapshot;
     struct box *box; /* while TAKING */
-    const struct tier *tier;
     struct chore *chore;
     struct flush *flush;
     struct listener readers;
@@ -55,7 +54,7 @@ static bool hear_chore(struct snapshot_job *job)
     if (job->chore->outcome < 0)
         job->failure = job->chore->failure;
     json_object_update(job->snapshot, job->chore->facts);
-    job->tier->release_chore(job->chore);
+    chore_release(job->chore);
     job->chore = NULL;
     job->phase = OVER;
     return true;
@@ -112,10 +111,7 @@ static void await_readers(struct snapshot_job *job)
         images_collect();
         return;
     }
-    job->tier = tier_find(json_text_at(job->snapshot, "isolation", ""), &job->failure);
-    if (!job->tier)
-        return;
-    job->chore = job->tier->remove_snapshot(id_of(job), &job->task);
+    job->chore = chore_remove_snapshot(id_of(job), &job->task);
     job->phase = FORGETTING;
 }
 
@@ -173,17 +169,16 @@ struct snapshot_job *snapshot_take(struct box *box, json_t *draft, struct task *
     json_object_update_new(snapshot,
                            json_pack("{s:s,s:O,s:O*,s:s,s:b,s:o,s:O*}", "box", box->id, "base",
                                      json_object_get(box->settings, "image"), "image", box->image,
-                                     "isolation", tier->name, "processes", tier->keeps_processes,
-                                     "furnishing", grants_furnishing(&box->door.grants), "project",
+                                     "isolation", tier->name, "processes", false, "furnishing",
+                                     grants_furnishing(&box->door.grants), "project",
                                      json_object_get(box->settings, "project")));
     snapshot_save(snapshot, "taking");
     if (store_commit(e) < 0)
         return NULL;
     struct snapshot_job *job = job_new(snapshot, owner);
     job->box = box_reference(box);
-    job->tier = tier;
-    job->chore =
-        tier->snapshot(box->machine, id_of(job), json_object_get(snapshot, "name"), &job->task);
+    job->chore = chore_snapshot(box->machine, id_of(job), json_object_get(snapshot, "name"), false,
+                                &job->task);
     box->snapshots_under_way++;
     return job;
 }
@@ -228,5 +223,5 @@ void snapshots_start(void)
         if (!snapshot_is_listed(snapshot))
             snapshot_remove(snapshot, NULL);
     }
-    tiers_sweep_snapshots(is_known);
+    chore_sweep_snapshots(is_known);
 }

@@ -1,4 +1,5 @@
-#include "daemon/tier/container/chores.h"
+/* The requests that the launcher answers once, and the sweeps. */
+#include "daemon/tier/machine.h"
 
 #include "base/log.h"
 #include "base/mem.h"
@@ -17,7 +18,7 @@ struct request {
     char snapshot[SNAPSHOT_ID_SIZE];
     bool undoing;            /* a snapshot whose worker died is being removed */
     struct machine *machine; /* of a pause, until it is released */
-    bool paused;
+    enum rest rest;
     LIST_ENTRY(request) entry;
 };
 
@@ -70,11 +71,12 @@ static void request_step(void *context)
     } else {
         if (r->op == LAUNCHER_SNAPSHOT)
             r->chore.facts =
-                json_pack("{s:s,s:I}", "storage",
+                json_pack("{s:s,s:I,s:I}", "storage",
                           storage_kind_name((enum storage_kind)msg_get_u64(m, LF_STORAGE, 0)),
-                          "size", (json_int_t)msg_get_u64(m, LF_USED_DISK, 0));
+                          "size", (json_int_t)msg_get_u64(m, LF_USED_DISK, 0), "memory_size",
+                          (json_int_t)msg_get_u64(m, LF_USED_MEMORY, 0));
         if (r->machine)
-            r->machine->paused = r->paused;
+            r->machine->rest = r->rest;
         finish(r, 1);
     }
 }
@@ -93,11 +95,13 @@ static struct request *request_new(enum launcher_op op, struct buf *fields, cons
     return r;
 }
 
-struct chore *chore_snapshot(const char *box, const char *id, bool durable, struct task *owner)
+struct chore *chore_snapshot(struct machine *machine, const char *id, bool durable,
+                             bool with_memory, struct task *owner)
 {
     AUTO_BUF struct buf fields = {.max = 128};
-    msg_put_str(&fields, LF_BOX, box);
+    msg_put_str(&fields, LF_BOX, machine->id);
     msg_put_u64(&fields, LF_FLEETING, !durable);
+    msg_put_u64(&fields, LF_WITH_MEMORY, with_memory);
     return &request_new(LAUNCHER_SNAPSHOT, &fields, id, owner)->chore;
 }
 
@@ -107,15 +111,15 @@ struct chore *chore_remove_snapshot(const char *id, struct task *owner)
     return &request_new(LAUNCHER_FORGET, &fields, id, owner)->chore;
 }
 
-struct chore *chore_set_paused(struct machine *machine, const char *box, bool paused,
-                               struct task *owner)
+struct chore *chore_set_rest(struct machine *machine, enum rest rest, struct task *owner)
 {
     AUTO_BUF struct buf fields = {.max = 128};
-    msg_put_str(&fields, LF_BOX, box);
-    msg_put_u64(&fields, LF_PAUSED, paused);
+    msg_put_str(&fields, LF_BOX, machine->id);
+    msg_put_u64(&fields, LF_PAUSED, rest != REST_NONE);
+    msg_put_u64(&fields, LF_TO_DISK, rest == REST_ON_DISK);
     struct request *r = request_new(LAUNCHER_PAUSE, &fields, "", owner);
     r->machine = machine;
-    r->paused = paused;
+    r->rest = rest;
     return &r->chore;
 }
 

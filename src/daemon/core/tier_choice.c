@@ -1,0 +1,79 @@
+#include "daemon/core/tier_choice.h"
+
+#include "policy/box_settings.h"
+
+/* Only a microVM needs asking about: for the others, the start would say the same. */
+static int confirm(struct box_request *request, struct survey *survey, struct err *e)
+{
+    if (request->tier->walls != WALLS_MICROVM)
+        return 1;
+    const struct finding *found = survey_tier(survey, request->tier);
+    if (!found)
+        return 0;
+    if (found->obstacle.kind) {
+        *e = found->obstacle;
+        return -1;
+    }
+    if (found->no_kvm.kind && !request->may_emulate) {
+        err_set(e, &ERR_UNSUPPORTED, "a microvm box needs KVM: %s", found->no_kvm.cause);
+        return err_remedy(e, "Use --isolation gvisor, or add --emulate, which is slow and no "
+                             "security boundary. `hutch doctor` says how to get KVM.");
+    }
+    box_request_set_tier(request, request->tier, found->no_kvm.kind);
+    return 1;
+}
+
+static bool suits(struct box_request *request, const struct tier *tier)
+{
+    struct err unused;
+    const struct tier *source =
+        tier_find(json_text_at(request->snapshot, "isolation", ""), &unused);
+    box_request_set_tier(request, tier, false);
+    return launch_spec_check(&request->spec, &unused) == 0 &&
+           (!source || tiers_share_files(source, tier));
+}
+
+static int find_strongest(struct box_request *request, struct survey *survey)
+{
+    for (const struct tier *tier = &TIERS[TIER_COUNT - 1]; tier > TIERS; tier--) {
+        if (!suits(request, tier))
+            continue;
+        const struct finding *found = survey_tier(survey, tier);
+        if (!found || !(found->obstacle.kind || found->no_kvm.kind))
+            return found != NULL;
+    }
+    box_request_set_tier(request, TIERS, false);
+    return 1;
+}
+
+int tier_choice_step(struct box_request *request, const json_t *manifest, struct survey *survey,
+                     struct err *e)
+{
+    int outcome =
+        request->wants_strongest ? find_strongest(request, survey) : confirm(request, survey, e);
+    if (outcome <= 0)
+        return outcome;
+    const char *risk = json_text_at(request->grants.policy, "risk", NULL);
+    if (box_settings_check_tier(manifest, risk, request->tier->name, request->spec.emulated, e) ==
+        0)
+        return 1;
+    if (request->wants_strongest)
+        err_remedy(e, "That is the strongest that this box can have here. `hutch doctor` says how "
+                      "to get the others.");
+    return -1;
+}
+
+json_t *tier_choice_describe(struct survey *survey, const struct tier *tier)
+{
+    const struct finding *found = survey_tier(survey, tier);
+    if (!found)
+        return NULL;
+    bool usable = !found->obstacle.kind;
+    const struct err *why = usable ? &found->no_kvm : &found->obstacle;
+    return json_pack("{s:s,s:b,s:b,s:o?,s:s?,s:o?,s:o?}", "name", tier->name, "usable", usable,
+                     "emulated", usable && why->kind, "version",
+                     *found->version ? json_lossy(slice_str(found->version)) : NULL, "code",
+                     why->kind ? why->kind->code : NULL, "cause",
+                     why->kind ? json_lossy(slice_str(why->cause)) : NULL, "remedy",
+                     why->kind ? json_lossy(slice_str(why->remedy)) : NULL);
+}
