@@ -98,10 +98,11 @@ int kernel_dirs_proc(int root_fd, struct slice cpuinfo, uint64_t memory)
     for (size_t i = 0; i < ARRAY_LEN(hidden); i++)
         if (cover_in_proc("nothing", hidden[i]) < 0)
             return -1;
-    AUTO_FD int meminfo = open("meminfo", O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
+    AUTO_FD int meminfo = open(KERNEL_DIRS_MEMINFO, O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
     if (meminfo < 0 || machine_write_meminfo(meminfo, memory, 0, 0) < 0 ||
-        cover_in_proc("meminfo", "meminfo") < 0 || cover_in_proc("cpuinfo", "cpuinfo") < 0 ||
-        cover_in_proc(NULL, "sys") < 0 || move_in(root_fd, "proc") < 0)
+        cover_in_proc(KERNEL_DIRS_MEMINFO, "meminfo") < 0 ||
+        cover_in_proc("cpuinfo", "cpuinfo") < 0 || cover_in_proc(NULL, "sys") < 0 ||
+        move_in(root_fd, "proc") < 0)
         return -1;
     return fd_take(&meminfo);
 }

@@ -10,6 +10,7 @@
 
 /* Whatever the caller has mounted here by then is shown in /sys. */
 #define KERNEL_DIRS_CGROUPS "sys/fs/cgroup"
+#define KERNEL_DIRS_MEMINFO "meminfo" /* the file behind the box's /proc/meminfo */
 
 enum { KERNEL_DIRS_TTY_GID = 5 };
 

@@ -10,6 +10,7 @@
 #pragma once
 
 #define STEWARD_OPTION "--steward"
+#define STEWARD_MICROVM "microvm" /* its argument there */
 
 /* A microVM's virtio-serial ports. Its disks have the names of saved.h as serial numbers. */
 #define PORT_CONTROL "control"

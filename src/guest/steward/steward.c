@@ -22,6 +22,7 @@
 #include <unistd.h>
 
 static const struct sandbox *const SANDBOXES[] = {
+    &sandbox_microvm,
     NULL,
 };
 
