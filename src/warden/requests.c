@@ -50,7 +50,7 @@ static int start(struct sandbox *s, struct slice request, struct err *e)
 {
     static const struct driver *const drivers[] = {
         [WALLS_GVISOR] = NULL,
-        [WALLS_MICROVM] = NULL,
+        [WALLS_MICROVM] = &driver_qemu,
     };
     uint64_t walls = msg_get_u64(request, WF_WALLS, 0);
     s->driver = walls < ARRAY_LEN(drivers) ? drivers[walls] : NULL;
