@@ -15,8 +15,9 @@
 
 #define LAUNCHER_NAME "hutch-launcher"
 
-static const char *const PASSED_ON[] = {"HUTCH_STORAGE=",   "HUTCH_IDLE=",   "HUTCH_DOOR=",
-                                        "XDG_RUNTIME_DIR=", "ASAN_OPTIONS=", "UBSAN_OPTIONS="};
+static const char *const PASSED_ON[] = {
+    "HUTCH_STORAGE=",   "HUTCH_IDLE=",      "HUTCH_DOOR=",   "HUTCH_RUNSC=",  "HUTCH_QEMU=",
+    "HUTCH_TEMPLATES=", "XDG_RUNTIME_DIR=", "ASAN_OPTIONS=", "UBSAN_OPTIONS="};
 
 struct launch {
     char path[PATH_MAX];

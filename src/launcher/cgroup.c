@@ -75,10 +75,11 @@ static int check_required(const struct cgroup_home *home, const struct launch_li
                       controller);
 }
 
-int cgroup_create(const struct cgroup_home *home, const struct launch_spec *spec, int box_dir_fd,
-                  struct cgroup *out, struct err *e)
+int cgroup_create(const struct cgroup_home *home, const struct launch_spec *spec,
+                  const struct launch_limits *limits, int box_dir_fd, struct cgroup *out,
+                  struct err *e)
 {
-    if (check_required(home, &spec->limits, e) < 0 ||
+    if (check_required(home, limits, e) < 0 ||
         (launch_spec_is_again(spec) && cgroup_remove(box_dir_fd, e) < 0))
         return -1;
     *out = (struct cgroup){.v2 = home->v2};
@@ -101,7 +102,7 @@ int cgroup_create(const struct cgroup_home *home, const struct launch_spec *spec
         if (out->fd[i] < 0)
             return err_sys(e, "make the cgroup %s", out->path[i]);
     }
-    return set_limits(out, &spec->limits) < 0 ? err_sys(e, "set the box's limits") : 0;
+    return set_limits(out, limits) < 0 ? err_sys(e, "set the box's limits") : 0;
 }
 
 int cgroup_enter(const struct cgroup *cgroup, struct err *e)

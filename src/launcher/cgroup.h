@@ -13,8 +13,9 @@ struct cgroup {
 };
 
 /* Notes them in the box's directory first, since a later launcher may run in another cgroup. */
-int cgroup_create(const struct cgroup_home *home, const struct launch_spec *spec, int box_dir_fd,
-                  struct cgroup *out, struct err *e);
+int cgroup_create(const struct cgroup_home *home, const struct launch_spec *spec,
+                  const struct launch_limits *limits, int box_dir_fd, struct cgroup *out,
+                  struct err *e);
 /* Moves the calling process in; it must have one thread. */
 int cgroup_enter(const struct cgroup *cgroup, struct err *e);
 /* Removes those noted in the box's directory, killing whatever is still in them. */

@@ -8,6 +8,7 @@
 #include "launcher/files.h"
 #include "launcher/serve.h"
 #include "launcher/snapshot.h"
+#include "launcher/vmm.h"
 #include "wire/msg.h"
 
 #include <fcntl.h>
@@ -56,14 +57,17 @@ static void list_snapshots(const struct host *host, enum storage_kind kind, int 
 static int take_snapshot(const struct host *host, struct slice request, struct buf *answer,
                          struct err *e)
 {
-    char box[BOX_ID_SIZE], id[SNAPSHOT_ID_SIZE];
+    struct snapshot_order order = {.durably = !msg_get_u64(request, LF_FLEETING, 0),
+                                   .with_memory = msg_get_u64(request, LF_WITH_MEMORY, 0)};
     struct snapshot_facts facts = {0};
     prctl(PR_SET_NAME, "hutch-snapshot", 0, 0, 0);
-    if (get_id(request, LF_BOX, box, e) < 0 || get_id(request, LF_SNAPSHOT, id, e) < 0 ||
-        snapshot_take(host, box, id, !msg_get_u64(request, LF_FLEETING, 0), &facts, e) < 0)
+    if (get_id(request, LF_BOX, order.box, e) < 0 ||
+        get_id(request, LF_SNAPSHOT, order.id, e) < 0 || snapshot_take(host, &order, &facts, e) < 0)
         return -1;
     msg_put_u64(answer, LF_STORAGE, facts.kind);
     msg_put_u64(answer, LF_USED_DISK, facts.size);
+    if (order.with_memory)
+        msg_put_u64(answer, LF_USED_MEMORY, facts.memory_size);
     return 0;
 }
 
@@ -78,6 +82,8 @@ static int work(const struct host *host, struct slice request, int link_fd, stru
         return take_snapshot(host, request, answer, e);
     case LAUNCHER_FORGET:
         return get_id(request, LF_SNAPSHOT, id, e) < 0 ? -1 : snapshot_forget(host, id, e);
+    case LAUNCHER_PROBE:
+        return vmm_probe(request, answer, e);
     case LAUNCHER_LIST:
         list_boxes(host, link_fd);
         return 0;

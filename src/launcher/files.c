@@ -20,6 +20,7 @@ struct job {
     int from_fd, to_fd;
     const char *name;
     struct replica replica;
+    int (*work)(int from_fd, int to_fd);
     int errnum;
 };
 
@@ -92,6 +93,16 @@ int files_remove(const struct host *host, int parent_fd, const char *name)
     if (run_removal(&job) == 0)
         return 0;
     return host->privileged || (errno != EACCES && errno != EPERM) ? -1 : run_in_namespace(&job);
+}
+
+static int run_work(struct job *job)
+{
+    return job->work(job->from_fd, job->to_fd);
+}
+
+int files_with_rights(int (*work)(int from_fd, int to_fd), int from_fd, int to_fd)
+{
+    return run_in_namespace(&(struct job){run_work, from_fd, to_fd, .work = work});
 }
 
 int files_sync(int dir_fd)

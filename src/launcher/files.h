@@ -10,6 +10,8 @@ uint64_t files_room(int dir_fd);
 /* As replica_make() and dir_remove_tree(). */
 int files_copy(const struct host *host, struct replica *r, int from_fd, int to_fd);
 int files_remove(const struct host *host, int parent_fd, const char *name);
+/* Without root: calls `work` in a process that has those rights, and is GUEST_UID. */
+int files_with_rights(int (*work)(int from_fd, int to_fd), int from_fd, int to_fd);
 /* Writes out all that is on the file system of dir_fd, which may be an O_PATH descriptor. */
 int files_sync(int dir_fd);
 /* Has this process killed when `parent` ends, even if that has happened already. */

@@ -60,6 +60,16 @@ static int choose_door(struct host *host, struct err *e)
     return err_remedy(e, "Unset it, or set it to listeners.");
 }
 
+static int choose_templates(struct host *host, struct err *e)
+{
+    const char *wanted = getenv("HUTCH_TEMPLATES");
+    host->uses_templates = !wanted || !*wanted;
+    if (host->uses_templates || strcmp(wanted, "off") == 0)
+        return 0;
+    err_set(e, &ERR_USAGE, "HUTCH_TEMPLATES=%s cannot be used", wanted);
+    return err_remedy(e, "Unset it, or set it to off.");
+}
+
 static int find_program_dir(struct host *host, struct err *e)
 {
     if (!realpath("/proc/self/exe", host->program_dir))
@@ -80,7 +90,8 @@ int host_open(struct host *host, const char *home_path, struct err *e)
     *host = (struct host){
         .uid = geteuid(), .gid = getegid(), .pool = POOL_INIT, .cpuinfo = {.max = MIB(8)}};
     if (detect_privilege(host, e) < 0 || choose_storage(host, e) < 0 || choose_door(host, e) < 0 ||
-        find_program_dir(host, e) < 0 || home_open(home_path, &host->home, e) < 0)
+        choose_templates(host, e) < 0 || find_program_dir(host, e) < 0 ||
+        home_open(home_path, &host->home, e) < 0)
         return -1;
     if (image_shows_host_path(host->home.path)) {
         err_set(e, &ERR_USAGE, "every box could read the state directory %s", host->home.path);

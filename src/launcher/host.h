@@ -34,6 +34,7 @@ struct host {
     bool storage_forced;
     enum storage_kind storage; /* the first kind to try */
     bool may_redirect;         /* false under HUTCH_DOOR=listeners */
+    bool uses_templates;       /* false under HUTCH_TEMPLATES=off */
     struct pool pool;
     struct cgroup_home cgroups;
     struct syscall_filters filters;

@@ -105,6 +105,8 @@ static void survey(const struct host *host, glob_t *granted, struct image *out)
         mix_in_version(&hash, granted->gl_pathv[i]);
     AUTO_FREE char *guest = mem_format("%s/hutch-guest", host->program_dir);
     AUTO_FREE char *launcher = mem_format("%s/hutch-launcher", host->program_dir);
+    AUTO_FREE char *warden = mem_format("%s/hutch-warden", host->program_dir);
+    mix_in_version(&hash, warden);
     mix_in_version(&hash, guest);
     mix_in_version(&hash, launcher);
     /* Packages change files deeper down than the list shows. */
@@ -156,14 +158,21 @@ static int build_skeleton(int root_fd, const glob_t *granted, mode_t file_mode, 
     return failed ? err_sys(e, "make the host image") : 0;
 }
 
+static int copy_program(const struct host *host, const char *name, int dir_fd, const char *place,
+                        struct err *e)
+{
+    AUTO_FREE char *path = mem_format("%s/%s", host->program_dir, name);
+    if (copy_entry(AT_FDCWD, path, dir_fd, place, &(struct copy_options){0}) == 0 &&
+        fchmodat(dir_fd, place, 0555, 0) == 0)
+        return 0;
+    err_sys(e, "copy %s", path);
+    return errno == ENOENT ? err_remedy(e, "Install hutch again: a program is missing.") : -1;
+}
+
 static int build_runtime(const struct host *host, int runtime_fd, struct err *e)
 {
-    AUTO_FREE char *guest = mem_format("%s/hutch-guest", host->program_dir);
-    if (copy_entry(AT_FDCWD, guest, runtime_fd, "guest", &(struct copy_options){0}) < 0 ||
-        fchmodat(runtime_fd, "guest", 0555, 0) < 0) {
-        err_sys(e, "copy %s", guest);
-        return errno == ENOENT ? err_remedy(e, "Install hutch again: a program is missing.") : -1;
-    }
+    if (copy_program(host, "hutch-guest", runtime_fd, "guest", e) < 0)
+        return -1;
     if (mkdirat(runtime_fd, "bin", 0755) < 0 || symlinkat("../guest", runtime_fd, "bin/sudo") < 0)
         return err_sys(e, "make the host image");
     return 0;
@@ -182,7 +191,8 @@ static int build(const struct host *host, const glob_t *granted, const char *pat
     if (root_fd < 0 || runtime_fd < 0)
         return err_sys(e, "make the host image");
     if (build_skeleton(root_fd, granted, host->privileged ? 0644 : 0444, e) < 0 ||
-        build_runtime(host, runtime_fd, e) < 0)
+        build_runtime(host, runtime_fd, e) < 0 ||
+        copy_program(host, "hutch-warden", images, "draft/" IMAGE_WARDEN, e) < 0)
         return -1;
     return renameat(images, "draft", AT_FDCWD, path) < 0 ? err_sys(e, "keep the host image") : 0;
 }

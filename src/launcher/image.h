@@ -5,6 +5,7 @@
 #include "launcher/host.h"
 
 #define IMAGE_ROOT "root"       /* within an image: the skeleton */
+#define IMAGE_WARDEN "warden"   /* within an image: what a jail runs */
 #define IMAGE_RUNTIME "runtime" /* within an image: what a box sees at GUEST_RUNTIME_DIR */
 
 /* Those of these that are directories on the host are shown; links are in the skeleton. */

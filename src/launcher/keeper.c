@@ -4,12 +4,11 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/packet.h"
-#include "base/proctree.h"
-#include "launcher/freezer.h"
 #include "launcher/meter.h"
 #include "launcher/origin.h"
+#include "launcher/sandbox_start.h"
 #include "launcher/serve.h"
-#include "launcher/start.h"
+#include "launcher/stillness.h"
 #include "walls/cull.h"
 #include "wire/msg.h"
 
@@ -24,12 +23,13 @@
 struct keeper {
     struct launch *launch;
     struct started box;
+    struct sandbox *sandbox; /* or NULL */
     struct meter meter;
     int64_t deadline;
     int stop_fd, listen_fd, link_fd;
-    /* The box is frozen while it is paused or a worker holds it. */
-    struct freezer freezer;
-    bool paused;
+    /* The box is still while it is paused or a worker holds it. */
+    struct stillness stillness;
+    bool paused, to_disk;
     int hold_fd;
 };
 
@@ -60,6 +60,9 @@ static int send_ready(const struct keeper *k)
     msg_put_u64(&m, LF_HAS_WRITABLE_USR, k->box.writable_usr);
     msg_put_u64(&m, LF_HAS_REDIRECT, k->box.redirects);
     msg_put_u64(&m, LF_PAUSED, k->paused);
+    msg_put_u64(&m, LF_TO_DISK, k->to_disk);
+    if (k->sandbox)
+        msg_put_str(&m, LF_VERSION, launch->vmm.version);
     meter_put(&k->meter, &m);
     struct packet_fds channels = {{k->box.channels[0], k->box.channels[1]}, 2};
     return packet_send(k->link_fd, buf_slice(&m), &channels);
@@ -76,6 +79,14 @@ static void send_usage(const struct keeper *k, bool asked)
         packet_send(k->link_fd, buf_slice(&m), NULL);
 }
 
+static void kill_tree(const struct keeper *k, uint64_t pid)
+{
+    if (k->sandbox)
+        sandbox_kill_tree(k->sandbox, pid);
+    else
+        cull(k->box.guest, pid);
+}
+
 static void hear_daemon(struct keeper *k)
 {
     AUTO_BUF struct buf m = {.max = KIB(1)};
@@ -86,33 +97,38 @@ static void hear_daemon(struct keeper *k)
     uint64_t op = msg_get_u64(buf_slice(&m), LF_OP, 0);
     if (op == KEEPER_RENEW)
         k->deadline = (int64_t)msg_get_u64(buf_slice(&m), LF_DEADLINE, 0);
+    if (op == KEEPER_RENEW && k->sandbox)
+        k->sandbox->line.deadline = k->deadline;
     if (op == KEEPER_KILL_TREE)
-        cull(k->box.guest, msg_get_u64(buf_slice(&m), LF_PID, 0));
+        kill_tree(k, msg_get_u64(buf_slice(&m), LF_PID, 0));
     if (op == KEEPER_SAMPLE) {
         meter_sample(&k->meter, msg_get_u64(buf_slice(&m), LF_THOROUGH, 0));
         send_usage(k, true);
     }
 }
 
-static void thaw_if_free(struct keeper *k)
+static void go_if_free(struct keeper *k)
 {
-    if (!k->paused && k->hold_fd < 0)
-        freezer_thaw(&k->freezer);
+    struct err e;
+    if (!k->paused && k->hold_fd < 0 && stillness_end(&k->stillness, &e) < 0)
+        sandbox_give_up(k->sandbox, &e);
 }
 
 static void end_hold(struct keeper *k)
 {
     fd_drop(&k->hold_fd);
-    thaw_if_free(k);
+    go_if_free(k);
 }
 
 /* Workers take turns, by the lock on the box's record, so an earlier one has finished. */
-static void begin_hold(struct keeper *k, int *worker)
+static void begin_hold(struct keeper *k, bool with_memory, int *worker)
 {
     end_hold(k);
     struct err e;
-    if (freezer_freeze(&k->freezer, k->stop_fd, &e) < 0) {
+    if (stillness_begin(&k->stillness, &e) < 0 ||
+        (with_memory && stillness_save(&k->stillness, false, &e) < 0)) {
         serve_answer(*worker, &e);
+        go_if_free(k);
         return;
     }
     k->hold_fd = fd_take(worker);
@@ -123,13 +139,28 @@ static void begin_hold(struct keeper *k, int *worker)
                 &(struct packet_fds){{layer->fd}, layer->kind == STORAGE_MEMORY});
 }
 
-static void set_paused(struct keeper *k, bool paused, int link_fd)
+/* After a failure, the box is as it was. */
+static int set_paused(struct keeper *k, bool paused, bool to_disk, struct err *e)
+{
+    if (paused && (stillness_begin(&k->stillness, e) < 0 ||
+                   (to_disk && stillness_save(&k->stillness, true, e) < 0)))
+        return -1;
+    if (!paused && k->hold_fd < 0 && stillness_end(&k->stillness, e) < 0)
+        return -1;
+    k->paused = paused;
+    k->to_disk = paused && (to_disk || k->to_disk);
+    return 0;
+}
+
+static void answer_pause(struct keeper *k, struct slice request, int link_fd)
 {
     struct err e;
-    bool failed = paused && freezer_freeze(&k->freezer, k->stop_fd, &e) < 0;
-    k->paused = paused && !failed;
-    thaw_if_free(k);
-    serve_answer(link_fd, failed ? &e : NULL);
+    int status =
+        set_paused(k, msg_get_u64(request, LF_PAUSED, 0), msg_get_u64(request, LF_TO_DISK, 0), &e);
+    go_if_free(k);
+    if (k->sandbox && meter_tick(&k->meter))
+        send_usage(k, false);
+    serve_answer(link_fd, status < 0 ? &e : NULL);
 }
 
 /* Only a launcher and its workers can reach the socket, and they speak straight away. */
@@ -143,9 +174,9 @@ static void accept_visitor(struct keeper *k)
         return;
     uint64_t op = msg_get_u64(buf_slice(&m), LF_OP, 0);
     if (op == KEEPER_HOLD) {
-        begin_hold(k, &visitor);
+        begin_hold(k, msg_get_u64(buf_slice(&m), LF_WITH_MEMORY, 0), &visitor);
     } else if (op == LAUNCHER_PAUSE && fds.count == 1) {
-        set_paused(k, msg_get_u64(buf_slice(&m), LF_PAUSED, 0), fds.fd[0]);
+        answer_pause(k, buf_slice(&m), fds.fd[0]);
     } else if (op == LAUNCHER_ADOPT && fds.count == 1) {
         fd_drop(&k->link_fd);
         k->link_fd = fd_take(&fds.fd[0]);
@@ -153,11 +184,16 @@ static void accept_visitor(struct keeper *k)
     }
 }
 
+static bool is_lost(const struct keeper *k)
+{
+    return k->sandbox && k->sandbox->line.lost;
+}
+
 static void keep(struct keeper *k)
 {
-    enum { STOP, GUEST, LINK, HOLD, LISTENER };
+    enum { STOP, GUEST, WARDEN, LINK, HOLD, LISTENER };
     int64_t next_tick = clock_steady_ms() + meter_interval(&k->meter);
-    for (int64_t left; (left = k->deadline - clock_wall_ms()) > 0;) {
+    for (int64_t left; (left = k->deadline - clock_wall_ms()) > 0 && !is_lost(k);) {
         int64_t until_tick = next_tick - clock_steady_ms();
         if (until_tick <= 0) {
             if (meter_tick(&k->meter))
@@ -168,11 +204,13 @@ static void keep(struct keeper *k)
         struct pollfd watched[] = {
             [STOP] = {k->stop_fd, POLLIN, 0},       [GUEST] = {k->box.guest_fd, POLLIN, 0},
             [LINK] = {k->link_fd, POLLIN, 0},       [HOLD] = {k->hold_fd, POLLIN, 0},
-            [LISTENER] = {k->listen_fd, POLLIN, 0},
+            [LISTENER] = {k->listen_fd, POLLIN, 0}, [WARDEN] = {k->box.warden_fd, POLLIN, 0},
         };
         if (poll(watched, ARRAY_LEN(watched), (int)(left < until_tick ? left : until_tick)) < 0 &&
             errno != EINTR)
             return;
+        if (watched[WARDEN].revents && k->sandbox)
+            warden_line_hear(&k->sandbox->line);
         if (watched[STOP].revents || watched[GUEST].revents)
             return;
         if (watched[LINK].revents)
@@ -184,44 +222,59 @@ static void keep(struct keeper *k)
     }
 }
 
+static int bring_up(struct keeper *k, struct err *e)
+{
+    static struct sandbox sandbox;
+    if (start_prepare(k->launch, e) < 0)
+        return -1;
+    if (k->launch->spec.walls == WALLS_NAMESPACES)
+        return start_first_process(k->launch, k->stop_fd, &k->box, e);
+    sandbox = (struct sandbox){
+        k->launch, &k->box, {-1, k->stop_fd, k->deadline, .asked = 0}, .saved_fd = -1};
+    k->sandbox = &sandbox;
+    return sandbox_bring_up(k->sandbox, e);
+}
+
 static int start(struct keeper *k, struct err *e)
 {
     prctl(PR_SET_NAME, "hutch-keeper", 0, 0, 0);
     /* A box that starts again may have a keeper until its origin is resolved. */
     bool again = launch_spec_is_again(&k->launch->spec);
     if ((!again && settle_in(k, e) < 0) || origin_resolve(k->launch, e) < 0 ||
-        (again && settle_in(k, e) < 0) || start_box_here(k->launch, k->stop_fd, &k->box, e) < 0 ||
-        layer_settle(k->launch, e) < 0)
+        (again && settle_in(k, e) < 0) || bring_up(k, e) < 0 || layer_settle(k->launch, e) < 0)
         return -1;
-    freezer_init(&k->freezer, &k->launch->cgroup, k->box.guest);
-    if (meter_init(&k->meter, k->launch, &k->box, e) < 0 ||
+    stillness_init(&k->stillness, &k->launch->cgroup, k->box.guest, k->sandbox, k->stop_fd);
+    if (meter_init(&k->meter, k->launch, &k->box, k->sandbox, e) < 0 ||
         start_confine_keeper(k->launch, &k->box, e) < 0)
         return -1;
     return send_ready(k) < 0 ? err_sys(e, "reach the daemon") : 0;
 }
 
-/* Ending a PID namespace's first process ends all of them, and its wait covers theirs. Frozen ones
- * must be thawed to die, and are not to run in between. */
-static void end_box(struct keeper *k)
+static void send_last_words(const struct keeper *k)
 {
-    if (k->freezer.frozen)
-        proctree_signal(k->box.guest, SIGKILL);
-    bool killed = kill(k->box.guest, SIGKILL) == 0;
-    freezer_thaw(&k->freezer);
-    if (killed)
-        waitpid(k->box.guest, NULL, 0);
+    AUTO_BUF struct buf m = {.max = KIB(2)};
+    msg_put_u64(&m, LF_OP, KEEPER_LOST);
+    msg_put_err(&m, &k->sandbox->line.last_words);
+    if (k->link_fd >= 0)
+        packet_send(k->link_fd, buf_slice(&m), NULL);
 }
 
 void keeper_run(struct launch *launch, int link_fd)
 {
-    struct keeper k = {
-        .launch = launch, .deadline = launch->spec.deadline, .link_fd = link_fd, .hold_fd = -1};
+    struct keeper k = {.launch = launch,
+                       .box = STARTED_INIT,
+                       .deadline = launch->spec.deadline,
+                       .link_fd = link_fd,
+                       .hold_fd = -1};
     struct err e;
     bool started = start(&k, &e) == 0;
     if (started)
         keep(&k);
-    if (k.box.guest > 0)
-        end_box(&k);
+    if (started && is_lost(&k))
+        send_last_words(&k);
+    /* Ending a PID namespace's first process ends all of them, and its wait covers theirs. */
+    if (k.box.guest > 0 && stillness_kill(&k.stillness, k.box.guest))
+        waitpid(k.box.guest, NULL, 0);
     if (started) {
         meter_sample(&k.meter, true);
         send_usage(&k, false);

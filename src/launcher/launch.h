@@ -8,6 +8,7 @@
 #include "launcher/ids.h"
 #include "launcher/image.h"
 #include "launcher/layer.h"
+#include "launcher/vmm.h"
 
 #include <sched.h>
 
@@ -25,4 +26,12 @@ struct launch {
     struct layer layer;
     struct image image;
     cpu_set_t cpus;
+    struct launch_limits outer; /* of the cgroups: a sandbox needs more than its box gets */
+
+    /* For a sandbox. */
+    struct vmm vmm;
+    uint64_t sandbox_cpus;
+    struct saved_note *memory; /* that it resumes, or NULL */
+    int memory_fd;
+    bool without_disk; /* for the boot of a template */
 };

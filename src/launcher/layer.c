@@ -24,11 +24,21 @@
 static const uint64_t SPARE_IN_IMAGE = KIB(256);
 static const uint64_t SPARE_IN_POOL = MIB(8);
 
+uint64_t layer_limit(enum walls walls, uint64_t disk)
+{
+    /* A microVM's disk is its own limit; but in the pool, a block that is overwritten lingers. */
+    return walls == WALLS_MICROVM ? 2 * disk + MIB(64) : disk;
+}
+
 static struct disk disk_of(const struct launch *launch)
 {
     const struct launch_spec *spec = &launch->spec;
-    return (struct disk){launch->host,       spec->id,          launch->dir_fd,
-                         launch->layer.kind, spec->limits.disk, spec->persistent};
+    return (struct disk){launch->host,
+                         spec->id,
+                         launch->dir_fd,
+                         launch->layer.kind,
+                         layer_limit(spec->walls, spec->limits.disk),
+                         spec->persistent};
 }
 
 static bool falls_back(struct launch *launch, const struct err *e)
@@ -47,6 +57,8 @@ static int choose_kind(struct launch *launch, struct err *e)
     const struct launch_spec *spec = &launch->spec;
     struct disk disk = disk_of(launch);
     disk.kind = spec->limits.disk_in_memory ? STORAGE_MEMORY : launch->host->storage;
+    if (disk.kind == STORAGE_IMAGE && spec->walls == WALLS_MICROVM)
+        disk.kind = STORAGE_DIRECTORY;
     if (disk.kind == STORAGE_MEMORY && (spec->revive || spec->origin == ORIGIN_OWN))
         return err_set(e, &ERR_BOX_ENDED, "its disk was in memory, and went with it");
     if (disk.kind != STORAGE_MEMORY && launch_spec_is_again(spec) && disk_find(&disk, e) < 0)

@@ -19,6 +19,8 @@ struct layer {
     int lock_fd;         /* on its record until then, so that no other start touches that draft */
 };
 
+/* What the layer of a box with this disk may take. */
+uint64_t layer_limit(enum walls walls, uint64_t disk);
 /* Chooses or finds the kind of storage, and drafts the copy of `source` if that is open. It changes
  * nothing that a running box uses. */
 int layer_prepare(struct launch *launch, struct err *e);

@@ -1,4 +1,4 @@
-launcher_sources = files(
+launcher_sources = files('vm_absent.c',
   'cgroup.c', 'cgroup_home.c', 'chores.c', 'copy.c', 'destroy.c', 'disk.c',
   'disk_poll.c', 'enter.c', 'files.c', 'freezer.c', 'gate.c', 'grant_mount.c', 'grants.c',
   'host.c', 'host_command.c', 'ids.c', 'image.c', 'keeper.c', 'keeper_find.c', 'kernel_dirs.c',
@@ -7,5 +7,7 @@ launcher_sources = files(
   'replica.c', 'replica_describe.c', 'rootfs.c', 'rootfs_views.c',
   'serve.c', 'snapshot.c', 'source.c', 'start.c', 'subordinate.c', 'syscall_filter.c', 'tool.c',
   'tracer.c')
-launcher_sources += files('writeback.c')
+launcher_sources += files(
+  'jail.c', 'jail_gvisor.c', 'jail_vm.c', 'kvm.c', 'memory.c', 'memory_fit.c', 'sandbox.c',
+  'sandbox_start.c', 'stillness.c', 'template.c', 'vmm.c', 'warden_line.c', 'writeback.c')
 launcher_deps = [walls_dep, dependency('libseccomp')]

@@ -14,12 +14,35 @@
 
 static const int64_t TICK = SECONDS(1);
 
-int meter_init(struct meter *m, const struct launch *launch, const struct started *box,
-               struct err *e)
+/* A keeper must not be late for its deadline, nor a result for its command. */
+static const int64_t TICK_PATIENCE = 250, SAMPLE_PATIENCE = SECONDS(2);
+
+static bool read_cpu(const struct meter *m, uint64_t *ms)
 {
-    *m = (struct meter){.launch = launch, .box = box, .counters_fd = -1};
+    const struct cgroup *cgroup = &m->launch->cgroup;
+    uint64_t cpu;
+    if (!(cgroup->v2 ? cgroup_read(cgroup, CGROUP_CPUACCT, "cpu.stat", "usage_usec", &cpu)
+                     : cgroup_read(cgroup, CGROUP_CPUACCT, "cpuacct.usage", NULL, &cpu)))
+        return false;
+    *ms = cpu / (cgroup->v2 ? 1000 : 1000000) - m->cpu_ms_before;
+    return true;
+}
+
+static bool has_files_here(const struct meter *m)
+{
+    return m->launch->spec.walls != WALLS_MICROVM;
+}
+
+int meter_init(struct meter *m, const struct launch *launch, const struct started *box,
+               struct sandbox *sandbox, struct err *e)
+{
+    *m = (struct meter){.launch = launch, .box = box, .sandbox = sandbox, .counters_fd = -1};
     m->now.memory = m->now.peak_memory = m->now.cpu_ms = METER_UNKNOWN;
     m->now.pids = m->now.disk = METER_UNKNOWN;
+    if (sandbox)
+        read_cpu(m, &m->cpu_ms_before);
+    if (!has_files_here(m))
+        return 0;
     if (launch->layer.kind == STORAGE_DIRECTORY)
         disk_poll_init(&m->disk_poll, launch->layer.fd, box->guest, launch->spec.limits.disk);
     if (launch->layer.kind == STORAGE_POOL)
@@ -41,10 +64,8 @@ static void read_memory_peak(struct meter *m)
 static void read_memory_and_cpu(struct meter *m)
 {
     const struct cgroup *cgroup = &m->launch->cgroup;
-    uint64_t cpu, active = 0, inactive = 0;
-    if (cgroup->v2 ? cgroup_read(cgroup, CGROUP_CPUACCT, "cpu.stat", "usage_usec", &cpu)
-                   : cgroup_read(cgroup, CGROUP_CPUACCT, "cpuacct.usage", NULL, &cpu))
-        m->now.cpu_ms = cpu / (cgroup->v2 ? 1000 : 1000000);
+    uint64_t active = 0, inactive = 0;
+    read_cpu(m, &m->now.cpu_ms);
     if (!cgroup_read(cgroup, CGROUP_MEMORY, cgroup->v2 ? "memory.current" : "memory.usage_in_bytes",
                      NULL, &m->now.memory) ||
         m->now.memory == m->memory_shown)
@@ -113,8 +134,32 @@ static void read_disk(struct meter *m, bool after_command)
     usage_count_hit(full, &m->disk_full, &m->now.disk_hits);
 }
 
+static void read_sandbox(struct meter *m, bool after_command)
+{
+    AUTO_BUF struct buf usage = WARDEN_MESSAGE;
+    sandbox_sample(m->sandbox, after_command ? SAMPLE_PATIENCE : TICK_PATIENCE, &usage);
+    struct slice told = buf_slice(&usage);
+    m->now.memory = m->sandbox->on_disk ? 0 : msg_get_u64(told, LF_USED_MEMORY, m->now.memory);
+    m->now.peak_memory = msg_get_u64(told, LF_PEAK_MEMORY, m->now.peak_memory);
+    m->now.pids = msg_get_u64(told, LF_USED_PIDS, m->now.pids);
+    m->now.oom_kills = msg_get_u64(told, LF_OOM_KILLS, m->now.oom_kills);
+    m->now.pids_hits = msg_get_u64(told, LF_PIDS_HITS, m->now.pids_hits);
+    if (!read_cpu(m, &m->now.cpu_ms))
+        m->now.cpu_ms = msg_get_u64(told, LF_USED_CPU_MS, m->now.cpu_ms);
+    if (has_files_here(m)) {
+        read_disk(m, after_command);
+        return;
+    }
+    m->now.disk = msg_get_u64(told, LF_USED_DISK, m->now.disk);
+    m->now.disk_hits = msg_get_u64(told, LF_DISK_HITS, m->now.disk_hits);
+}
+
 void meter_sample(struct meter *m, bool thorough)
 {
+    if (m->sandbox) {
+        read_sandbox(m, true);
+        return;
+    }
     read_memory_peak(m);
     read_disk(m, true);
     if (thorough || m->launch->cgroup.fd[CGROUP_PIDS] >= 0)
@@ -124,16 +169,20 @@ void meter_sample(struct meter *m, bool thorough)
 bool meter_tick(struct meter *m)
 {
     __typeof__(m->now) before = m->now;
-    read_disk(m, false);
-    read_memory_peak(m);
-    read_memory_and_cpu(m);
-    read_pids(m);
+    if (m->sandbox) {
+        read_sandbox(m, false);
+    } else {
+        read_disk(m, false);
+        read_memory_peak(m);
+        read_memory_and_cpu(m);
+        read_pids(m);
+    }
     return memcmp(&before, &m->now, sizeof before) != 0;
 }
 
 int64_t meter_interval(const struct meter *m)
 {
-    if (m->launch->layer.kind != STORAGE_DIRECTORY)
+    if (m->launch->layer.kind != STORAGE_DIRECTORY || !has_files_here(m))
         return TICK;
     return (int64_t)min_u64((uint64_t)TICK, disk_poll_interval(&m->disk_poll));
 }

@@ -1,15 +1,18 @@
-/* meter.h: what a box uses, and how often it has met its limits, as seen from outside. */
+/* meter.h: what a box uses, and how often it has met its limits, as seen from outside. What can be
+ * seen only from inside a sandbox is its steward's word. */
 #pragma once
 
 #include "launcher/disk_poll.h"
-#include "launcher/start.h"
+#include "launcher/sandbox.h"
 
 #define METER_UNKNOWN UINT64_MAX
 
 struct meter {
     const struct launch *launch;
     const struct started *box;
-    int counters_fd; /* of the box's volume in the pool */
+    struct sandbox *sandbox; /* or NULL */
+    uint64_t cpu_ms_before;  /* what starting a sandbox took */
+    int counters_fd;         /* of the box's volume in the pool */
     struct disk_poll disk_poll;
     bool pids_full, disk_full;
     uint64_t memory_shown;
@@ -20,7 +23,7 @@ struct meter {
 
 /* Before the keeper is confined. */
 int meter_init(struct meter *m, const struct launch *launch, const struct started *box,
-               struct err *e);
+               struct sandbox *sandbox, struct err *e);
 /* For the end of a command. It is quick unless thorough, which is meant for a command that failed.
  */
 void meter_sample(struct meter *m, bool thorough);

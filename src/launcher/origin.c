@@ -3,9 +3,17 @@
 #include "base/fd.h"
 #include "launcher/disk.h"
 #include "launcher/keeper_find.h"
+#include "launcher/sandbox_start.h"
 
 #include <errno.h>
 #include <string.h>
+
+static int prepare(struct launch *launch, struct err *e)
+{
+    if (start_choose_ids(launch, e) < 0 || sandbox_resolve(launch, e) < 0)
+        return -1;
+    return layer_prepare(launch, e);
+}
 
 static int begin(struct launch *launch, struct err *e)
 {
@@ -22,7 +30,7 @@ static int begin(struct launch *launch, struct err *e)
     record_of_launch(launch, &record);
     if (record_write(launch->dir_fd, &record, spec->persistent) < 0)
         return err_sys(e, "write the box's record");
-    return layer_prepare(launch, e);
+    return prepare(launch, e);
 }
 
 static int revive(struct launch *launch, struct err *e)
@@ -33,7 +41,9 @@ static int revive(struct launch *launch, struct err *e)
         return err_sys(e, "read the box's record");
     launch->spec.image = record.image;
     launch->spec.persistent = record.persistent;
-    return layer_prepare(launch, e);
+    /* Nothing of the box's runs again, and gVisor's layer is a container's. */
+    launch->spec.walls = record.walls == WALLS_MICROVM ? WALLS_MICROVM : WALLS_NAMESPACES;
+    return prepare(launch, e);
 }
 
 static int open_rollback(struct launch *launch, struct err *e)
@@ -57,9 +67,9 @@ static int begin_again(struct launch *launch, struct err *e)
         return source_explain_no_record(launch->host, spec->id, e);
     spec->image = record.image;
     spec->persistent = record.persistent;
+    spec->walls = record.walls;
     if (record_reopen_grants(&record, launch, e) < 0 ||
-        (spec->origin == ORIGIN_ROLLBACK && open_rollback(launch, e) < 0) ||
-        layer_prepare(launch, e) < 0)
+        (spec->origin == ORIGIN_ROLLBACK && open_rollback(launch, e) < 0) || prepare(launch, e) < 0)
         return -1;
     if (spec->origin == ORIGIN_ROLLBACK)
         launch->layer.lock_fd = fd_take(&lock_fd);

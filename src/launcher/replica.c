@@ -75,6 +75,16 @@ static int copy_data(struct replica *r, int from, int to, off_t size)
     return 0;
 }
 
+int replica_copy_content(int from, int to)
+{
+    struct stat st;
+    if (ioctl(to, FICLONE, from) == 0)
+        return 0;
+    return fstat(from, &st) < 0
+               ? -1
+               : copy_data(&(struct replica){.room = UINT64_MAX}, from, to, st.st_size);
+}
+
 static int copy_file(struct walk *w, const char *name, off_t size)
 {
     AUTO_FD int to = openat(w->to_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -19,6 +19,8 @@ struct replica {
 bool replica_leaves_out(const char *name);
 /* Fills the empty directory to_fd. Returns -1 and sets errno on failure. */
 int replica_make(struct replica *r, int from_fd, int to_fd);
+/* Fills one empty file from another, with its holes. */
+int replica_copy_content(int from, int to);
 /* For replica.c: gives `name` in to_fd all that describes its original in from_fd. */
 int replica_describe(const struct replica *r, int from_fd, int to_fd, const char *name,
                      const struct stat *st);

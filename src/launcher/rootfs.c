@@ -205,7 +205,7 @@ static int mount_host_dirs(const struct build *b, struct rootfs *out, struct err
     return 0;
 }
 
-static int enter_stage(const struct launch *launch, struct err *e)
+int rootfs_enter_stage(const struct launch *launch, struct err *e)
 {
     if (mount_stop_propagation(false) < 0 ||
         mount_new("tmpfs", HOME_STAGE, MS_NODEV, "mode=755,size=16m") < 0)
@@ -246,28 +246,40 @@ static void act_as(const struct launch *launch, uid_t id)
     setfsuid(id);
 }
 
-int rootfs_build(const struct launch *launch, struct rootfs *out, struct err *e)
+int rootfs_lay_out(const struct launch *launch, struct rootfs *out, struct err *e)
 {
     /* By name: a descriptor from before the clone belongs to the launcher's namespace. */
     AUTO_FD int image_fd = dir_open(AT_FDCWD, launch->image.path);
     if (image_fd < 0)
         return err_sys(e, "open the image");
     AUTO_FD int tree_fd = *launch->spec.image.tree ? overlay_open_tree(&launch->spec.image, e) : -1;
-    if ((*launch->spec.image.tree && tree_fd < 0) || enter_stage(launch, e) < 0)
+    if ((*launch->spec.image.tree && tree_fd < 0) || rootfs_enter_stage(launch, e) < 0)
         return -1;
     const struct build b = {launch, image_fd, tree_fd};
     act_as(launch, 0);
     if (mount_root(&b, e) < 0 || mount_host_dirs(&b, out, e) < 0 || mount_runtime(image_fd, e) < 0)
         return -1;
-    out->meminfo_fd = kernel_dirs_mount(launch, e);
-    if (out->meminfo_fd < 0 || (!launch->spec.revive && write_own_files(launch, e) < 0))
+    bool shares_kernel = launch->spec.walls == WALLS_NAMESPACES;
+    out->meminfo_fd = shares_kernel ? kernel_dirs_mount(launch, e) : -1;
+    if ((shares_kernel && out->meminfo_fd < 0) ||
+        (!launch->spec.revive && write_own_files(launch, e) < 0))
         return -1;
     act_as(launch, GUEST_UID);
     for (size_t i = 0; !launch->spec.revive && i < launch->spec.grant_count; i++)
         if (grant_mount(launch, i, e) < 0)
             return -1;
-    if (chdir(STAGE_ROOT) < 0 || mount_pivot_here() < 0)
+    return 0;
+}
+
+int rootfs_pivot(const char *place_on_stage, struct err *e)
+{
+    if (chdir(place_on_stage) < 0 || mount_pivot_here() < 0)
         return errno == EINVAL ? err_set(e, &ERR_UNSUPPORTED, "hutch cannot run in a chroot")
                                : ids_explain_refusal(e, "enter the box's root");
     return 0;
+}
+
+int rootfs_build(const struct launch *launch, struct rootfs *out, struct err *e)
+{
+    return rootfs_lay_out(launch, out, e) < 0 ? -1 : rootfs_pivot(STAGE_ROOT, e);
 }

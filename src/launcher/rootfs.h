@@ -13,11 +13,16 @@
 
 struct rootfs {
     bool writable_usr;
-    int meminfo_fd; /* writes the file that the box sees as /proc/meminfo */
+    int meminfo_fd; /* writes the file that the box sees as /proc/meminfo; -1 for a sandbox */
 };
 
 /* Ends with the new tree as the process's root. */
 int rootfs_build(const struct launch *launch, struct rootfs *out, struct err *e);
+/* Its steps, for a jail. The second includes the first, and leaves a sandbox its own /dev, /proc
+ * and /sys to mount. */
+int rootfs_enter_stage(const struct launch *launch, struct err *e);
+int rootfs_lay_out(const struct launch *launch, struct rootfs *out, struct err *e);
+int rootfs_pivot(const char *place_on_stage, struct err *e);
 /* A detached, read-only overlay of a detached mount, which is attached at `name` on the stage for
  * the purpose. Unlike a bind mount, it cuts sockets and FIFOs off from their other ends. */
 int rootfs_read_only_view(int mount_fd, const char *name);

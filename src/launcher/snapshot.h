@@ -11,10 +11,15 @@
 
 struct snapshot_facts {
     enum storage_kind kind;
-    uint64_t size;
+    uint64_t size, memory_size;
 };
 
-int snapshot_take(const struct host *host, const char *box, const char *id, bool durably,
+struct snapshot_order {
+    char box[BOX_ID_SIZE], id[SNAPSHOT_ID_SIZE];
+    bool durably, with_memory;
+};
+
+int snapshot_take(const struct host *host, const struct snapshot_order *order,
                   struct snapshot_facts *out, struct err *e);
 /* Whole or not. One that does not exist is no failure. */
 int snapshot_forget(const struct host *host, const char *id, struct err *e);

@@ -18,6 +18,9 @@ struct source {
 
 /* Start `out` as SOURCE_INIT, and close it after a failure too. */
 int source_open_box(const struct host *host, const char *id, struct source *out, struct err *e);
+/* The same, and has the box, which must live, save its memory. */
+int source_open_with_memory(const struct host *host, const char *id, struct source *out,
+                            struct err *e);
 int source_open_snapshot(const struct host *host, const char *id, struct source *out,
                          struct err *e);
 void source_close(struct source *source);

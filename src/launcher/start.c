@@ -7,7 +7,6 @@
 #include "launcher/ids.h"
 #include "launcher/overlay.h"
 #include "walls/caps.h"
-#include "walls/machine.h"
 #include "walls/mounts.h"
 #include "wire/msg.h"
 
@@ -35,6 +34,9 @@ static int prepare_ids(struct launch *launch, struct err *e)
             return -1;
     }
     launch->userns_fd = ids_box_namespace(launch->first_id, e);
+    /* A microVM's jail has nothing but disks. */
+    if (launch->userns_fd >= 0 && launch->spec.walls == WALLS_MICROVM)
+        return 0;
     if (launch->userns_fd < 0 || layer_give_to_box(launch, e) < 0)
         return -1;
     for (size_t i = 0; i < launch->spec.grant_count; i++) {
@@ -78,10 +80,11 @@ static int refuse_root(const struct launch *launch, struct err *e)
     return err_remedy(e, "%s", why.remedy);
 }
 
-static int choose_ids(struct launch *launch, struct err *e)
+int start_choose_ids(struct launch *launch, struct err *e)
 {
     launch->ids = launch->host->privileged ? IDS_RANGE : IDS_SINGLE;
-    if (launch->ids == IDS_RANGE)
+    /* A microVM's ids are its own kernel's affair. */
+    if (launch->ids == IDS_RANGE || launch->spec.walls == WALLS_MICROVM)
         return 0;
     struct stat st;
     int has_owners = *launch->spec.image.tree ? tree_has_owners(launch, &st, e) : 0;
@@ -110,14 +113,11 @@ static int enter_subordinate_ids(const struct launch *launch, struct err *e)
     return err_remedy(e, "Put the old range back in /etc/subuid, or use a new HUTCH_HOME.");
 }
 
-static int prepare(struct launch *launch, struct err *e)
+int start_prepare(struct launch *launch, struct err *e)
 {
     const struct host *host = launch->host;
-    if (choose_ids(launch, e) < 0)
-        return -1;
-    if (machine_choose_cpus(launch->spec.limits.millicpus, launch->turn, &launch->cpus) < 0)
-        return err_sys(e, "choose the box's CPUs");
-    if (cgroup_create(&host->cgroups, &launch->spec, launch->dir_fd, &launch->cgroup, e) < 0 ||
+    if (cgroup_create(&host->cgroups, &launch->spec, &launch->outer, launch->dir_fd,
+                      &launch->cgroup, e) < 0 ||
         image_prepare(host, &launch->image, e) < 0 || layer_open(launch, e) < 0)
         return -1;
     if (launch->ids == IDS_SUBORDINATE)
@@ -128,23 +128,28 @@ static int prepare(struct launch *launch, struct err *e)
 /* Returns the keeper's end of the socket on which the new process reports. */
 static int clone_guest(const struct launch *launch, struct started *out, struct err *e)
 {
-    int control[2], door[2], report[2];
+    int control[2], door[2], report[2], link[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, door) < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, report) < 0)
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, report) < 0 ||
+        (launch->spec.walls != WALLS_NAMESPACES &&
+         (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link) < 0 ||
+          fd_set_nonblocking(link[0]) < 0)))
         return err_sys(e, "make the box's channels");
     unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |
                           (launch->ids == IDS_SINGLE ? CLONE_NEWUSER : 0) | CLONE_PIDFD | SIGCHLD;
     out->guest = (pid_t)syscall(SYS_clone, flags, NULL, &out->guest_fd, NULL, NULL);
     if (out->guest == 0) {
         close(report[0]);
-        enter_box(launch, (const int[]){control[1], door[1]}, report[1]);
+        enter_box(launch, (const int[]){control[1], door[1], link[1]}, report[1]);
     }
     if (out->guest < 0)
         return ids_explain_refusal(e, "make the box's namespaces");
     close(control[1]);
     close(door[1]);
     close(report[1]);
+    fd_drop(&link[1]);
+    out->warden_fd = link[0];
     out->channels[0] = control[0];
     out->channels[1] = door[0];
     return report[0];
@@ -162,24 +167,37 @@ static int await_guest(int report_fd, int stop_fd, struct started *out, struct e
             return built ? 0 : err_set(e, &ERR_INTERNAL, "the box died while it was being built");
         if (msg_get_err(buf_slice(&m), e) < 0)
             return -1;
-        built = fds.count == ENTER_FD_COUNT;
-        out->meminfo_fd = fds.fd[ENTER_MEMINFO_FD];
-        out->root_fd = fds.fd[ENTER_ROOT_FD];
+        built = fds.count > ENTER_ROOT_FD;
+        out->root_fd = built ? fds.fd[ENTER_ROOT_FD] : -1;
+        out->meminfo_fd = fds.count > ENTER_MEMINFO_FD ? fds.fd[ENTER_MEMINFO_FD] : -1;
         out->writable_usr = msg_get_u64(buf_slice(&m), LF_HAS_WRITABLE_USR, 0);
-        out->redirects = msg_get_u64(buf_slice(&m), LF_HAS_REDIRECT, 0);
+        out->redirects = out->redirects || msg_get_u64(buf_slice(&m), LF_HAS_REDIRECT, 0);
     }
 }
 
-int start_box_here(struct launch *launch, int stop_fd, struct started *out, struct err *e)
+int start_first_process(const struct launch *launch, int stop_fd, struct started *out,
+                        struct err *e)
 {
-    AUTO_FD int report_fd = prepare(launch, e) < 0 ? -1 : clone_guest(launch, out, e);
-    for (size_t i = 0; i < launch->spec.grant_count; i++)
-        grant_release(&launch->grants[i]);
+    AUTO_FD int report_fd = clone_guest(launch, out, e);
     return report_fd < 0 ? -1 : await_guest(report_fd, stop_fd, out, e);
 }
 
-int start_confine_keeper(const struct launch *launch, const struct started *box, struct err *e)
+void start_close(struct started *box)
 {
+    int *const fds[] = {&box->guest_fd,  &box->channels[0], &box->channels[1],
+                        &box->warden_fd, &box->meminfo_fd,  &box->root_fd};
+    for (size_t i = 0; i < ARRAY_LEN(fds); i++)
+        fd_drop(fds[i]);
+    box->guest = 0;
+}
+
+int start_confine_keeper(struct launch *launch, const struct started *box, struct err *e)
+{
+    for (size_t i = 0; i < launch->spec.grant_count; i++)
+        grant_release(&launch->grants[i]);
+    if (launch->memory)
+        close(launch->memory_fd);
+    mem_drop(&launch->memory);
     const struct host *host = launch->host;
     close(host->home.fd);
     close(host->boxes_fd);

@@ -99,6 +99,14 @@ static int check_grant(const struct launch_spec *spec, size_t index, struct err 
     return 0;
 }
 
+bool launch_spec_writes_to_host(const struct launch_spec *spec)
+{
+    for (size_t i = 0; i < spec->grant_count; i++)
+        if (spec->grants[i].writable)
+            return true;
+    return false;
+}
+
 static int check_walls(const struct launch_spec *spec, struct err *e)
 {
     bool is_vm = spec->walls == WALLS_MICROVM;

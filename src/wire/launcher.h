@@ -5,8 +5,8 @@
  * when either ends, so does the other. With `hutch-launcher HOME --detach`, descriptor
  * LAUNCHER_READY_FD is a pipe on which it writes nothing or one error message, and which closes
  * when the API socket may be used; output then goes to HOME_LOG. It reads HUTCH_STORAGE,
- * HUTCH_IDLE, HUTCH_DOOR and XDG_RUNTIME_DIR, and passes on nothing else but ASAN_OPTIONS and
- * UBSAN_OPTIONS. */
+ * HUTCH_IDLE, HUTCH_DOOR, HUTCH_RUNSC, HUTCH_QEMU, HUTCH_TEMPLATES and XDG_RUNTIME_DIR, and passes
+ * on nothing else but ASAN_OPTIONS and UBSAN_OPTIONS. */
 #pragma once
 
 #include "base/buf.h"
@@ -89,7 +89,7 @@ enum launcher_op {
 
     /* From a worker of the launcher's, on a keeper's socket: [WITH_MEMORY]. The box is frozen from
      * the answer until the connection closes. The answer carries its layer if that is in memory.
-     * Its memory is then in BOX_SAVED, and may be moved away unless the answer has TO_DISK. */
+     * Its memory is then in BOX_SAVED, to be linked elsewhere. */
     KEEPER_HOLD,
 
     /* From hutchd, with a link: WALLS. An error says why this host cannot have them, and how to get
@@ -224,6 +224,7 @@ bool tree_id_is_valid(const char *id);
 const char *storage_kind_name(enum storage_kind kind);
 /* Whether the box has run before, and so has files already. */
 bool launch_spec_is_again(const struct launch_spec *spec);
+bool launch_spec_writes_to_host(const struct launch_spec *spec);
 /* The ranges and rules that a box must meet. The daemon asks first; the launcher asks again. */
 int launch_spec_check(const struct launch_spec *spec, struct err *e);
 void launch_spec_put(struct buf *m, const struct launch_spec *spec);

@@ -35,6 +35,7 @@
 
 enum {
     SAVED_FORMAT = 1,
+    SAVED_SHAPE = 1,
     SAVED_MAX_FILES = 16,
     SAVED_NAME_SIZE = 32, /* a-z, 0-9, '_' and, but not first, '.' */
     SAVED_MAX_NOTE = 64 * 1024,
@@ -55,9 +56,13 @@ enum saved_field {
     SF_ONE_ID,    /* gVisor's files all belonged to its user */
     SF_LIVE,      /* repeated: the target of each live mount */
     SF_PROCESSOR, /* under KVM, the host's, whose features the guest has seen */
-    SF_FILE,      /* repeated: a message {NAME SIZE SUM} */
+    /* Repeated: a message {NAME SIZE [SUM]}. The read-only disks have a sum only if they were
+     * imported, and the files of a fleeting snapshot have none. */
+    SF_FILE,
     SF_NAME,
     SF_SIZE,
     SF_SUM,
-    SF_SHAPE, /* of a microVM's devices, which another version of hutch may lay out otherwise */
+    SF_SHAPE,     /* of a microVM's devices, which another version of hutch may lay out otherwise */
+    SF_INPUT,     /* repeated: the target of each other grant */
+    SF_REDIRECTS, /* as door.h describes */
 };

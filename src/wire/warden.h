@@ -25,8 +25,8 @@ enum { WARDEN_MAX_MESSAGE = 128 * 1024 };
 #define JAIL_INITRAMFS JAIL_VM "/initramfs"
 
 enum warden_op {
-    /* WALLS PROGRAM VERSION MEMORY CPUS [EMULATED DURABLE RESUMES]. Answered when the steward does.
-     */
+    /* WALLS PROGRAM VERSION MEMORY CPUS PIDS [EMULATED DURABLE RESUMES LIVE...]. Answered when the
+     * steward does. */
     WARDEN_START = 1,
     /* FOR_STEWARD, with the steward's answer as FROM_STEWARD. */
     WARDEN_SET_UP,
@@ -59,4 +59,6 @@ enum warden_field {
     WF_PATIENCE,
     WF_FOR_STEWARD,
     WF_FROM_STEWARD,
+    WF_PIDS,
+    WF_LIVE, /* where in JAIL_BOX a live mount is */
 };
