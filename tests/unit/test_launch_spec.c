@@ -144,10 +144,31 @@ static void message_cut_inside_a_field_is_refused(void **state)
     }
 }
 
+static void walls_take_only_what_they_can_hold(void **state)
+{
+    struct launch_spec spec = VALID, out;
+    spec.walls = WALLS_GVISOR;
+    assert_null(pass_on(&spec, &out).kind);
+    assert_int_equal(out.walls, WALLS_GVISOR);
+    spec.emulated = true;
+    assert_error(pass_on(&spec, &out), ERR_INVALID, "walls");
+    spec.walls = WALLS_MICROVM;
+    assert_error(pass_on(&spec, &out), ERR_UNSUPPORTED, "/work cannot be a live mount");
+    spec.grant_count = 1;
+    assert_null(pass_on(&spec, &out).kind);
+    assert_true(out.walls == WALLS_MICROVM && out.emulated);
+    spec.with_memory = true;
+    assert_error(pass_on(&spec, &out), ERR_INVALID, "walls");
+    spec.with_memory = false;
+    spec.limits.disk_in_memory = true;
+    assert_error(pass_on(&spec, &out), ERR_UNSUPPORTED, "disk in memory");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spec_reads_back),
+        cmocka_unit_test(walls_take_only_what_they_can_hold),
         cmocka_unit_test(id_is_twelve_hexadecimal_digits),
         cmocka_unit_test(limits_have_a_floor_and_a_ceiling),
         cmocka_unit_test(targets_are_plain_unreserved_and_apart),
