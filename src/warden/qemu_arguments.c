@@ -15,8 +15,9 @@
 #include <time.h>
 #include <unistd.h>
 
-/* x86-64-v2, which current distributions need. Emulating more makes every program slower. */
-#define EMULATED_CPU "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,-svm"
+/* x86-64-v2, which current distributions need; emulating more makes every program slower. Without
+ * `arat`, the kernel trusts no timer to wake it, and so never stops its tick. */
+#define EMULATED_CPU "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+arat,-svm"
 
 /* A panic ends QEMU. Huge pages would make a fork copy 2 MiB at a time, and the watchdog would keep
  * an idle machine awake. */
