@@ -35,7 +35,7 @@ struct steward {
 
 static int take_name(struct box *box, struct slice request, struct err *e)
 {
-    if (!msg_get_str(request, STF_NAME, box->name, sizeof box->name) || !box_id_is_valid(box->name))
+    if (!msg_get_str(request, STF_NAME, box->name, sizeof box->name))
         return err_set(e, &ERR_INTERNAL, "the steward was given no name for the box");
     return sethostname(box->name, strlen(box->name)) < 0 ? err_sys(e, "set the host name") : 0;
 }
