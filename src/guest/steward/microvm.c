@@ -18,6 +18,8 @@
 
 enum { MIN_ENTROPY = 32, MAX_ENTROPY = 256, NANOSECONDS = 1000 * 1000 * 1000 };
 
+static bool is_template = true; /* until it is woken as a box */
+
 static int prepare(struct box *box, struct err *e)
 {
     if (network_start(&box->redirects) < 0)
@@ -35,7 +37,11 @@ static int furnish(const struct box *box, struct err *e)
 static int settle(const struct box *box, bool for_saving, struct err *e)
 {
     (void)for_saving;
-    return box->guest && (vm_cgroup_freeze(true, e) < 0 || vm_disks_freeze(true, e) < 0) ? -1 : 0;
+    if (!box->guest)
+        return 0;
+    if (is_template)
+        vm_warm_up();
+    return vm_cgroup_freeze(true, e) < 0 ? -1 : vm_disks_freeze(true, e);
 }
 
 /* Without the reseed, the generator would go on from its saved state for up to a minute. */
@@ -63,6 +69,7 @@ static int wake(const struct box *box, struct slice request, struct err *e)
     if (!box->guest)
         return 0;
     bool is_new = msg_has(request, STF_NAME);
+    is_template = is_template && !is_new;
     if (vm_disks_freeze(false, e) < 0 || vm_cgroup_limit(box, e) < 0 ||
         vm_tree_renew(box, is_new, e) < 0 ||
         (msg_has(request, STF_INPUT) && !box->revive && vm_inputs_mount(request, e) < 0))

@@ -35,6 +35,8 @@ int vm_tree_enter(const struct box *box, struct err *e);
 int vm_tree_renew(const struct box *box, bool is_new, struct err *e);
 /* Replaces the inputs with those of a WAKE. */
 int vm_inputs_mount(struct slice request, struct err *e);
+/* For a template: reads what most commands need, and waits until the guest is idle. */
+void vm_warm_up(void);
 
 int vm_cgroup_make(struct err *e);
 int vm_cgroup_limit(const struct box *box, struct err *e);
