@@ -33,6 +33,22 @@ paths:
       responses:
         "204": {description: It is leaving.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/tiers:
+    get:
+      operationId: listTiers
+      summary: Say which isolation tiers this host can run, weakest first. It starts no box.
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Tier"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/boxes:
     post:
       operationId: createBox
@@ -439,7 +455,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: takeSnapshot
-      summary: Keep the box's files as they are now. It is frozen meanwhile, and may be paused or have failed.
+      summary: Keep the box's files and, under gvisor and microvm, its processes. It is frozen meanwhile, and may be paused or have failed.
       requestBody:
         content:
           application/json:
@@ -456,7 +472,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: forkBox
-      summary: Make boxes with this one's files. All are made, or none; hanging up first makes none.
+      summary: Make boxes with this one's files and, under gvisor and microvm, its processes. All are made, or none; hanging up first makes none.
       parameters:
         - {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 255}, description: A repeat gets the same boxes.}
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ForkRequest"}}}}
@@ -467,12 +483,18 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: rollBackBox
-      summary: Replace the box's files with a snapshot's. Its commands end as `stopped`; its grants and its spend stay.
+      summary: Replace the box's files and processes with a snapshot's. Its commands end as `stopped`; its grants and its spend stay.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {type: object, additionalProperties: false, required: [snapshot], properties: {snapshot: {type: string}}}
+            schema:
+              type: object
+              additionalProperties: false
+              required: [snapshot]
+              properties:
+                snapshot: {type: string}
+                files_only: {type: boolean, description: Do not resume the snapshot's processes.}
       responses:
         "200": {$ref: "#/components/responses/Box"}
         default: {$ref: "#/components/responses/Error"}
@@ -481,6 +503,14 @@ paths:
     post:
       operationId: pauseBox
       summary: Stop its processes. New calls that need them are refused with `conflict`; those under way wait.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                to_disk: {type: boolean, description: Also write its memory out and free it. Not for a container.}
       responses:
         "200": {$ref: "#/components/responses/Box"}
         default: {$ref: "#/components/responses/Error"}
@@ -1117,7 +1147,13 @@ components:
       additionalProperties: false
       properties:
         image: {type: string, default: host, description: "`host`, a snapshot, or an image by name or id."}
-        isolation: {type: string, default: container, description: "`container` or `strongest`."}
+        files_only: {type: boolean, description: "If `image` is a snapshot with processes, do not resume them."}
+        isolation:
+          type: string
+          description: >-
+            `container`, `gvisor`, `microvm`, or `strongest`, the best that works here for this box. By default
+            the least that its snapshot and the manifest call for, or else `container`.
+        emulate: {type: boolean, description: Let a microvm box run without KVM if that does not work. It is then no security boundary.}
         policy:
           type: object
           additionalProperties: false
@@ -1177,7 +1213,10 @@ components:
         idle: {type: number, nullable: true, description: Seconds without a call or a command after which it is paused.}
         as_built: {type: boolean}
         project: {type: string, description: "Its baseline, if it has a project. Forks and boxes from its snapshots have the same."}
-        isolation: {type: string}
+        isolation: {type: string, enum: [container, gvisor, microvm]}
+        emulated: {type: boolean, description: It is a microVM without KVM.}
+        resumed: {type: boolean, description: It began with the processes of its parent or its snapshot.}
+        on_disk: {type: boolean, description: "It is paused, and uses no memory."}
         session: {type: string}
         workflow: {type: string}
         principal: {type: string}
@@ -1207,11 +1246,14 @@ components:
           type: object
           description: What the enforcing code reports; empty while the box starts.
           properties:
+            kernel: {type: string, enum: [host, gvisor, own]}
+            version: {type: string, description: Of runsc or QEMU.}
+            emulated: {type: boolean}
             rootless: {type: boolean}
             cpus: {type: string, enum: [cgroup, affinity]}
-            memory: {type: string, enum: [cgroup, per-process]}
-            pids: {type: string, enum: [cgroup, rlimit]}
-            disk: {type: string, enum: [quota, polled]}
+            memory: {type: string, enum: [cgroup, per-process, machine], description: "`machine`: the size of a microVM's RAM."}
+            pids: {type: string, enum: [cgroup, rlimit, guest-cgroup]}
+            disk: {type: string, enum: [quota, polled, device]}
             storage: {type: string, enum: [pool, image, directory, memory]}
             usr: {type: string, enum: [overlay, read-only]}
             network:
@@ -1231,6 +1273,10 @@ components:
             cpu_ms: {type: integer}
             pids: {type: integer}
             disk: {type: integer}
+        usage_by_guest:
+          type: array
+          items: {type: string}
+          description: The members of `usage` that are measured inside the sandbox, and so are only its word.
         ephemeral: {type: boolean}
         end_with_main: {type: boolean}
         main: {type: integer, nullable: true, description: The main process.}
@@ -1272,6 +1318,7 @@ components:
         peak_memory: {type: integer, nullable: true, description: "The box's so far, file cache included; without a memory cgroup, the command's largest process's."}
         memory_limit: {type: integer}
         isolation: {type: string}
+        emulated: {type: boolean}
         shell_restarted: {type: boolean, description: The persistent shell lost this command's changes.}
         denied: {type: array, maxItems: 32, items: {$ref: "#/components/schemas/Denial"}, description: "What the door refused it, by the guest's word."}
     OutputLine:
@@ -1301,7 +1348,8 @@ components:
       description: What is left out is as the parent has it. Anything wider than the parent is `forbidden`.
       properties:
         count: {type: integer, minimum: 1, maximum: 256, default: 1}
-        files_only: {type: boolean}
+        files_only: {type: boolean, description: "Leave the processes out. Without it, a sandbox's forks cannot have other cpus or memory, nor a microVM's another disk."}
+        isolation: {type: string, description: "The parent's, or `gvisor` for a container's fork."}
         name: {type: string, description: "With a count above 1, the forks are NAME-1, NAME-2 and so on."}
         labels: {type: object, additionalProperties: {type: string}, description: Added to the parent's.}
         env: {$ref: "#/components/schemas/Env"}
@@ -1319,6 +1367,17 @@ components:
         parent: {type: string}
         processes: {type: boolean, description: Whether the forks have the parent's processes as well as its files.}
         boxes: {type: array, items: {$ref: "#/components/schemas/Box"}}
+    Tier:
+      type: object
+      required: [name, usable, emulated, version, code, cause, remedy]
+      properties:
+        name: {type: string, enum: [container, gvisor, microvm]}
+        usable: {type: boolean}
+        emulated: {type: boolean, description: "It is usable only with `emulate`."}
+        version: {type: string, nullable: true, description: Of runsc or QEMU.}
+        code: {type: string, nullable: true, description: "With the next two, as in an error: why it is not usable, or why KVM does not work."}
+        cause: {type: string, nullable: true}
+        remedy: {type: string, nullable: true}
     Snapshot:
       type: object
       required: [id, name, box, image, image_id, on_host, storage, size, processes, created_at]
@@ -1331,7 +1390,10 @@ components:
         on_host: {type: boolean, description: "It holds only changes to the `host` image."}
         storage: {type: string, nullable: true}
         size: {type: integer, nullable: true, description: "Of the files that the box had changed, or of the imported image."}
-        processes: {type: boolean}
+        processes: {type: boolean, description: It has its box's memory.}
+        memory_size: {type: integer, description: "Of that, on disk."}
+        isolation: {type: string, nullable: true, description: "Its box's; null if it is only an imported image, which suits any tier."}
+        emulated: {type: boolean}
         created_at: {type: string, format: date-time}
     Image:
       type: object

@@ -75,6 +75,9 @@ static int inspect(const struct args *args, struct conn *conn, struct err *e)
     }
     if (field_is(box, "family", field_text(box, "id")))
         json_object_del(box, "family");
+    AUTO_BUF struct buf told = {.max = KIB(1)};
+    field_put_list(&told, json_object_get(box, "usage_by_guest"));
+    json_object_set_new(box, "usage_by_guest", json_string(buf_str(&told)));
     add_duration_unit(box, "idle");
     add_units(json_object_get(box, "limits"));
     add_units(json_object_get(box, "usage"));

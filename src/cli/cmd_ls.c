@@ -8,19 +8,22 @@
 static void add_box(struct table *table, json_t *box)
 {
     bool ended = field_is(box, "state", "ended");
-    const char *why = ended ? field_text(box, "reason")
+    const char *why = ended                           ? field_text(box, "reason")
+                      : field_is_true(box, "on_disk") ? "on disk"
                       : field_is(box, "state", "paused") && field_is(box, "paused_by", "idle")
                           ? "idle"
                           : NULL;
     AUTO_FREE char *state = why ? mem_format("%s (%s)", field_text(box, "state"), why)
                                 : mem_strdup(field_text(box, "state"));
+    AUTO_FREE char *isolation = mem_format("%s%s", field_text(box, "isolation"),
+                                           field_is_true(box, "emulated") ? " (emulated)" : "");
     struct unit_text age = field_time_from_now(box, "created_at");
     struct unit_text left = field_time_from_now(box, "expires_at");
     AUTO_BUF struct buf labels = {.max = MIB(1)};
     field_put_pairs(&labels, json_object_get(box, "labels"));
     bool is_endless = json_is_null(json_object_get(box, "expires_at"));
     table_add_row(table, (const char *[]){field_text(box, "id"), json_text_at(box, "name", "-"),
-                                          state, field_text(box, "image"), age.text,
+                                          state, field_text(box, "image"), isolation, age.text,
                                           ended || is_endless ? "-" : left.text,
                                           field_text(box, "workflow"),
                                           labels.len ? buf_str(&labels) : "-"});
@@ -38,7 +41,7 @@ static int ls(const struct args *args, struct conn *conn, struct err *e)
         print_json(boxes);
         return 0;
     }
-    static const char *const heading[] = {"ID",  "NAME", "STATE",    "IMAGE",
+    static const char *const heading[] = {"ID",  "NAME", "STATE",    "IMAGE", "ISOLATION",
                                           "AGE", "LEFT", "WORKFLOW", "LABELS"};
     struct table table = {.columns = ARRAY_LEN(heading)};
     table_add_row(&table, heading);

@@ -144,6 +144,8 @@ int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
         if (args_has(args, same_name[i]))
             json_object_set_new(out->request, OPTIONS[same_name[i]].name + 2,
                                 json_string(args_text(args, same_name[i])));
+    if (args_has(args, OPT_FILES_ONLY))
+        json_object_set_new(out->request, "files_only", json_true());
     if (args_has(args, OPT_EMULATE))
         json_object_set_new(out->request, "emulate", json_true());
     if (args_has(args, OPT_PERSISTENT))

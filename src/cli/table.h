@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-enum { TABLE_MAX_COLUMNS = 8 };
+enum { TABLE_MAX_COLUMNS = 9 };
 
 /* Start one as `struct table t = {.columns = N}`. The first row is the heading. */
 struct table {

@@ -8,6 +8,7 @@
 #include "guest/launch.h"
 #include "guest/plumbing.h"
 #include "guest/relay.h"
+#include "guest/settings.h"
 #include "guest/shell.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
@@ -17,7 +18,15 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-enum { KEPT_RECORDS = 1024, DRAIN_MS = 100, DOOR_POLL_MS = 2, DELIVERY_MS = 10000 };
+enum {
+    KEPT_RECORDS = 1024,
+    DRAIN_MS = 100,
+    DOOR_POLL_MS = 2,
+    DELIVERY_MS = 10000,
+    GREETING_MS = 1000
+};
+
+static const uint64_t NO_NUMBER = UINT64_MAX;
 
 /* Finished commands are in the order in which they finished. */
 static TAILQ_HEAD(command_list, command) commands = TAILQ_HEAD_INITIALIZER(commands);
@@ -139,6 +148,14 @@ static void advance(void *command)
 static void on_deadline(void *command)
 {
     struct command *c = command;
+    /* Under gVisor the clock leaps by the age of a snapshot, and the greeting that makes up for
+     * that is still on its way. */
+    if (settings()->is_restorable && c->phase < COMMAND_DRAINING &&
+        clock_steady_ms() - c->deadline.due > GREETING_MS && !c->was_reprieved) {
+        c->was_reprieved = true;
+        timer_start(&c->deadline, GREETING_MS);
+        return;
+    }
     if (c->phase < COMMAND_DRAINING && c->job->state != JOB_EXITED) {
         c->timed_out = true;
         job_terminate(c->job);
@@ -166,6 +183,23 @@ struct command *command_find(struct slice request, struct err *e)
 struct command *command_after(const struct command *c)
 {
     return c ? TAILQ_NEXT(c, link) : TAILQ_FIRST(&commands);
+}
+
+void command_hand_over(struct command *c, struct slice keep)
+{
+    c->number = msg_get_u64(keep, GF_TARGET, NO_NUMBER);
+    output_stop_waiting(&c->output);
+    if (c->number == NO_NUMBER)
+        return;
+    highest_number = max_u64(highest_number, c->number);
+    if (c->phase >= COMMAND_DRAINING)
+        return;
+    uint64_t elapsed = min_u64(msg_get_u64(keep, GF_DURATION, 0), INT64_MAX / 2);
+    uint64_t timeout = min_u64(msg_get_u64(keep, GF_TIMEOUT, 0), INT64_MAX / 2);
+    c->started_at = clock_steady_ms() - (int64_t)elapsed;
+    c->was_reprieved = false;
+    if (timeout && !c->timed_out)
+        timer_start(&c->deadline, timeout > elapsed ? (int64_t)(timeout - elapsed) : 1);
 }
 
 size_t commands_unfinished(void)

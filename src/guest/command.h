@@ -29,7 +29,7 @@ struct command {
     int status;
     uint64_t peak_memory;
     int64_t started_at, duration;
-    bool timed_out, shell_restarted;
+    bool timed_out, was_reprieved, shell_restarted;
     struct buf denials; /* GF_DENIAL fields, which blame.h looks after */
 
     struct timer wake;
@@ -45,6 +45,8 @@ struct command *command_find(struct slice request, struct err *e);
 /* The first if c is NULL, and NULL after the last. Finished ones come in the order of their ends.
  */
 struct command *command_after(const struct command *c);
+/* To a new host, by a GF_KEEP. If that is empty it runs on, but can no longer be found. */
+void command_hand_over(struct command *c, struct slice keep);
 size_t commands_unfinished(void);
 /* From GF_ROWS and GF_COLS. */
 int command_terminal_size(struct slice request, struct winsize *out, struct err *e);

@@ -109,24 +109,37 @@ void door_stream_adopt(struct door_stream *s, uint32_t id)
     set_id(s, id);
 }
 
-static void begin_epoch(struct slice hello)
+/* Only the streams that await their answer are left, without numbers. */
+static void end_epoch(void)
 {
     buf_consume(&gate.unsent, gate.unsent.len);
     gate.awaited = 0;
+    for (struct door_stream *s = TAILQ_FIRST(&all), *next; s; s = next) {
+        next = TAILQ_NEXT(s, in_all);
+        set_id(s, 0);
+        if (!s->request.len)
+            give_up(s);
+    }
+}
+
+static void begin_epoch(struct slice hello)
+{
+    end_epoch();
     AUTO_BUF struct buf answer = {.max = FRAME_MAX_PAYLOAD};
     msg_put(&answer, DF_NONCE, msg_get(hello, DF_NONCE));
     msg_put_u64(&answer, DF_PROTOCOL, DOOR_PROTOCOL);
     door_send(0, FRAME_HELLO, buf_slice(&answer));
     has_epoch = true;
     next_id = 1;
-    for (struct door_stream *s = TAILQ_FIRST(&all), *next; s; s = next) {
-        next = TAILQ_NEXT(s, in_all);
-        set_id(s, 0);
-        if (s->request.len)
-            send_open(s);
-        else
-            give_up(s);
-    }
+    struct door_stream *s;
+    TAILQ_FOREACH (s, &all, in_all)
+        send_open(s);
+}
+
+void door_streams_disown(void)
+{
+    has_epoch = false;
+    end_epoch();
 }
 
 static struct door_stream *find(uint32_t id)

@@ -44,3 +44,5 @@ void door_stream_adopt(struct door_stream *s, uint32_t id);
 /* Forgets it without a word. These two may be repeated. */
 void door_stream_leave(struct door_stream *s);
 void door_stream_reset(struct door_stream *s);
+/* The gate is another box's: resets every connection, and says no more until a HELLO. */
+void door_streams_disown(void);

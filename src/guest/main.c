@@ -2,6 +2,7 @@
  * box's sudo and a sandbox's steward. */
 #include "base/fd.h"
 #include "base/mem.h"
+#include "guest/anew.h"
 #include "guest/channel.h"
 #include "guest/children.h"
 #include "guest/copy_step.h"
@@ -42,10 +43,12 @@ static void begin_epoch(struct slice hello)
 {
     streams_forget();
     channel_forget_unsent();
-    settings_take(hello);
     AUTO_BUF struct buf answer = {.max = FRAME_MAX_PAYLOAD};
     msg_put(&answer, GF_NONCE, msg_get(hello, GF_NONCE));
     msg_put_u64(&answer, GF_PROTOCOL, GUEST_PROTOCOL);
+    if (msg_get_u64(hello, GF_ANEW, 0))
+        anew_begin(hello, &answer);
+    settings_take(hello);
     channel_send((struct frame){.type = FRAME_HELLO, .payload = buf_slice(&answer)});
 }
 

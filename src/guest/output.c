@@ -190,3 +190,10 @@ void output_resume(struct output *o)
     for (size_t i = 0; i < OUTPUT_LANES; i++)
         watch_want(&o->lanes[i].source, EPOLLIN);
 }
+
+void output_stop_waiting(struct output *o)
+{
+    o->lossless = false;
+    timer_stop(&o->grace);
+    output_resume(o);
+}

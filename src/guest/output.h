@@ -42,3 +42,5 @@ void output_take_pending(struct output *o);
 void output_seal(struct output *o);
 /* Call after a change to the readers, the grace period or a lane's needed_from. */
 void output_resume(struct output *o);
+/* Its reader is not coming back. */
+void output_stop_waiting(struct output *o);

@@ -8,10 +8,11 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct settings current = {.hello.max = FRAME_MAX_PAYLOAD};
+static struct settings current;
 
 const struct settings *settings(void)
 {
@@ -63,13 +64,17 @@ static void take_image_user(struct slice spec)
 
 void settings_take(struct slice hello)
 {
-    if (current.known)
+    if (current.known && !msg_get_u64(hello, GF_ANEW, 0))
         return;
-    current.known = true;
+    rlim_t open_files = current.known ? current.open_files : raise_open_files();
+    free(current.cwd);
+    buf_free(&current.hello);
+    current = (struct settings){.known = true, .hello.max = FRAME_MAX_PAYLOAD};
+    current.is_restorable = msg_get_u64(hello, GF_RESTORABLE, 0) != 0;
     current.allow_root = msg_get_u64(hello, GF_ALLOW_ROOT, 0) != 0;
     current.max_processes = msg_get_u64(hello, GF_MAX_PROCESSES, 0);
     current.output_budget = max_u64(msg_get_u64(hello, GF_OUTPUT_BUDGET, MIB(64)), MIB(2));
-    current.open_files = raise_open_files();
+    current.open_files = open_files;
     current.niceness = choose_niceness();
     struct slice cwd = msg_get(hello, GF_CWD);
     current.cwd = cwd.len ? slice_dup(cwd) : NULL;

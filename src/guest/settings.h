@@ -1,4 +1,4 @@
-/* settings.h: what the host's first HELLO said about this box. */
+/* settings.h: what the host's HELLO said about this box. */
 #pragma once
 
 #include "guest/user.h"
@@ -7,7 +7,7 @@
 
 struct settings {
     bool known;
-    bool allow_root;
+    bool allow_root, is_restorable;
     uint64_t max_processes;
     uint64_t output_budget;
     rlim_t open_files; /* the soft limit that the guest was given, and that commands get */
@@ -21,7 +21,7 @@ struct settings {
 };
 
 const struct settings *settings(void);
-/* Only the first call has an effect. */
+/* Only the first call has an effect, and one with GF_ANEW. */
 void settings_take(struct slice hello);
 /* Takes from the front of `hello` the image's next GF_USER_ENV that suits this user. */
 bool settings_next_variable_for(uid_t uid, struct slice *hello, struct slice *entry);

@@ -151,3 +151,12 @@ void shell_run_free(struct shell_run *run)
     buf_free(&run->saved);
     free(run);
 }
+
+void shells_export(struct slice variables)
+{
+    for (size_t i = 0; variables.len && i < shell_count; i++) {
+        size_of_all_states -= shells[i]->state.len;
+        shell_script_add_exports(&shells[i]->state, shells[i]->was_bash, variables);
+        size_of_all_states += shells[i]->state.len;
+    }
+}

@@ -20,3 +20,5 @@ struct shell_run *shell_run_new(struct parcel *launch, struct slice request, uid
 bool shell_run_commit(struct shell_run *run);
 /* Accepts NULL. */
 void shell_run_free(struct shell_run *run);
+/* Sets these GF_ENV fields in every shell. */
+void shells_export(struct slice variables);

@@ -128,6 +128,21 @@ static void put_exports(struct buf *out, const char *builtin, struct slice reque
     }
 }
 
+void shell_script_add_exports(struct buf *state, bool is_bash, struct slice variables)
+{
+    if (!shell_script_state_is_whole(buf_slice(state)))
+        return;
+    AUTO_BUF struct buf longer = {.max = state->max};
+    buf_append(&longer, state->data, state->len - 1);
+    put_exports(&longer, is_bash ? "\\builtin " : "", variables);
+    buf_append_uint(&longer, 1, 0);
+    if (longer.overflowed)
+        return;
+    struct buf old = *state;
+    *state = longer;
+    longer = old;
+}
+
 void shell_script_restore(struct buf *out, const struct shell_resumption *r)
 {
     const char *builtin = r->is_bash ? "\\builtin " : "";

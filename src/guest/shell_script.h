@@ -17,3 +17,5 @@ const char *shell_script_wrapper(bool is_bash);
 /* Writes what goes into LAUNCH_RESTORE_FD, which also arranges the saving. */
 void shell_script_restore(struct buf *out, const struct shell_resumption *r);
 bool shell_script_state_is_whole(struct slice state);
+/* Makes a saved state also export these GF_ENV fields, if there is room. */
+void shell_script_add_exports(struct buf *state, bool is_bash, struct slice variables);

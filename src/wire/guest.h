@@ -173,5 +173,9 @@ enum guest_field {
     /* In HELLO, to a guest that was restored from a snapshot: the settings replace those that it
      * has. Its commands run on, but it forgets all their numbers, apart from those in KEEP. */
     GF_ANEW,
-    GF_KEEP, /* repeated: a message {PROCESS TARGET}, an unfinished command's old and new numbers */
+    /* Repeated, with ANEW: a message {PROCESS TARGET DURATION TIMEOUT}, a command's old and new
+     * numbers and how long it has run. The answer has {PROCESS PID [TREE_PID]} for each that the
+     * guest knows, by its new number. */
+    GF_KEEP,
+    GF_RESTORABLE, /* in HELLO: the box may be saved, and so ANEW may come */
 };

@@ -135,6 +135,7 @@ def test_every_operation_works_and_answers_as_described(hutch, api):
         ephemeral = Box(api, held.body()["id"])
         api.post(f"{ephemeral.url}/hold")
     until("it has ended", lambda: ephemeral.events("box.ended"))
+    assert api.items("/v1/tiers")[0]["usable"]
     daemon = api.get("/v1/daemon")
     api.post("/v1/daemon/stop")
     assert host.has_ended(daemon["launcher_pid"])

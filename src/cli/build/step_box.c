@@ -21,7 +21,8 @@ static int prepare(const struct args *args, struct new_box *plan, struct err *e)
     plan->policy.default_ttl_seconds = HOURS(24) / 1000;
     if (new_box_prepare(args, plan, e) < 0)
         return -1;
-    json_object_update_new(plan->request, json_pack("{s:b,s:b}", "ephemeral", 1, "as_built", 1));
+    json_object_update_new(
+        plan->request, json_pack("{s:b,s:b,s:b}", "ephemeral", 1, "as_built", 1, "files_only", 1));
     return 0;
 }
 

@@ -20,6 +20,8 @@ static json_t *compose(const struct args *args)
         new_box_labels(args), "allow", args_array(args, OPT_ALLOW), "secrets",
         args_array(args, OPT_SECRET), "root", args_has(args, OPT_ROOT) ? json_true() : NULL,
         "persistent", args_has(args, OPT_PERSISTENT), "keep_out", args_has(args, OPT_OUT));
+    if (args_has(args, OPT_ISOLATION))
+        json_object_set_new(body, "isolation", json_string(args_text(args, OPT_ISOLATION)));
     if (args_has(args, OPT_IDLE))
         json_object_set_new(body, "idle", json_duration(args_number(args, OPT_IDLE, 0)));
     new_process_add_env(body, args);
@@ -92,17 +94,18 @@ static int fork_box(const struct args *args, struct conn *conn, struct err *e)
 const struct command COMMAND_FORK = {
     .name = "fork",
     .usage = "ID [-n N] [OPTIONS]",
-    .summary = "Make new boxes with a box's files as they are now, and print their ids",
+    .summary = "Make copies of a box as it is now, and print their ids",
     .details = "A fork has its parent's limits, grants, secrets and variables. Options can only\n"
                "narrow those: --allow and --secret list what it keeps. With -n, --name NAME gives\n"
-               "NAME-1, NAME-2 and so on. Either all the forks are made, or none.",
+               "NAME-1, NAME-2 and so on. Either all the forks are made, or none.\n"
+               "Under gvisor and microvm a fork also has its parent's running processes.",
     .examples = "hutch fork work -n 3\n"
                 "hutch fork work --name try --memory 512M --allow @pip --ttl 10m",
     .options = OPTION(OPT_COUNT) | OPTION(OPT_FILES_ONLY) | OPTION(OPT_ENV) | OPTION(OPT_JSON) |
                OPTION(OPT_OUT) | OPTION(OPT_ALLOW) | OPTION(OPT_SECRET) | OPTION(OPT_CPUS) |
                OPTION(OPT_MEMORY) | OPTION(OPT_DISK) | OPTION(OPT_PIDS) | OPTION(OPT_TTL) |
                OPTION(OPT_PERSISTENT) | OPTION(OPT_IDLE) | OPTION(OPT_ROOT) | OPTION(OPT_NAME) |
-               OPTION(OPT_LABEL),
+               OPTION(OPT_LABEL) | OPTION(OPT_ISOLATION),
     .min_operands = 1,
     .max_operands = 1,
     .run = fork_box,

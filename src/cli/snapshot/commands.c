@@ -38,7 +38,7 @@ static int change_box(const struct args *args, struct conn *conn, const char *su
         return -1;
     if (args_has(args, OPT_JSON))
         print_json(box);
-    else if (body && field_is(box, "state", "paused"))
+    else if (json_object_get(body, "snapshot") && field_is(box, "state", "paused"))
         print_note("the box is still paused; `hutch resume %s` lets it run", field_text(box, "id"));
     return 0;
 }
@@ -46,13 +46,15 @@ static int change_box(const struct args *args, struct conn *conn, const char *su
 static int rollback(const struct args *args, struct conn *conn, struct err *e)
 {
     AUTO_JSON json_t *body =
-        json_pack("{s:o}", "snapshot", json_lossy(slice_str(args->operands[1])));
+        json_pack("{s:o,s:b}", "snapshot", json_lossy(slice_str(args->operands[1])), "files_only",
+                  args_has(args, OPT_FILES_ONLY));
     return change_box(args, conn, "/rollback", body, e);
 }
 
 static int pause_box(const struct args *args, struct conn *conn, struct err *e)
 {
-    return change_box(args, conn, "/pause", NULL, e);
+    AUTO_JSON json_t *body = json_pack("{s:b}", "to_disk", args_has(args, OPT_TO_DISK));
+    return change_box(args, conn, "/pause", body, e);
 }
 
 static int resume_box(const struct args *args, struct conn *conn, struct err *e)
@@ -63,9 +65,9 @@ static int resume_box(const struct args *args, struct conn *conn, struct err *e)
 static const struct command SNAPSHOT = {
     .name = "snapshot",
     .usage = "ID [NAME] [OPTIONS]",
-    .summary = "Keep a box's files as they are now, and print the snapshot's name",
-    .details = "A snapshot outlives its box. It has no grants, no secrets and none of the box's\n"
-               "own variables.",
+    .summary = "Keep a box as it is now, and print the snapshot's name",
+    .details = "A snapshot outlives its box. It has no grants and no secrets. Under gvisor and\n"
+               "microvm it has the box's processes, and so all that is in their memory.",
     .examples = "hutch snapshot work prepared\n"
                 "hutch run --image prepared -- make test",
     .options = OPTION(OPT_FILES_ONLY) | OPTION(OPT_JSON),
@@ -77,11 +79,11 @@ static const struct command SNAPSHOT = {
 static const struct command ROLLBACK = {
     .name = "rollback",
     .usage = "ID SNAPSHOT [OPTIONS]",
-    .summary = "Put a box's files back as a snapshot has them",
-    .details = "The box keeps its id, its name and its present grants. Its commands end, and its\n"
-               "main process starts again.",
+    .summary = "Put a box back as a snapshot has it",
+    .details = "The box keeps its id, its name and its present grants. Its commands end. Those of\n"
+               "a snapshot with memory run on; otherwise its main process starts again.",
     .examples = "hutch rollback work prepared",
-    .options = OPTION(OPT_JSON),
+    .options = OPTION(OPT_FILES_ONLY) | OPTION(OPT_JSON),
     .min_operands = 2,
     .max_operands = 2,
     .run = rollback,
@@ -94,8 +96,9 @@ static const struct command PAUSE = {
     .details =
         "New commands and file calls are refused until `hutch resume`. The box's ttl and its\n"
         "commands' timeouts keep running.",
-    .examples = "hutch pause work",
-    .options = OPTION(OPT_JSON),
+    .examples = "hutch pause work\n"
+                "hutch pause work --to-disk",
+    .options = OPTION(OPT_TO_DISK) | OPTION(OPT_JSON),
     .min_operands = 1,
     .max_operands = 1,
     .run = pause_box,

@@ -45,6 +45,15 @@ static json_t *describe_usage(const struct usage *usage, bool whole)
     return described;
 }
 
+static json_t *list_told_usage(const struct box *box)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < ARRAY_LEN(USAGE_MEMBERS); i++)
+        if (strcmp(box_usage_source(box, USAGE_MEMBERS[i].name), SOURCE_GUEST) == 0)
+            json_array_append_new(names, json_string(USAGE_MEMBERS[i].name));
+    return names;
+}
+
 static void read_usage(const json_t *described, struct usage *out)
 {
     for (size_t i = 0; i < ARRAY_LEN(USAGE_MEMBERS); i++) {
@@ -69,10 +78,11 @@ static const char *state_name(const struct box *box)
 /* The members that older records lack. */
 static json_t *record_life(const struct box *box)
 {
-    return json_pack("{s:O*,s:b,s:b,s:s*,s:O*,s:I,s:b}", "image", box->image, "cpus_required",
+    return json_pack("{s:O*,s:b,s:b,s:s*,s:O*,s:I,s:b,s:b}", "image", box->image, "cpus_required",
                      box->cpus_required, "memory_required", box->memory_required, "pause",
                      PAUSE_NAMES[box->pause], "restart", box->restart, "runs",
-                     (json_int_t)box->runs, "main_is_due", box->main_is_due);
+                     (json_int_t)box->runs, "main_is_due", box->main_is_due, "to_disk",
+                     box->to_disk);
 }
 
 static void read_life(const json_t *record, struct box *box)
@@ -85,6 +95,7 @@ static void read_life(const json_t *record, struct box *box)
         if (strcmp(PAUSE_NAMES[i], json_text_at(record, "pause", "")) == 0)
             box->pause = (enum box_pause)i;
     box->restart = json_incref(json_object_get(record, "restart"));
+    box->to_disk = json_is_true(json_object_get(record, "to_disk"));
     box->runs = (uint32_t)json_integer_at(record, "runs");
     box->main_is_due = json_is_true(json_object_get(record, "main_is_due"));
 }
@@ -230,6 +241,10 @@ json_t *box_describe(const struct box *box)
         box->reason ? NULL : PAUSE_NAMES[box->pause]);
     json_object_update(described, state);
     json_object_set_new(described, "emulated", json_boolean(box_has_setting(box, "emulated")));
+    json_object_set_new(
+        described, "on_disk",
+        json_boolean(!box->reason && box->machine && box->machine->rest == REST_ON_DISK));
+    json_object_set_new(described, "usage_by_guest", list_told_usage(box));
     if (box->image)
         json_object_set(described, "image_id", json_object_get(box->image, "id"));
     json_object_update_new(described, door_describe(&box->door));

@@ -64,8 +64,10 @@ struct box {
     struct door door;
     bool cpus_required, memory_required; /* as in its launch_limits */
     enum box_pause pause;                /* what is wanted; the machine follows */
-    /* Until it runs again: {reason, cause, snapshot?, name?, refurnish?, failure?}. The first two
-     * say what became of its commands; the next two, what it is being rolled back to. */
+    bool to_disk;                        /* likewise, during a pause on request */
+    /* Until it runs again: {reason, cause, snapshot?, name?, processes?, refurnish?, failure?}. The
+     * first two say what became of its commands; the next three, what it is being rolled back to.
+     */
     json_t *restart;
     uint32_t runs;    /* the guests that it has had before this one */
     bool main_is_due; /* after a restart */
@@ -126,7 +128,7 @@ int box_check_alive(const struct box *box, struct err *e);
 bool box_is_restarting(const struct box *box);
 
 /* Asks for a pause, or for its end. For a box that has failed, that is one more try. */
-int box_set_paused(struct box *box, bool paused, struct err *e);
+int box_set_rest(struct box *box, enum rest rest, struct err *e);
 /* 0 until the box's bell is rung; then 1 once it is as was asked, or -1. */
 int box_pause_outcome(const struct box *box, bool paused, struct err *e);
 /* Wakes it, if it is idle. Any stream to its guest does that too. */
@@ -135,9 +137,10 @@ void box_note_activity(struct box *box);
 struct stream *box_open_thawed(struct box *box, enum guest_op op, struct slice fields,
                                struct task *owner, struct err *e);
 
-/* Replaces its files with a SNAPSHOT's. *report gets the outcome, with a ring of the box's bell;
- * whoever stops waiting first clears box->rollback. */
-int box_roll_back(struct box *box, const json_t *snapshot, struct chore *report, struct err *e);
+/* Replaces its files and processes with a SNAPSHOT's. *report gets the outcome, with a ring of the
+ * box's bell; whoever stops waiting first clears box->rollback. */
+int box_roll_back(struct box *box, const json_t *snapshot, bool files_only, struct chore *report,
+                  struct err *e);
 
 int box_renew(struct box *box, int64_t ttl, const json_t *manifest, struct err *e);
 /* The first reason given stands. `detail` may be NULL. */

@@ -2,6 +2,7 @@
 #include "daemon/core/box_request.h"
 
 #include "daemon/core/images/images.h"
+#include "daemon/core/snapshots/fit.h"
 #include "daemon/core/snapshots/snapshots.h"
 
 #include <stdio.h>
@@ -37,7 +38,28 @@ int box_request_resolve_image(struct box_request *request, const char *name, str
     }
     box_request_set_image(request, json_object_get(snapshot, "image"));
     request->project = json_incref(json_object_get(snapshot, "project"));
-    if (json_object_get(snapshot, "box"))
+    if (snapshot_has_layer(snapshot))
         box_request_set_origin(request, ORIGIN_SNAPSHOT, snapshot);
+    return 0;
+}
+
+bool box_request_resumes(const struct box_request *request)
+{
+    return !request->files_only && json_is_true(json_object_get(request->snapshot, "processes"));
+}
+
+int box_request_fit_origin(struct box_request *request, struct err *e)
+{
+    bool resumes = box_request_resumes(request);
+    if (request->snapshot && fit_check(request->snapshot, request->settings, resumes, e) < 0)
+        return -1;
+    request->spec.with_memory = resumes;
+    if (!resumes)
+        return 0;
+    json_object_set_new(request->settings, "resumed", json_true());
+    /* A microVM's inputs are one of its disks. gVisor's must be given again. */
+    if (request->spec.origin == ORIGIN_SNAPSHOT && request->spec.walls == WALLS_MICROVM)
+        json_array_extend(json_object_get(request->settings, "mounts"),
+                          json_object_get(request->snapshot, "inputs"));
     return 0;
 }

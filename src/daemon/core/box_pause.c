@@ -14,22 +14,41 @@ static const int64_t RETRY_MS = SECONDS(1);
 static void want(struct box *box, enum box_pause pause, const char *by)
 {
     box->pause = pause;
+    box->to_disk = box->to_disk && pause;
     box->active_at = clock_steady_ms();
     box_save(box);
     events_add(box, pause ? "box.paused" : "box.resumed", SOURCE_HOST,
-               json_pack("{s:s}", "by", by));
+               json_pack("{s:s,s:o*}", "by", by, "to_disk", box->to_disk ? json_true() : NULL));
     bell_ring(&box->changed);
     task_wake(&box->task);
 }
 
-int box_set_paused(struct box *box, bool paused, struct err *e)
+static enum rest wanted_rest(const struct box *box)
 {
+    return !box->pause ? REST_NONE : box->to_disk ? REST_ON_DISK : REST_PAUSED;
+}
+
+/* One that is on disk is not brought back only to stand still. */
+static bool rests_as(const struct box *box, enum rest rest)
+{
+    return rest ? box->machine->rest >= rest : !box->machine->rest;
+}
+
+int box_set_rest(struct box *box, enum rest rest, struct err *e)
+{
+    bool paused = rest != REST_NONE;
     if (box_check_alive(box, e) < 0 ||
         (paused && box->phase == BOX_FAILED && box_check_running(box, e) < 0))
         return -1;
+    if (rest == REST_ON_DISK && !box->machine->tier->keeps_processes) {
+        err_set(e, &ERR_UNSUPPORTED, "the memory of a container box cannot be written to disk");
+        return err_remedy(e, "Leave out --to-disk, or use --isolation gvisor or microvm.");
+    }
+    bool goes_deeper = rest == REST_ON_DISK && !box->to_disk;
+    box->to_disk = box->to_disk || goes_deeper;
     box->pause_failure.kind = NULL;
     box->active_at = clock_steady_ms();
-    if (box->pause != (paused ? PAUSE_REQUEST : PAUSE_NONE))
+    if (goes_deeper || box->pause != (paused ? PAUSE_REQUEST : PAUSE_NONE))
         want(box, paused ? PAUSE_REQUEST : PAUSE_NONE, "request");
     if (box->phase == BOX_FAILED)
         box_resume_restart(box);
@@ -46,7 +65,7 @@ int box_pause_outcome(const struct box *box, bool paused, struct err *e)
         return -1;
     }
     bool is_overruled = paused != (box->pause != PAUSE_NONE);
-    return !box->restart && (is_overruled || (!box->pausing && box->machine->rest == paused));
+    return !box->restart && (is_overruled || (!box->pausing && rests_as(box, wanted_rest(box))));
 }
 
 void box_note_activity(struct box *box)
@@ -92,6 +111,15 @@ static void hear_chore(struct box *box)
     /* The record must not say that a running box is paused. A thaw is tried until it works. */
     if (has_failed && box->pause && !box->machine->rest)
         want(box, PAUSE_NONE, "failure");
+    /* Restoring it again and again would only fail in the same way. */
+    if (has_failed && !box->pause && box->machine->rest == REST_ON_DISK) {
+        box->to_disk = true;
+        want(box, PAUSE_REQUEST, "failure");
+    }
+    if (has_failed && box->to_disk && box->machine->rest == REST_PAUSED) {
+        box->to_disk = false;
+        box_save(box);
+    }
     box_drop_pausing(box);
     door_follow_pause(box);
     bell_ring(&box->changed);
@@ -121,12 +149,12 @@ int64_t box_pause_step(struct box *box)
 {
     hear_chore(box);
     int64_t idle_at = follow_activity(box);
-    bool frozen = box->pause && !channel_must_thaw(box->channel);
+    enum rest rest = channel_must_thaw(box->channel) ? REST_NONE : wanted_rest(box);
     if (box->pausing || box->phase < BOX_RUNNING || box->phase > BOX_SAVING_OUT ||
-        !box_guest_can_answer(box) || box->machine->rest == frozen)
+        !box_guest_can_answer(box) || rests_as(box, rest))
         return idle_at;
     if (clock_steady_ms() < box->pause_retry_at)
         return box->pause_retry_at;
-    box->pausing = chore_set_rest(box->machine, frozen, &box->task);
+    box->pausing = chore_set_rest(box->machine, rest, &box->task);
     return idle_at;
 }

@@ -8,7 +8,9 @@
 #include "daemon/core/fields.h"
 #include "daemon/core/image_use.h"
 #include "daemon/core/projects/projects.h"
+#include "daemon/core/snapshots/fit.h"
 #include "daemon/core/snapshots/snapshots.h"
+#include "policy/box_settings.h"
 #include "policy/compile.h"
 #include "wire/frame.h"
 #include "wire/guest.h"
@@ -20,7 +22,8 @@
 #include <string.h>
 
 #define KEYS                                                                                       \
-    "image isolation emulate policy profile name session workflow labels env root limits mounts "  \
+    "image isolation emulate files_only policy profile name session workflow labels env root "     \
+    "limits mounts "                                                                               \
     "main "                                                                                        \
     "end_with_main keep_out ephemeral persistent idle as_built project " GRANTS_KEYS
 
@@ -121,6 +124,7 @@ static int read_kind(struct fields *f, struct box_request *out, struct err *e)
     const char *image = "host", *isolation = "container";
     fields_string(f, "image", 255, &image);
     fields_string(f, "isolation", 255, &isolation);
+    fields_bool(f, "files_only", &out->files_only);
     fields_bool(f, "emulate", &out->may_emulate);
     fields_bool(f, "root", &out->spec.root);
     fields_bool(f, "persistent", &out->spec.persistent);
@@ -193,6 +197,7 @@ void box_request_put_guest_settings(const struct launch_spec *spec, const json_t
     msg_put_u64(out, GF_ALLOW_ROOT, spec->root);
     msg_put_u64(out, GF_MAX_PROCESSES, spec->limits.pids);
     msg_put_u64(out, GF_OUTPUT_BUDGET, min_u64(spec->limits.memory / 8, MIB(64)));
+    msg_put_u64(out, GF_RESTORABLE, spec->walls != WALLS_NAMESPACES);
     image_use_put_settings(image, json_object_get(settings, "project"), out);
 }
 
@@ -286,6 +291,23 @@ static int lift_ttl(const json_t *body, const json_t *manifest, json_t *governed
     return box_request_check_endless(manifest, e);
 }
 
+static bool has_limit(const json_t *governed, const char *key)
+{
+    return json_object_get(json_object_get(governed, "limits"), key);
+}
+
+/* What a snapshot calls for must be within the ceiling too. */
+static int follow_snapshot(const json_t *body, const json_t *manifest,
+                           const struct box_request *request, json_t *governed, struct err *e)
+{
+    if (!fit_fill_request(body, governed))
+        return 0;
+    const struct policy_inputs inputs = {.manifest = manifest, .box = governed};
+    AUTO_JSON json_t *settled =
+        box_settings(&inputs, NULL, json_text_at(request->grants.policy, "risk", NULL), e);
+    return settled ? 0 : -1;
+}
+
 static int parse(const json_t *body, const json_t *manifest, const char *principal,
                  struct box_request *out, struct err *e)
 {
@@ -296,9 +318,15 @@ static int parse(const json_t *body, const json_t *manifest, const char *princip
     AUTO_JSON json_t *governed = body ? json_copy((json_t *)body) : json_object();
     json_object_update(governed, json_object_get(out->grants.policy, "box"));
     out->digest = box_request_digest(body);
+    /* A limit that only a snapshot calls for may have a substitute, as a default may. */
+    bool cpus_required = has_limit(governed, "cpus"),
+         memory_required = has_limit(governed, "memory");
     if (lift_ttl(body, manifest, governed, e) < 0 ||
+        follow_snapshot(body, manifest, out, governed, e) < 0 ||
         box_request_read(governed, principal, out, e) < 0)
         return -1;
+    out->spec.limits.cpus_required = cpus_required;
+    out->spec.limits.memory_required = memory_required;
     return environment_check_request(&out->grants, out, e);
 }
 

@@ -12,7 +12,7 @@ struct request_digest {
 
 struct box_request {
     const struct tier *tier; /* unless it is derived, only a guess until tier_choice_step() */
-    bool wants_strongest, may_emulate;
+    bool wants_strongest, may_emulate, files_only;
     struct launch_spec spec;
     json_t *settings;          /* what stays the same for the box's life, in the API's shape */
     json_t *image;             /* the IMAGE beneath, or NULL for `host` */
@@ -54,3 +54,7 @@ void box_request_set_image(struct box_request *request, json_t *image);
 /* The snapshot's files stay until the request is freed. */
 void box_request_set_origin(struct box_request *request, enum launch_origin origin,
                             json_t *snapshot);
+/* Whether it is to run its snapshot's processes. */
+bool box_request_resumes(const struct box_request *request);
+/* Once its tier is settled: fails unless its snapshot, if it has one, suits it. */
+int box_request_fit_origin(struct box_request *request, struct err *e);

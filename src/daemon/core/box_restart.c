@@ -10,6 +10,8 @@
 #include "daemon/core/door/change.h"
 #include "daemon/core/events.h"
 #include "daemon/core/process.h"
+#include "daemon/core/snapshots/fit.h"
+#include "daemon/core/snapshots/heritage.h"
 #include "daemon/store/snapshots.h"
 #include "daemon/store/store.h"
 
@@ -144,6 +146,9 @@ static int start_successor(struct box *box, struct err *e)
         if (!snapshot)
             return err_set(e, &ERR_NO_SNAPSHOT, "the snapshot has been removed");
         box_request_set_origin(box->request, ORIGIN_ROLLBACK, snapshot);
+        box->request->files_only = !json_is_true(json_object_get(box->restart, "processes"));
+        if (box_request_fit_origin(box->request, e) < 0)
+            return -1;
     }
     box->successor = machine_start(box->request->tier, spec, &box->task);
     return 0;
@@ -194,16 +199,20 @@ void box_conclude_restart(struct box *box)
         note_rollback_failure(box, &e);
     } else if (json_object_get(box->restart, "snapshot")) {
         events_add(box, "box.rolled_back", SOURCE_HOST,
-                   json_pack("{s:O}", "snapshot", json_object_get(box->restart, "name")));
+                   json_pack("{s:O,s:b}", "snapshot", json_object_get(box->restart, "name"),
+                             "processes", box->request->spec.with_memory));
     } else {
         events_add(box, "box.restarted", SOURCE_HOST,
                    json_pack("{s:O}", "cause", json_object_get(box->restart, "cause")));
+    }
+    if (!box->reason) {
+        box->main_is_due = box->request->has_main;
+        heritage_claim(box);
     }
     json_decrefp(&box->restart);
     report_rollback(box);
     if (box->reason)
         return;
-    box->main_is_due = box->request->has_main;
     box_pass_on_deadline(box);
     box_save(box);
 }
@@ -246,7 +255,8 @@ static int check_kinship(const struct box *box, const json_t *snapshot, struct e
     return err_remedy(e, "Make a new box from it with `hutch create --image %s`.", name);
 }
 
-int box_roll_back(struct box *box, const json_t *snapshot, struct chore *report, struct err *e)
+int box_roll_back(struct box *box, const json_t *snapshot, bool files_only, struct chore *report,
+                  struct err *e)
 {
     if (box_check_alive(box, e) < 0 || (box_is_restarting(box) && box_check_running(box, e) < 0))
         return -1;
@@ -255,15 +265,17 @@ int box_roll_back(struct box *box, const json_t *snapshot, struct chore *report,
                 box->id);
         return err_remedy(e, "Use a box from `hutch create`, or make one with --image SNAPSHOT.");
     }
-    if (check_kinship(box, snapshot, e) < 0)
+    bool resumes = !files_only && json_is_true(json_object_get(snapshot, "processes"));
+    if (check_kinship(box, snapshot, e) < 0 || fit_check(snapshot, box->settings, resumes, e) < 0)
         return -1;
     const char *name = json_text_at(snapshot, "name", "");
     AUTO_JSON json_t *furnishing = grants_furnishing(&box->door.grants);
     json_decref(box->restart);
-    box->restart = json_pack("{s:s,s:o,s:O,s:s,s:b}", "reason", REASON_STOPPED, "cause",
-                             json_sprintf("the box was rolled back to %s", name), "snapshot",
-                             json_object_get(snapshot, "id"), "name", name, "refurnish",
-                             !json_equal(furnishing, json_object_get(snapshot, "furnishing")));
+    box->restart =
+        json_pack("{s:s,s:o,s:O,s:s,s:b,s:b}", "reason", REASON_STOPPED, "cause",
+                  json_sprintf("the box was rolled back to %s", name), "snapshot",
+                  json_object_get(snapshot, "id"), "name", name, "processes", resumes, "refurnish",
+                  !json_equal(furnishing, json_object_get(snapshot, "furnishing")));
     box->quick_deaths = 0;
     await_turn(box, 0);
     if (store_commit(e) < 0) {

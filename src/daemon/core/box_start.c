@@ -8,6 +8,7 @@
 #include "daemon/core/events.h"
 #include "daemon/core/process.h"
 #include "daemon/core/projects/projects.h"
+#include "daemon/core/snapshots/heritage.h"
 #include "daemon/store/store.h"
 
 #include <string.h>
@@ -52,19 +53,42 @@ static void note_enforcement(struct box *box)
     json_object_set_new(box->enforced, "live_mounts", json_string(live_mounts));
 }
 
+static void begin_grants(struct box *box)
+{
+    box->first_grants = change_begin(box, box->restart ? CHANGE_AGAIN : CHANGE_FIRST, NULL,
+                                     &box->task, &(struct err){0});
+}
+
+static void greet(struct box *box)
+{
+    struct box_request *request = box->request;
+    if (request->spec.with_memory)
+        heritage_put_greeting(box, &request->guest_settings);
+    if (request->guest_settings.overflowed) {
+        struct err e;
+        err_set(&e, &ERR_TOO_LARGE, "the box's environment leaves no room to name its commands");
+        box_fail_start(box, &e);
+        return;
+    }
+    note_enforcement(box);
+    box->channel = channel_open(fd_take(&box->machine->control_fd),
+                                buf_slice(&request->guest_settings), &box->task);
+    (box->restart ? door_plug : door_open)(box);
+    /* The gate must not meet a restored guest that still has its parent's connections. */
+    if (request->spec.with_memory)
+        door_await_greeting(&box->door);
+    else
+        begin_grants(box);
+    box_enter_phase(box, BOX_GREETING, box_patience(box, GUEST_PATIENCE));
+}
+
 static void await_launch(struct box *box)
 {
     struct err e;
     if (box->machine->state == MACHINE_DEAD) {
         box_fail_start(box, &box->machine->failure);
     } else if (box->machine->state == MACHINE_RUNNING) {
-        note_enforcement(box);
-        box->channel = channel_open(fd_take(&box->machine->control_fd),
-                                    buf_slice(&box->request->guest_settings), &box->task);
-        (box->restart ? door_plug : door_open)(box);
-        box->first_grants =
-            change_begin(box, box->restart ? CHANGE_AGAIN : CHANGE_FIRST, NULL, &box->task, &e);
-        box_enter_phase(box, BOX_GREETING, box_patience(box, GUEST_PATIENCE));
+        greet(box);
     } else if (box_lost_patience(box)) {
         err_set(&e, &ERR_INTERNAL, "the box did not start in time");
         box_fail_start(box, &e);
@@ -76,6 +100,8 @@ static void await_greeting(struct box *box)
     struct err e;
     enum channel_state state = channel_state(box->channel);
     if (state == CHANNEL_OPEN) {
+        if (!box->first_grants)
+            begin_grants(box);
         box_enter_phase(box, BOX_OPENING_DOOR, 0); /* each of its steps has a limit */
     } else if (state != CHANNEL_GREETING || box_lost_patience(box)) {
         err_set(&e, &ERR_GUEST, "the box did not come up: %s",
@@ -142,6 +168,7 @@ void box_declare_created(struct box *box)
     json_object_set(data, "enforced", box->enforced);
     json_object_update_new(data, door_describe(&box->door));
     events_add(box, EVENT_BOX_CREATED, SOURCE_HOST, data);
+    heritage_claim(box);
     box_enter_phase(box, BOX_STARTING_MAIN, box_patience(box, GUEST_PATIENCE));
     task_wake(&box->task);
 }

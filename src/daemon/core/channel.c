@@ -27,7 +27,7 @@ struct channel {
     const char *fault;
     struct task task, *owner;
     struct watch readable, writable;
-    struct buf in, out;
+    struct buf in, out, greeting;
     uint8_t nonce_field[NONCE_FIELD_SIZE];
     size_t stale;
     LIST_HEAD(, stream) streams;
@@ -136,6 +136,8 @@ static const char *accept_hello(struct channel *c, struct frame frame)
 {
     if (frame.type != FRAME_HELLO || msg_get_u64(frame.payload, GF_PROTOCOL, 0) != GUEST_PROTOCOL)
         return "the guest speaks another protocol";
+    if (msg_has(frame.payload, GF_KEEP))
+        buf_append(&c->greeting, frame.payload.ptr, frame.payload.len);
     c->state = CHANNEL_OPEN;
     task_wake(c->owner);
     return NULL;
@@ -221,6 +223,7 @@ struct channel *channel_open(int fd, struct slice settings, struct task *owner)
         .fd = fd,
         .owner = owner,
         .in = {.max = FRAME_MAX_SIZE + READ_SIZE},
+        .greeting = {.max = FRAME_MAX_PAYLOAD},
         .out = {.max = 2 * (size_t)SEND_QUEUE_FULL},
     };
     fd_set_nonblocking(fd);
@@ -236,7 +239,7 @@ struct channel *channel_open(int fd, struct slice settings, struct task *owner)
     msg_put_u64(&hello, GF_PROTOCOL, GUEST_PROTOCOL);
     buf_append(&hello, settings.ptr, settings.len);
     /* Only a guest that has had its settings can have been left with a torn frame. */
-    if (settings.len == 0) {
+    if (settings.len == 0 || msg_has(settings, GF_ANEW)) {
         memset(buf_reserve(&c->out, FRAME_MAX_SIZE), 0, FRAME_MAX_SIZE);
         c->out.len = FRAME_MAX_SIZE;
     }
@@ -247,6 +250,11 @@ struct channel *channel_open(int fd, struct slice settings, struct task *owner)
 enum channel_state channel_state(const struct channel *channel)
 {
     return channel ? channel->state : CHANNEL_CLOSED;
+}
+
+struct slice channel_greeting(const struct channel *channel)
+{
+    return buf_slice(&channel->greeting);
 }
 
 const char *channel_fault(const struct channel *channel)
@@ -280,6 +288,7 @@ void channel_free(struct channel *channel)
     task_drop(&channel->task);
     buf_free(&channel->in);
     buf_free(&channel->out);
+    buf_free(&channel->greeting);
     free(channel);
 }
 

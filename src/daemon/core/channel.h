@@ -21,6 +21,8 @@ struct channel;
  * closes. */
 struct channel *channel_open(int fd, struct slice settings, struct task *owner);
 enum channel_state channel_state(const struct channel *channel);
+/* The guest's HELLO, if that has a GF_KEEP. */
+struct slice channel_greeting(const struct channel *channel);
 /* What the guest did, once it has hung up or broken the rules. */
 const char *channel_fault(const struct channel *channel);
 bool channel_has_stream(const struct channel *channel, uint32_t id);

@@ -263,6 +263,20 @@ struct process *process_start_main(struct box *box, const struct command *comman
     return start(box, BOX_MAIN_PROCESS, command, e);
 }
 
+struct process *process_inherit(struct box *box, const json_t *record)
+{
+    struct process *p = from_record(box, record);
+    if (p->references > 1) /* an imported snapshot may list a number twice */
+        return p;
+    p->run = box->runs;
+    save(p);
+    events_add(box, "command.started", SOURCE_HOST,
+               json_pack("{s:I,s:O,s:b}", "process", (json_int_t)p->id, "command", p->summary,
+                         "inherited", true));
+    begin_following(p, GUEST_WAIT, slice_str(""), &(struct err){0});
+    return p;
+}
+
 int process_start_outcome(const struct process *p, struct err *e)
 {
     if (!p->refusal.kind)

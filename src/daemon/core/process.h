@@ -42,6 +42,8 @@ struct process {
 struct process *process_start(struct box *box, const struct command *command, struct err *e);
 /* The same, as BOX_MAIN_PROCESS. */
 struct process *process_start_main(struct box *box, const struct command *command, struct err *e);
+/* One that a restored guest is running already, from a record like those in the store. */
+struct process *process_inherit(struct box *box, const json_t *record);
 /* 0 until the guest has answered; then 1, or -1 if it refused the command. */
 int process_start_outcome(const struct process *p, struct err *e);
 struct process *process_find(struct box *box, uint64_t id, struct err *e);

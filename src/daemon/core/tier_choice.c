@@ -19,7 +19,10 @@ static int confirm(struct box_request *request, struct survey *survey, struct er
         return err_remedy(e, "Use --isolation gvisor, or add --emulate, which is slow and no "
                              "security boundary. `hutch doctor` says how to get KVM.");
     }
-    box_request_set_tier(request, request->tier, found->no_kvm.kind);
+    /* What was saved from an emulator can be resumed only by one. */
+    bool follows_snapshot = request->may_emulate && box_request_resumes(request) &&
+                            json_is_true(json_object_get(request->snapshot, "emulated"));
+    box_request_set_tier(request, request->tier, found->no_kvm.kind || follows_snapshot);
     return 1;
 }
 
@@ -56,7 +59,7 @@ int tier_choice_step(struct box_request *request, const json_t *manifest, struct
     const char *risk = json_text_at(request->grants.policy, "risk", NULL);
     if (box_settings_check_tier(manifest, risk, request->tier->name, request->spec.emulated, e) ==
         0)
-        return 1;
+        return box_request_fit_origin(request, e) < 0 ? -1 : 1;
     if (request->wants_strongest)
         err_remedy(e, "That is the strongest that this box can have here. `hutch doctor` says how "
                       "to get the others.");

@@ -61,7 +61,7 @@ static const char *describe_microvm(struct slice m, json_t *enforced)
 
 const struct tier TIERS[TIER_COUNT] = {
     {"container", WALLS_NAMESPACES, false, SECONDS(600), "", describe_container},
-    {"gvisor", WALLS_GVISOR, true, SECONDS(600), "pids", describe_gvisor},
+    {"gvisor", WALLS_GVISOR, true, SECONDS(600), "memory peak_memory pids", describe_gvisor},
     {"microvm", WALLS_MICROVM, true, SECONDS(1800), "memory peak_memory pids disk",
      describe_microvm},
 };

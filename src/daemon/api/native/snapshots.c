@@ -24,7 +24,7 @@ static int take_snapshot(struct exchange *x, struct err *e)
         fields_name(&f, "name", &name);
         fields_bool(&f, "files_only", &files_only);
         json_t *draft = fields_finish(&f) < 0 ? NULL : snapshot_draft(name, e);
-        x->work = draft ? snapshot_take(x->box, draft, &x->peer->task, e) : NULL;
+        x->work = draft ? snapshot_take(x->box, draft, files_only, &x->peer->task, e) : NULL;
         x->release_work = snapshot_job_release;
     }
     json_t *snapshot = NULL;
@@ -111,7 +111,9 @@ static void release_rollback(void *work)
 
 static int begin_rollback(struct exchange *x, struct err *e)
 {
-    struct fields f = fields_of(x->json, "", "snapshot", e);
+    struct fields f = fields_of(x->json, "", "snapshot files_only", e);
+    bool files_only = false;
+    fields_bool(&f, "files_only", &files_only);
     const char *name = NULL;
     fields_string(&f, "snapshot", 255, &name);
     if (!name)
@@ -123,7 +125,7 @@ static int begin_rollback(struct exchange *x, struct err *e)
     x->release_work = release_rollback;
     r->box = box_reference(x->box);
     bell_listen(&x->box->changed, &x->listener, &x->peer->task);
-    return box_roll_back(x->box, snapshot, &r->report, e);
+    return box_roll_back(x->box, snapshot, files_only, &r->report, e);
 }
 
 static int roll_back(struct exchange *x, struct err *e)
@@ -147,25 +149,28 @@ static int roll_back(struct exchange *x, struct err *e)
     return is_to_be_paused ? HANDLER_WAIT : api_show_box(x, e);
 }
 
-static int set_paused(struct exchange *x, bool paused, struct err *e)
+static int set_rest(struct exchange *x, enum rest rest, struct err *e)
 {
     if (api_box_is_restarting(x))
         return HANDLER_WAIT;
-    if (exchange_begins(x) && box_set_paused(x->box, paused, e) < 0)
+    if (exchange_begins(x) && box_set_rest(x->box, rest, e) < 0)
         return -1;
     bell_listen(&x->box->changed, &x->listener, &x->peer->task);
-    int outcome = x->flush ? 1 : box_pause_outcome(x->box, paused, e);
+    int outcome = x->flush ? 1 : box_pause_outcome(x->box, rest != REST_NONE, e);
     return outcome <= 0 ? outcome : api_show_changed_box(x, e);
 }
 
 static int pause_box(struct exchange *x, struct err *e)
 {
-    return set_paused(x, true, e);
+    struct fields f = fields_of(x->json, "", "to_disk", e);
+    bool to_disk = false;
+    fields_bool(&f, "to_disk", &to_disk);
+    return fields_finish(&f) < 0 ? -1 : set_rest(x, to_disk ? REST_ON_DISK : REST_PAUSED, e);
 }
 
 static int resume_box(struct exchange *x, struct err *e)
 {
-    return set_paused(x, false, e);
+    return set_rest(x, REST_NONE, e);
 }
 
 #define BOX "/v1/boxes/{id}"
@@ -175,7 +180,7 @@ const struct route SNAPSHOT_ROUTES[] = {
     {"POST", BOX "/snapshot", take_snapshot, .body = BODY_JSON},
     {"POST", BOX "/fork", fork_box, .body = BODY_JSON},
     {"POST", BOX "/rollback", roll_back, .body = BODY_JSON},
-    {"POST", BOX "/pause", .handle = pause_box},
+    {"POST", BOX "/pause", pause_box, .body = BODY_JSON},
     {"POST", BOX "/resume", .handle = resume_box},
     {"GET", "/v1/snapshots", list_snapshots, .parameters = "limit after"},
     {"POST", "/v1/snapshots", api_import_snapshot, "name", .body = BODY_STREAM},

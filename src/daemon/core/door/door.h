@@ -25,7 +25,8 @@ struct door {
     uint64_t generation;              /* of the gate that it was last attached to */
     uint64_t linked_through;          /* the gate by which another box is connected to it, or 0 */
     struct ticket ticket;
-    bool fresh, misreported;
+    bool fresh, misreported; /* the first: no gate has had this channel from us */
+    bool is_restored;        /* so its guest may be in the middle of a frame all the same */
     bool unplugged, told_paused;
     struct err cut_off; /* why it is attached to no gate, and will not be */
     enum { DOOR_UNUSED, DOOR_OPEN, DOOR_CLOSING, DOOR_CLOSED } state;
@@ -57,6 +58,8 @@ void door_adopt(struct box *box);
 void door_unplug(struct box *box);
 /* It is attached again once the gate has let go of the old channel. */
 void door_plug(struct box *box);
+/* After either of those, for a restored guest: no gate hears of it until it has been greeted. */
+void door_await_greeting(struct door *door);
 /* After its machine has been paused or thawed. */
 void door_follow_pause(struct box *box);
 /* Cuts the network, fails the changes, and retires the host commands. Idempotent. */

@@ -57,7 +57,7 @@ static json_t *compose(const struct box *box, bool attaching)
                                json_pack("{s:s?,s:s,s:s,s:s,s:s,s:b,s:O}", "name", box->name,
                                          "family", box->family, "session", box->session, "workflow",
                                          box->workflow, "principal", box->principal, "fresh",
-                                         door->fresh, "used", door->used));
+                                         door->fresh && !door->is_restored, "used", door->used));
     return message;
 }
 
@@ -82,6 +82,8 @@ static void tell_gate(struct box *box)
         note_in_force(door, door->version);
         return;
     }
+    if (door->is_restored && channel_state(box->channel) == CHANNEL_GREETING)
+        return;
     if (!generation || !door->version || door->ticket.state == TICKET_WAITING ||
         (!attaching && door->sent == door->version))
         return;
@@ -210,11 +212,16 @@ void door_plug(struct box *box)
     struct door *door = &box->door;
     door->fd = fd_take(&box->machine->door_fd);
     door->fresh = true;
-    door->unplugged = door->misreported = false;
+    door->unplugged = door->misreported = door->is_restored = false;
     door->refusal.kind = NULL;
     if (door->cut_off.kind != &ERR_VAULT)
         door->cut_off.kind = NULL;
     task_wake(&door->task);
+}
+
+void door_await_greeting(struct door *door)
+{
+    door->is_restored = true;
 }
 
 void door_follow_pause(struct box *box)

@@ -151,7 +151,7 @@ static int settle(struct placing *p, struct box *box, struct err *e)
 int placing_step(struct placing *p, struct box *box, struct err *e)
 {
     if (!p->patience_ends)
-        p->patience_ends = clock_steady_ms() + GUEST_PATIENCE;
+        p->patience_ends = clock_steady_ms() + box_patience(box, GUEST_PATIENCE);
     if (p->must_settle && settle(p, box, e) < 0)
         return -1;
     for (size_t i = 0; !p->must_settle && i < files_at_once(box); i++)

@@ -67,7 +67,7 @@ static int begin(struct fork *fork, const json_t *body, const json_t *manifest, 
         return -1;
     json_t *draft = snapshot_draft(NULL, e);
     json_object_del(draft, "name");
-    fork->job = draft ? snapshot_take(fork->parent, draft, owner, e) : NULL;
+    fork->job = draft ? snapshot_take(fork->parent, draft, fork->plan.files_only, owner, e) : NULL;
     return fork->job ? 0 : -1;
 }
 
@@ -95,6 +95,10 @@ static int launch_next(struct fork *fork, struct err *e)
     if (!request)
         return -1;
     box_request_set_origin(request, ORIGIN_FORK, fork->snapshot);
+    if (box_request_fit_origin(request, e) < 0) {
+        box_request_free(request);
+        return -1;
+    }
     struct box *child = box_create(request, key, e);
     if (!child)
         return -1;
@@ -174,10 +178,8 @@ static json_t *describe(const struct fork *fork)
     json_t *boxes = json_array();
     for (size_t i = 0; i < fork->launched; i++)
         json_array_append_new(boxes, box_describe(fork->children[i]));
-    const struct tier *tier =
-        tier_find(json_text_at(fork->parent->settings, "isolation", ""), &(struct err){0});
     return json_pack("{s:s,s:b,s:o}", "parent", fork->parent->id, "processes",
-                     tier && tier->keeps_processes, "boxes", boxes);
+                     box_has_setting(fork->children[0], "resumed"), "boxes", boxes);
 }
 
 int fork_step(struct fork *fork, json_t **result, struct err *e)

@@ -26,7 +26,7 @@ struct fork_plan {
     json_t *body;     /* for box_request_like() */
     json_t *policy;
     struct grants grants; /* the parent's */
-    bool cpus_required, memory_required;
+    bool files_only, cpus_required, memory_required;
     struct request_digest digest;
 };
 

@@ -6,10 +6,14 @@
 #include "base/units.h"
 #include "daemon/core/door/environment.h"
 #include "daemon/core/fields.h"
+#include "daemon/core/snapshots/fit.h"
 #include "daemon/core/snapshots/snapshots.h"
+#include "policy/box_settings.h"
 #include "policy/fork.h"
 
-#define KEYS "count files_only name labels env limits root persistent idle keep_out allow secrets"
+#define KEYS                                                                                       \
+    "count files_only isolation name labels env limits root persistent idle keep_out allow "       \
+    "secrets"
 
 static int refuse_wider(const struct box *parent, const char *what, struct err *e)
 {
@@ -33,10 +37,13 @@ static void merge(json_t *body, const char *key, const json_t *given)
 
 static int compose_body(struct fields *f, const struct box *parent, json_t *body, struct err *e)
 {
-    bool root = false, persistent = false, files_only = false;
+    bool root = false, persistent = false;
+    const char *own = json_text_at(body, "isolation", ""), *isolation = own;
     fields_bool(f, "root", &root);
     fields_bool(f, "persistent", &persistent);
-    fields_bool(f, "files_only", &files_only);
+    fields_string(f, "isolation", 255, &isolation);
+    if (level_of(ISOLATION_TIERS, isolation) < 0)
+        fields_refuse(f, "isolation", "container, gvisor or microvm");
     merge(body, "labels", fields_object(f, "labels"));
     merge(body, "env", fields_object(f, "env"));
     merge(body, "limits", fields_object(f, "limits"));
@@ -48,6 +55,9 @@ static int compose_body(struct fields *f, const struct box *parent, json_t *body
         return refuse_wider(parent, "--root", e);
     if (persistent && !box_has_setting(parent, "persistent"))
         return refuse_wider(parent, "--persistent", e);
+    if (level_of(ISOLATION_TIERS, isolation) < level_of(ISOLATION_TIERS, own))
+        return refuse_wider(parent, "so weak an --isolation", e);
+    json_object_set_new(body, "isolation", json_string(isolation));
     json_object_del(body, "main");
     json_object_set_new(body, "persistent", json_boolean(persistent));
     json_object_set(body, "keep_out", (json_t *)fields_get(f, "keep_out"));
@@ -89,6 +99,8 @@ static int make_policy(struct fields *f, const struct box *parent, const json_t 
         .secrets = fields_array(f, "secrets", POLICY_MAX_RULES),
     };
     if (fields_finish(f) < 0 || check_limits(parent, json_object_get(settings, "limits"), e) < 0 ||
+        fit_check(parent->settings, settings,
+                  !plan->files_only && snapshot_can_keep_processes(parent), e) < 0 ||
         (is_endless && box_request_check_endless(manifest, e) < 0))
         return -1;
     plan->policy = policy_fork(parent->door.grants.policy, &inputs, e);
@@ -102,6 +114,7 @@ int fork_plan_glance(const struct box *parent, const json_t *body, struct fork_p
     out->count = 1;
     fields_uint(&f, "count", 1, FORK_MAX_CHILDREN, &out->count);
     fields_name(&f, "name", &out->name);
+    fields_bool(&f, "files_only", &out->files_only);
     AUTO_JSON json_t *whole = json_pack("{s:s,s:O*}", "parent", parent->id, "fork", body);
     out->digest = box_request_digest(whole);
     return fields_finish(&f);

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "daemon/core/events.h"
 #include "daemon/core/images/images.h"
+#include "daemon/core/snapshots/heritage.h"
 #include "daemon/store/snapshots.h"
 #include "loop/flush.h"
 
@@ -64,12 +65,15 @@ static void await_taking(struct snapshot_job *job)
 {
     if (!hear_chore(job))
         return;
+    if (json_is_true(json_object_get(job->snapshot, "processes")))
+        heritage_note(job->box, job->snapshot);
     if (job->failure.kind) {
         store_delete_snapshot(id_of(job));
     } else if (json_object_get(job->snapshot, "name")) {
         snapshot_save(job->snapshot, "ready");
         events_add(job->box, "snapshot.created", SOURCE_HOST,
-                   json_pack("{s:O}", "snapshot", json_object_get(job->snapshot, "name")));
+                   json_pack("{s:O,s:O}", "snapshot", json_object_get(job->snapshot, "name"),
+                             "processes", json_object_get(job->snapshot, "processes")));
         job->flush = store_flush(&job->task, &job->failure);
         job->phase = job->flush ? FLUSHING : OVER;
     } else {
@@ -106,7 +110,7 @@ static void await_readers(struct snapshot_job *job)
         return;
     listener_drop(&job->readers);
     job->phase = OVER;
-    if (!json_object_get(job->snapshot, "box")) {
+    if (!snapshot_has_layer(job->snapshot)) {
         store_delete_snapshot(id_of(job));
         images_collect();
         return;
@@ -159,26 +163,49 @@ static struct snapshot_job *job_new(json_t *snapshot, struct task *owner)
     return job;
 }
 
-struct snapshot_job *snapshot_take(struct box *box, json_t *draft, struct task *owner,
-                                   struct err *e)
+bool snapshot_can_keep_processes(const struct box *box)
+{
+    return box->machine->tier->keeps_processes && box->phase == BOX_RUNNING;
+}
+
+static void note_sandbox(struct box *box, json_t *snapshot)
+{
+    json_t *limits = json_copy(json_object_get(box->settings, "limits")), *inputs = json_array();
+    json_object_del(limits, "ttl");
+    size_t i;
+    json_t *mount;
+    json_array_foreach (json_object_get(box->settings, "mounts"), i, mount)
+        if (!json_is_true(json_object_get(mount, "live")))
+            json_array_append(inputs, mount);
+    json_object_update_new(snapshot,
+                           json_pack("{s:b,s:o,s:o}", "root", box_has_setting(box, "root"),
+                                     "limits", limits, "inputs", inputs));
+    heritage_note(box, snapshot);
+}
+
+struct snapshot_job *snapshot_take(struct box *box, json_t *draft, bool files_only,
+                                   struct task *owner, struct err *e)
 {
     AUTO_JSON json_t *snapshot = draft;
     if (box_check_alive(box, e) < 0 || (box_is_restarting(box) && box_check_running(box, e) < 0))
         return NULL;
-    const struct tier *tier = box->machine->tier;
+    bool with_memory = !files_only && snapshot_can_keep_processes(box);
     json_object_update_new(snapshot,
-                           json_pack("{s:s,s:O,s:O*,s:s,s:b,s:o,s:O*}", "box", box->id, "base",
+                           json_pack("{s:s,s:O,s:O*,s:s,s:b,s:b,s:o,s:O*}", "box", box->id, "base",
                                      json_object_get(box->settings, "image"), "image", box->image,
-                                     "isolation", tier->name, "processes", false, "furnishing",
-                                     grants_furnishing(&box->door.grants), "project",
+                                     "isolation", box->machine->tier->name, "emulated",
+                                     box_has_setting(box, "emulated"), "processes", with_memory,
+                                     "furnishing", grants_furnishing(&box->door.grants), "project",
                                      json_object_get(box->settings, "project")));
+    if (with_memory)
+        note_sandbox(box, snapshot);
     snapshot_save(snapshot, "taking");
     if (store_commit(e) < 0)
         return NULL;
     struct snapshot_job *job = job_new(snapshot, owner);
     job->box = box_reference(box);
-    job->chore = chore_snapshot(box->machine, id_of(job), json_object_get(snapshot, "name"), false,
-                                &job->task);
+    job->chore = chore_snapshot(box->machine, id_of(job), json_object_get(snapshot, "name"),
+                                with_memory, &job->task);
     box->snapshots_under_way++;
     return job;
 }

@@ -68,16 +68,24 @@ void snapshot_save(json_t *snapshot, const char *state)
 json_t *snapshot_describe(const json_t *snapshot)
 {
     const json_t *image = json_object_get(snapshot, "image");
-    bool is_imported = !json_object_get(snapshot, "box");
-    return json_pack("{s:O,s:O,s:O?,s:O?,s:O?,s:b,s:O?,s:O?,s:b,s:s}", "id",
+    bool is_imported = !snapshot_has_layer(snapshot);
+    return json_pack("{s:O,s:O,s:O?,s:O?,s:O?,s:b,s:O?,s:O?,s:b,s:O?,s:b,s:I,s:s}", "id",
                      json_object_get(snapshot, "id"), "name", json_object_get(snapshot, "name"),
                      "box", json_object_get(snapshot, "box"), "image",
                      json_object_get(snapshot, "base"), "image_id", json_object_get(image, "id"),
                      "on_host", !image || json_is_true(json_object_get(image, "on_host")),
                      "storage", json_object_get(snapshot, "storage"), "size",
                      json_object_get(is_imported ? image : snapshot, "size"), "processes",
-                     json_is_true(json_object_get(snapshot, "processes")), "created_at",
+                     json_is_true(json_object_get(snapshot, "processes")), "isolation",
+                     json_object_get(snapshot, "isolation"), "emulated",
+                     json_is_true(json_object_get(snapshot, "emulated")), "memory_size",
+                     (json_int_t)json_integer_at(snapshot, "memory_size"), "created_at",
                      clock_format(json_integer_at(snapshot, "created_at")).text);
+}
+
+bool snapshot_has_layer(const json_t *snapshot)
+{
+    return json_object_get(snapshot, "isolation");
 }
 
 bool snapshot_is_listed(const json_t *snapshot)
