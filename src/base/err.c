@@ -38,6 +38,7 @@
     X(GATE, "gate_unavailable", 503, "Read daemon.log in HUTCH_HOME, then try again.")             \
     X(NO_IMAGE, "no_such_image", 404, "List the images with `hutch image ls`.")                    \
     X(BAD_IMAGE, "bad_image", 422, "Use another image, or have its publisher repair this one.")    \
+    X(BAD_DISK, "bad_disk", 422, "Use an earlier snapshot, or save files with `hutch cp`.")        \
     X(REGISTRY, "registry_failed", 502, "Check the name and the network, then pull again.")        \
     X(UNAUTHORIZED, "registry_refused", 403, "Log in with `docker login` or `skopeo login`.")      \
     X(NO_SNAPSHOT, "no_such_snapshot", 404, "List the snapshots with `hutch snapshots ls`.")       \

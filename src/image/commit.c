@@ -1,12 +1,19 @@
 #include "base/clock.h"
+#include "base/fd.h"
 #include "image/difference.h"
 #include "image/image.h"
 #include "image/job.h"
+#include "image/layer.h"
+#include "wire/saved.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { MAX_CREATED_BY = 2048 };
+
+/* What holes and renamed directories may add to the size of a microVM's disk. */
+#define BEYOND_THE_DISK GIB(16)
 
 static int load_parent(const struct job *job, struct image *out, struct err *e)
 {
@@ -31,6 +38,24 @@ static int check_parent(const struct image *parent, const char *tree, bool *owne
     return 0;
 }
 
+static int pack_changes(struct packer *p, bool owners_lost, struct err *e)
+{
+    struct difference how = {.owners_lost = owners_lost};
+    if (access(SUBJECT_LAYER, F_OK) < 0)
+        return difference_pack(p, &how, e);
+    AUTO_FD int fd =
+        open(SUBJECT_LAYER "/" VM_DISK, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat st;
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return err_sys(e, "open the microVM's disk");
+    AUTO_EXT4 struct ext4 *disk =
+        ext4_open(fd, (struct ext4_limits){LAYER_MAX_ENTRIES, HOURS(1)}, e);
+    how.disk = disk;
+    how.max_size = (uint64_t)st.st_size + BEYOND_THE_DISK;
+    how.max_names = LAYER_MAX_ENTRIES;
+    return disk ? difference_pack(p, &how, e) : -1;
+}
+
 /* Returns how many layers it has added: 0 or 1. */
 static int add_layer(const struct store *store, struct image *image, struct err *e)
 {
@@ -42,7 +67,7 @@ static int add_layer(const struct store *store, struct image *image, struct err 
     AUTO_PACKER struct packer packer = {
         .what = "packing the changes", .gzipped = &blob, .hashed = true};
     if (check_parent(image, tree, &owners_lost, e) < 0 || blob_begin(&blob, store, e) < 0 ||
-        difference_pack(&packer, owners_lost, e) < 0)
+        pack_changes(&packer, owners_lost, e) < 0)
         return -1;
     if (packer.size == 0)
         return 0;

@@ -4,6 +4,12 @@
 
 #include "image/packer.h"
 
-/* Reads the SUBJECT_ paths of wire/image.h. With `owners_lost`, the image's files have all been
- * given to the box's user. Adds nothing if nothing differs. */
-int difference_pack(struct packer *p, bool owners_lost, struct err *e);
+struct difference {
+    bool owners_lost;  /* the image's files have all been given to the box's user */
+    struct ext4 *disk; /* a microVM's, or NULL */
+    /* Unless they are 0. A hostile kernel can claim far more than its disk holds. */
+    uint64_t max_size, max_names;
+};
+
+/* Reads the SUBJECT_ paths of wire/image.h. Adds nothing if nothing differs. */
+int difference_pack(struct packer *p, const struct difference *how, struct err *e);

@@ -44,7 +44,8 @@ static int write_layer(const struct exporting *x, const struct descriptor *layer
     AUTO_HASHER struct hasher hasher = {0};
     struct tar_entry entry = member(path, layer->size);
     if (fd < 0 || packer_header(x->packer, &entry, e) < 0 ||
-        packer_copy(x->packer, fd, layer->size, &hasher, path, e) < 0)
+        packer_copy(x->packer, &(struct reading){.fd = fd, .path = path}, layer->size, &hasher, e) <
+            0)
         return -1;
     struct digest found = hasher_finish(&hasher);
     return digest_matches(&found, &layer->digest) ? 0 : blob_damaged(x->store, &layer->digest, e);

@@ -43,7 +43,9 @@ static int add_name(struct flattening *f, int tree_fd, int host_fd, const char *
         if (!S_ISDIR(st.st_mode))
             st.st_mode &= ~(mode_t)(S_ISUID | S_ISGID);
     }
-    if (packer_add(f->packer, tree_fd < 0 ? host_fd : tree_fd, name, f->path.text, &st, e) < 0)
+    const struct sighting file = {
+        .dir_fd = tree_fd < 0 ? host_fd : tree_fd, .name = name, .st = st};
+    if (packer_add(f->packer, &file, f->path.text, e) < 0)
         return -1;
     if (!S_ISDIR(st.st_mode))
         return 0;

@@ -24,17 +24,20 @@ static bool same_bytes(struct slice a, struct slice b)
  * in the high bits. A file's ctime moves whenever another tree links to it. */
 bool likeness_is_same_file(const struct sighting *a, const struct sighting *b)
 {
-    return (uint32_t)a->listed_ino == (uint32_t)b->listed_ino && a->st.st_mode == b->st.st_mode &&
-           a->st.st_size == b->st.st_size && same_time(a->st.st_mtim, b->st.st_mtim) &&
+    return !a->disk && (uint32_t)a->listed_ino == (uint32_t)b->listed_ino &&
+           a->st.st_mode == b->st.st_mode && a->st.st_size == b->st.st_size &&
+           same_time(a->st.st_mtim, b->st.st_mtim) &&
            (!S_ISDIR(a->st.st_mode) || same_time(a->st.st_ctim, b->st.st_ctim));
 }
 
-static bool same_content(int a, int b)
+/* What cannot be read is unlike anything, and whoever then packs it reports why. */
+static bool same_content(struct reading *a, struct reading *b)
 {
     static uint8_t from_a[64 * 1024], from_b[sizeof from_a];
-    for (;;) {
-        ssize_t n = read(a, from_a, sizeof from_a);
-        if (n < 0 || read(b, from_b, sizeof from_b) != n || memcmp(from_a, from_b, (size_t)n) != 0)
+    for (struct err e;;) {
+        ssize_t n = reading_next(a, from_a, sizeof from_a, &e);
+        if (n < 0 || reading_next(b, from_b, sizeof from_b, &e) != n ||
+            memcmp(from_a, from_b, (size_t)n) != 0)
             return false;
         if (n == 0)
             return true;
@@ -44,9 +47,9 @@ static bool same_content(int a, int b)
 static bool same_target(const struct sighting *a, const struct sighting *b)
 {
     char to_a[PATH_MAX], to_b[PATH_MAX];
-    ssize_t n = readlinkat(a->dir_fd, a->name, to_a, sizeof to_a);
-    return n >= 0 && readlinkat(b->dir_fd, b->name, to_b, sizeof to_b) == n &&
-           memcmp(to_a, to_b, (size_t)n) == 0;
+    struct err e;
+    return sighting_read_link(a, "", to_a, &e) == 0 && sighting_read_link(b, "", to_b, &e) == 0 &&
+           strcmp(to_a, to_b) == 0;
 }
 
 bool likeness_is_alike(const struct sighting *a, const struct sighting *b)
@@ -57,16 +60,16 @@ bool likeness_is_alike(const struct sighting *a, const struct sighting *b)
         return false;
     if (x.type != TAR_FILE && x.type != TAR_DIRECTORY)
         return x.type != TAR_SYMLINK || same_target(a, b);
-    AUTO_FD int a_fd = packer_open(a->dir_fd, a->name);
-    AUTO_FD int b_fd = packer_open(b->dir_fd, b->name);
+    AUTO_READING struct reading from_a = READING_INIT;
+    AUTO_READING struct reading from_b = READING_INIT;
     AUTO_BUF struct buf a_xattrs = {0};
     AUTO_BUF struct buf b_xattrs = {0};
-    if (a_fd < 0 || b_fd < 0)
+    struct err e;
+    if (reading_open(&from_a, a, "", &e) < 0 || reading_open(&from_b, b, "", &e) < 0 ||
+        reading_xattrs(&from_a, &a_xattrs, &e) < 0 || reading_xattrs(&from_b, &b_xattrs, &e) < 0)
         return false;
-    packer_read_xattrs(a_fd, &a_xattrs);
-    packer_read_xattrs(b_fd, &b_xattrs);
     return same_bytes(buf_slice(&a_xattrs), buf_slice(&b_xattrs)) &&
-           (x.type == TAR_DIRECTORY || same_content(a_fd, b_fd));
+           (x.type == TAR_DIRECTORY || same_content(&from_a, &from_b));
 }
 
 bool likeness_root_holds(int root_fd, const char *path, struct slice content)

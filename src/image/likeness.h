@@ -1,16 +1,7 @@
 /* likeness.h: whether a box's file is as its image has it. Private to difference.c. */
 #pragma once
 
-#include "base/buf.h"
-
-#include <sys/stat.h>
-
-struct sighting {
-    int dir_fd;
-    const char *name;
-    struct stat st; /* st_mode is 0 if there is nothing that an image could hold */
-    ino_t listed_ino;
-};
+#include "image/sighting.h"
 
 /* Whether two overlays show one and the same file of a lower layer. It may wrongly say no. */
 bool likeness_is_same_file(const struct sighting *a, const struct sighting *b);

@@ -1,5 +1,7 @@
 #include "image/listing.h"
 
+#include "base/mem.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +22,32 @@ int listing_read(struct listing *l, int dir_fd, const char *path, struct err *e)
         return err_set(e, &ERR_IO, "list /%.300s: %m", path);
     l->count = (size_t)count;
     return 0;
+}
+
+void listing_add(struct listing *l, struct slice name, ino_t ino)
+{
+    if ((l->count & (l->count - 1)) == 0)
+        l->entries = mem_resize(l->entries, l->count ? 2 * l->count : 1, sizeof(struct dirent *));
+    /* As long as its name, like scandir's. */
+    char *entry = mem_zalloc(offsetof(struct dirent, d_name) + name.len + 1);
+    memcpy(entry + offsetof(struct dirent, d_ino), &ino, sizeof ino);
+    memcpy(entry + offsetof(struct dirent, d_name), name.ptr, name.len);
+    l->entries[l->count++] = (struct dirent *)entry;
+}
+
+static int in_order(const void *a, const void *b)
+{
+    return by_name((const struct dirent **)a, (const struct dirent **)b);
+}
+
+bool listing_sort(struct listing *l)
+{
+    if (l->count)
+        qsort(l->entries, l->count, sizeof(struct dirent *), in_order);
+    for (size_t i = 1; i < l->count; i++)
+        if (in_order(&l->entries[i - 1], &l->entries[i]) == 0)
+            return false;
+    return true;
 }
 
 static int has_name(const void *name, const void *entry)

@@ -4,8 +4,6 @@
 #include "image/link.h"
 #include "image/traits.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -15,7 +13,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { CHUNK = 128 * 1024, MAX_XATTRS = 256 * 1024, PATIENCE_MS = 1000 };
+enum { CHUNK = 128 * 1024, PATIENCE_MS = 1000 };
 
 /* The reader may be slow, and the daemon should not take that for a helper that hangs. */
 static int send_all(struct packer *p, struct err *e)
@@ -82,7 +80,7 @@ int packer_write(struct packer *p, struct slice bytes, struct err *e)
 
 int packer_header(struct packer *p, const struct tar_entry *entry, struct err *e)
 {
-    AUTO_BUF struct buf header = {.max = TAR_MAX_HEADER + MAX_XATTRS};
+    AUTO_BUF struct buf header = {.max = TAR_MAX_HEADER + READING_MAX_XATTRS};
     if (!tar_put_header(&header, entry))
         return err_set(e, &ERR_TOO_LARGE, "a path is too long for an image: %.200s", entry->path);
     return packer_write(p, buf_slice(&header), e);
@@ -103,16 +101,16 @@ int packer_member(struct packer *p, struct tar_entry entry, struct slice content
     return packer_pad(p, content.len, e);
 }
 
-int packer_copy(struct packer *p, int fd, uint64_t size, struct hasher *also, const char *name,
+int packer_copy(struct packer *p, struct reading *from, uint64_t size, struct hasher *also,
                 struct err *e)
 {
     static uint8_t chunk[CHUNK];
     for (uint64_t left = size; left;) {
-        ssize_t n = read(fd, chunk, min_u64(left, sizeof chunk));
+        ssize_t n = reading_next(from, chunk, min_u64(left, sizeof chunk), e);
         if (n < 0)
-            return err_set(e, &ERR_IO, "read %.300s: %m", name);
+            return -1;
         if (n == 0)
-            return err_set(e, &ERR_IO, "%.300s is shorter than it was", name);
+            return err_set(e, &ERR_IO, "%.300s is shorter than it was", from->path);
         if (also)
             hasher_add(also, slice_of(chunk, (size_t)n));
         if (packer_write(p, slice_of(chunk, (size_t)n), e) < 0)
@@ -125,22 +123,6 @@ int packer_copy(struct packer *p, int fd, uint64_t size, struct hasher *also, co
 bool packer_takes(mode_t mode)
 {
     return S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) || S_ISFIFO(mode);
-}
-
-int packer_open(int dir_fd, const char *name)
-{
-    return openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-}
-
-static void put_xattr(void *out, const char *name, struct slice value)
-{
-    tar_put_xattr(out, name, value);
-}
-
-void packer_read_xattrs(int fd, struct buf *out)
-{
-    out->max = MAX_XATTRS;
-    traits_visit_xattrs(fd, put_xattr, out);
 }
 
 struct tar_entry packer_describe(const char *path, const struct stat *st)
@@ -173,31 +155,30 @@ static const char *first_name(struct packer *p, const char *path, const struct s
     return known;
 }
 
-int packer_add(struct packer *p, int dir_fd, const char *name, const char *path,
-               const struct stat *st, struct err *e)
+int packer_add(struct packer *p, const struct sighting *file, const char *path, struct err *e)
 {
+    const struct stat *st = &file->st;
     AUTO_FREE char *slashed = S_ISDIR(st->st_mode) ? mem_format("%s/", path) : NULL;
     struct tar_entry entry = packer_describe(slashed ? slashed : path, st);
-    char target[TAR_MAX_PATH + 1] = "";
+    char target[PATH_MAX];
     if ((entry.link = first_name(p, path, st))) {
         entry.type = TAR_HARDLINK;
         entry.size = 0;
     } else if (entry.type == TAR_SYMLINK) {
-        if (readlinkat(dir_fd, name, target, sizeof target - 1) < 0)
-            return err_set(e, &ERR_IO, "read the link /%.300s: %m", path);
+        if (sighting_read_link(file, path, target, e) < 0)
+            return -1;
         entry.link = target;
     }
     if (entry.type != TAR_FILE && entry.type != TAR_DIRECTORY)
         return packer_header(p, &entry, e);
     if (entry.size > BLOB_MAX_SIZE)
         return err_set(e, &ERR_TOO_LARGE, "/%.300s is too large for an image", path);
-    AUTO_FD int fd = packer_open(dir_fd, name);
-    if (fd < 0)
-        return err_set(e, &ERR_IO, "open /%.300s: %m", path);
+    AUTO_READING struct reading content = READING_INIT;
     AUTO_BUF struct buf xattrs = {0};
-    packer_read_xattrs(fd, &xattrs);
+    if (reading_open(&content, file, path, e) < 0 || reading_xattrs(&content, &xattrs, e) < 0)
+        return -1;
     entry.xattrs = buf_slice(&xattrs);
-    return packer_header(p, &entry, e) < 0 ? -1 : packer_copy(p, fd, entry.size, NULL, path, e);
+    return packer_header(p, &entry, e) < 0 ? -1 : packer_copy(p, &content, entry.size, NULL, e);
 }
 
 int packer_finish(struct packer *p, struct err *e)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "image/blob.h"
+#include "image/sighting.h"
 #include "wire/tar.h"
 #include "json/json.h"
 
@@ -28,13 +29,12 @@ int packer_header(struct packer *p, const struct tar_entry *entry, struct err *e
 int packer_pad(struct packer *p, uint64_t content_size, struct err *e);
 /* A header, the content and its padding. */
 int packer_member(struct packer *p, struct tar_entry entry, struct slice content, struct err *e);
-/* Copies `size` bytes from fd. `also` may be NULL, and `name` is for errors. */
-int packer_copy(struct packer *p, int fd, uint64_t size, struct hasher *also, const char *name,
+/* Copies `size` bytes, and pads them. `also` may be NULL. */
+int packer_copy(struct packer *p, struct reading *from, uint64_t size, struct hasher *also,
                 struct err *e);
-/* Adds a directory alone, or a file, link or FIFO, as st describes it. A second name of one file
- * becomes a hard link. */
-int packer_add(struct packer *p, int dir_fd, const char *name, const char *path,
-               const struct stat *st, struct err *e);
+/* Adds a directory alone, or a file, link or FIFO, as its `st` describes it. A second name of one
+ * file becomes a hard link. */
+int packer_add(struct packer *p, const struct sighting *file, const char *path, struct err *e);
 /* Passes on what has been held back. */
 int packer_flush(struct packer *p, struct err *e);
 /* Ends the archive. */
@@ -45,7 +45,3 @@ void packer_free(struct packer *p);
 struct tar_entry packer_describe(const char *path, const struct stat *st);
 /* Whether packer_add() takes this kind. */
 bool packer_takes(mode_t mode);
-/* Opens a directory or a regular file, and waits for nothing. */
-int packer_open(int dir_fd, const char *name);
-/* Appends a file's extended attributes, as tar_entry takes them. */
-void packer_read_xattrs(int fd, struct buf *out);

@@ -144,7 +144,8 @@ static int show_subject(const struct image_launch *job, const struct rootfs_view
     AUTO_FD int uppers = dir_make_path(root_fd, SUBJECT_UPPERS, 0755);
     if (uppers < 0 || symlinkat(*tree ? tree : "host", root_fd, &SUBJECT_TREE[1]) < 0 ||
         show_view(views->base_fd, root_fd, SUBJECT_BASE) < 0 ||
-        show_view(views->changed_fd, root_fd, SUBJECT_CHANGED) < 0)
+        (views->disk_layer_fd >= 0 ? show_view(views->disk_layer_fd, root_fd, SUBJECT_LAYER)
+                                   : show_view(views->changed_fd, root_fd, SUBJECT_CHANGED)) < 0)
         return -1;
     for (size_t i = 0; i < views->part_count; i++) {
         AUTO_FREE char *name = mem_format("/%s", views->parts[i].path);
@@ -161,9 +162,9 @@ static int open_views(struct image_launch *job, struct rootfs_views *views, stru
 {
     const struct host *host = job->host;
     if (job->subject.fd >= 0)
-        return rootfs_views_open(host, &job->subject.record.image, job->subject.fd, views, e);
+        return rootfs_views_open(host, &job->subject.record, job->subject.fd, views, e);
     if (job->kind == IMAGE_EXPORT) {
-        if (rootfs_views_open(host, &(struct launch_image){0}, -1, views, e) == 0)
+        if (rootfs_views_open(host, &(struct record){0}, -1, views, e) == 0)
             return 0;
         /* Most exports do not need it. */
         log_line("cannot show the host image to an export: %s", e->cause);

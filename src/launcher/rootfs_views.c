@@ -123,9 +123,10 @@ static int open_views(const struct viewer *v, const char *place)
     return v->out->base_fd < 0 || v->out->changed_fd < 0 ? -1 : fchdir(home);
 }
 
-int rootfs_views_open(const struct host *host, const struct launch_image *image, int layer_fd,
+int rootfs_views_open(const struct host *host, const struct record *record, int layer_fd,
                       struct rootfs_views *out, struct err *e)
 {
+    const struct launch_image *image = &record->image;
     bool on_host = image_is_on_host(image);
     struct image skeleton;
     if (on_host && image_prepare(host, &skeleton, e) < 0)
@@ -140,9 +141,11 @@ int rootfs_views_open(const struct host *host, const struct launch_image *image,
     AUTO_FD int layer = layer_fd < 0 ? -1 : dir_open(AT_FDCWD, HOME_STAGE "/" STAGE_LAYER);
     if ((on_host && skeleton_fd < 0) || (layer_fd >= 0 && layer < 0))
         return err_sys(e, "open the box's files");
-    *out = (struct rootfs_views){0};
+    bool is_vm = record->walls == WALLS_MICROVM;
+    *out = (struct rootfs_views){.disk_layer_fd = is_vm ? fd_take(&layer) : -1};
     struct viewer box = {host->privileged, skeleton_fd, tree_fd, layer, .out = out};
-    box.has_packages = on_host && host->privileged && uses_package_database(&box);
+    box.has_packages = on_host && (is_vm ? access(PACKAGE_DATABASE.path, R_OK) == 0
+                                         : host->privileged && uses_package_database(&box));
     struct rootfs_views bare = {.base_fd = -1, .changed_fd = -1};
     struct viewer bare_host = {host->privileged, skeleton_fd, -1, -1, box.has_packages, &bare};
     if (open_views(&box, HOME_STAGE "/box") < 0 ||

@@ -32,6 +32,8 @@
 #define SUBJECT_UPPERS "/subject/uppers"   /* each raw upper directory, named by its path */
 #define SUBJECT_HOST "/subject/host"       /* the bare `host` image */
 #define SUBJECT_SLASH ':'                  /* stands for each slash in such a name */
+/* A microVM's layer, in the place of CHANGED and UPPERS. */
+#define SUBJECT_LAYER "/subject/layer"
 
 enum { IMAGE_LINK_FD = 3, IMAGE_USERNS_FD /* with IMAGE_IDS_ROOT: for the helper to enter */ };
 

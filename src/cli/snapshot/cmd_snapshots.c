@@ -123,7 +123,7 @@ static const struct command EXPORT = {
     .summary = "Write a snapshot as an image archive, to FILE or to stdout",
     .examples = "hutch snapshots export prepared prepared.tar\n"
                 "hutch snapshots export prepared --format docker | docker load",
-    .options = OPTION(OPT_FORMAT) | OPTION(OPT_WHOLE),
+    .options = OPTION(OPT_FORMAT) | OPTION(OPT_WHOLE) | OPTION(OPT_FILES_ONLY),
     .min_operands = 1,
     .max_operands = 2,
     .run = export,

@@ -1,0 +1,1 @@
+ext4_sources = files('blocks.c', 'ext4.c', 'journal.c')
