@@ -66,6 +66,20 @@ void dir_drop(DIR **listing)
     errno = saved;
 }
 
+int dir_is_mount_root(int parent_fd, int fd)
+{
+    struct statx st, parent;
+    if (statx(fd, "", AT_EMPTY_PATH, 0, &st) < 0)
+        return -1;
+    if (st.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT)
+        return (st.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+    /* Of the kernels that hutch runs on, only gVisor cannot tell, and there each mount has a device
+     * of its own. */
+    if (statx(parent_fd, "", AT_EMPTY_PATH, 0, &parent) < 0)
+        return -1;
+    return st.stx_dev_major != parent.stx_dev_major || st.stx_dev_minor != parent.stx_dev_minor;
+}
+
 /* Opens a directory for emptying, first giving its owner the rights that this needs. */
 static int open_for_removal(int parent_fd, const char *name)
 {
@@ -74,9 +88,8 @@ static int open_for_removal(int parent_fd, const char *name)
     struct statx st;
     if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_MODE, &st) < 0)
         return -1;
-    bool can_tell = st.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT;
-    if (!can_tell || (st.stx_attributes & STATX_ATTR_MOUNT_ROOT)) {
-        errno = can_tell ? EXDEV : ENOSYS;
+    if (dir_is_mount_root(parent_fd, fd) != 0) {
+        errno = EXDEV;
         return -1;
     }
     if ((st.stx_mode & S_IRWXU) != S_IRWXU) {

@@ -19,3 +19,5 @@ void dir_drop(DIR **listing);
 /* Removes a file, or a tree of any depth and with any modes that its owner could change.
  * Stays on one mount. A name that does not exist is no failure. */
 int dir_remove_tree(int parent_fd, const char *name);
+/* Whether fd, opened by one name in parent_fd, is the root of a mount: 1 or 0. */
+int dir_is_mount_root(int parent_fd, int fd);

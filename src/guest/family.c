@@ -2,9 +2,12 @@
 
 #include "base/buf.h"
 #include "base/dir.h"
+#include "base/fd.h"
 #include "base/mem.h"
 #include "base/proctree.h"
+#include "guest/brand.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -63,12 +66,27 @@ static void add_session(struct census *c)
     }
 }
 
+static void add_if_branded(pid_t pid, void *census)
+{
+    const struct census *c = census;
+    if (brand_of(pid, NULL) == c->family.brand)
+        add_member(pid, census);
+}
+
+static void add_branded(struct census *c)
+{
+    AUTO_FD int proc_fd = dir_open(AT_FDCWD, "/proc");
+    brand_visit_all(proc_fd, add_if_branded, c);
+}
+
 static struct census take_census(struct family f, bool halt)
 {
     struct census c = {.family = f, .halt = halt};
     if (halt && f.leader_lives && kill(-f.leader, SIGSTOP) == 0)
         c.halted_group = f.leader;
-    if (f.supervisor)
+    if (f.brand)
+        add_branded(&c);
+    else if (f.supervisor)
         proctree_visit(f.supervisor, add_member, &c);
     else if (f.leader)
         add_session(&c);

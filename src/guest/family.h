@@ -2,14 +2,16 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Its members are the supervisor's descendants or, if that is gone, the main process's session
- * with its descendants. */
+ * with its descendants; under gVisor, the processes that have its brand. */
 struct family {
     pid_t supervisor; /* 0 if it is gone */
     pid_t leader;     /* the main process; 0 until it is known */
     bool leader_lives;
+    uint64_t brand; /* or 0 */
 };
 
 bool family_is_empty(struct family f);

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "guest/brand.h"
 #include "guest/children.h"
 #include "guest/family.h"
 #include "guest/launch.h"
@@ -21,7 +22,8 @@ static LIST_HEAD(, job) jobs;
 
 static struct family family_of(const struct job *j)
 {
-    return (struct family){j->tether ? tether_pid(j->tether) : 0, j->pid, j->state == JOB_RUNNING};
+    return (struct family){j->tether ? tether_pid(j->tether) : 0, j->pid, j->state == JOB_RUNNING,
+                           j->brand};
 }
 
 pid_t job_supervisor(const struct job *j)
@@ -90,7 +92,12 @@ static void on_report(void *job, const struct report *report)
         timer_start(&j->review_timer, 0);
     } else if (report->kind == REPORT_EMPTY) {
         j->tether = NULL;
-        note_empty(j);
+        /* A supervisor that is no subreaper knows nothing of orphans, and its number is in their
+         * brand, so it gets no other command. */
+        if (j->brand && !family_is_empty(family_of(j)))
+            tether_dismiss_spare();
+        else
+            note_empty(j);
     } else if (report->kind == REPORT_EXITED) {
         note_exit(j, (int)report->value, report->peak_memory);
     } else if (j->state == JOB_STARTING && report->kind == REPORT_STARTED && report->pid > 1) {
@@ -143,6 +150,8 @@ struct job *job_start(struct parcel *launch, struct timer *notify, struct err *e
     j->notify = notify;
     j->launch = *launch;
     *launch = PARCEL_INIT;
+    j->brand = brand_new();
+    msg_put_u64(&j->launch.message, LAUNCH_BRAND, j->brand);
     j->kill_timer = (struct timer){.fire = kill_until_empty, .owner = j};
     j->review_timer = (struct timer){.fire = review, .owner = j};
     LIST_INSERT_HEAD(&jobs, j, link);
@@ -176,6 +185,10 @@ static pid_t parent_of(pid_t pid)
 /* Among the jobs from `first` to the end of the list. */
 static struct job *find_above(pid_t process, struct job *first)
 {
+    uint64_t brand = brands_are_used() ? brand_of(process, NULL) : 0;
+    for (struct job *j = first; brand && j; j = LIST_NEXT(j, link))
+        if (j->brand == brand)
+            return j;
     for (int i = 0; i < MAX_ANCESTORS && process > 1 && (process = parent_of(process)) > 1; i++)
         for (struct job *j = first; j; j = LIST_NEXT(j, link))
             if (family_of(j).supervisor == process)

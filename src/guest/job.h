@@ -22,6 +22,7 @@ struct job {
     struct job *sponsor;
     unsigned attempts;
     bool empty, killing;
+    uint64_t brand; /* of brand.h, or 0 */
     struct timer kill_timer, review_timer;
     LIST_ENTRY(job) link;
 };

@@ -19,6 +19,7 @@ enum launch_field {
     LAUNCH_MAX_PROCESSES,
     LAUNCH_OPEN_FILES,
     LAUNCH_NICENESS,
+    LAUNCH_BRAND, /* see brand.h */
 };
 
 /* sh can name no descriptor above 9. */

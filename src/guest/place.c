@@ -54,13 +54,10 @@ static void loan_end(const struct loan *loan)
 static int open_plain_directory(int parent_fd, const char *name)
 {
     AUTO_FD int fd = dir_open(parent_fd, name);
-    struct statx about;
-    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, 0, &about) < 0)
-        return -1;
-    /* A kernel that cannot tell counts as a mount. */
+    if (fd < 0 || dir_is_mount_root(parent_fd, fd) == 0)
+        return fd_take(&fd);
     errno = EXDEV;
-    return about.stx_attributes_mask & ~about.stx_attributes & STATX_ATTR_MOUNT_ROOT ? fd_take(&fd)
-                                                                                     : -1;
+    return -1;
 }
 
 static int open_or_make(int parent_fd, const char *name)

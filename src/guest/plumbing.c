@@ -1,21 +1,42 @@
 #include "guest/plumbing.h"
 
 #include "base/fd.h"
+#include "guest/launch.h"
+#include "wire/msg.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
+/* Opening /dev/stdout and the like checks the pipe's own mode, whoever the user is. gVisor lets
+ * nobody change that, so there the launch's user makes it. */
+static int make_pipe(const struct parcel *launch, int ends[2])
+{
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    struct slice named = msg_get(buf_slice(&launch->message), LAUNCH_USER);
+    struct user user;
+    if (fchmod(ends[0], 0666) == 0 || geteuid() != 0 || named.len != sizeof user)
+        return 0;
+    fd_drop(&ends[0]);
+    fd_drop(&ends[1]);
+    memcpy(&user, named.ptr, sizeof user);
+    int status = seteuid(user.uid) < 0 ? -1 : pipe2(ends, O_CLOEXEC);
+    if (seteuid(0) < 0)
+        abort();
+    return status;
+}
+
 int plumbing_add_pipe(struct parcel *launch, bool command_reads)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (make_pipe(launch, ends) < 0)
         return -1;
     AUTO_FD int ours = ends[command_reads ? 1 : 0];
-    /* Opening /dev/stdout and the like checks the pipe's own mode, whoever the user is. */
-    if (parcel_add_fd(launch, ends[command_reads ? 0 : 1]) < 0 || fchmod(ours, 0666) < 0 ||
+    if (parcel_add_fd(launch, ends[command_reads ? 0 : 1]) < 0 ||
         fcntl(ours, F_SETFL, O_NONBLOCK) < 0)
         return -1;
     return fd_take(&ours);

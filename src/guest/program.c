@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "guest/brand.h"
 #include "guest/launch.h"
 #include "guest/privilege.h"
 #include "guest/supervisor.h"
@@ -72,7 +73,9 @@ static enum report_kind prepare(const struct parcel *launch)
     struct slice message = buf_slice(&launch->message);
     struct user user;
     memcpy(&user, msg_get(message, LAUNCH_USER).ptr, sizeof user);
-    if (setsid() < 0 || place_descriptors(launch) < 0)
+    uint64_t brand = msg_get_u64(message, LAUNCH_BRAND, 0);
+    if ((brand && brand_take(brand, getppid()) < 0) || setsid() < 0 ||
+        place_descriptors(launch) < 0)
         return REPORT_BAD_SETUP;
     if (msg_get_u64(message, LAUNCH_TERMINAL, 0) && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
         return REPORT_BAD_SETUP;

@@ -23,7 +23,9 @@ static bool is_on_own_disk(const char *path)
     struct statx root, other;
     return statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) == 0 &&
            statx(AT_FDCWD, path, 0, STATX_MNT_ID, &other) == 0 &&
-           root.stx_mnt_id == other.stx_mnt_id;
+           (root.stx_mask & STATX_MNT_ID ? root.stx_mnt_id == other.stx_mnt_id /* or else gVisor */
+                                         : root.stx_dev_major == other.stx_dev_major &&
+                                               root.stx_dev_minor == other.stx_dev_minor);
 }
 
 static bool make_directory(const char *path, bool insist)

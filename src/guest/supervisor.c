@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "guest/brand.h"
 #include "guest/program.h"
 
 #include <errno.h>
@@ -65,7 +66,8 @@ int supervisor_main(void)
 {
     /* A rootless process can open this only while it is dumpable. */
     struct oom_score score = {.fd = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC)};
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0 ||
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
+        (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0 && !brands_are_used()) ||
         fcntl(SUPERVISOR_FD, F_SETFD, FD_CLOEXEC) < 0 || setsid() < 0)
         return EXIT_FAILURE;
     if (read(score.fd, score.own, sizeof score.own - 1) <= 0)

@@ -129,3 +129,9 @@ pid_t tether_pid(const struct tether *t)
 {
     return t->child.pid;
 }
+
+void tether_dismiss_spare(void)
+{
+    if (spare)
+        tether_free(spare);
+}

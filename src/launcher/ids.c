@@ -130,10 +130,14 @@ static const char *map_owner(struct buf *map, unsigned owner, unsigned user)
     return buf_str(map);
 }
 
-int ids_grant_namespace(uid_t first_id, const struct stat *st, struct err *e)
+int ids_grant_namespace(uid_t first_id, const struct stat *st, bool with_root, struct err *e)
 {
     AUTO_BUF struct buf uids = {.max = 200};
     AUTO_BUF struct buf gids = {.max = 200};
+    if (with_root) {
+        buf_printf(&uids, "%u %u 1\n", first_id, first_id);
+        buf_printf(&gids, "%u %u 1\n", first_id, first_id);
+    }
     return make_namespace(0, map_owner(&uids, st->st_uid, first_id + GUEST_UID),
                           map_owner(&gids, st->st_gid, first_id + GUEST_UID), e);
 }

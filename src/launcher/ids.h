@@ -28,8 +28,9 @@ bool ids_are_available(void);
 int ids_reserve(uid_t *first_id, struct err *e);
 /* The user namespace of the box with this range. Needs caps_survive_id_changes(). */
 int ids_box_namespace(uid_t first_id, struct err *e);
-/* A namespace for an id-mapped mount, in which the box's user owns what this file's owner does. */
-int ids_grant_namespace(uid_t first_id, const struct stat *st, struct err *e);
+/* A namespace for an id-mapped mount, in which the box's user owns what this file's owner does.
+ * `with_root` also lets the box's root make files there. */
+int ids_grant_namespace(uid_t first_id, const struct stat *st, bool with_root, struct err *e);
 /* In a new user namespace: makes these outer ids the box's user. */
 int ids_map_self(uid_t uid, gid_t gid, struct err *e);
 /* Without root: a new user namespace with IDS_SUBORDINATE, or what the caller lacks for one. */

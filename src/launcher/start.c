@@ -41,7 +41,9 @@ static int prepare_ids(struct launch *launch, struct err *e)
         return -1;
     for (size_t i = 0; i < launch->spec.grant_count; i++) {
         struct grant *grant = &launch->grants[i];
-        AUTO_FD int mapping = ids_grant_namespace(launch->first_id, &grant->st, e);
+        /* gVisor's gofer makes each file as the box's root, and then gives it to its maker. */
+        bool with_root = launch->spec.walls == WALLS_GVISOR && launch->spec.grants[i].writable;
+        AUTO_FD int mapping = ids_grant_namespace(launch->first_id, &grant->st, with_root, e);
         if (mapping < 0)
             return -1;
         grant->id_mapped = mount_map_ids(grant->mount_fd, mapping) == 0;

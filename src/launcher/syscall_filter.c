@@ -154,6 +154,14 @@ static void write_allow_list(struct rules *rules)
     allow_sockets(rules);
 }
 
+static void write_runsc_list(struct rules *rules)
+{
+    add_named(rules, SCMP_ACT_ALLOW, ALLOWED);
+    add_named(rules, SCMP_ACT_ALLOW, "clone unshare mount umount2 pivot_root chroot");
+    add_when(rules, SCMP_ACT_ALLOW, SCMP_SYS(socket), int_is(0, AF_UNIX));
+    add_when(rules, SCMP_ACT_ALLOW, SCMP_SYS(socketpair), int_is(0, AF_UNIX));
+}
+
 static void write_refusals(struct rules *rules)
 {
     /* Typing into a terminal, choosing its line discipline, and stepping outside a quota. */
@@ -253,6 +261,17 @@ int syscall_filters_load(const struct syscall_filters *filters, bool writes_to_h
     /* Where two refuse a call, the later one's errno is seen. */
     if (load(&filters->allow_list) < 0 || load(&filters->refusals) < 0 ||
         (writes_to_host && load(&filters->no_setuid) < 0))
+        return err_set(e, &ERR_UNSUPPORTED, "cannot load the seccomp filter: %m");
+    return 0;
+}
+
+int syscall_filters_load_for_runsc(const struct syscall_filters *filters, bool writes_to_host,
+                                   struct err *e)
+{
+    AUTO_BUF struct buf list = {0};
+    int failure = compile(SCMP_ACT_ERRNO(ENOSYS), write_runsc_list, &list);
+    errno = -failure;
+    if (failure || load(&list) < 0 || (writes_to_host && load(&filters->no_setuid) < 0))
         return err_set(e, &ERR_UNSUPPORTED, "cannot load the seccomp filter: %m");
     return 0;
 }

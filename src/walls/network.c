@@ -46,6 +46,13 @@ static void put_default_route(struct buf *m)
     netlink_end(m, change);
 }
 
+int network_add_own_address(void)
+{
+    AUTO_BUF struct buf m = {.max = KIB(1)};
+    put_address(&m, HOSTNAME_ADDRESS, 8, RT_SCOPE_HOST);
+    return netlink_request(NETLINK_ROUTE, &m);
+}
+
 int network_start(bool *redirects)
 {
     AUTO_BUF struct buf m = {.max = KIB(1)};

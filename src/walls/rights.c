@@ -4,8 +4,8 @@
 #include "base/mem.h"
 #include "wire/guest.h"
 
-#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -17,6 +17,9 @@ int rights_lower_limit(int resource, rlim_t soft, rlim_t hard)
     struct rlimit limit;
     if (getrlimit(resource, &limit) < 0)
         return -1;
+    /* gVisor refuses to set some limits, even to what they are. */
+    if (limit.rlim_max == 0)
+        return 0;
     limit.rlim_max = min_u64(limit.rlim_max, hard);
     limit.rlim_cur = min_u64(limit.rlim_max, soft);
     return setrlimit(resource, &limit);
@@ -52,9 +55,9 @@ int rights_exec_guest(const int channels[2], int *report_fd)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    /* gVisor has no close_range, and the steward opens nothing that outlasts an exec. */
+    /* gVisor takes no higher end for the range. */
     if (fd_arrange(fds, ARRAY_LEN(fds), 0) < 0 ||
-        (close_range(GUEST_DOOR_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 && errno != ENOSYS))
+        close_range(GUEST_DOOR_FD + 1, INT_MAX, CLOSE_RANGE_CLOEXEC) < 0)
         return -1;
     return execve(GUEST_RUNTIME_DIR "/guest", (char *const[]){GUEST_RUNTIME_DIR "/guest", NULL},
                   (char *const[]){NULL});

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/random.h"
 #include "warden/driver.h"
+#include "warden/tail.h"
 #include "wire/frame.h"
 #include "wire/msg.h"
 
@@ -33,7 +34,7 @@ int line_open(struct sandbox *s, struct err *e)
     return 0;
 }
 
-/* Skips late answers, and whatever is not a frame. */
+/* Skips late answers. What is not a frame is output: under gVisor, this is also stderr. */
 static bool take_answer(struct slice *answer)
 {
     for (;;) {
@@ -50,10 +51,19 @@ static bool take_answer(struct slice *answer)
             buf_append(&kept, frame.payload.ptr, frame.payload.len);
             *answer = buf_slice(&kept);
         }
+        if (status == FRAME_BAD)
+            tail_add(slice_of(in.data, 1));
         buf_consume(&in, status == FRAME_BAD ? 1 : in.len - rest.len);
         if (ours)
             return true;
     }
+}
+
+void line_drain(void)
+{
+    fd_read_into(line_fd, &in, KIB(64));
+    for (struct slice late; take_answer(&late);)
+        continue;
 }
 
 int line_exchange(struct sandbox *s, enum steward_op op, struct slice request, int64_t patience,
@@ -72,6 +82,9 @@ int line_exchange(struct sandbox *s, enum steward_op op, struct slice request, i
         if (clock_steady_ms() >= deadline)
             break;
     }
+    /* If the channel has closed, the sandbox is about to end, and that tells more. */
+    if (sandbox_wait(s, -1, 0, deadline, e) < 0)
+        return -1;
     sandbox_fail(s, e, "the box's kernel under %s did not answer within %g seconds",
                  s->driver->name, (double)patience / 1000);
     return 0;

@@ -8,6 +8,8 @@ enum { LINE_MAX_ANSWER = 16 * 1024 };
 
 /* Makes a new channel, and with it s->steward_fd. */
 int line_open(struct sandbox *s, struct err *e);
+/* Between exchanges: moves what has been printed on the channel to tail.h. */
+void line_drain(void);
 /* Returns 1 with an answer, which may be an error and is valid until the next call; 0 and an error
  * if none comes within `patience` milliseconds; -1 if the sandbox has ended. */
 int line_exchange(struct sandbox *s, enum steward_op op, struct slice request, int64_t patience,

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/packet.h"
 #include "warden/driver.h"
+#include "warden/gvisor_ids.h"
 #include "warden/requests.h"
 #include "wire/msg.h"
 #include "wire/warden.h"
@@ -45,8 +46,10 @@ static void serve(struct sandbox *s, struct err *e)
     sandbox_fail(s, e, "%s has ended", s->driver->name);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 0 && gvisor_ids_is_called(argv[0]))
+        return gvisor_ids_main(argc, argv);
     struct sandbox sandbox;
     struct err e = {0};
     if (sandbox_init(&sandbox, &e) < 0)

@@ -49,7 +49,7 @@ static int bring_up(struct sandbox *s, int memory_fd, struct slice request, stru
 static int start(struct sandbox *s, struct slice request, struct err *e)
 {
     static const struct driver *const drivers[] = {
-        [WALLS_GVISOR] = NULL,
+        [WALLS_GVISOR] = &driver_gvisor,
         [WALLS_MICROVM] = &driver_qemu,
     };
     uint64_t walls = msg_get_u64(request, WF_WALLS, 0);
@@ -61,6 +61,9 @@ static int start(struct sandbox *s, struct slice request, struct err *e)
     s->cpus = msg_get_u64(request, WF_CPUS, 1);
     s->emulated = msg_get_u64(request, WF_EMULATED, 0);
     s->durable = msg_get_u64(request, WF_DURABLE, 0);
+    s->live.max = WARDEN_MAX_MESSAGE;
+    for (struct slice rest = request, target; msg_next(&rest, WF_LIVE, &target);)
+        msg_put(&s->live, WF_LIVE, target);
     bool resumes = msg_get_u64(request, WF_RESUMES, 0);
     AUTO_FD int memory_fd = resumes ? dir_open(AT_FDCWD, JAIL_ORIGIN) : -1;
     if (resumes && memory_fd < 0)

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "warden/driver.h"
+#include "warden/line.h"
 #include "warden/tail.h"
 #include "wire/warden.h"
 
@@ -62,7 +63,7 @@ static int arrange(const int *fds, size_t count)
 static pid_t spawn(const struct sandbox *s, const char *const argv[], const int *fds, size_t count,
                    int (*prepare)(struct err *e), struct err *e)
 {
-    static const char *const environment[] = {"PATH=/usr/bin:/bin", "TMPDIR=" JAIL_SCRATCH, NULL};
+    static const char *const environment[] = {"PATH=" JAIL_SCRATCH, "TMPDIR=" JAIL_SCRATCH, NULL};
     if (count > SANDBOX_MAX_FDS)
         return err_set(e, &ERR_INTERNAL, "too many descriptors for %s", argv[0]);
     pid_t pid = fork();
@@ -197,6 +198,7 @@ int sandbox_fail(struct sandbox *s, struct err *e, const char *fmt, ...)
     va_end(args);
     AUTO_BUF struct buf said = {.max = QUOTED + 1};
     tail_read(printed_fd);
+    line_drain();
     tail_quote(&said, QUOTED);
     err_set(e, &ERR_GUEST, "%s%s%s", cause, said.len ? "; it said: " : "", buf_str(&said));
     return err_remedy(e, "Try again; `hutch doctor` checks whether %s works on this host.",

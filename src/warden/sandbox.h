@@ -15,6 +15,7 @@ struct sandbox {
     char version[128];
     uint64_t memory, cpus;
     bool emulated, durable;
+    struct buf live; /* its WF_LIVE fields */
 
     pid_t pid;      /* its main process, or 0 if it has none */
     int steward_fd; /* the sandbox's end of the steward's channel, new for each start */

@@ -9,12 +9,23 @@ enum { KEPT = 8 * 1024, CHUNK = 64 * 1024 };
 
 static struct buf kept = {.max = KEPT + CHUNK};
 
+static void trim(void)
+{
+    if (kept.len > KEPT)
+        buf_consume(&kept, kept.len - KEPT);
+}
+
 size_t tail_read(int fd)
 {
     ssize_t n = fd_read_into(fd, &kept, CHUNK);
-    if (kept.len > KEPT)
-        buf_consume(&kept, kept.len - KEPT);
+    trim();
     return n > 0 ? (size_t)n : 0;
+}
+
+void tail_add(struct slice bytes)
+{
+    buf_append(&kept, bytes.ptr, min_u64(bytes.len, CHUNK));
+    trim();
 }
 
 void tail_clear(void)

@@ -11,6 +11,14 @@
 
 #define STEWARD_OPTION "--steward"
 #define STEWARD_MICROVM "microvm" /* its argument there */
+#define STEWARD_GVISOR "gvisor"
+#define STEWARD_GVISOR_ONE_ID "gvisor-one-id" /* where all that the gofer serves seems root's */
+
+/* Both the steward and the warden look for this. It takes the holder and the path. */
+#define STEWARD_GVISOR_DELETED                                                                     \
+    "gVisor cannot save the box while %s holds %s, which has been deleted"
+#define STEWARD_GVISOR_DELETED_REMEDY                                                              \
+    "Try again when that has ended, keep such files in /dev/shm, or use --files-only."
 
 /* A microVM's virtio-serial ports. Its disks have the names of saved.h as serial numbers. */
 #define PORT_CONTROL "control"
@@ -34,6 +42,8 @@ enum steward_op {
     STEWARD_SAMPLE,
     /* PID, as for KEEPER_KILL_TREE. */
     STEWARD_KILL_TREE,
+    /* The box is over its memory limit, and its kernel has no OOM killer: kills one process. */
+    STEWARD_RELIEVE,
 };
 
 enum steward_field {

@@ -12,11 +12,12 @@ enum { WARDEN_LINK_FD = 5, WARDEN_SAVED_FD, WARDEN_PROC_FD };
 
 enum { WARDEN_MAX_MESSAGE = 128 * 1024 };
 
-/* In the jail, beside the host's programs. Only the last three are writable. */
+/* In the jail, beside the host's programs. Only the last four are writable. */
 #define JAIL_WARDEN "/warden"
 #define JAIL_ORIGIN "/origin" /* the memory to resume, as in saved.h */
 #define JAIL_SCRATCH "/tmp"
 #define JAIL_BOX "/box"   /* for gVisor: the tree that a container would have as its root */
+#define JAIL_LIVE "/live" /* and its live mounts once more, as 0, 1, ... in the order of LIVE */
 #define JAIL_DISK "/disk" /* a microVM's */
 /* Its read-only files: the disks of saved.h, of which any may be missing, and these two, which are
  * missing if it resumes. */

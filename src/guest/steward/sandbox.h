@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/err.h"
+#include "base/proctree.h"
 #include "wire/launcher.h"
 
 #include <sys/types.h>
@@ -19,8 +20,10 @@ struct box {
 };
 
 struct sandbox {
-    const char *kind; /* the argument after STEWARD_OPTION */
-    int namespaces;   /* CLONE_NEW* for the guest, beside CLONE_NEWPID */
+    const char *kind;   /* the argument after STEWARD_OPTION */
+    int namespaces;     /* CLONE_NEW* for the guest, beside CLONE_NEWPID */
+    uint64_t more_caps; /* for the guest, beside BOX_ROOT_CAPS */
+    bool without_caps;  /* not even those */
     /* Finds the channels. The steward's own /proc must stay mounted from then on. */
     int (*begin)(int channels[CHANNEL_COUNT], struct err *e);
     /* The steward's part of SET_UP. The host name is set already. */
@@ -35,9 +38,15 @@ struct sandbox {
     void (*sample)(const struct box *box, struct buf *answer);
     /* May be NULL. The last thing that the steward does. */
     void (*end)(void);
+    /* For a kernel whose /proc does not show the tree of processes, or else NULL. The first visits
+     * the guest and all beneath it. */
+    void (*visit)(proctree_visitor *visitor, void *context);
+    void (*kill_tree)(uint64_t pid_in_box);
+    /* NULL where the kernel has an OOM killer. */
+    void (*relieve)(const struct box *box);
 };
 
-extern const struct sandbox sandbox_gvisor, sandbox_microvm;
+extern const struct sandbox sandbox_gvisor, sandbox_gvisor_one_id, sandbox_microvm;
 
 /* Forks the guest, under the request's filters, and sets box->guest once it runs. */
 int start_guest(const struct sandbox *sandbox, struct box *box, const int channels[CHANNEL_COUNT],

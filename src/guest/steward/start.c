@@ -17,14 +17,16 @@
 
 enum { MOST_OPEN_FILES = 512 * 1024 };
 
-static int give_up_rights(const struct box *box, struct slice request, struct err *e)
+static int give_up_rights(const struct sandbox *sandbox, const struct box *box,
+                          struct slice request, struct err *e)
 {
     /* A kernel's first process starts with less than a host's programs have. */
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){MOST_OPEN_FILES, MOST_OPEN_FILES});
     setrlimit(RLIMIT_NPROC, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
     if (rights_limit_resources(box->pids) < 0)
         return err_sys(e, "set the box's resource limits");
-    if (setsid() < 0 || setgroups(0, NULL) < 0 || caps_keep_only(BOX_ROOT_CAPS) < 0)
+    uint64_t caps = sandbox->without_caps ? 0 : BOX_ROOT_CAPS | sandbox->more_caps;
+    if (setsid() < 0 || setgroups(0, NULL) < 0 || caps_keep_only(caps) < 0)
         return err_sys(e, "drop capabilities");
     for (struct slice filter; msg_next(&request, STF_FILTER, &filter);)
         if (rights_load_filter(filter) < 0)
@@ -37,7 +39,7 @@ __attribute__((noreturn)) static void become_guest(const struct sandbox *sandbox
                                                    struct slice request, int report_fd)
 {
     struct err e;
-    if (sandbox->furnish(box, &e) == 0 && give_up_rights(box, request, &e) == 0) {
+    if (sandbox->furnish(box, &e) == 0 && give_up_rights(sandbox, box, request, &e) == 0) {
         rights_exec_guest(channels, &report_fd);
         err_sys(&e, "start the guest");
     }

@@ -22,6 +22,8 @@
 #include <unistd.h>
 
 static const struct sandbox *const SANDBOXES[] = {
+    &sandbox_gvisor,
+    &sandbox_gvisor_one_id,
     &sandbox_microvm,
     NULL,
 };
@@ -82,7 +84,9 @@ static int wake(struct steward *s, struct slice request, struct err *e)
         return -1;
     uint64_t pids = msg_get_u64(request, STF_PIDS, box->pids);
     int64_t difference = (int64_t)pids - (int64_t)box->pids;
-    if (box->guest && difference) {
+    if (difference && s->sandbox->visit) {
+        s->sandbox->visit(shift_process_limit, &difference);
+    } else if (box->guest && difference) {
         shift_process_limit(box->guest, &difference);
         proctree_visit(box->guest, shift_process_limit, &difference);
     }
@@ -108,8 +112,14 @@ static int carry_out(struct steward *s, const struct frame *frame, struct buf *a
         s->sandbox->sample(&s->box, answer);
         return 0;
     case STEWARD_KILL_TREE:
-        if (s->box.guest)
+        if (s->sandbox->kill_tree)
+            s->sandbox->kill_tree(msg_get_u64(request, STF_PID, 0));
+        else if (s->box.guest)
             cull(s->box.guest, msg_get_u64(request, STF_PID, 0));
+        return 0;
+    case STEWARD_RELIEVE:
+        if (s->sandbox->relieve)
+            s->sandbox->relieve(&s->box);
         return 0;
     default:
         return err_set(e, &ERR_UNSUPPORTED, "this box's steward has no operation %d", frame->lane);

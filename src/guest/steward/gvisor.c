@@ -1,0 +1,206 @@
+/* A steward under gVisor. The box's tree is the root already, and there are no mount namespaces,
+ * so what it mounts is the box's too. */
+#include "guest/steward/gvisor.h"
+
+#include "base/dir.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "guest/brand.h"
+#include "guest/steward/sandbox.h"
+#include "walls/network.h"
+#include "walls/rights.h"
+#include "wire/guest.h"
+#include "wire/msg.h"
+#include "wire/steward.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <link.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PROGRAM GUEST_RUNTIME_DIR "/guest"
+#define COPIES "/dev/copies"
+#define MOVED "HUTCH_IN_MEMORY"
+
+static int proc_fd = -1;
+static uint64_t oom_kills, pids_hits;
+static bool pids_full;
+
+/* Of this program's file, without the symbols that follow what is loaded. */
+static size_t loaded_size(int fd)
+{
+    ElfW(Ehdr) head;
+    ElfW(Phdr) part;
+    size_t size = 0;
+    if (pread(fd, &head, sizeof head, 0) != sizeof head)
+        return 0;
+    for (size_t i = 0; i < head.e_phnum; i++)
+        if (pread(fd, &part, sizeof part, (off_t)(head.e_phoff + i * sizeof part)) == sizeof part)
+            size = max_u64(size, part.p_offset + part.p_filesz);
+    return size;
+}
+
+static int fill_copies(void)
+{
+    AUTO_FD int file = open(PROGRAM, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int copy = open(COPIES "/guest", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
+    if (file < 0 || copy < 0)
+        return -1;
+    for (size_t left = loaded_size(file); left;) {
+        ssize_t n = sendfile(copy, file, NULL, left);
+        if (n <= 0)
+            return -1;
+        left -= (size_t)n;
+    }
+    AUTO_FD int copies = dir_open(AT_FDCWD, COPIES);
+    return gvisor_mend_write(copies);
+}
+
+/* gVisor saves no page of a mapped file, and a snapshot may be restored by another build of hutch,
+ * which has other bytes at that path. An overlay is the only way to make the copy read-only.
+ * Returns only on failure. */
+static int move_into_memory(const char *kind)
+{
+    if (mkdir(COPIES, 0700) < 0 || mount("tmpfs", COPIES, "tmpfs", 0, "mode=755") < 0 ||
+        fill_copies() < 0 ||
+        mount("overlay", GUEST_RUNTIME_DIR, "overlay", MS_RDONLY | MS_NOSUID | MS_NODEV,
+              "lowerdir=" COPIES ":" GUEST_RUNTIME_DIR) < 0 ||
+        umount2(COPIES, MNT_DETACH) < 0 || rmdir(COPIES) < 0)
+        return -1;
+    return execve(PROGRAM, (char *const[]){PROGRAM, STEWARD_OPTION, (char *)kind, NULL},
+                  (char *const[]){MOVED "=1", NULL});
+}
+
+static int begin_as(const char *kind, int channels[CHANNEL_COUNT], struct err *e)
+{
+    if (!getenv(MOVED) && move_into_memory(kind) < 0)
+        return err_sys(e, "copy the guest into gVisor's memory");
+    AUTO_FD int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int i = 0; i < CHANNEL_COUNT; i++) {
+        channels[i] = fcntl(i, F_DUPFD_CLOEXEC, CHANNEL_COUNT);
+        /* The warden quotes whatever on its own channel is not a frame. */
+        if (channels[i] < 0 || (i != STDERR_FILENO && dup2(nothing, i) < 0))
+            return err_sys(e, "find the box's channels");
+    }
+    proc_fd = dir_open(AT_FDCWD, "/proc");
+    return proc_fd < 0 ? err_sys(e, "open /proc") : 0;
+}
+
+static int begin(int channels[CHANNEL_COUNT], struct err *e)
+{
+    return begin_as(STEWARD_GVISOR, channels, e);
+}
+
+static int begin_one_id(int channels[CHANNEL_COUNT], struct err *e)
+{
+    return begin_as(STEWARD_GVISOR_ONE_ID, channels, e);
+}
+
+static int prepare(struct box *box, struct err *e)
+{
+    /* Files in memory cannot be killed, so they may never take all of it. */
+    AUTO_FREE char *shm = mem_format("mode=1777,size=%" PRIu64, box->memory / 2);
+    if ((mkdir("/dev/shm", 0755) < 0 && errno != EEXIST) ||
+        mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, shm) < 0)
+        return err_sys(e, "mount /dev/shm");
+    unlink("/dev/fuse");
+    unlink("/dev/net/tun");
+    rmdir("/dev/net");
+    gvisor_mend_apply();
+    box->redirects = false;
+    return network_add_own_address() < 0 ? err_sys(e, "set up the box's loopback interface") : 0;
+}
+
+static int furnish(const struct box *box, struct err *e)
+{
+    (void)box;
+    if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+        return err_sys(e, "mount /proc");
+    if (setrlimit(RLIMIT_RSS, &(struct rlimit){BRAND_CEILING, BRAND_CEILING}) < 0)
+        return err_sys(e, "set the box's resource limits");
+    return 0;
+}
+
+/* The gofer shows the one id as root's. In a namespace of the box's own, it is the user's again. */
+static int furnish_one_id(const struct box *box, struct err *e)
+{
+    if (furnish(box, e) < 0)
+        return -1;
+    if (unshare(CLONE_NEWUSER) < 0 ||
+        file_write(AT_FDCWD, "/proc/self/uid_map", "%d 0 1\n", GUEST_UID) < 0 ||
+        file_write(AT_FDCWD, "/proc/self/gid_map", "%d 0 1\n", GUEST_UID) < 0)
+        return err_sys(e, "become the box's user");
+    return 0;
+}
+
+/* Nothing in here can freeze a process unnoticed: the warden pauses all of gVisor instead. */
+static int settle(const struct box *box, bool for_saving, struct err *e)
+{
+    (void)box;
+    return for_saving ? gvisor_check_saveable(proc_fd, e) : 0;
+}
+
+/* The clock and the entropy are the host's. */
+static int wake(const struct box *box, struct slice request, struct err *e)
+{
+    (void)box;
+    (void)e;
+    if (msg_has(request, STF_NAME)) {
+        oom_kills = pids_hits = 0;
+        pids_full = false;
+    }
+    return 0;
+}
+
+static void sample(const struct box *box, struct buf *answer)
+{
+    uint64_t threads = gvisor_count_threads(proc_fd);
+    bool full = box->guest && threads >= box->pids;
+    pids_hits += full && !pids_full;
+    pids_full = full;
+    msg_put_u64(answer, LF_USED_PIDS, threads);
+    msg_put_u64(answer, LF_PIDS_HITS, pids_hits);
+    msg_put_u64(answer, LF_OOM_KILLS, oom_kills);
+}
+
+static void visit(proctree_visitor *visitor, void *context)
+{
+    brand_visit_all(proc_fd, visitor, context);
+}
+
+static void kill_tree(uint64_t pid_in_box)
+{
+    gvisor_kill_tree(proc_fd, pid_in_box);
+}
+
+static void relieve(const struct box *box)
+{
+    oom_kills += gvisor_kill_largest(proc_fd, box->guest);
+}
+
+#define SHARED                                                                                     \
+    .prepare = prepare, .settle = settle, .wake = wake, .sample = sample, .visit = visit,          \
+    .kill_tree = kill_tree, .relieve = relieve
+
+const struct sandbox sandbox_gvisor = {
+    .kind = STEWARD_GVISOR,
+    /* This lets the guest read other users' brands. */
+    .more_caps = CAP_BIT(CAP_SYS_RESOURCE),
+    .begin = begin,
+    .furnish = furnish,
+    SHARED,
+};
+
+const struct sandbox sandbox_gvisor_one_id = {
+    .kind = STEWARD_GVISOR_ONE_ID,
+    .without_caps = true,
+    .begin = begin_one_id,
+    .furnish = furnish_one_id,
+    SHARED,
+};

@@ -1,0 +1,21 @@
+/* gvisor.h: the box's processes, as a steward under gVisor sees them. proc_fd is its own /proc. */
+#pragma once
+
+#include "base/err.h"
+
+#include <stdint.h>
+
+uint64_t gvisor_count_threads(int proc_fd);
+/* Kills the command whose supervisor has this pid in the box or, for 1, every command. */
+void gvisor_kill_tree(int proc_fd, uint64_t pid_in_box);
+/* Kills the process that holds the most memory, a command's if there is one, but never the guest.
+ * Returns whether there was any. */
+bool gvisor_kill_largest(int proc_fd, int guest);
+/* Fails if a process holds something of the box's disk that has been deleted. */
+int gvisor_check_saveable(int proc_fd, struct err *e);
+
+/* If this gVisor needs mending, writes the means into what will be GUEST_RUNTIME_DIR. Sets errno.
+ */
+int gvisor_mend_write(int runtime_fd);
+/* Puts them to use, where there are any and the box's /etc allows. */
+void gvisor_mend_apply(void);
