@@ -472,6 +472,9 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: forkBox
+      description: >-
+        Inherited commands keep their numbers. Their connections through the door are reset, and their programs'
+        own random generators are cloned; see docs/snapshots.md.
       summary: Make boxes with this one's files and, under gvisor and microvm, its processes. All are made, or none; hanging up first makes none.
       parameters:
         - {name: Idempotency-Key, in: header, schema: {type: string, maxLength: 255}, description: A repeat gets the same boxes.}
