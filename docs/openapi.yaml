@@ -547,6 +547,7 @@ paths:
       summary: Add a snapshot from an OCI or Docker archive, or a root tar.
       parameters:
         - {name: name, in: query, schema: {type: string}, description: "By default the archive's own, if that is free."}
+        - {name: files_only, in: query, schema: {type: boolean}, description: Pass over any memory in the archive.}
       requestBody: {required: true, content: {application/x-tar: {schema: {type: string, format: binary}}}}
       responses:
         "201": {$ref: "#/components/responses/Snapshot"}
@@ -573,6 +574,7 @@ paths:
       parameters:
         - {name: format, in: query, schema: {type: string, enum: [oci, docker, tar], default: oci}}
         - {name: whole, in: query, schema: {type: boolean}, description: "For one that is `on_host`: include the `host` image."}
+        - {name: files_only, in: query, schema: {type: boolean}, description: "Leave out the memory, which otherwise goes with the format `oci`."}
       responses:
         "200": {$ref: "#/components/responses/Tar"}
         default: {$ref: "#/components/responses/Error"}

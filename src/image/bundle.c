@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_MEMBERS = 16384, MAX_LINKS = 8, MAX_NAME = 512 };
+enum { MAX_LINKS = 8, MAX_NAME = 512 };
 
 struct extent {
     uint64_t offset, size;
@@ -51,7 +51,7 @@ int bundle_survey(struct bundle *b, struct members *m, struct err *e)
         struct slice rest = slice_str(path.text), first;
         slice_split(&rest, '/', &first);
         slice_to_str(first, top, sizeof top);
-        if (count == MAX_MEMBERS || path.len > MAX_NAME ||
+        if (count == BUNDLE_MAX_MEMBERS || path.len > MAX_NAME ||
             text_list_has(slice_str("bin dev etc lib sbin usr var"), ' ', top))
             return BUNDLE_NONE;
         const char *hard = archive_entry_hardlink(m->entry),
@@ -97,11 +97,21 @@ static int read_part(const struct bundle *b, struct extent part, struct buf *out
     return 0;
 }
 
-static int read_member(const struct bundle *b, const char *name, struct buf *out, struct err *e)
+int bundle_read(const struct bundle *b, const char *name, struct buf *out, struct err *e)
 {
     struct extent member;
     buf_consume(out, out->len);
     return find(b, name, &member, e) < 0 ? -1 : read_part(b, member, out, e);
+}
+
+bool bundle_has_beneath(const struct bundle *b, const char *folder)
+{
+    const char *name;
+    const json_t *member;
+    json_object_foreach (b->members, name, member)
+        if (strncmp(name, folder, strlen(folder)) == 0)
+            return true;
+    return false;
 }
 
 /* It is verified even if the store has it, so that a damaged archive is never taken for sound. */
@@ -160,7 +170,7 @@ static int read_oci_name(struct slice text, const struct digest *chosen, char **
 static int load_oci(const struct bundle *b, struct image *out, char **name, struct err *e)
 {
     AUTO_BUF struct buf text = {.max = MANIFEST_MAX_SIZE + 1};
-    if (read_member(b, "index.json", &text, e) < 0)
+    if (bundle_read(b, "index.json", &text, e) < 0)
         return -1;
     for (int depth = 0;; depth++) {
         struct descriptor next;
@@ -221,7 +231,7 @@ static int check_config_name(const char *name, struct slice text, struct err *e)
 static int load_docker(const struct bundle *b, struct image *out, char **name, struct err *e)
 {
     AUTO_BUF struct buf text = {.max = MANIFEST_MAX_SIZE + 1};
-    if (read_member(b, "manifest.json", &text, e) < 0)
+    if (bundle_read(b, "manifest.json", &text, e) < 0)
         return -1;
     AUTO_JSON json_t *list = json_parse(buf_slice(&text), e);
     const json_t *entry = json_array_get(list, 0), *names = json_object_get(entry, "Layers");
@@ -234,7 +244,7 @@ static int load_docker(const struct bundle *b, struct image *out, char **name, s
     if (layers.layer_count > MANIFEST_MAX_LAYERS)
         return err_set(e, &ERR_BAD_IMAGE, "the image has %zu layers, and the limit is %d",
                        layers.layer_count, MANIFEST_MAX_LAYERS);
-    if (read_member(b, config, &text, e) < 0 || check_config_name(config, buf_slice(&text), e) < 0)
+    if (bundle_read(b, config, &text, e) < 0 || check_config_name(config, buf_slice(&text), e) < 0)
         return -1;
     for (size_t i = 0; i < layers.layer_count; i++)
         if (take_docker_layer(b, document_text(json_array_get(names, i)), &layers.layers[i], e) < 0)

@@ -35,6 +35,7 @@ struct level {
     struct level *parent;
     size_t path_len;
     bool is_written;
+    bool is_hutchs; /* with all that is in it */
 };
 
 static void level_close(struct level *l)
@@ -149,6 +150,7 @@ static int compare_directory(struct walk *w, struct level *parent, const struct 
         .host_fd = open_in(parent->host_fd, now->name),
         .parent = parent,
         .path_len = w->path.len,
+        .is_hutchs = parent->is_hutchs || own_path_kind(w->path.text) == OWN_ALWAYS,
     };
     if (S_ISDIR(before->st.st_mode) && l.base_fd < 0)
         return err_set(e, &ERR_IO, "cannot open the directory /%.300s", w->path.text);
@@ -157,7 +159,8 @@ static int compare_directory(struct walk *w, struct level *parent, const struct 
         return -1;
     bool is_ours = is_mounted ||
                    own_directory(w->path.text, &now->st, &before->st, l.changed.names.count == 0);
-    if (!is_ours && !likeness_is_alike(now, before) && write_level(w, &l, e) < 0)
+    bool is_wanted = w->how->only_own ? !is_mounted && (is_ours || l.is_hutchs) : !is_ours;
+    if (is_wanted && !likeness_is_alike(now, before) && write_level(w, &l, e) < 0)
         return -1;
     return compare_level(w, &l, e);
 }
@@ -167,14 +170,16 @@ static int compare_name(struct walk *w, struct level *l, const struct dirent *li
                         const struct dirent *listed_before, struct err *e)
 {
     struct sighting now, before;
-    if (own_path_kind(w->path.text) == OWN_ALWAYS)
+    enum own_kind kind = l->is_hutchs ? OWN_ALWAYS : own_path_kind(w->path.text);
+    bool only_own = w->how->only_own;
+    if (kind == OWN_ALWAYS && !only_own)
         return 0;
     if (folder_sight(&l->changed, listed, w->path.text, &now, e) < 0 ||
         folder_sight_in(l->base_fd < 0 ? l->host_fd : l->base_fd, listed_before, w->path.text,
                         &before, e) < 0)
         return -1;
     if (!now.st.st_mode)
-        return before.st.st_mode ? write_whiteout(w, l, before.name, e) : 0;
+        return before.st.st_mode && !only_own ? write_whiteout(w, l, before.name, e) : 0;
     if (l->base_fd < 0)
         before.st.st_mode = 0;
     /* A microVM sees root as the owner of what, without root, we see as the caller's or nobody's.
@@ -190,11 +195,13 @@ static int compare_name(struct walk *w, struct level *l, const struct dirent *li
     }
     if (S_ISDIR(now.st.st_mode))
         return compare_directory(w, l, &now, &before, e);
+    if (only_own && kind != OWN_ALWAYS && kind != OWN_SHARED)
+        return 0;
     bool is_upper = folder_has_own(&l->changed, now.name);
     if ((!is_upper && likeness_is_same_file(&now, &before)) ||
         ((!is_upper || now.st.st_nlink == 1) && likeness_is_alike(&now, &before)))
         return 0;
-    int shared = write_shared(w, l, &now, e);
+    int shared = only_own ? 0 : write_shared(w, l, &now, e);
     if (shared != 0)
         return shared < 0 ? -1 : 0;
     if (w->how->max_size && w->packer->size + (uint64_t)now.st.st_size > w->how->max_size) {

@@ -6,6 +6,7 @@
 
 struct difference {
     bool owners_lost;  /* the image's files have all been given to the box's user */
+    bool only_own;     /* instead, just what is otherwise left out: hutch's files, as they are */
     struct ext4 *disk; /* a microVM's, or NULL */
     /* Unless they are 0. A hostile kernel can claim far more than its disk holds. */
     uint64_t max_size, max_names;

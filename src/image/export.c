@@ -3,6 +3,7 @@
 #include "image/flatten.h"
 #include "image/image.h"
 #include "image/job.h"
+#include "image/memory/memory.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -13,7 +14,8 @@ struct exporting {
     const struct store *store;
     struct image *image;
     struct packer *packer;
-    int host_fd; /* the `host` image if it is to be included, or -1 */
+    int host_fd;                  /* the `host` image if it is to be included, or -1 */
+    struct memory_export *memory; /* or NULL */
 };
 
 static struct tar_entry member(const char *path, uint64_t size)
@@ -152,7 +154,9 @@ static int write_layout(const struct exporting *x, const char *name, bool for_do
         manifest_compose(&manifest, m, x->image->config.on_host);
     else if (blob_read(x->store, &x->image->id, &manifest, e) < 0)
         return -1;
-    if (write_document(x, buf_slice(&manifest), &written, e) < 0)
+    /* Before the index, so that no archive which has lost its end passes for a whole one. */
+    if (write_document(x, buf_slice(&manifest), &written, e) < 0 ||
+        (x->memory && memory_export_write(x->memory, &written.digest, x->packer, e) < 0))
         return -1;
     json_t *entry = descriptor_json(&written, MEDIA_OCI_MANIFEST);
     if (*name)
@@ -200,7 +204,11 @@ json_t *job_export(const struct job *job, struct err *e)
         return NULL;
     }
     AUTO_PACKER struct packer packer = {.what = "writing", .fd = &job->fd};
-    struct exporting x = {&job->store, &image, &packer, host_fd};
+    AUTO_MEMORY_EXPORT struct memory_export memory = {0};
+    bool has_memory = json_object_get(job->request, "memory");
+    if (has_memory && memory_export_prepare(&memory, job, &image, e) < 0)
+        return NULL;
+    struct exporting x = {&job->store, &image, &packer, host_fd, has_memory ? &memory : NULL};
     const char *name = json_text_at(job->request, "name", "");
     if ((is_root ? write_root(&x, e) : write_layout(&x, name, for_docker, e)) < 0 ||
         packer_finish(&packer, e) < 0)

@@ -1,6 +1,7 @@
 /* The archive arrives as a stream, and says what it is only at its end. So it is stored first. */
 #include "image/bundle.h"
 #include "image/job.h"
+#include "image/memory/memory.h"
 #include "wire/tar.h"
 
 enum { MAX_NAME = 512 };
@@ -54,7 +55,9 @@ static int load_root(struct blob_writer *spool, const char *media_type, struct i
     return image_compose(spool->store, buf_slice(&text), &layers, out, e);
 }
 
-static int load(const struct job *job, struct image *out, char **name, struct err *e)
+/* If the archive has memory that is wanted, this unpacks the image too, and sets *record. */
+static int load(const struct job *job, struct image *out, char **name, json_t **record,
+                struct err *e)
 {
     struct inflow_options options = {.what = "receiving", .keeps_usual = true};
     AUTO_INFLOW struct inflow *given = inflow_open(job->fd, &options, e);
@@ -78,7 +81,12 @@ static int load(const struct job *job, struct image *out, char **name, struct er
             return -1;
         bundle.fd = plain.fd;
     }
-    return bundle_load(&bundle, kind, out, name, e);
+    if (bundle_load(&bundle, kind, out, name, e) < 0)
+        return -1;
+    if (!json_is_true(json_object_get(job->request, "memory")) || !memory_is_in(&bundle))
+        return 0;
+    *record = memory_import(&bundle, out, e);
+    return *record ? 0 : -1;
 }
 
 json_t *job_import(const struct job *job, struct err *e)
@@ -89,13 +97,14 @@ json_t *job_import(const struct job *job, struct err *e)
         err_set(e, &ERR_INVALID, "the request comes with no archive");
         return NULL;
     }
-    if (load(job, &image, &name, e) < 0) {
+    json_t *record = NULL;
+    if (load(job, &image, &name, &record, e) < 0) {
         struct err inner = *e;
         err_set(e, inner.kind, "cannot import the archive: %s", inner.cause);
         err_remedy(e, "%s", inner.remedy);
         return NULL;
     }
-    json_t *record = image_unpack(&job->store, &image, e);
+    record = record ?: image_unpack(&job->store, &image, e);
     if (record && name && slice_str(name).len <= MAX_NAME)
         json_object_set_new(record, "name", json_string(name));
     return record;

@@ -7,8 +7,10 @@ image_deps = [json_dep, tree_dep, dependency('libcrypto'), dependency('libarchiv
   dependency('libseccomp'), dependency('libzstd'), dependency('zlib'), dependency('ext2fs'),
   dependency('com_err')]
 subdir('ext4')
+subdir('memory')
 subdir('pull')
-image_lib = static_library('image', image_sources, ext4_sources, pull_sources,
+image_lib = static_library('image', image_sources, ext4_sources, memory_sources, pull_sources,
   dependencies: image_deps)
 image_dep = declare_dependency(link_with: image_lib, dependencies: image_deps)
-image_job_sources = files('../launcher/image_job.c', '../launcher/image_job_root.c')
+image_job_sources = files('../launcher/image_job.c', '../launcher/image_job_root.c',
+  '../launcher/memory_import.c')

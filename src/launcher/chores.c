@@ -6,6 +6,7 @@
 #include "base/packet.h"
 #include "launcher/destroy.h"
 #include "launcher/files.h"
+#include "launcher/memory_import.h"
 #include "launcher/serve.h"
 #include "launcher/snapshot.h"
 #include "launcher/vmm.h"
@@ -82,6 +83,10 @@ static int work(const struct host *host, struct slice request, int link_fd, stru
         return take_snapshot(host, request, answer, e);
     case LAUNCHER_FORGET:
         return get_id(request, LF_SNAPSHOT, id, e) < 0 ? -1 : snapshot_forget(host, id, e);
+    case LAUNCHER_ADMIT:
+        return get_id(request, LF_SNAPSHOT, id, e) < 0
+                   ? -1
+                   : memory_import_admit(host, id, request, answer, e);
     case LAUNCHER_PROBE:
         return vmm_probe(request, answer, e);
     case LAUNCHER_LIST:

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "launcher/ids.h"
 #include "launcher/image_job_root.h"
+#include "launcher/memory_import.h"
 #include "launcher/serve.h"
 #include "launcher/tool.h"
 #include "walls/caps.h"
@@ -69,6 +70,8 @@ static int open_subject(struct image_launch *job, struct slice request, struct e
 {
     bool is_box = msg_has(request, LF_BOX);
     char id[BOX_ID_SIZE];
+    if (job->kind == IMAGE_EXPORT && *job->snapshot)
+        return source_open_snapshot(job->host, job->snapshot, &job->subject, e);
     if (job->kind != IMAGE_COMMIT || (!is_box && !msg_has(request, LF_SNAPSHOT)))
         return 0;
     if (!msg_get_str(request, is_box ? LF_BOX : LF_SNAPSHOT, id, sizeof id) || !box_id_is_valid(id))
@@ -76,26 +79,38 @@ static int open_subject(struct image_launch *job, struct slice request, struct e
     return (is_box ? source_open_box : source_open_snapshot)(job->host, id, &job->subject, e);
 }
 
-static int prepare(struct image_launch *job, struct slice request, struct err *e)
+/* This much is done before the launcher reads its next request. */
+static int accept_job(struct image_launch *job, struct slice request, struct err *e)
 {
     uint64_t kind = msg_get_u64(request, LF_JOB, 0);
     if (kind < IMAGE_PULL || kind > IMAGE_COLLECT)
         return err_set(e, &ERR_INVALID, "the image helper has no such job");
     job->kind = kind;
+    if ((kind != IMAGE_IMPORT && kind != IMAGE_EXPORT) || !msg_has(request, LF_SNAPSHOT))
+        return 0;
+    if (!msg_get_str(request, LF_SNAPSHOT, job->snapshot, sizeof job->snapshot) ||
+        !box_id_is_valid(job->snapshot))
+        return err_set(e, &ERR_INVALID, "the request names no snapshot");
+    if (kind == IMAGE_IMPORT)
+        job->arrival_fd = memory_import_begin(job->host, job->snapshot, e);
+    return kind == IMAGE_IMPORT && job->arrival_fd < 0 ? -1 : 0;
+}
+
+static int prepare(struct image_launch *job, struct slice request, struct err *e)
+{
     if (open_subject(job, request, e) < 0 || take_ids(job, e) < 0 ||
         image_job_build_root(job, e) < 0)
         return -1;
-    if (unshare(CLONE_NEWPID | CLONE_NEWIPC | (kind == IMAGE_PULL ? 0 : CLONE_NEWNET)) < 0)
+    if (unshare(CLONE_NEWPID | CLONE_NEWIPC | (job->kind == IMAGE_PULL ? 0 : CLONE_NEWNET)) < 0)
         return ids_explain_refusal(e, "make the image helper's namespaces");
     return 0;
 }
 
 /* Stays beside the helper, to hold its ids and its subject, and to end it if it outlives its link.
  */
-static void supervise(struct image_launch *job, struct slice request)
+static void supervise(struct image_launch *job, struct slice request, struct err e)
 {
-    struct err e;
-    if (prepare(job, request, &e) < 0)
+    if (e.kind || prepare(job, request, &e) < 0)
         exec_helper(job,
                     (char *[]){NULL, IMAGE_REFUSE, (char *)e.kind->code, e.cause, e.remedy, NULL});
     pid_t helper = fork();
@@ -115,18 +130,26 @@ static void supervise(struct image_launch *job, struct slice request)
     int status;
     if (waitpid(helper, &status, 0) == helper && WIFSIGNALED(status))
         log_line("the image helper died of signal %d", WTERMSIG(status));
+    if (job->arrival_fd >= 0)
+        memory_import_tidy(job->host, job->snapshot);
 }
 
 void image_job_start(const struct host *host, struct slice request, int link_fd)
 {
+    struct image_launch job = {.host = host,
+                               .link_fd = link_fd,
+                               .userns_fd = -1,
+                               .subject = SOURCE_INIT,
+                               .arrival_fd = -1};
+    struct err e;
+    bool is_accepted = accept_job(&job, request, &e) == 0;
     pid_t supervisor = fork();
     if (supervisor == 0) {
-        serve_leave(host, &link_fd, 1);
-        struct image_launch job = {
-            .host = host, .link_fd = link_fd, .userns_fd = -1, .subject = SOURCE_INIT};
-        supervise(&job, request);
+        serve_leave(host, (const int[]){link_fd, job.arrival_fd}, 2);
+        supervise(&job, request, is_accepted ? (struct err){0} : e);
         _exit(0);
     }
+    fd_drop(&job.arrival_fd);
     if (supervisor < 0)
         log_line("cannot start the image helper: %m");
 }

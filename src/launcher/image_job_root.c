@@ -6,8 +6,10 @@
 #include "base/mem.h"
 #include "launcher/ids.h"
 #include "launcher/image.h"
+#include "launcher/memory_import.h"
 #include "launcher/rootfs_views.h"
 #include "walls/mounts.h"
+#include "wire/saved.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -93,14 +95,16 @@ static int plain_namespace(struct err *e)
 
 /* A range of ids like a box's, mapped to those on the disk. But neither an overlay, which a subject
  * is, nor every disk can map ids. */
-static int choose_namespace(struct image_launch *job, int store_fd, struct err *e)
+static int choose_namespace(struct image_launch *job, int store_fd, int arrival_fd, struct err *e)
 {
     uid_t first_id = 0;
     if (job->subject.fd < 0) {
         if (ids_reserve(&first_id, e) < 0 || (job->userns_fd = ids_box_namespace(first_id, e)) < 0)
             return -1;
         if (mount_map_ids(store_fd, job->userns_fd) == 0)
-            return 0;
+            return arrival_fd < 0 || mount_map_ids(arrival_fd, job->userns_fd) == 0
+                       ? 0
+                       : err_sys(e, "map the ids of " HOME_SNAPSHOTS " as those of " HOME_STORE);
         fd_drop(&job->userns_fd);
     }
     job->userns_fd = plain_namespace(e);
@@ -115,8 +119,13 @@ static int show_store(struct image_launch *job, int root_fd, struct err *e)
     AUTO_FD int store = blobs < 0 || trees < 0 ? -1 : mount_clone(AT_FDCWD, path, false);
     if (store < 0)
         return err_sys(e, "open the image store");
-    if (job->ids == IMAGE_IDS_ROOT && choose_namespace(job, store, e) < 0)
+    AUTO_FREE char *way = job->arrival_fd < 0 ? NULL : memory_import_path(job->snapshot);
+    AUTO_FD int arrival = way ? mount_clone(AT_FDCWD, way, false) : -1;
+    if (job->ids == IMAGE_IDS_ROOT && choose_namespace(job, store, arrival, e) < 0)
         return -1;
+    if (way && (arrival < 0 || mount_restrict(arrival, MOUNT_SAFE | MOUNT_ATTR_NOEXEC) < 0 ||
+                place(arrival, root_fd, ARRIVAL) < 0))
+        return err_sys(e, "show the new snapshot to the image helper");
     if (mount_restrict(store, MOUNT_SAFE | MOUNT_ATTR_NOEXEC) < 0 ||
         place(store, root_fd, path) < 0)
         return err_sys(e, "show the store to the image helper");
@@ -140,6 +149,13 @@ static int show_subject(const struct image_launch *job, const struct rootfs_view
         return -1;
     if (job->subject.fd < 0)
         return 0;
+    if (job->kind == IMAGE_EXPORT) {
+        /* The helper explains it if that is gone. */
+        AUTO_FREE char *path = mem_format(HOME_MEMORIES "/%s", job->snapshot);
+        AUTO_FD int memory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (show_view(memory, root_fd, SUBJECT_MEMORY) < 0)
+            return -1;
+    }
     const char *tree = job->subject.record.image.tree;
     AUTO_FD int uppers = dir_make_path(root_fd, SUBJECT_UPPERS, 0755);
     if (uppers < 0 || symlinkat(*tree ? tree : "host", root_fd, &SUBJECT_TREE[1]) < 0 ||

@@ -11,6 +11,8 @@ struct image_launch {
     int link_fd;
     int userns_fd;         /* root's helper enters it; otherwise -1, and we are in it already */
     struct source subject; /* held until the helper has gone */
+    char snapshot[SNAPSHOT_ID_SIZE]; /* that an export reads or an import makes, or empty */
+    int arrival_fd;                  /* holds the lock of the latter, or is -1 */
 };
 
 /* Moves to a new mount namespace, with that tree as the working directory. Sets root's userns_fd.

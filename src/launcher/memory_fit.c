@@ -127,6 +127,13 @@ static int check_grants(const struct launch *launch, const struct saved_note *sa
     return 0;
 }
 
+int memory_check_sandbox(const struct launch *launch, const struct saved_note *saved, struct err *e)
+{
+    AUTO_FREE struct saved_note *ours = mem_zalloc(sizeof *ours);
+    memory_describe(launch, ours);
+    return check_sandbox(saved, ours, e);
+}
+
 int memory_check_fit(const struct launch *launch, const struct saved_note *saved, struct err *e)
 {
     AUTO_FREE struct saved_note *ours = mem_zalloc(sizeof *ours);

@@ -4,4 +4,7 @@
 #include "launcher/launch.h"
 
 void memory_describe(const struct launch *launch, struct saved_note *out);
+/* The part that no option of a box can mend. */
+int memory_check_sandbox(const struct launch *launch, const struct saved_note *saved,
+                         struct err *e);
 int memory_check_fit(const struct launch *launch, const struct saved_note *saved, struct err *e);

@@ -127,7 +127,8 @@ static int dispatch(const struct host *host, struct slice request, int link_fd, 
 {
     uint64_t op = msg_get_u64(request, LF_OP, 0);
     if (op == LAUNCHER_DESTROY || op == LAUNCHER_LIST || op == LAUNCHER_SNAPSHOT ||
-        op == LAUNCHER_FORGET || op == LAUNCHER_SNAPSHOTS || op == LAUNCHER_PROBE)
+        op == LAUNCHER_FORGET || op == LAUNCHER_SNAPSHOTS || op == LAUNCHER_PROBE ||
+        op == LAUNCHER_ADMIT)
         return chores_start(host, request, link_fd, e);
     if (op == LAUNCHER_IMAGE_JOB) {
         image_job_start(host, request, link_fd);

@@ -34,6 +34,14 @@
 #define SUBJECT_SLASH ':'                  /* stands for each slash in such a name */
 /* A microVM's layer, in the place of CHANGED and UPPERS. */
 #define SUBJECT_LAYER "/subject/layer"
+/* An export of a snapshot has all that a commit of it has, and its HOME_MEMORIES/ID. */
+#define SUBJECT_MEMORY "/subject/memory"
+/* For an import that may make a snapshot: writable, and empty at first. LAUNCHER_ADMIT takes these
+ * two from it. A layer holds a microVM's VM_DISK, or else ARRIVAL_UPPER. */
+#define ARRIVAL "/arrival"
+#define ARRIVAL_MEMORY "memory"
+#define ARRIVAL_LAYER "layer"
+#define ARRIVAL_UPPER "root"
 
 enum { IMAGE_LINK_FD = 3, IMAGE_USERNS_FD /* with IMAGE_IDS_ROOT: for the helper to enter */ };
 
@@ -52,11 +60,12 @@ enum image_job {
     IMAGE_PULL = 1,
     /* {id} -> IMAGE. Makes the tree. */
     IMAGE_UNPACK,
-    /* {}, with a descriptor to read a root tar or an OCI or Docker archive from -> IMAGE, with
-     * `name` if the archive has one. */
+    /* {memory?: true}, with a descriptor to read a root tar or an OCI or Docker archive from ->
+     * IMAGE, with `name` if the archive has one. If memory is wanted and there, it is in ARRIVAL,
+     * the IMAGE is what lies beneath that, and its `memory` is the exported record, unchecked. */
     IMAGE_IMPORT,
-    /* {id, name, format: "oci" | "docker" | "tar", whole?}, with a descriptor to write to -> {size}
-     */
+    /* {id, name, format: "oci" | "docker" | "tar", whole?, memory?: {record, layers_beneath}}, with
+     * a descriptor to write to -> {size}. With memory, `id` is a commit of the subject. */
     IMAGE_EXPORT,
     /* {parent: an id or null for `host`, config, created_by?} -> IMAGE. If the launcher was given a
      * box or a snapshot, how its files differ from the parent's becomes a new layer. */

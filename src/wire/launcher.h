@@ -98,6 +98,11 @@ enum launcher_op {
     LAUNCHER_PROBE,
     /* From a keeper, as its last words: why the sandbox of a running box has ended, as an error. */
     KEEPER_LOST,
+
+    /* From hutchd, with a link: SNAPSHOT TREE ON_HOST. Makes a snapshot with memory of what an
+     * IMAGE_IMPORT with that SNAPSHOT has left, if this host could resume it. Answer: as for
+     * LAUNCHER_SNAPSHOT. After any failure of either, FORGET must follow. */
+    LAUNCHER_ADMIT,
 };
 
 enum launcher_field {

@@ -69,7 +69,7 @@ static void request_step(void *context)
     } else if (heard < 0) {
         hear_silence(r);
     } else {
-        if (r->op == LAUNCHER_SNAPSHOT)
+        if (r->op == LAUNCHER_SNAPSHOT || r->op == LAUNCHER_ADMIT)
             r->chore.facts =
                 json_pack("{s:s,s:I,s:I}", "storage",
                           storage_kind_name((enum storage_kind)msg_get_u64(m, LF_STORAGE, 0)),
@@ -103,6 +103,14 @@ struct chore *chore_snapshot(struct machine *machine, const char *id, bool durab
     msg_put_u64(&fields, LF_FLEETING, !durable);
     msg_put_u64(&fields, LF_WITH_MEMORY, with_memory);
     return &request_new(LAUNCHER_SNAPSHOT, &fields, id, owner)->chore;
+}
+
+struct chore *chore_admit_snapshot(const char *id, const char *tree, bool on_host, struct task *owner)
+{
+    AUTO_BUF struct buf fields = {.max = 256};
+    msg_put_str(&fields, LF_TREE, tree);
+    msg_put_u64(&fields, LF_ON_HOST, on_host);
+    return &request_new(LAUNCHER_ADMIT, &fields, id, owner)->chore;
 }
 
 struct chore *chore_remove_snapshot(const char *id, struct task *owner)

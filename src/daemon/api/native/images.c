@@ -148,7 +148,7 @@ static int import_image(struct exchange *x, struct err *e)
         if (given && image_check_name(given, false, &name, e) < 0)
             return -1;
         x->cursor = given ? mem_strdup(name.text) : NULL;
-        x->work = image_transfer_import(x, e);
+        x->work = image_transfer_import(x, NULL, e);
         x->release_work = image_transfer_release;
     }
     const json_t *image = NULL;
@@ -169,7 +169,7 @@ static int export_image(struct exchange *x, struct err *e)
         struct image_name name;
         if (!image_id_digits(x->name) && image_name_parse(x->name, &name, e) == 0 && *name.tag)
             x->cursor = mem_strdup(name.text);
-        x->work = image_transfer_export(x, json_text_at(x->items, "id", ""), x->cursor, e);
+        x->work = image_transfer_export(x, json_text_at(x->items, "id", ""), x->cursor, NULL, e);
         x->release_work = image_transfer_release;
     }
     int status = x->work ? image_transfer_send(x, x->work, e) : -1;

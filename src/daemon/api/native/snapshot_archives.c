@@ -1,11 +1,13 @@
-/* A snapshot leaves as an image, and an image arrives as a snapshot. */
+/* A snapshot leaves as an image, and an image arrives as a snapshot. Memory travels beside it. */
 #include "daemon/api/native/snapshots.h"
 
 #include "base/mem.h"
 #include "daemon/api/native/image_transfer.h"
 #include "daemon/core/events.h"
 #include "daemon/core/images/images.h"
+#include "daemon/core/snapshots/passport.h"
 #include "daemon/core/snapshots/snapshots.h"
+#include "daemon/tier/machine.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -16,7 +18,7 @@ struct export
     json_t *snapshot;
     struct image_work *commit; /* kept to the end, so that what it made is not collected */
     struct image_transfer *transfer;
-    bool holds_snapshot;
+    bool holds_snapshot, with_memory;
 };
 
 static void let_go(struct export *export)
@@ -44,9 +46,14 @@ static int begin_export(struct exchange *x, struct err *e)
 {
     struct export *export = x->work = mem_zalloc(sizeof *export);
     x->release_work = release_export;
+    bool files_only = false;
+    if (exchange_flag(x, "files_only", &files_only, e) < 0)
+        return -1;
     export->snapshot = snapshot_find(x->name, e);
-    if (!export->snapshot || !json_object_get(export->snapshot, "box"))
+    if (!export->snapshot || !snapshot_has_layer(export->snapshot))
         return export->snapshot ? 0 : -1;
+    export->with_memory = !files_only && json_is_true(json_object_get(export->snapshot, "processes")) &&
+                          strcmp(exchange_parameter(x, "format") ?: "oci", "oci") == 0;
     const char *id = json_text_at(export->snapshot, "id", "");
     const json_t *image = json_object_get(export->snapshot, "image");
     json_t *config = json_object_get(image, "config");
@@ -81,9 +88,10 @@ int api_export_snapshot(struct exchange *x, struct err *e)
         int outcome = export->commit ? image_work_outcome(export->commit, &image, e) : 1;
         if (outcome <= 0)
             return outcome;
-        let_go(export);
+        if (!export->with_memory)
+            let_go(export);
         x->cursor = name_as_image(export->snapshot);
-        export->transfer = image_transfer_export(x, json_text_at(image, "id", ""), x->cursor, e);
+        export->transfer = image_transfer_export(x, json_text_at(image, "id", ""), x->cursor, export->with_memory ? export->snapshot : NULL, e);
     }
     int status = export->transfer ? image_transfer_send(x, export->transfer, e) : -1;
     if (status == HANDLER_DONE)
@@ -104,25 +112,75 @@ static char *name_in_archive(const json_t *image)
     return name;
 }
 
+struct import {
+    json_t *snapshot; /* stored from the start, so that a crash leaves no files behind */
+    struct image_transfer *transfer;
+    struct chore *admission;
+};
+
+static void release_import(void *work)
+{
+    struct import *import = work;
+    chore_release(import->admission);
+    image_transfer_release(import->transfer);
+    if (import->snapshot && !snapshot_is_listed(import->snapshot))
+        snapshot_remove(import->snapshot, NULL);
+    else if (import->admission)
+        images_collect(); /* a microVM's own layer is in its disk */
+    json_decref(import->snapshot);
+    free(import);
+}
+
+static int begin_import(struct exchange *x, struct err *e)
+{
+    struct import *import = x->work = mem_zalloc(sizeof *import);
+    x->release_work = release_import;
+    bool files_only = false;
+    if (exchange_flag(x, "files_only", &files_only, e) < 0 ||
+        !(import->snapshot = snapshot_draft(exchange_parameter(x, "name"), e)))
+        return -1;
+    snapshot_save(import->snapshot, "importing");
+    if (store_commit(e) < 0)
+        return -1;
+    import->transfer = image_transfer_import(x, files_only ? NULL : json_text_at(import->snapshot, "id", ""), e);
+    return import->transfer ? 0 : -1;
+}
+
+/* As image_work_outcome(). */
+static int admit(struct exchange *x, struct import *import, const json_t *image, struct err *e)
+{
+    const json_t *passport = json_object_get(image, "memory");
+    if (!passport)
+        return 1;
+    if (!import->admission) {
+        if (passport_read(passport, import->snapshot, e) < 0)
+            return -1;
+        import->admission = chore_admit_snapshot(json_text_at(import->snapshot, "id", ""), json_text_at(image, "tree", ""), json_is_true(json_object_get(image, "on_host")), &x->peer->task);
+    }
+    if (import->admission->outcome < 0)
+        *e = import->admission->failure;
+    json_object_update(import->snapshot, import->admission->facts);
+    return import->admission->outcome;
+}
+
 int api_import_snapshot(struct exchange *x, struct err *e)
 {
-    const char *given = exchange_parameter(x, "name");
-    if (exchange_begins(x)) {
-        if (given && snapshot_check_name(given, e) < 0)
-            return -1;
-        x->work = image_transfer_import(x, e);
-        x->release_work = image_transfer_release;
-    }
+    if (exchange_begins(x) && begin_import(x, e) < 0)
+        return -1;
+    struct import *import = x->work;
     const json_t *image = NULL;
-    int outcome = x->work ? image_transfer_receive(x, x->work, &image, e) : -1;
+    int outcome = image_transfer_receive(x, import->transfer, &image, e);
+    if (outcome > 0)
+        outcome = admit(x, import, image, e);
     if (outcome <= 0)
         return outcome;
-    AUTO_FREE char *own = given ? NULL : name_in_archive(image);
-    AUTO_JSON json_t *snapshot = snapshot_draft(given ? given : own, e);
-    if (!snapshot)
-        return -1;
-    json_object_set_new(snapshot, "image", json_deep_copy(image));
-    json_object_del(json_object_get(snapshot, "image"), "name");
+    json_t *snapshot = import->snapshot, *beneath = json_deep_copy(image);
+    AUTO_FREE char *own = exchange_parameter(x, "name") ? NULL : name_in_archive(image);
+    if (own)
+        json_object_set_new(snapshot, "name", json_string(own));
+    json_object_del(beneath, "name");
+    json_object_del(beneath, "memory");
+    json_object_set_new(snapshot, "image", beneath);
     snapshot_save(snapshot, "ready");
     events_add_own(x->peer->principal, "snapshot.imported",
                    json_pack("{s:O}", "snapshot", json_object_get(snapshot, "name")));

@@ -183,9 +183,9 @@ const struct route SNAPSHOT_ROUTES[] = {
     {"POST", BOX "/pause", pause_box, .body = BODY_JSON},
     {"POST", BOX "/resume", .handle = resume_box},
     {"GET", "/v1/snapshots", list_snapshots, .parameters = "limit after"},
-    {"POST", "/v1/snapshots", api_import_snapshot, "name", .body = BODY_STREAM},
+    {"POST", "/v1/snapshots", api_import_snapshot, "name files_only", .body = BODY_STREAM},
     {"GET", SNAPSHOT, .handle = show_snapshot},
     {"DELETE", SNAPSHOT, .handle = delete_snapshot},
-    {"GET", SNAPSHOT "/export", api_export_snapshot, .parameters = "format whole"},
+    {"GET", SNAPSHOT "/export", api_export_snapshot, .parameters = "format whole files_only"},
     {0},
 };

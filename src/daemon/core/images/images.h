@@ -32,7 +32,8 @@ void images_let_go(const void *holder);
 
 struct image_work;
 
-/* What IMAGE_COMMIT reads: at most one of them. */
+/* What IMAGE_COMMIT reads: at most one of them. With memory, an export reads a snapshot, and an
+ * import makes one. */
 struct image_subject {
     const char *box, *snapshot;
 };

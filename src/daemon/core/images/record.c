@@ -87,7 +87,7 @@ static bool is_config(const json_t *value)
     return json_is_object(value) && !take_members(CONFIG, value, NULL);
 }
 
-json_t *image_result_check(enum image_job job, const json_t *result, struct err *e)
+json_t *image_result_check(enum image_job job, bool wants_memory, const json_t *result, struct err *e)
 {
     AUTO_JSON json_t *checked = json_object();
     const char *unsound = take_members(RESULTS[job], result, checked);
@@ -101,5 +101,8 @@ json_t *image_result_check(enum image_job job, const json_t *result, struct err 
         err_set(e, &ERR_BAD_IMAGE, "the image's configuration is larger than 1 MiB");
         return NULL;
     }
+    /* It is no part of the image. Whoever has asked for it checks it. */
+    if (job == IMAGE_IMPORT && wants_memory && json_is_object(json_object_get(result, "memory")))
+        json_object_set(checked, "memory", json_object_get(result, "memory"));
     return json_incref(checked);
 }

@@ -79,6 +79,16 @@ static void fill_isolation(const json_t *snapshot, bool resumes, const json_t *a
         json_object_set_new(governed, "isolation", json_string(own));
 }
 
+/* An archive must not widen a box: beyond a default, its limits have to be asked for. */
+static bool may_set(const json_t *snapshot, const char *key)
+{
+    AUTO_JSON json_t *defaults =
+        json_pack("{s:{s:i,s:I,s:I,s:i}}", "limits", "cpus", POLICY_DEFAULT_CPUS, "memory",
+                  (json_int_t)POLICY_DEFAULT_MEMORY, "disk", (json_int_t)POLICY_DEFAULT_DISK,
+                  "pids", POLICY_DEFAULT_PIDS);
+    return json_object_get(snapshot, "box") || limit_of(snapshot, key) <= limit_of(defaults, key);
+}
+
 static void fill_limits(const json_t *snapshot, const json_t *asked, json_t *governed)
 {
     static const char *const keys[] = {"cpus", "memory", "disk", "pids", "disk_in_memory"};
@@ -86,8 +96,8 @@ static void fill_limits(const json_t *snapshot, const json_t *asked, json_t *gov
     json_object_set_new(governed, "limits", limits);
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         if (!is_given(json_object_get(asked, "limits"), keys[i]) &&
-            (!is_given(limits, keys[i]) ||
-             limit_of(governed, keys[i]) > limit_of(snapshot, keys[i])))
+            (is_given(limits, keys[i]) ? limit_of(governed, keys[i]) > limit_of(snapshot, keys[i])
+                                       : may_set(snapshot, keys[i])))
             json_object_set(limits, keys[i],
                             json_object_get(json_object_get(snapshot, "limits"), keys[i]));
 }

@@ -109,12 +109,7 @@ static void await_readers(struct snapshot_job *job)
     if (json_object_get(holds, id_of(job)))
         return;
     listener_drop(&job->readers);
-    job->phase = OVER;
-    if (!snapshot_has_layer(job->snapshot)) {
-        store_delete_snapshot(id_of(job));
-        images_collect();
-        return;
-    }
+    /* Even one that is only an image: an import that broke off may have left files. */
     job->chore = chore_remove_snapshot(id_of(job), &job->task);
     job->phase = FORGETTING;
 }
@@ -127,6 +122,8 @@ static void await_forgetting(struct snapshot_job *job)
         log_line("cannot remove snapshot %s: %s", id_of(job), job->failure.cause);
     else
         store_delete_snapshot(id_of(job));
+    if (!json_object_get(job->snapshot, "box"))
+        images_collect();
 }
 
 static void job_step(void *context)

@@ -1,0 +1,1 @@
+memory_sources = files('export.c', 'import.c', 'pieces.c')
