@@ -46,6 +46,7 @@
     X(DRIVE_DENIED, "drive_denied", 403,                                                           \
       "Ask the operator for that under `drive` in the profile.")                                   \
     X(IN_USE, "in_use", 409, "Remove what uses it first.")                                         \
+    X(NO_KERNEL, "no_kernel", 422, "Run `hutch kernel prepare`.")                                  \
     X(IO, "io_error", 500, "Check the file system, then try again.")                               \
     X(GUEST, "guest_failed", 502, "Make a new box; `hutch events ID` shows what happened.")        \
     X(INTERNAL, "internal", 500, "Run `hutch doctor`, and read daemon.log in HUTCH_HOME.")

@@ -24,7 +24,7 @@ extern const struct err_kind ERR_USAGE, ERR_INVALID, ERR_BAD_HTTP, ERR_FORBIDDEN
     ERR_EXISTS, ERR_NOT_FILE, ERR_ESCAPE, ERR_BAD_ARCHIVE, ERR_DISK_FULL, ERR_LIMIT,
     ERR_UNSUPPORTED, ERR_NO_SECRET, ERR_SECRET, ERR_VAULT, ERR_GATE, ERR_NO_IMAGE, ERR_BAD_IMAGE,
     ERR_BAD_DISK, ERR_REGISTRY, ERR_UNAUTHORIZED, ERR_NO_SNAPSHOT, ERR_NO_PROJECT, ERR_DRIVE_DENIED,
-    ERR_IN_USE, ERR_IO, ERR_GUEST, ERR_INTERNAL;
+    ERR_IN_USE, ERR_NO_KERNEL, ERR_IO, ERR_GUEST, ERR_INTERNAL;
 
 /* Records kind, errno and the formatted cause (%m works). Always returns -1. */
 int err_set(struct err *e, const struct err_kind *kind, const char *fmt, ...)

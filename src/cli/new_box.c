@@ -5,6 +5,7 @@
 #include "cli/api.h"
 #include "cli/fields.h"
 #include "cli/image/obtain.h"
+#include "cli/kernel.h"
 #include "cli/mirrors/mirrors.h"
 #include "cli/new_process.h"
 #include "cli/out_dir.h"
@@ -200,7 +201,13 @@ static json_t *create(struct conn *conn, struct new_box *plan, struct err *e)
     AUTO_FREE char *key_header = mem_format("Idempotency-Key: %s", key);
     struct retry retry = {0};
     json_t *box;
-    for (bool obtained = false; !(box = try_create(conn, plan, key_header, e));) {
+    for (bool obtained = false, prepared = false; !(box = try_create(conn, plan, key_header, e));) {
+        if (e->kind == &ERR_NO_KERNEL && !prepared) {
+            prepared = true;
+            if (kernel_prepare_first(e) < 0)
+                return NULL;
+            continue;
+        }
         bool lacks_image = e->kind == &ERR_NO_IMAGE && !obtained;
         if (lacks_image ? obtain_image(conn, plan, e) < 0 : !retry_allows(&retry, e))
             return NULL;

@@ -44,6 +44,8 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
                      "Suppose that the name resolves to this address"},
     [OPT_STRICT] = {"--strict", .help = "Exit with 1 if there is a warning"},
     [OPT_FIX] = {"--fix", .help = "Install the AppArmor profile that Ubuntu asks for"},
+    [OPT_MODULES] = {"--modules", 0, "DIR", value_text,
+                     "The kernel's modules: a directory, or a .deb"},
     [OPT_COUNT] = {"--count", 'n', "N", value_count, "Make this many (1)"},
     [OPT_TO_DISK] = {"--to-disk", .help = "Also write it to disk, so that it uses no memory"},
     [OPT_STAT] = {"--stat", .help = "List the changed files in place of the patch"},

@@ -35,6 +35,7 @@ enum option_id {
     OPT_ADDRESS,
     OPT_STRICT,
     OPT_FIX,
+    OPT_MODULES,
     OPT_COUNT,
     OPT_TO_DISK,
     OPT_STAT,

@@ -6,6 +6,7 @@
 #include "base/mem.h"
 #include "launcher/ids.h"
 #include "launcher/image.h"
+#include "launcher/vm_files.h"
 #include "walls/caps.h"
 #include "walls/mounts.h"
 
@@ -156,6 +157,7 @@ void host_tidy(struct host *host)
     if (host_has_boxes(host))
         return;
     image_remove_outdated(host);
+    vm_files_tidy(host);
     if (pool_is_spare(host))
         pool_remove(&host->pool);
 }

@@ -1,4 +1,4 @@
-launcher_sources = files('vm_absent.c',
+launcher_sources = files(
   'cgroup.c', 'cgroup_home.c', 'chores.c', 'copy.c', 'destroy.c', 'disk.c',
   'disk_poll.c', 'enter.c', 'files.c', 'freezer.c', 'gate.c', 'grant_mount.c', 'grants.c',
   'host.c', 'host_command.c', 'ids.c', 'image.c', 'keeper.c', 'keeper_find.c', 'kernel_dirs.c',
@@ -10,4 +10,6 @@ launcher_sources = files('vm_absent.c',
 launcher_sources += files(
   'jail.c', 'jail_gvisor.c', 'jail_vm.c', 'kvm.c', 'memory.c', 'memory_fit.c', 'sandbox.c',
   'sandbox_start.c', 'stillness.c', 'template.c', 'vmm.c', 'warden_line.c', 'writeback.c')
+launcher_sources += files('vm_boot.c', 'vm_cache.c', 'vm_files.c', 'vm_host.c', 'vm_pack.c',
+  'vm_pack_list.c', 'vm_pack_root.c')
 launcher_deps = [walls_dep, dependency('libseccomp')]

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static char *find(const char *name)
+char *tool_find(const char *name)
 {
     static const char *const places[] = {"/usr/sbin", "/usr/bin", "/sbin", "/bin"};
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
@@ -24,7 +24,7 @@ static char *find(const char *name)
 
 int tool_run(const char *const *argv, const char *variable, struct err *e)
 {
-    AUTO_FREE char *path = find(argv[0]);
+    AUTO_FREE char *path = tool_find(argv[0]);
     if (!path)
         return err_set(e, &ERR_UNSUPPORTED, "%s is not installed", argv[0]);
     int output[2];

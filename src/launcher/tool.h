@@ -3,6 +3,8 @@
 
 #include "base/err.h"
 
+/* Its path in the system's own directories, for the caller to free; or NULL. */
+char *tool_find(const char *name);
 /* Looks for argv[0] in the system's own directories, never in PATH, and waits for it. `variable`
  * is its whole environment: one NAME=VALUE, or NULL. A failure quotes its output. */
 int tool_run(const char *const *argv, const char *variable, struct err *e);

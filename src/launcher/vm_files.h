@@ -18,7 +18,8 @@
 /* Links VM_KERNEL, from HOME_KERNEL, and VM_INITRAMFS, which has the steward and the modules. */
 int vm_boot_link(const struct launch *launch, int dir_fd, struct buf *key, struct err *e);
 /* Links those of SAVED_TREE, SAVED_SKELETON and SAVED_HOST that the launch's image has. SAVED_HOST
- * holds `programs`, a root with only IMAGE_HOST_DIRS, and `packages`, the package database. */
+ * holds `programs`, a root with only IMAGE_HOST_DIRS, and `packages`, one with only the package
+ * database. */
 int vm_roots_link(const struct launch *launch, int dir_fd, struct buf *key, struct err *e);
 /* Links SAVED_HOST alone. */
 int vm_host_link(const struct launch *launch, int dir_fd, struct err *e);
