@@ -173,6 +173,16 @@ int layer_open(struct launch *launch, struct err *e)
     return 0;
 }
 
+int layer_reopen(struct launch *launch, struct err *e)
+{
+    if (!launch->host->privileged)
+        return 0;
+    struct disk disk = disk_of(launch);
+    fd_drop(&launch->layer.fd);
+    launch->layer.fd = disk_open(&disk, e);
+    return launch->layer.fd < 0 ? -1 : 0;
+}
+
 /* Where no mapping can be had, each file must carry the box's host ids. */
 static int copy_under_own_ids(struct launch *launch, struct err *e)
 {

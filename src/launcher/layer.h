@@ -27,6 +27,8 @@ int layer_prepare(struct launch *launch, struct err *e);
 /* Makes launch->layer or, for a box that has run before, finds it. If its files are stored under
  * one range of host ids, sets launch->first_id to that. */
 int layer_open(struct launch *launch, struct err *e);
+/* Root's mount of the layer serves one jail. This replaces it, for the next. */
+int layer_reopen(struct launch *launch, struct err *e);
 /* Gives root's layer to the box's ids: by a mapping where it can, so that a copy suits any box. */
 int layer_give_to_box(struct launch *launch, struct err *e);
 /* In the box's namespaces: a detached mount of the layer, for the caller to close. */

@@ -147,7 +147,8 @@ static int fill(struct recipe *t, int dir_fd, struct err *e)
     bool saved = boot(t, e) == 0 && sandbox_note(s, e) == 0 && sandbox_still(s, e) == 0 &&
                  sandbox_save(s, false, e) == 0;
     sandbox_end(s);
-    if (!saved || memory_gather(launch->host, launch->dir_fd, dir_fd, false, &t->note, e) < 0)
+    if (!saved || layer_reopen(s->launch, e) < 0 ||
+        memory_gather(launch->host, launch->dir_fd, dir_fd, false, &t->note, e) < 0)
         return -1;
     t->note.grant_count = 0;
     if (t->ready && (copy_disk(launch->layer.fd, dir_fd, 0444) < 0 ||
