@@ -1,4 +1,4 @@
-"""Runs each test on every tier and under every identity. README.md lists the settings."""
+"""Runs each test on its tiers and under its identities. README.md lists the settings."""
 
 import functools
 import os
@@ -12,7 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import host, oci, settings  # noqa: E402
+from harness import host, oci, settings, tiers  # noqa: E402
 from harness import identity as identities  # noqa: E402
 from harness.install import Hutch  # noqa: E402
 from harness.world import World  # noqa: E402
@@ -28,6 +28,11 @@ MARKERS = {
     "rootless": "about hutch started by an ordinary user",
     "cgroups": "about boxes that have cgroups",
     "no_cgroups": "about boxes that have none",
+    "one_tier": "the tier plays no part, so it runs on containers alone",
+    "every_tier": "an exception to its file's mark",
+    "tiers(*names, why)": "holds on these tiers only",
+    "sandboxes(*names)": "about what only gVisor and microVMs, or the one named, can do",
+    "tier_smoke": "one of the few that also run in sandboxes when no tier is chosen",
 }
 SUITED = {
     "as_root": {"root"},
@@ -51,7 +56,14 @@ def pytest_generate_tests(metafunc):
 
 def is_selected(item):
     marks = {mark.name for mark in item.iter_markers()}
-    who = item.callspec.params.get("identity") if hasattr(item, "callspec") else None
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    who, tier = params.get("identity"), params.get("tier", "container")
+    if not tiers.applies(item, tier) or (tier == "container" and tier not in settings.TIERS):
+        return False
+    if tier != "container" and not settings.FULL and not settings.CHOSEN_TIERS:
+        first = next((name for name in identities.names() if is_suited(name, marks)), None)
+        if who != first or not tiers.is_sample(item):
+            return False
     if "full" in marks and not settings.FULL:
         return False
     if marks & {"waits", "once"} and not settings.FULL and who != identities.names()[0]:
@@ -94,6 +106,16 @@ def programs(scratch):
             pytest.exit(f"{settings.BUILD / name} is missing: run make, or set HUTCH_BUILD", 2)
         shutil.copyfile(settings.BUILD / name, path / name)
         (path / name).chmod(0o755)
+    return path
+
+
+@pytest.fixture(scope="session")
+def static_programs(programs, scratch):
+    """The same, with a guest that needs no libraries: a sanitized one does."""
+    if not settings.SANITIZED:
+        return programs
+    path = Path(shutil.copytree(programs, scratch / "static-bin"))
+    shutil.copyfile(settings.STATIC_GUEST, path / "hutch-guest")
     return path
 
 
@@ -173,9 +195,9 @@ def has_cgroups(programs, scratch):
     """What the caller's boxes get, which only hutch can tell."""
 
     @functools.cache
-    def ask(tier):
+    def ask():
         with identities.assume("caller", scratch) as caller:
-            installation = Hutch(caller, tier, programs, scratch)
+            installation = Hutch(caller, "container", programs, scratch)
             try:
                 return installation.create().show()["enforced"]["memory"] == "cgroup"
             finally:
@@ -191,15 +213,16 @@ def hutch(request, identity, tier, programs, scratch, has_cgroups):
     if identity.name == "caller":
         if "as_root" in marks:
             settings.unavailable("needs root")
-        if "cgroups" in marks and not has_cgroups(tier):
+        if "cgroups" in marks and not has_cgroups():
             settings.unavailable("this user has no delegated cgroup")
-        if "no_cgroups" in marks and has_cgroups(tier):
+        if "no_cgroups" in marks and has_cgroups():
             pytest.skip("this user has a delegated cgroup")
+    if "static_guest" in marks or tier != "container":
+        programs = request.getfixturevalue("static_programs")
+    settings.deadline_now = settings.DEADLINE
     installation = Hutch(identity, tier, programs, scratch)
     # No valid name, so a test that asks for `base` by mistake pulls nothing from outside.
     installation.env["HUTCH_BASE_IMAGE"] = "not set by this test"
-    if "static_guest" in marks and settings.SANITIZED:
-        shutil.copyfile(settings.STATIC_GUEST, installation.private_programs() / "hutch-guest")
     if "full" in marks:
         installation.api.deadline = settings.LONG_DEADLINE
     yield installation

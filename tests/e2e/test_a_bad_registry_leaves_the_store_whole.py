@@ -10,7 +10,7 @@ from harness import host, oci
 from harness.oci_mock import MockRegistry, offset, small_image
 from harness.settings import DEADLINE, SLOWDOWN, until
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 BRIEF_PAUSES = {"HUTCH_PULL_TIMEOUT": f"{round(6 * SLOWDOWN)}s"}
 IMPATIENT = {"HUTCH_PULL_TIMEOUT": f"{round(SLOWDOWN)}s"}

@@ -9,7 +9,7 @@ from harness.http2 import Http2Mock
 from harness.settings import MIB, need, until
 from harness.talk import box_with_secret
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 REFUSED_STREAM = 7
 

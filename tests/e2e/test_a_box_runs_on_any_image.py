@@ -110,6 +110,7 @@ def test_doctor_tells_whether_root_can_be_had(hutch):
 
 
 @pytest.mark.smoke
+@pytest.mark.tier_smoke
 def test_one_static_program_is_enough(hutch, busybox_image):
     with tarfile.open(fileobj=io.BytesIO(busybox_image.layers[0].blob)) as archive:
         program = archive.extractfile("bin/busybox").read()

@@ -14,6 +14,8 @@ from harness import store
 from harness.oci import directory, file
 from harness.settings import MIB, need
 
+pytestmark = pytest.mark.one_tier
+
 LF_WALLS, WALLS_MICROVM = 96, 2
 OWNED = {"uid": 1000, "gid": 1000}
 FOLDERS = "srv srv/emptied srv/first srv/first/sub srv/second srv/second/sub srv/was-dir srv/near"

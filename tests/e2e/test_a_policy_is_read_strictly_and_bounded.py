@@ -11,7 +11,7 @@ import yaml
 from harness.grants import reaches, rules_of
 from harness.settings import REPO
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 PROFILES = """\
 version: 1

@@ -13,6 +13,7 @@ KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nS3CRET\n-----END OPENSSH PRIVATE KEY
 
 
 @pytest.mark.smoke
+@pytest.mark.tier_smoke
 def test_the_box_works_on_a_copy_that_is_its_own(hutch):
     hutch.plant("p/src/a.txt", "one\n")
     hutch.plant("p/run.sh", "echo ran\n", 0o755)

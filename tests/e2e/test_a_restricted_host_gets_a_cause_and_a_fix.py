@@ -5,6 +5,8 @@ import pytest
 
 from harness.settings import need
 
+pytestmark = pytest.mark.one_tier
+
 # Only ever run inside a new user namespace, where the setting is that namespace's own.
 LIMIT_NAMESPACES = 'echo "$0" >/proc/sys/user/max_user_namespaces && exec "$@"'
 

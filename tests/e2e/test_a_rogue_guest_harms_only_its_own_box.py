@@ -8,6 +8,8 @@ from harness.box import Box
 from harness.settings import until
 from harness.spec import find_operation
 
+pytestmark = pytest.mark.tiers("container", why="its stand-in for the guest cannot be a steward")
+
 RULE_BREAKERS = ("garbage", "zeros", "exit", "huge-frame", "unopened-stream", "open", "replies")
 
 

@@ -22,7 +22,7 @@ from harness.talk import (
     talk,
 )
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 
 def test_bodies_and_targets_arrive_as_they_were_sent(hutch, world):

@@ -43,6 +43,7 @@ def box_for(hutch, mock, *options, value=SECRET):
 
 
 @pytest.mark.smoke
+@pytest.mark.tier_smoke
 def test_the_host_gets_the_secret_and_nothing_else_holds_it(hutch, world):
     def echo(request):
         request.reply(request.headers["Authorization"])

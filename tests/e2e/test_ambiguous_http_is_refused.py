@@ -6,7 +6,7 @@ import pytest
 
 from harness.talk import UNTIL_THE_END, hear, read_until, talk
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 POST = "POST /ok HTTP/1.1\r\nHost: api.test\r\n"
 CHUNKED = POST + "Transfer-Encoding: chunked\r\n\r\n"

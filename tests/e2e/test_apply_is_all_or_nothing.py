@@ -16,7 +16,7 @@ MOVES = 8  # four names go, three come, and one is exchanged
 # The guardian names itself first thing, and nothing else in an apply makes that call.
 NO_GUARDIAN = "prctl:signal=KILL"
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 
 def traced(hutch, project, *injections):

@@ -6,6 +6,8 @@ import pytest
 
 from harness.reviewing import Project, tree
 
+pytestmark = pytest.mark.one_tier
+
 
 @pytest.mark.once
 def test_files_that_the_user_touched_are_each_named_and_nothing_is_taken(hutch):

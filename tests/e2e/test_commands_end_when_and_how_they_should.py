@@ -36,6 +36,7 @@ def test_a_background_child_that_never_stops_writing_does_not_hold_up_exec(box):
 
 
 @pytest.mark.smoke
+@pytest.mark.tier_smoke
 def test_a_timeout_kills_all_that_the_command_started_and_nothing_else(box):
     box.ok("setsid sleep 86401 >/dev/null 2>&1 &")
     script = f'echo a; setsid {FOREVER} & (setsid {FOREVER} &); trap "" TERM; {FOREVER}'

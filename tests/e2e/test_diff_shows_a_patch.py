@@ -7,6 +7,8 @@ import pytest
 from harness.reviewing import Project, tree
 from harness.settings import need
 
+pytestmark = pytest.mark.one_tier
+
 EVERY_KIND_BEFORE = r"""
 seq 100 >edited; echo x >deleted; echo x >gains-x; echo x >loses-x; chmod +x loses-x
 printf 'a\r\nb\r\n' >crlf; printf 'no end' >unended; : >empty-goes; echo x >emptied

@@ -7,7 +7,7 @@ import pytest
 
 from harness.asking import ask, talk
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 READ_ONLY = 'methods: [GET], paths: ["/repos/acme/**"]'
 WEBSOCKET = {"Connection": "Upgrade", "Upgrade": "websocket"}

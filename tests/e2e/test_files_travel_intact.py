@@ -8,6 +8,7 @@ from harness.settings import GIB, MIB, until
 
 
 @pytest.mark.smoke
+@pytest.mark.tier_smoke
 def test_a_file_is_written_described_moved_and_removed(box):
     api, files = box.api, f"{box.url}/files"
     entry = box.write("new/dir/f", b"0123456789", mode="0640")

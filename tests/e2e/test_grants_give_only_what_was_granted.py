@@ -7,6 +7,7 @@ from harness.box import FOREVER
 
 
 @pytest.mark.smoke
+@pytest.mark.tier_smoke
 def test_in_is_read_only_and_out_comes_back_as_the_callers(hutch):
     data = hutch.plant("data/private.txt", "rows\n", 0o600)
     hutch.plant("single.csv", "one\n")

@@ -16,7 +16,7 @@ from harness.settings import MIB, need, until
 from harness.talk import BEARER, TOKEN, box_with_secret
 from harness.world import free_port
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 CANCEL, REFUSED_STREAM, INTERNAL_ERROR, ENHANCE_YOUR_CALM = 8, 7, 2, 11
 BLOCK = os.urandom(65536)

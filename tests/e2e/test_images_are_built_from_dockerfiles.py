@@ -13,6 +13,8 @@ from harness import oci
 from harness.registries import Mirror
 from harness.settings import REPO
 
+pytestmark = pytest.mark.one_tier
+
 SECRET = "sk-build-5d1e07c4a9b3"
 
 

@@ -13,6 +13,8 @@ from harness import host, oci, store
 from harness.oci import Image, Layer, directory, file, hardlink, opaque, symlink, whiteout
 from harness.settings import GIB, MIB, need, until
 
+pytestmark = pytest.mark.one_tier
+
 GOOD = [directory("etc"), file("etc/motd", os.urandom(20_000)), file("etc/last", "x")]
 
 

@@ -7,6 +7,8 @@ from harness.oci_mock import small_image
 from harness.routes_images import use_every_route
 from harness.settings import until
 
+pytestmark = pytest.mark.one_tier
+
 
 def listed(hutch, *options):
     return {image["id"]: image["names"] for image in hutch("image", "ls", "--json", *options).json}

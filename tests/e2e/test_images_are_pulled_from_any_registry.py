@@ -9,6 +9,8 @@ import pytest
 from harness import oci
 from harness.oci_mock import MockRegistry, small_image
 
+pytestmark = pytest.mark.one_tier
+
 PASSWORD = "pass:wörd-91c4"
 BASIC = "Basic " + base64.b64encode(f"ann:{PASSWORD}".encode()).decode()
 

@@ -16,6 +16,8 @@ from harness import oci, store
 from harness.oci import Image, Layer, directory, file, hardlink, opaque, symlink, whiteout
 from harness.settings import MIB, SYSTEM_PATH, need
 
+pytestmark = pytest.mark.one_tier
+
 ODD_NAME = "srv/cafe\u0301 " + "\udcff" + "x" * 120
 
 

@@ -51,6 +51,7 @@ def test_commands_are_unprivileged_in_namespaces_of_their_own(box):
 
 
 @pytest.mark.smoke
+@pytest.mark.tier_smoke
 def test_host_files_and_listeners_are_out_of_reach(hutch):
     secret, granted = hutch.plant("secret", "planted"), hutch.plant("granted", "granted")
     box = hutch.create("--in", granted)

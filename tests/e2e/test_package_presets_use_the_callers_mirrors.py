@@ -10,6 +10,8 @@ from harness.clients import callers_settings, uv_program
 from harness.registries import Mirror, basic
 from harness.settings import need
 
+pytestmark = pytest.mark.one_tier
+
 PASSWORD = "mirror-password-5f0c"
 LOGIN = basic("me", PASSWORD)
 SETTINGS = "/etc /home /.cargo /workspace /proc/self/environ"

@@ -8,7 +8,7 @@ import yaml
 
 from harness.settings import REPO, until
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 REVIEWER = """\
 version: 1

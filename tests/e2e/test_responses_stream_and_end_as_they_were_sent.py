@@ -13,7 +13,7 @@ import pytest
 from harness.settings import DEADLINE, GIB, MIB
 from harness.talk import BEARER, UNTIL_THE_END, box_with_secret, hear, read_until, talk
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 GET = "GET /%s HTTP/1.1\r\nHost: api.test\r\n\r\n"
 FULL = pytest.mark.full

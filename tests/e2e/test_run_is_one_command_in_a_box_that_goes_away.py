@@ -10,6 +10,7 @@ from harness.settings import MIB, until
 
 
 @pytest.mark.smoke
+@pytest.mark.tier_smoke
 def test_output_and_status_come_back_and_the_box_goes(hutch):
     done = hutch("run", "--", "sh", "-c", "echo out; echo err >&2; exit 3", code=3)
     assert (done.out, done.notes) == ("out\n", ["err"])

@@ -10,7 +10,7 @@ from harness.box import Box
 from harness.grants import assert_unreadable, files_holding, reaches, token_sent
 from harness.settings import until
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 FIRST, SECOND, THIRD = "first-4f1c9e27b6", "second-83d0a5c1", "third-77e2b9d04c"
 PIN = "api.example:443=127.0.0.1:9"  # never dialled

@@ -6,7 +6,7 @@ import pytest
 
 from harness.box import Box
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 
 def policy(**sources):

@@ -17,7 +17,7 @@ from harness.box import output_of
 from harness.settings import DEADLINE, need
 from harness.world import free_port
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 SECRET = "sk/live+4f9a1c7e2b8d6035="
 MASK = "*" * len(SECRET)

@@ -8,6 +8,8 @@ from harness.api import Reply
 from harness.box import FOREVER, Box
 from harness.settings import KIB, MIB, until
 
+pytestmark = pytest.mark.one_tier
+
 PIN = "api.example:443=127.0.0.1:9"  # never dialled
 GET = b"GET /v1/boxes HTTP/1.1\r\nHost: x\r\n"
 POST = b"POST /v1/boxes HTTP/1.1\r\nHost: x\r\n"

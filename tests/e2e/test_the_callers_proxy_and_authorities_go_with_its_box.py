@@ -8,7 +8,7 @@ import pytest
 
 from harness.settings import DEADLINE
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 

@@ -7,6 +7,8 @@ from harness import spec
 from harness.box import FOREVER
 from harness.settings import GIB, MIB
 
+pytestmark = pytest.mark.one_tier
+
 COMMANDS = (
     *("run", "attach", "wait", "create", "exec", "ps", "kill", "shell", "logs", "cp", "ls"),
     *("inspect", "rm", "renew", "events", "doctor", "serve", "daemon"),

@@ -7,6 +7,8 @@ import pytest
 from harness import host, trees
 from harness.settings import until
 
+pytestmark = pytest.mark.one_tier
+
 
 def test_status_starts_nothing_and_the_first_real_call_does(hutch):
     assert hutch("daemon", "status", "--json", code=1).json["running"] is False

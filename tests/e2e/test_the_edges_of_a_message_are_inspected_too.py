@@ -4,7 +4,7 @@ import pytest
 
 from harness.talk import PLACEHOLDER, TOKEN, UNTIL_THE_END, box_with_secret, hear, read_until, talk
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 CHUNKED = "Transfer-Encoding: chunked\r\n\r\n"
 EMPTY = "HTTP/1.1 204 No Content\r\n\r\n"

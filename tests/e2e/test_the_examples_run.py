@@ -6,6 +6,8 @@ import pytest
 
 from harness.settings import REPO
 
+pytestmark = pytest.mark.one_tier
+
 
 @pytest.fixture
 def demo(hutch):

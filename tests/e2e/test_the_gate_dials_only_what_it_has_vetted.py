@@ -9,7 +9,7 @@ from harness import island as islands
 from harness.dialler import RESET, talk
 from harness.island import AAAA, OWN, OWN6, PRIVATE, PUBLIC, PUBLIC6, SILENT, SILENT6, A
 
-pytestmark = [pytest.mark.as_root, pytest.mark.once]
+pytestmark = [pytest.mark.as_root, pytest.mark.once, pytest.mark.one_tier]
 
 PORT, PROXY_PORT = 7000, 3128
 HELLO = b"hello\n"

@@ -16,6 +16,8 @@ from harness import host
 from harness.bare_guest import HEADER, MAX_DATA, WINDOW, Channel, Field, Kind, Op, message
 from harness.settings import DEADLINE, until
 
+pytestmark = pytest.mark.one_tier
+
 DENIAL_BURST = 500
 
 

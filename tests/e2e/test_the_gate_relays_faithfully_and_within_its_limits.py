@@ -11,7 +11,7 @@ from harness import host
 from harness.dialler import RESET, program, run, talk
 from harness.settings import DEADLINE, KIB, MIB, until
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 MAX_CONNECTIONS = 512
 BLOCK = random.Random(1).randbytes(MIB)

@@ -12,6 +12,8 @@ from harness import bare_guest
 from harness.bare_guest import ERROR_CODE, FRAME_COST, MAX_DATA, WINDOW, Field, Kind, Op
 from harness.settings import MIB
 
+pytestmark = pytest.mark.one_tier
+
 DIAL = "s = socket.create_connection(('a.test', 80)); print('connected')\n"
 OUTCOME = """
 def outcome(call, *args):

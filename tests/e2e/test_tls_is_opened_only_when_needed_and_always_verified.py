@@ -10,7 +10,7 @@ from harness.settings import need
 from harness.talk import BEARER, TOKEN, UNTIL_THE_END, box_with_secret, talk
 from harness.world import free_port
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 
 def hello(host, *options):

@@ -2,7 +2,7 @@ import pytest
 
 from harness.reviewing import Project
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 RUNNABLE = [
     ".github/workflows/ci.yml",

@@ -54,6 +54,7 @@ class Api:
         self.path = path
         self.identity = identity
         self.deadline = DEADLINE
+        self.isolation: dict[str, Any] = {}  # for a new box whose request names none
         self.succeeded: set[str] = set()  # operation ids
 
     def connect(self) -> socket.socket:
@@ -79,6 +80,8 @@ class Api:
         """A dict is sent as JSON, bytes as they are, and an iterator in chunks."""
         headers = dict(headers or {})
         if isinstance(body, dict):
+            if route == "/v1/boxes" and "isolation" not in body:
+                body = self.isolation | body
             body = json.dumps(body).encode()
             headers.setdefault("Content-Type", "application/json")
         words = {k: str(v).lower() if isinstance(v, bool) else v for k, v in query.items()}

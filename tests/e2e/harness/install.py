@@ -1,5 +1,9 @@
 """One installation of hutch: a private HUTCH_HOME, used by one identity."""
 
+import contextlib
+import dataclasses
+import fcntl
+import functools
 import json
 import os
 import re
@@ -13,14 +17,26 @@ from urllib.parse import quote
 
 import pexpect
 
-from . import host
+from . import host, settings, tiers
 from .api import Api
 from .box import Box
-from .identity import Identity
+from .identity import Identity, assume
 from .settings import DEADLINE, SLOWDOWN, SYSTEM_PATH, settles, until
+from .vm_cache import VmCache, locked
 
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
-KEPT_FILES = ("boxes/*", "state/out/*", "snapshots/*", "store/trees/*")
+KEPT_FILES = ("boxes/*", "state/out/*", "snapshots/*", "memories/*", "store/trees/*")
+# As the kernel shortens them. runsc calls itself `exe`.
+BOX_PROCESSES = (
+    "hutch-keeper",
+    "guest",
+    "hutch-warden",
+    "warden",
+    "runsc",
+    "exe",
+    "qemu-system-x86",
+    "mksquashfs",
+)
 Word = str | bytes | Path
 
 
@@ -78,10 +94,35 @@ class Hutch:
         self._clients: list[subprocess.Popen[bytes]] = []
         self._terminals: list[Any] = []
         self._strangers = {p.pid for p in host.descendants()}
+        self._held = contextlib.ExitStack()
+        self._vm_cache: VmCache | None = None
+        self.emulated = False
+        self._isolation = self.isolation(tier)
+        if tier != "container":
+            self.api.isolation = {"isolation": tier} | ({"emulate": True} if self.emulated else {})
+
+    def isolation(self, tier: str) -> list[str]:
+        """Makes the home ready for a tier, and returns the options that ask for it."""
+        settings.need(*tiers.TOOLS[tier])
+        if tier != "microvm":
+            return ["--isolation", tier]
+        if not self._vm_cache:
+            # An ordinary user of the harness's is in no group that may open /dev/kvm.
+            is_caller = self.identity.uid == os.geteuid()
+            self.emulated = _fill_vm_cache(self.programs, self.top.parent) or not is_caller
+            self._seed()
+        return ["--isolation", tier, *(["--emulate"] if self.emulated else [])]
+
+    def _seed(self) -> None:
+        self._vm_cache = VmCache(self.top.parent)
+        self._vm_cache.seed(self.home, self.identity, self._held)
+        if self.emulated:
+            self.api.deadline = max(self.api.deadline, DEADLINE * settings.EMULATION_SLOWDOWN)
+            settings.deadline_now = DEADLINE * settings.EMULATION_SLOWDOWN
 
     def argv(self, *args: Word) -> list[Word]:
         if args and args[0] in ("run", "create") and "--isolation" not in args:
-            args = (args[0], "--isolation", self.tier, *args[1:])
+            args = (args[0], *self._isolation, *args[1:])
         return [*self.wrapper, str(self.programs / "hutch"), *args]
 
     def spawn_program(self, argv: list[Word], **options: Any) -> Any:
@@ -123,7 +164,9 @@ class Hutch:
 
     def on_terminal(self, argv: list[Word], **env: str) -> Any:
         first, *rest = map(os.fsdecode, [*self.identity.prefix, *argv])
-        terminal = pexpect.spawn(first, rest, cwd=self.work, env=self.env | env, timeout=DEADLINE)
+        terminal = pexpect.spawn(
+            first, rest, cwd=self.work, env=self.env | env, timeout=settings.deadline_now
+        )
         terminal.delaybeforesend = None
         self._terminals.append(terminal)
         return terminal
@@ -170,7 +213,7 @@ class Hutch:
 
     def box_remains(self) -> list[str]:
         """What exists on the host only for the sake of some box."""
-        processes = [p for p in host.descendants() if p.name in ("hutch-keeper", "guest")]
+        processes = [p for p in host.descendants() if p.name in BOX_PROCESSES]
         directories = [*self.home.glob("boxes/*"), *self.identity.child_cgroups()]
         return [*map(str, processes), *map(str, directories)]
 
@@ -179,8 +222,13 @@ class Hutch:
         assert self.box_remains() == []
 
     def until_box_runs(self, *argv: str) -> None:
-        """Looks from the host, so it neither needs nor starts a daemon."""
-        until(f"{argv} runs", lambda: host.running(*argv))
+        """A container is looked at from the host, which neither needs nor starts a daemon."""
+        look = host.running if self.tier == "container" else self._runs_in_sandbox
+        until(f"{argv} runs", lambda: look(*argv))
+
+    def _runs_in_sandbox(self, *argv: str) -> bool:
+        search = ("pgrep", "-xf", re.escape(" ".join(argv)).replace("\\ ", " "))
+        return any(self("exec", x, "--", *search, code=None).code == 0 for x in self.boxes())
 
     def _processes(self) -> list[host.Process]:
         return [p for p in host.descendants() if p.pid not in self._strangers]
@@ -254,8 +302,38 @@ class Hutch:
             for cgroup in self.identity.child_cgroups():
                 for path, _, _ in os.walk(cgroup, topdown=False):
                     os.rmdir(path)
+            if self._vm_cache:
+                self._vm_cache.keep_templates(self.home, self.identity)
+                if self.identity.uid == os.geteuid():
+                    self._vm_cache.keep_host_disk(self.home)
+            self._held.close()
             log = host.read(self.home / "daemon.log")
             print(f"daemon.log:\n{log}")
             subprocess.run(["chmod", "-R", "u+rwX", self.top], check=False)
             shutil.rmtree(self.top, ignore_errors=True)
         assert not SANITIZER_REPORT.search(log), log
+
+
+@functools.cache
+def _fill_vm_cache(programs: Path, scratch: Path) -> bool:
+    """Has the kernel fetched and the host's programs packed. Returns whether it takes --emulate."""
+    cache = VmCache(scratch)
+    with locked(cache.top, fcntl.LOCK_EX), assume("caller", scratch) as caller:
+        name = "root" if caller.is_root else caller.name  # whose templates it leaves
+        hutch = Hutch(dataclasses.replace(caller, name=name), "container", programs, scratch)
+        with contextlib.closing(hutch):
+            hutch.env |= {k: v for k, v in os.environ.items() if k.lower().endswith("_proxy")}
+            hutch.api.deadline = settings.LONG_DEADLINE
+            hutch._seed()
+            if not (hutch.home / "kernel").exists():
+                if (prepared := hutch("kernel", "prepare", code=None)).code != 0:
+                    settings.unavailable(prepared.err)
+                cache.keep_kernel(hutch.home)
+            hutch.daemon()
+            found = {tier["name"]: tier for tier in hutch.api.get("/v1/tiers")["items"]}
+            emulated = bool(found["microvm"]["emulated"])
+            # If it fails, so will the tests, with more to say.
+            hutch(
+                "run", "--isolation", "microvm", *["--emulate"] * emulated, "--", "true", code=None
+            )
+    return emulated

@@ -16,7 +16,7 @@ def use_every_route(hutch, api):
     api.call("PUT", f"/v1/baselines/{baseline}/tree", tree.getvalue())
     api.call("PUT", f"/v1/baselines/{baseline}/manifest", manifest.read_bytes())
     assert baseline in api.get("/v1/baselines")["ids"]
-    box = api.post("/v1/boxes", {"project": baseline, "isolation": hutch.tier})["id"]
+    box = api.post("/v1/boxes", {"project": baseline})["id"]
     assert api.refused("POST", "/v1/boxes", {"project": baseline}) == (404, "no_project")
     api.call("DELETE", f"/v1/baselines/{baseline}")
 

@@ -22,7 +22,8 @@ PROGRAMS = (
     "hutch-warden",
     "hutch-guest",
 )
-TIERS = ("container",)
+CHOSEN_TIERS = os.environ.get("HUTCH_TEST_TIERS")
+TIERS = tuple((CHOSEN_TIERS or "container,gvisor,microvm").split(","))
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 CI = os.environ.get("CI") == "true"
@@ -36,6 +37,8 @@ SLOWDOWN = float(os.environ.get("HUTCH_TEST_SLOWDOWN") or 1)
 # Only a hang reaches these: they are no statement about speed.
 DEADLINE = 45 * SLOWDOWN
 LONG_DEADLINE = 40 * DEADLINE
+EMULATION_SLOWDOWN = 3
+deadline_now = DEADLINE  # for the test that is running
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
@@ -53,9 +56,9 @@ def need(*tools: str) -> None:
         unavailable(f"not installed: {', '.join(missing)}")
 
 
-def settles(condition: Callable[[], T], deadline: float = DEADLINE) -> T:
+def settles(condition: Callable[[], T], deadline: float | None = None) -> T:
     """The condition's first true value, or its last one at the deadline."""
-    end = time.monotonic() + deadline
+    end = time.monotonic() + (deadline_now if deadline is None else deadline)
     pause = 0.005
     while not (value := condition()) and time.monotonic() < end:
         time.sleep(pause)

@@ -1,0 +1,35 @@
+"""Which tests run on which tier. README.md has the rules."""
+
+from typing import Any
+
+from . import settings
+
+SANDBOXES = ("gvisor", "microvm")
+TOOLS = {
+    "container": (),
+    "gvisor": ("runsc",),
+    "microvm": ("qemu-system-x86_64", "mksquashfs", "mkfs.ext4"),
+}
+
+
+def applies(item: Any, tier: str) -> bool:
+    """The mark nearest to the test decides, so one test can differ from its file."""
+    for mark in item.iter_markers():
+        if mark.name == "tiers":
+            assert mark.kwargs.get("why"), f"{item.nodeid}: say why it is for some tiers only"
+            assert set(mark.args) <= TOOLS.keys(), f"{item.nodeid}: no such tier"
+            return tier in mark.args
+        if mark.name == "sandboxes":
+            return tier in (mark.args or SANDBOXES)
+        if mark.name == "one_tier":
+            return tier == "container"
+        if mark.name == "every_tier":
+            break
+    return True
+
+
+def is_sample(item: Any) -> bool:
+    """Whether it is among the few that run in a sandbox unasked."""
+    if settings.SANITIZED:
+        return item.get_closest_marker("tier_smoke") and item.get_closest_marker("smoke")
+    return item.get_closest_marker("tier_smoke") or item.get_closest_marker("sandboxes")
