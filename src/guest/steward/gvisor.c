@@ -17,6 +17,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mount.h>
@@ -81,11 +82,9 @@ static int begin_as(const char *kind, int channels[CHANNEL_COUNT], struct err *e
 {
     if (!getenv(MOVED) && move_into_memory(kind) < 0)
         return err_sys(e, "copy the guest into gVisor's memory");
-    AUTO_FD int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int i = 0; i < CHANNEL_COUNT; i++) {
         channels[i] = fcntl(i, F_DUPFD_CLOEXEC, CHANNEL_COUNT);
-        /* The warden quotes whatever on its own channel is not a frame. */
-        if (channels[i] < 0 || (i != STDERR_FILENO && dup2(nothing, i) < 0))
+        if (channels[i] < 0)
             return err_sys(e, "find the box's channels");
     }
     proc_fd = dir_open(AT_FDCWD, "/proc");
@@ -151,6 +150,10 @@ static int wake(const struct box *box, struct slice request, struct err *e)
 {
     (void)box;
     (void)e;
+    /* A restored gVisor watches a descriptor of the host's only once somebody waits for it anew,
+     * and the guest's epoll does not. These are our standard input and output. */
+    for (int fd = CHANNEL_CONTROL; fd <= CHANNEL_DOOR; fd++)
+        poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 1);
     if (msg_has(request, STF_NAME)) {
         oom_kills = pids_hits = 0;
         pids_full = false;
