@@ -13,6 +13,7 @@
 #include "guest/settings.h"
 #include "guest/steward/steward.h"
 #include "guest/sudo.h"
+#include "guest/tether.h"
 #include "guest/worker.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
@@ -24,6 +25,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static stream_opener *opener_for(uint8_t op)
@@ -77,6 +79,10 @@ static int set_up(void)
     if (loop_init() < 0 || children_init(jobs_orphan_ended) < 0 || sudo_server_init() < 0 ||
         door_init(door_fd) < 0)
         return -1;
+    /* A microVM, whose channel is a port, is saved as a template: what is done now is done once. */
+    struct stat channel;
+    if (fstat(GUEST_CONTROL_FD, &channel) == 0 && S_ISCHR(channel.st_mode))
+        tether_make_spare();
     return channel_init(GUEST_CONTROL_FD, receive);
 }
 

@@ -125,6 +125,16 @@ struct tether *tether_launch(const struct parcel *launch, tether_listener *liste
     return t;
 }
 
+void tether_make_spare(void)
+{
+    struct err ignored;
+    struct tether *t = tether_new(&ignored);
+    if (!t)
+        return;
+    flush(t);
+    retire(t);
+}
+
 pid_t tether_pid(const struct tether *t)
 {
     return t->child.pid;

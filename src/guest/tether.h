@@ -18,4 +18,5 @@ struct tether *tether_launch(const struct parcel *launch, tether_listener *liste
 void tether_poll(struct tether *t);
 /* 0 once the supervisor has been reaped. */
 pid_t tether_pid(const struct tether *t);
+void tether_make_spare(void);
 void tether_dismiss_spare(void);

@@ -21,7 +21,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define NAMELESS "template"
+#define NAMELESS "000000000000" /* of an id's form, so that an id can be written over it */
 
 enum { MOST_TEMPLATES = 12, LOCK_CHECK_MS = 5 };
 

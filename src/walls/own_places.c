@@ -75,6 +75,17 @@ static int put_file(int dir_fd, const char *name, mode_t mode, struct slice befo
     return fd < 0 ? -1 : fd_write_all(fd, content.ptr, content.len);
 }
 
+/* One id is as long as another, so this needs no room on the disk, and little time. */
+static int update_file(int dir_fd, const char *name, mode_t mode, struct slice before,
+                       struct slice content)
+{
+    AUTO_FD int fd = before.len == content.len
+                         ? openat(dir_fd, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                         : -1;
+    return fd < 0 ? put_file(dir_fd, name, mode, before, content)
+                  : fd_write_all(fd, content.ptr, content.len);
+}
+
 /* A fork keeps the lines that its parent added. An image's own are from where it was built. */
 static void compose_hosts(struct slice before, const char *id, struct buf *out)
 {
@@ -94,18 +105,22 @@ static void compose_hosts(struct slice before, const char *id, struct buf *out)
     buf_printf(out, "::1 localhost ip6-localhost ip6-loopback\n");
 }
 
-static int name_box(int etc_fd, const char *id, mode_t mode)
+static int name_box(int etc_fd, const struct own_places *own, typeof(put_file) *put, struct err *e)
 {
+    if (etc_fd < 0)
+        return err_file(e, "write the box's name in /etc");
+    mode_t mode = own->poses_as_roots ? 0444 : 0644;
     AUTO_BUF struct buf old_name = {.max = KIB(1)};
     AUTO_BUF struct buf old_hosts = {.max = MIB(1)};
     AUTO_BUF struct buf hosts = {.max = MIB(1)};
-    AUTO_FREE char *name = mem_format("%s\n", id);
+    AUTO_FREE char *name = mem_format("%s\n", own->name);
     read_plain_file(etc_fd, "hostname", &old_name);
     read_plain_file(etc_fd, "hosts", &old_hosts);
-    compose_hosts(buf_slice(&old_hosts), id, &hosts);
-    if (put_file(etc_fd, "hostname", mode, buf_slice(&old_name), slice_str(name)) < 0)
-        return -1;
-    return put_file(etc_fd, "hosts", mode, buf_slice(&old_hosts), buf_slice(&hosts));
+    compose_hosts(buf_slice(&old_hosts), own->name, &hosts);
+    if (put(etc_fd, "hostname", mode, buf_slice(&old_name), slice_str(name)) < 0 ||
+        put(etc_fd, "hosts", mode, buf_slice(&old_hosts), buf_slice(&hosts)) < 0)
+        return err_file(e, "write the box's name in /etc");
+    return 0;
 }
 
 static int point_at_door(int etc_fd)
@@ -143,18 +158,16 @@ static int make_user_directories(int root_fd, uid_t user)
 int own_places_rename(int root_fd, const struct own_places *own, struct err *e)
 {
     AUTO_FD int etc_fd = open_etc(root_fd);
-    if (etc_fd < 0 || name_box(etc_fd, own->name, own->poses_as_roots ? 0444 : 0644) < 0)
-        return err_file(e, "write the box's name in /etc");
-    return 0;
+    return name_box(etc_fd, own, update_file, e);
 }
 
 int own_places_write(int root_fd, const struct own_places *own, struct err *e)
 {
     if (own->is_host && make_user_directories(root_fd, own->user) < 0)
         return err_file(e, "make the user's directories");
-    if (own_places_rename(root_fd, own, e) < 0)
-        return -1;
     AUTO_FD int etc_fd = open_etc(root_fd);
+    if (name_box(etc_fd, own, put_file, e) < 0)
+        return -1;
     if (!own->is_host && point_at_door(etc_fd) < 0)
         return err_file(e, "write the box's /etc/resolv.conf");
     if (own->poses_as_roots && (fchmod(root_fd, 0555) < 0 || fchmod(etc_fd, 0555) < 0))

@@ -20,10 +20,11 @@
 #define EMULATED_CPU "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+arat,-svm"
 
 /* A panic ends QEMU. Huge pages would make a fork copy 2 MiB at a time, and the watchdog would keep
- * an idle machine awake. */
+ * an idle machine awake. The other security modules would have no policy. */
 #define KERNEL_OPTIONS                                                                             \
     "console=ttyS0 quiet panic=-1 reboot=t pci=off tsc=reliable no_timer_check nowatchdog "        \
-    "audit=0 cryptomgr.notests transparent_hugepage=never rcupdate.rcu_expedited=1"
+    "audit=0 cryptomgr.notests transparent_hugepage=never rcupdate.rcu_expedited=1 "               \
+    "lsm=landlock,yama psi=0 noautogroup"
 
 enum { CALIBRATION_US = 20000 };
 
@@ -103,7 +104,6 @@ static void put_machine(const struct sandbox *s, enum qemu_ram ram, struct buf *
     put(out, "-rtc", "clock=vm");
     put(out, "-display", "none");
     put(out, "-global", "migration.send-configuration=off");
-    put(out, "-global", "virtio-mmio.force-legacy=off");
     put(out, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
 }
 

@@ -26,7 +26,7 @@ static struct counts {
     uint64_t cpu_us, oom_kills, peak_memory, peak_pids; /* when this box began */
     uint64_t most_memory_seen, memory_shown, pids_hits, disk_hits;
     bool pids_full, disk_full;
-} counts;
+} counts, when_frozen;
 
 static uint64_t read_number(const char *file, const char *key)
 {
@@ -64,17 +64,20 @@ int vm_cgroup_freeze(bool frozen, struct err *e)
     for (int64_t give_up = clock_steady_ms() + FREEZE_PATIENCE;
          frozen && !read_number("cgroup.events", "frozen") && clock_steady_ms() < give_up;)
         usleep(1000);
+    /* Read now, so that no fork has to. */
+    if (frozen)
+        when_frozen = (struct counts){
+            .cpu_us = read_number("cpu.stat", "usage_usec"),
+            .oom_kills = read_number("memory.events", "oom_kill"),
+            .peak_memory = read_number("memory.peak", NULL),
+            .peak_pids = read_number("pids.peak", NULL),
+        };
     return 0;
 }
 
 void vm_cgroup_count_anew(void)
 {
-    counts = (struct counts){
-        .cpu_us = read_number("cpu.stat", "usage_usec"),
-        .oom_kills = read_number("memory.events", "oom_kill"),
-        .peak_memory = read_number("memory.peak", NULL),
-        .peak_pids = read_number("pids.peak", NULL),
-    };
+    counts = when_frozen;
 }
 
 /* A peak cannot be reset, so it is this box's only if it has risen. */

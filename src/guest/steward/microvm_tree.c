@@ -16,6 +16,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -28,6 +29,8 @@
 
 /* The last WAKE that had inputs. */
 static struct buf shown_inputs = {.max = MIB(1)};
+/* What /dev/shm was sized for. */
+static uint64_t shown_memory;
 
 static int put_lower_layers(const struct box *box, struct buf *layers, struct err *e)
 {
@@ -85,7 +88,8 @@ static int write_boot_id(void)
     random_hex(digits, sizeof digits);
     AUTO_FREE char *id = mem_format("%.8s-%.4s-4%.3s-8%.3s-%.12s\n", digits, digits + 8,
                                     digits + 12, digits + 15, digits + 18);
-    return file_create(AT_FDCWD, BOOT_ID, 0444, slice_str(id));
+    AUTO_FD int fd = open(BOOT_ID, O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
+    return fd < 0 ? -1 : fd_write_all(fd, id, strlen(id));
 }
 
 static int furnish_root(const struct box *box, struct err *e)
@@ -97,6 +101,7 @@ static int furnish_root(const struct box *box, struct err *e)
         return err_sys(e, "mount the guest");
     if (kernel_dirs_dev(root_fd, box->memory, KERNEL_DIRS_TTY_GID) < 0)
         return err_sys(e, "mount /dev");
+    shown_memory = box->memory;
     cpu_set_t cpus;
     AUTO_FD int cgroups = dir_make_path(AT_FDCWD, KERNEL_DIRS_CGROUPS, 0755);
     if (cgroups < 0 || mount_bind(VM_CGROUP, KERNEL_DIRS_CGROUPS, MOUNT_READ_ONLY) < 0 ||
@@ -148,7 +153,6 @@ static int rename_box(const struct box *box, struct err *e)
 
 int vm_tree_renew(const struct box *box, bool is_new, struct err *e)
 {
-    static uint64_t shown_memory;
     if (is_new && write_boot_id() < 0)
         return err_sys(e, "give the box a boot id");
     if (is_new && !box->revive && rename_box(box, e) < 0)
