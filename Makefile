@@ -29,7 +29,7 @@ demo:
 	@PATH="$(abspath $(BUILD)):$$PATH" HUTCH="$(abspath $(BUILD))/hutch" examples/csv-analysis/run.sh
 
 test test-full:
-	@scripts/need build run unit test $(if $(filter vm,$(or $(STAGES),vm)),vm)
+	@scripts/need build run tiers unit test $(if $(filter vm,$(or $(STAGES),vm)),vm)
 	@$(PYTHON) scripts/test.py --build "$(BUILD)" $(if $(filter test-full,$@),--full) $(STAGES)
 
 lint:
@@ -42,7 +42,7 @@ format:
 	@scripts/lint --format
 
 bench:
-	@scripts/need build run bench
+	@scripts/need build run tiers bench
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON) bench/main.py --build "$(BUILD)" $(BENCH_FLAGS)
 

@@ -24,9 +24,7 @@
 
 #define THEN_RESTART ", then run `hutch daemon stop`."
 
-/* status is "ok", "warn" or "fail". */
-__attribute__((format(printf, 3, 4))) static json_t *finding(const char *status, const char *fix,
-                                                             const char *fmt, ...)
+json_t *checks_finding(const char *status, const char *fix, const char *fmt, ...)
 {
     char detail[PATH_MAX + 256];
     va_list args;
@@ -52,27 +50,27 @@ static json_t *check_kernel(const struct trial *trial)
     struct utsname host;
     uname(&host);
     if (kernel_is_at_least(5, 15))
-        return finding("ok", NULL, "Linux %s, %s", host.release, host.machine);
-    return finding(trial->worked ? "warn" : "fail", "Boot Linux 5.15 or later.",
-                   "Linux %s is older than hutch supports", host.release);
+        return checks_finding("ok", NULL, "Linux %s, %s", host.release, host.machine);
+    return checks_finding(trial->worked ? "warn" : "fail", "Boot Linux 5.15 or later.",
+                          "Linux %s is older than hutch supports", host.release);
 }
 
 static json_t *check_mode(const struct trial *trial)
 {
     (void)trial;
     if (geteuid() == 0)
-        return finding("ok", NULL, "root: each box has host ids of its own");
-    return finding("ok", NULL, "rootless: boxes run as uid %u", geteuid());
+        return checks_finding("ok", NULL, "root: each box has host ids of its own");
+    return checks_finding("ok", NULL, "rootless: boxes run as uid %u", geteuid());
 }
 
 static json_t *check_daemon(const struct trial *trial)
 {
     const struct home *home = daemon_home(&(struct err){0});
     if (!trial->daemon || !home)
-        return finding("fail", NULL, "none could be started or reached");
-    return finding("ok", NULL, "version %s, pid %" PRId64 ", in %s",
-                   field_text(trial->daemon, "version"), field_number(trial->daemon, "pid"),
-                   home->path);
+        return checks_finding("fail", NULL, "none could be started or reached");
+    return checks_finding("ok", NULL, "version %s, pid %" PRId64 ", in %s",
+                          field_text(trial->daemon, "version"), field_number(trial->daemon, "pid"),
+                          home->path);
 }
 
 static bool sysctl_is_zero(const char *path)
@@ -84,18 +82,18 @@ static bool sysctl_is_zero(const char *path)
 static json_t *check_user_namespaces(const struct trial *trial)
 {
     if (trial->box)
-        return finding("ok", NULL, "available");
+        return checks_finding("ok", NULL, "available");
     if (sysctl_is_zero("/proc/sys/user/max_user_namespaces"))
-        return finding("fail", "Run `sudo sysctl user.max_user_namespaces=16384`.",
-                       "turned off by user.max_user_namespaces=0");
+        return checks_finding("fail", "Run `sudo sysctl user.max_user_namespaces=16384`.",
+                              "turned off by user.max_user_namespaces=0");
     if (geteuid() != 0 && sysctl_is_zero("/proc/sys/kernel/unprivileged_userns_clone"))
-        return finding("fail",
-                       "Run hutch as root, or `sudo sysctl kernel.unprivileged_userns_clone=1`.",
-                       "kept for root by kernel.unprivileged_userns_clone=0");
+        return checks_finding(
+            "fail", "Run hutch as root, or `sudo sysctl kernel.unprivileged_userns_clone=1`.",
+            "kept for root by kernel.unprivileged_userns_clone=0");
     if (geteuid() != 0 && apparmor_restricts_userns())
-        return finding("fail", "Run `sudo hutch doctor --fix` once" THEN_RESTART,
-                       "restricted by " APPARMOR_SYSCTL "=1");
-    return finding("warn", NULL, "no sysctl forbids them, but a container's filter may");
+        return checks_finding("fail", "Run `sudo hutch doctor --fix` once" THEN_RESTART,
+                              "restricted by " APPARMOR_SYSCTL "=1");
+    return checks_finding("warn", NULL, "no sysctl forbids them, but a container's filter may");
 }
 
 static json_t *check_cgroups(const struct trial *trial)
@@ -107,18 +105,19 @@ static json_t *check_cgroups(const struct trial *trial)
     bool v2 = statfs("/sys/fs/cgroup", &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
     if (field_is(enforced, "cpus", "cgroup") && field_is(enforced, "memory", "cgroup") &&
         field_is(enforced, "pids", "cgroup"))
-        return finding("ok", NULL, "v%d, limiting CPU, memory and processes", v2 ? 2 : 1);
+        return checks_finding("ok", NULL, "v%d, limiting CPU, memory and processes", v2 ? 2 : 1);
     const char *fix = "Give hutch a cgroup that it may write to" THEN_RESTART;
     if (geteuid() != 0 && v2)
         fix = "Use a systemd login whose user@.service has `Delegate=cpu memory pids`" THEN_RESTART;
     else if (geteuid() != 0)
         fix = "Run hutch as root, or boot with cgroup v2, which systemd delegates to users.";
-    return finding("warn", fix, "v%d, not all delegated; limits use cpus: %s, memory: %s, pids: %s",
-                   v2 ? 2 : 1, field_text(enforced, "cpus"), field_text(enforced, "memory"),
-                   field_text(enforced, "pids"));
+    return checks_finding("warn", fix,
+                          "v%d, not all delegated; limits use cpus: %s, memory: %s, pids: %s",
+                          v2 ? 2 : 1, field_text(enforced, "cpus"), field_text(enforced, "memory"),
+                          field_text(enforced, "pids"));
 }
 
-static bool has_program(const char *name)
+bool checks_has_program(const char *name)
 {
     static const char *const places[] = {"/usr/sbin", "/sbin", "/usr/bin", "/bin"};
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
@@ -135,21 +134,23 @@ static json_t *check_storage(const struct trial *trial)
     if (!enforced)
         return NULL;
     if (field_is(enforced, "storage", "image")) {
-        bool could_pool = kernel_is_at_least(6, 7) && !has_program("mkfs.btrfs");
-        return finding(could_pool ? "warn" : "ok",
-                       could_pool ? "For a shared pool, install btrfs-progs" THEN_RESTART : NULL,
-                       "an ext4 image for each box, with a hard limit%s",
-                       could_pool ? "; mkfs.btrfs is missing" : "");
+        bool could_pool = kernel_is_at_least(6, 7) && !checks_has_program("mkfs.btrfs");
+        return checks_finding(could_pool ? "warn" : "ok",
+                              could_pool ? "For a shared pool, install btrfs-progs" THEN_RESTART
+                                         : NULL,
+                              "an ext4 image for each box, with a hard limit%s",
+                              could_pool ? "; mkfs.btrfs is missing" : "");
     }
     if (field_is(enforced, "disk", "quota"))
-        return finding("ok", NULL, "%s, with a hard limit for each box",
-                       field_text(enforced, "storage"));
+        return checks_finding("ok", NULL, "%s, with a hard limit for each box",
+                              field_text(enforced, "storage"));
     const char *fix = "For a hard limit, use --disk-in-memory or run hutch as root.";
-    if (geteuid() == 0 && !has_program("mkfs.ext4"))
+    if (geteuid() == 0 && !checks_has_program("mkfs.ext4"))
         fix = "Install e2fsprogs for mkfs.ext4, and btrfs-progs for mkfs.btrfs" THEN_RESTART;
     else if (geteuid() == 0)
         fix = "Unset HUTCH_STORAGE and make loop devices available" THEN_RESTART;
-    return finding("warn", fix, "a directory whose size is polled, so a box can overshoot --disk");
+    return checks_finding("warn", fix,
+                          "a directory whose size is polled, so a box can overshoot --disk");
 }
 
 /* Only the launcher can try: AppArmor may allow user namespaces to it alone. */
@@ -184,10 +185,12 @@ static json_t *check_subordinate_ids(const struct trial *trial)
     (void)trial;
     struct err e;
     if (geteuid() == 0)
-        return finding("ok", NULL, "root needs none");
+        return checks_finding("ok", NULL, "root needs none");
     if (try_subordinate_ids(&e) == 0)
-        return finding("ok", NULL, "mapped, so --root and an image's USER work in OCI images");
-    return finding("warn", e.remedy, "--root is refused, and images have one user: %s", e.cause);
+        return checks_finding("ok", NULL,
+                              "mapped, so --root and an image's USER work in OCI images");
+    return checks_finding("warn", e.remedy, "--root is refused, and images have one user: %s",
+                          e.cause);
 }
 
 static json_t *check_manifest(const struct trial *trial)
@@ -197,13 +200,14 @@ static json_t *check_manifest(const struct trial *trial)
     struct err e;
     bool parsed = local_policy_read_manifest(&policy, &e) == 0;
     if (parsed && !policy.manifest)
-        return finding("ok", NULL, "none, so nothing limits what you may grant");
+        return checks_finding("ok", NULL, "none, so nothing limits what you may grant");
     AUTO_JSON json_t *warnings = parsed ? policy_check(policy.manifest, NULL, &e) : NULL;
     if (!warnings)
-        return finding("fail", e.remedy, "%s", e.cause);
+        return checks_finding("fail", e.remedy, "%s", e.cause);
     if (json_array_size(warnings))
-        return finding("warn", "Read them with `hutch policy check`.", "valid, with warnings");
-    return finding("ok", NULL, "valid");
+        return checks_finding("warn", "Read them with `hutch policy check`.",
+                              "valid, with warnings");
+    return checks_finding("ok", NULL, "valid");
 }
 
 static json_t *check_gate(const struct trial *trial)
@@ -212,12 +216,12 @@ static json_t *check_gate(const struct trial *trial)
     if (!trial->box)
         return NULL;
     if (strcmp(confinement, "none") == 0)
-        return finding("warn", "Read daemon.log in HUTCH_HOME.",
-                       "not running, so nothing gets out");
+        return checks_finding("warn", "Read daemon.log in HUTCH_HOME.",
+                              "not running, so nothing gets out");
     if (strstr(confinement, "landlock"))
-        return finding("ok", NULL, "confined by %s", confinement);
-    return finding("warn", "Boot a kernel with landlock in its lsm= list" THEN_RESTART,
-                   "confined by %s, without Landlock", confinement);
+        return checks_finding("ok", NULL, "confined by %s", confinement);
+    return checks_finding("warn", "Boot a kernel with landlock in its lsm= list" THEN_RESTART,
+                          "confined by %s, without Landlock", confinement);
 }
 
 static json_t *check_redirect(const struct trial *trial)
@@ -225,8 +229,8 @@ static json_t *check_redirect(const struct trial *trial)
     if (!trial->box)
         return NULL;
     if (field_is(json_object_get(trial->box, "enforced"), "network", "redirect"))
-        return finding("ok", NULL, "works, so allowing a port takes none from the box");
-    return finding(
+        return checks_finding("ok", NULL, "works, so allowing a port takes none from the box");
+    return checks_finding(
         "warn", "Unset HUTCH_DOOR, and load the modules nft_redir and nft_chain_nat" THEN_RESTART,
         "unavailable: the box's init listens on each allowed port instead");
 }
@@ -234,8 +238,9 @@ static json_t *check_redirect(const struct trial *trial)
 static json_t *check_box(const struct trial *trial)
 {
     if (trial->worked)
-        return finding("ok", NULL, "made one and ran `true` in it");
-    return finding("fail", NULL, trial->box ? "made one, but `true` failed" : "none could be made");
+        return checks_finding("ok", NULL, "made one and ran `true` in it");
+    return checks_finding("fail", NULL,
+                          trial->box ? "made one, but `true` failed" : "none could be made");
 }
 
 json_t *checks_make(const struct trial *trial)
@@ -243,24 +248,32 @@ json_t *checks_make(const struct trial *trial)
     static const struct {
         const char *name;
         json_t *(*check)(const struct trial *trial); /* NULL if it cannot tell */
+        bool of_containers; /* a sandbox has other means, and tells nothing of it */
     } checks[] = {
-        {"kernel", check_kernel},
-        {"mode", check_mode},
-        {"daemon", check_daemon},
-        {"user namespaces", check_user_namespaces},
-        {"cgroups", check_cgroups},
-        {"storage", check_storage},
-        {"subordinate ids", check_subordinate_ids},
-        {"manifest", check_manifest},
-        {"gate", check_gate},
-        {"redirect", check_redirect},
-        {"box", check_box},
+        {"kernel", check_kernel, false},
+        {"mode", check_mode, false},
+        {"daemon", check_daemon, false},
+        {"user namespaces", check_user_namespaces, false},
+        {"cgroups", check_cgroups, true},
+        {"storage", check_storage, false},
+        {"subordinate ids", check_subordinate_ids, false},
+        {"manifest", check_manifest, false},
+        {"gate", check_gate, false},
+        {"redirect", check_redirect, true},
+        {"box", check_box, false},
+        {"gvisor", checks_gvisor, false},
+        {"microvm", checks_microvm, false},
+        {"microvm kernel", checks_microvm_kernel, false},
     };
     json_t *list = json_array();
     for (size_t i = 0; i < ARRAY_LEN(checks); i++) {
+        if (checks[i].of_containers && trial->box &&
+            !field_is(trial->box, "isolation", "container"))
+            continue;
         json_t *found = checks[i].check(trial);
         json_t *row = json_pack("{s:s}", "name", checks[i].name);
-        json_object_update_new(row, found ? found : finding("warn", NULL, "unknown without a box"));
+        json_object_update_new(row, found ? found
+                                          : checks_finding("warn", NULL, "unknown without a box"));
         json_array_append_new(list, row);
     }
     return list;

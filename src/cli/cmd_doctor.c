@@ -50,6 +50,8 @@ static void try_box(const struct args *args, struct conn *conn, struct trial *tr
     trial->daemon = api_call(conn, API_GET, &url, NULL, e);
     if (!trial->daemon)
         return;
+    AUTO_BUF struct buf tiers = api_url("/v1/tiers");
+    trial->tiers = api_call(conn, API_GET, &tiers, NULL, &(struct err){0});
     AUTO_CONN struct conn holder = CONN_INIT;
     /* Prepared like any other, since the manifest's default profile may need things of ours. */
     AUTO_NEW_BOX struct new_box plan = {.quiet = true};
@@ -83,6 +85,7 @@ static int examine(const struct args *args, struct conn *conn, bool json, struct
     try_box(args, conn, &trial, e);
     AUTO_JSON json_t *checks = checks_make(&trial);
     json_decref(trial.daemon);
+    json_decref(trial.tiers);
     json_decref(trial.box);
     if (json) {
         AUTO_JSON json_t *report = json_pack("{s:b,s:O}", "ok", trial.worked, "checks", checks);
@@ -127,12 +130,13 @@ static int doctor(const struct args *args, struct conn *conn, struct err *e)
 const struct command COMMAND_DOCTOR = {
     .name = "doctor",
     .usage = "[OPTIONS]",
-    .summary = "Try a real box, and say what this host lacks",
+    .summary = "Try a real box, and say which tiers this host can run and what it lacks",
     .details =
         "It exits with 0 if a box works. --fix is for hosts such as Ubuntu 24.04, where AppArmor\n"
         "restricts user namespaces: it allows them to hutch's launcher and to nothing else.",
     .examples = "hutch doctor\n"
+                "hutch doctor --isolation gvisor\n"
                 "sudo hutch doctor --fix",
-    .options = OPTION(OPT_FIX) | OPTION(OPT_JSON),
+    .options = OPTION(OPT_FIX) | OPTION(OPT_JSON) | OPTION(OPT_ISOLATION) | OPTION(OPT_EMULATE),
     .run = doctor,
 };

@@ -122,7 +122,8 @@ static int prepare(const char *file, const char *modules, bool only_first, struc
     if (only_first && faccessat(home_fd, HOME_KERNEL "/" KERNEL_IMAGE, F_OK, 0) == 0)
         return 0;
     if (only_first)
-        print_note("fetching the distribution's kernel for microVMs; this is done once");
+        print_note("fetching the distribution's kernel for microVMs; this, and packing an image "
+                   "for them, is done once and can take a minute");
     if (dir_remove_tree(home_fd, HOME_KERNEL_WORK) < 0 ||
         mkdirat(home_fd, HOME_KERNEL_WORK, 0700) < 0)
         return err_sys(e, "make room for the kernel");

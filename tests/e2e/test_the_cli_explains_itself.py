@@ -12,11 +12,12 @@ pytestmark = pytest.mark.one_tier
 COMMANDS = (
     *("run", "attach", "wait", "create", "exec", "ps", "kill", "shell", "logs", "cp", "ls"),
     *("inspect", "rm", "renew", "events", "doctor", "serve", "daemon"),
-    *("allow", "revoke", "secret", "policy"),
+    *("allow", "revoke", "secret", "policy", "kernel"),
 )
 ACTIONS = (
     *("secret set", "secret ls", "secret rm"),
     *("policy check", "policy explain", "policy suggest", "policy schema"),
+    *("kernel prepare", "kernel show"),
 )
 COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
