@@ -15,15 +15,18 @@ import exec_latency
 import fork
 import memory
 import pressure
+import sandboxes
 import startup
 import transfer
-from rig import PATH, BenchError, Rig
+from rig import PASSED_ON, PATH, BenchError, Rig
 from table import Row, render
 
 BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "start": startup.measure,
     "exec": exec_latency.measure,
     "fork": fork.measure,
+    "gvisor": sandboxes.measure_gvisor,
+    "microvm": sandboxes.measure_microvm,
     "memory": memory.measure,
     "pressure": pressure.measure,
     "stdout": transfer.measure_stdout,
@@ -36,7 +39,9 @@ BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
 
 def become_root_in_private_mounts() -> None:
     """Starts again with --private. runc needs root, and crun a changed /sys/fs/cgroup."""
-    sudo = ["sudo", "--preserve-env=TMPDIR,HUTCH_STORAGE,HOME"] if os.geteuid() != 0 else []
+    sudo = (
+        ["sudo", f"--preserve-env=TMPDIR,HOME,{','.join(PASSED_ON)}"] if os.geteuid() != 0 else []
+    )
     command = [*sudo, "unshare", "--mount", "--propagation=private", sys.executable, "-B"]
     os.execvp(command[0], [*command, *sys.argv, "--private"])
 

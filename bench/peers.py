@@ -1,4 +1,4 @@
-"""Commands that run `true` in bubblewrap, crun and runc, on the host's /usr."""
+"""Commands that run `true` in bubblewrap, crun, runc and runsc, on the host's /usr."""
 
 import json
 import os
@@ -24,10 +24,8 @@ def _cgroup_beneath_ours(name: str) -> str:
     return str(Path(ours) / name)
 
 
-def oci_runtime(runtime: str, scratch: Path) -> Command:
-    """`runc spec`'s default container. Needs the private mount namespace that main.py makes."""
-    name = f"bench-{runtime}-{os.getpid()}"
-    bundle = scratch / runtime
+def _make_bundle(bundle: Path, name: str) -> None:
+    """`runc spec`'s default container."""
     (bundle / "rootfs/usr").mkdir(parents=True)
     for folder in TOP_LEVEL:
         (bundle / "rootfs" / folder).symlink_to(f"usr/{folder}")
@@ -38,6 +36,18 @@ def oci_runtime(runtime: str, scratch: Path) -> Command:
     config["linux"]["cgroupsPath"] = _cgroup_beneath_ours(name)
     (bundle / "config.json").write_text(json.dumps(config))
 
+
+def runsc(scratch: Path) -> Command:
+    name, bundle = f"bench-runsc-{os.getpid()}", scratch / "runsc"
+    _make_bundle(bundle, name)
+    options = [f"--root={bundle / 'state'}", "--ignore-cgroups", "--network=none"]
+    return [os.environ.get("HUTCH_RUNSC") or "runsc", *options, "run", "--bundle", bundle, name]
+
+
+def oci_runtime(runtime: str, scratch: Path) -> Command:
+    """Needs the private mount namespace that main.py makes."""
+    name, bundle = f"bench-{runtime}-{os.getpid()}", scratch / runtime
+    _make_bundle(bundle, name)
     options = ["--root", str(bundle / "state")]
     if runtime == "crun":
         options.append("--cgroup-manager=disabled")

@@ -12,12 +12,13 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 Command = Sequence[str | Path]
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+PASSED_ON = ("HUTCH_STORAGE", "HUTCH_RUNSC", "HUTCH_QEMU")
 
 
 class BenchError(Exception):
@@ -68,11 +69,12 @@ class Home:
 
     program: Path
     path: Path
+    settings: dict[str, str] = field(default_factory=dict)
 
     @property
     def env(self) -> dict[str, str]:
-        storage = {key: os.environ[key] for key in ("HUTCH_STORAGE",) if key in os.environ}
-        return {"PATH": PATH, "HUTCH_HOME": str(self.path), **storage}
+        passed = {key: os.environ[key] for key in PASSED_ON if key in os.environ}
+        return {"PATH": PATH, "HUTCH_HOME": str(self.path), **passed, **self.settings}
 
     def hutch(self, *arguments: str | Path) -> str:
         return run([self.program, *arguments], self.env)

@@ -1,0 +1,132 @@
+"""gVisor beside bare runsc; microVMs cold, from their template, and forked with their memory."""
+
+import dataclasses
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import peers
+from fork import FURTHER_CHILDREN, until_first_command
+from memory import SETTLE_SECONDS, pss_kib
+from rig import BenchError, Home, Rig, time_ms, wait_until
+from startup import interleave, with_daemon
+from table import Row, Series
+
+IDLE_CHILDREN = 10
+HOLD_DATA = """
+import os, signal
+data = os.urandom(1_000_000) * 100
+open("ready", "w").write(str(os.getpid()))
+signal.pause()
+"""
+# Fails unless the process has come along.
+FIRST_COMMAND = ("sh", "-c", 'read pid <ready; kill -0 "$pid"')
+
+
+def isolation(home: Home, name: str) -> list[str]:
+    home.hutch("ls")
+    tier = next(tier for tier in home.get("/v1/tiers")["items"] if tier["name"] == name)
+    if not tier["usable"]:
+        raise BenchError(f"{tier['cause']}. {tier['remedy']}")
+    return ["--isolation", name, *(["--emulate"] if tier["emulated"] else [])]
+
+
+def start_parent(home: Home, options: list[str]) -> str:
+    box = home.hutch("create", *options)
+    home.hutch("exec", "-d", box, "--", "python3", "-c", HOLD_DATA)
+    is_ready = ("sh", "-c", "test -s ready && echo yes; true")
+    wait_until(lambda: bool(home.hutch("exec", box, "--", *is_ready)), "the parent has its data")
+    return box
+
+
+def fork_ms(home: Home, box: str, count: int) -> float:
+    return until_first_command(home, ["fork", box, "-n", str(count)], *FIRST_COMMAND)
+
+
+def time_forks(home: Home, options: list[str], label: str, rounds: int) -> list[Series]:
+    """A new box, a fork's first child, and each further one."""
+    parent = start_parent(home, options)
+    new, first, many = interleave(
+        {
+            f"new {label}": partial(until_first_command, home, ["create", *options], "true"),
+            f"{label} fork, first child": partial(fork_ms, home, parent, 1),
+            "many": partial(fork_ms, home, parent, 1 + FURTHER_CHILDREN),
+        },
+        rounds,
+    )
+    home.hutch("rm", parent)
+    further = [(total - first.median) / FURTHER_CHILDREN for total in many.samples]
+    return [new, first, Series(f"{label} fork, each further child", further)]
+
+
+def processes_of(boxes: set[str]) -> set[int]:
+    """All in the boxes' cgroups, and the parents of those, which adds the keepers."""
+    found = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if boxes & set(re.findall(r"/hutch-([^/\n]+)", (process / "cgroup").read_text())):
+                parent = (process / "stat").read_text().rpartition(")")[2].split()[1]
+                found |= {int(process.name), int(parent)}
+    if len(found) < 3 * len(boxes):
+        raise BenchError(f"{len(boxes)} sandboxes have only {len(found)} processes")
+    return found
+
+
+def idle_size(home: Home, name: str, boxes: list[str]) -> Series:
+    for box in boxes:
+        home.hutch("exec", box, "--", "true")
+    time.sleep(SETTLE_SECONDS)
+    size = pss_kib(processes_of(set(boxes))) * 1024 / 1e6 / len(boxes)
+    home.hutch("rm", *boxes)
+    return Series(f"{name}, mean of {len(boxes)}", [size], "MB")
+
+
+def idle_fork_size(home: Home, options: list[str], label: str) -> Series:
+    parent = start_parent(home, options)
+    children = home.hutch("fork", parent, "-n", str(IDLE_CHILDREN)).split()
+    home.hutch("rm", parent)
+    return idle_size(home, f"idle {label} fork", children)
+
+
+def measure_gvisor(rig: Rig) -> list[Row]:
+    with rig.home() as home:
+        options = isolation(home, "gvisor")
+        bare, boxed = interleave(
+            {
+                "runsc run": partial(time_ms, peers.runsc(rig.scratch)),
+                "hutch run, gVisor": partial(with_daemon, home, *options),
+            },
+            10 if rig.quick else 60,
+        )
+        new, first, further = time_forks(home, options, "gVisor", 2 if rig.quick else 8)
+    return [Row(bare), Row(boxed, bare, at_most=1.2), Row(new), Row(first, new), Row(further, new)]
+
+
+def time_cold_boots(rig: Rig, prepared: Home, options: list[str]) -> Series:
+    with rig.home() as plain:
+        home = dataclasses.replace(plain, settings={"HUTCH_TEMPLATES": "off"})
+        for folder in "kernel", "vm":
+            shutil.copytree(prepared.path / folder, home.path / folder, copy_function=os.link)
+        boot = partial(until_first_command, home, ["create", *options], "true")
+        return interleave({"cold boot": boot}, 3 if rig.quick else 10)[0]
+
+
+def measure_microvm(rig: Rig) -> list[Row]:
+    with rig.home() as home:
+        options = isolation(home, "microvm")
+        home.hutch("run", *options, "--", "true")  # fetches the kernel, and packs /usr
+        cold = time_cold_boots(rig, home, options)
+        new, first, further = time_forks(home, options, "microVM", 3 if rig.quick else 15)
+        fresh = [home.hutch("create", *options) for _ in range(IDLE_CHILDREN)]
+        sizes = idle_size(home, "idle new microVM", fresh), idle_fork_size(home, options, "microVM")
+    return [
+        Row(cold, new, at_least=12, notes="emulated" if "--emulate" in options else "KVM"),
+        Row(new, notes="from its template"),
+        Row(first, new, at_most=10),
+        Row(further, new, at_most=1),
+        *(Row(size, at_most=25, notes="PSS of QEMU, warden and keeper") for size in sizes),
+    ]
