@@ -278,6 +278,7 @@ struct command *command_start(struct slice request, struct err *e)
     }
     c->terminal = ends.terminal;
     input_init(&c->input, ends.input, ends.terminal >= 0);
+    c->input.job = &c->job;
     output_init(&c->output, ends.output, msg_get_u64(request, GF_LOSSLESS, 0), &c->wake);
     uint64_t timeout = msg_get_u64(request, GF_TIMEOUT, 0);
     if (timeout)

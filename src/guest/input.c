@@ -1,12 +1,14 @@
 #include "guest/input.h"
 
 #include "base/mem.h"
+#include "guest/numb_terminal.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -39,6 +41,24 @@ void input_close(struct input *in)
 {
     watch_close(&in->sink);
     wake_first_writer(in);
+}
+
+void input_signal(const struct input *in, int signal_number)
+{
+    pid_t supervisor = terminals_are_numb() && *in->job ? job_supervisor(*in->job) : 0;
+    if (supervisor)
+        kill(supervisor, signal_number);
+}
+
+static ssize_t type(const struct input *in, struct slice bytes)
+{
+    int signal_number = 0;
+    size_t plain =
+        in->is_terminal ? numb_terminal_plain_bytes(in->sink.fd, bytes, &signal_number) : bytes.len;
+    if (plain)
+        return write(in->sink.fd, bytes.ptr, plain);
+    input_signal(in, signal_number);
+    return 1;
 }
 
 static int refuse_closed(struct err *e)
@@ -77,7 +97,7 @@ static enum progress write_inbox(struct stream *s, struct err *e)
         fcntl(in->sink.fd, F_SETPIPE_SZ, LARGE_PIPE);
     }
     while (s->inbox.len) {
-        ssize_t n = write(in->sink.fd, s->inbox.data, s->inbox.len);
+        ssize_t n = type(in, buf_slice(&s->inbox));
         if (n <= 0)
             return after_failed_write(in, e);
         in->is_mid_line = s->inbox.data[n - 1] != '\n' && s->inbox.data[n - 1] != '\r';

@@ -9,6 +9,6 @@ guest_sources = files(
   'sudo_request.c', 'sudo_server.c', 'sudo_terminal.c', 'supervisor.c', 'tether.c', 'user.c',
   'worker.c')
 guest_sources += files(
-  'place.c', 'place_apt.c', 'project_changes.c', 'project_commits.c',
+  'numb_terminal.c', 'place.c', 'place_apt.c', 'project_changes.c', 'project_commits.c',
   'project_fill.c', 'settle.c')
 subdir('steward')

@@ -162,6 +162,7 @@ int process_op_resize(struct stream *s, struct slice request, struct err *e)
     int master = c->output.lanes[GUEST_LANE_STDOUT].source.fd;
     if (master >= 0 && ioctl(master, TIOCSWINSZ, &size) < 0)
         return err_file(e, "cannot resize the terminal");
+    input_signal(&c->input, SIGWINCH);
     s->ops = &ops;
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "guest/brand.h"
 #include "guest/launch.h"
+#include "guest/numb_terminal.h"
 #include "guest/privilege.h"
 #include "guest/supervisor.h"
 #include "wire/msg.h"
@@ -55,6 +56,15 @@ static int place_descriptors(const struct parcel *launch)
     return fd_arrange(launch->fds + 3, 2, LAUNCH_RESTORE_FD);
 }
 
+static int take_streams(const struct parcel *launch)
+{
+    int entered = numb_terminal_enter();
+    if (entered < 0 || (!entered && setsid() < 0) || place_descriptors(launch) < 0)
+        return -1;
+    bool has_terminal = msg_get_u64(buf_slice(&launch->message), LAUNCH_TERMINAL, 0);
+    return has_terminal && !entered ? ioctl(STDIN_FILENO, TIOCSCTTY, 0) : 0;
+}
+
 static int set_limits(struct slice message)
 {
     struct rlimit files, processes;
@@ -74,10 +84,7 @@ static enum report_kind prepare(const struct parcel *launch)
     struct user user;
     memcpy(&user, msg_get(message, LAUNCH_USER).ptr, sizeof user);
     uint64_t brand = msg_get_u64(message, LAUNCH_BRAND, 0);
-    if ((brand && brand_take(brand, getppid()) < 0) || setsid() < 0 ||
-        place_descriptors(launch) < 0)
-        return REPORT_BAD_SETUP;
-    if (msg_get_u64(message, LAUNCH_TERMINAL, 0) && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+    if ((brand && brand_take(brand, getppid()) < 0) || take_streams(launch) < 0)
         return REPORT_BAD_SETUP;
     bool cwd_is_inherited = msg_has(message, LAUNCH_CWD_FD);
     if (cwd_is_inherited && fchdir(launch->fds[3]) < 0)

@@ -3,7 +3,10 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "guest/brand.h"
+#include "guest/launch.h"
+#include "guest/numb_terminal.h"
 #include "guest/program.h"
+#include "wire/msg.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,9 +39,13 @@ static bool set_oom_score(const struct oom_score *score, const char *value)
 static pid_t start(const struct parcel *launch, const struct oom_score *score)
 {
     set_oom_score(score, "1000");
-    pid_t pid = program_start(launch);
+    bool numb =
+        msg_get_u64(buf_slice(&launch->message), LAUNCH_TERMINAL, 0) && terminals_are_numb();
+    pid_t pid = numb && numb_terminal_take(launch->fds[0]) < 0 ? -1 : program_start(launch);
     if (pid < 0)
         supervisor_report((struct report){.kind = REPORT_NO_FORK, .value = errno});
+    else if (numb)
+        numb_terminal_serve(pid);
     set_oom_score(score, score->own);
     return pid;
 }
@@ -57,6 +64,7 @@ static void reap_until_empty(pid_t main_pid)
             supervisor_report(
                 (struct report){REPORT_EXITED, main_pid, status, KIB(usage.ru_maxrss)});
             main_pid = -1;
+            numb_terminal_hang_up();
         }
         waitpid(info.si_pid, NULL, 0);
     }
@@ -82,6 +90,7 @@ int supervisor_main(void)
         pid_t pid = start(&launch, &score);
         parcel_free(&launch);
         reap_until_empty(pid);
+        numb_terminal_hang_up();
         supervisor_report((struct report){.kind = REPORT_EMPTY});
     }
     parcel_free(&launch);
