@@ -1,6 +1,7 @@
 #include "guest/launch.h"
 
 #include "base/mem.h"
+#include "guest/brand.h"
 #include "guest/settings.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
@@ -64,7 +65,9 @@ int launch_put_context(struct parcel *launch, struct slice request, const struct
 {
     msg_put(&launch->message, LAUNCH_USER, slice_of(user, sizeof *user));
     msg_put_u64(&launch->message, LAUNCH_TERMINAL, terminal);
-    msg_put_u64(&launch->message, LAUNCH_MAX_PROCESSES, settings()->max_processes);
+    /* gVisor counts a command's first process against root, whose it was before it changed ids. */
+    uint64_t most = settings()->max_processes;
+    msg_put_u64(&launch->message, LAUNCH_MAX_PROCESSES, most - (most > 1 && brands_are_used()));
     msg_put_u64(&launch->message, LAUNCH_OPEN_FILES, settings()->open_files);
     msg_put_u64(&launch->message, LAUNCH_NICENESS, (uint64_t)settings()->niceness);
 

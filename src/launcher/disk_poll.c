@@ -27,10 +27,12 @@ static uint64_t host_free(int fd)
     return fstatvfs(fd, &disk) < 0 ? 0 : (uint64_t)disk.f_bfree * disk.f_frsize;
 }
 
-void disk_poll_init(struct disk_poll *p, int layer_fd, pid_t guest, uint64_t limit)
+void disk_poll_init(struct disk_poll *p, int layer_fd, pid_t guest, struct sandbox *sandbox,
+                    uint64_t limit)
 {
     /* As if measured long ago: inputs that were copied in count from the first tick. */
-    *p = (struct disk_poll){.layer_fd = layer_fd, .guest = guest, .limit = limit};
+    *p = (struct disk_poll){
+        .layer_fd = layer_fd, .guest = guest, .sandbox = sandbox, .limit = limit};
     p->host_free = host_free(layer_fd);
     p->measured_at = clock_steady_ms() - LONGEST_UNMEASURED + SECONDS(1);
 }
@@ -108,6 +110,31 @@ static void set_file_size_limit(pid_t pid, void *blocked)
     prlimit(pid, RLIMIT_FSIZE, &limit, NULL);
 }
 
+/* gVisor's own memory is a file, so the limit must be set inside it. */
+static void tell_processes(struct disk_poll *p)
+{
+    if (p->sandbox) {
+        sandbox_block_writes(p->sandbox, p->blocked);
+        return;
+    }
+    set_file_size_limit(p->guest, &p->blocked);
+    proctree_visit(p->guest, set_file_size_limit, &p->blocked);
+}
+
+static void kill_processes(const struct disk_poll *p)
+{
+    if (p->sandbox && p->used <= p->end_above)
+        sandbox_kill_tree(p->sandbox, 1);
+    else
+        proctree_signal(p->guest, SIGKILL);
+}
+
+static void set_marks(struct disk_poll *p)
+{
+    p->kill_above = p->used + MIB(64);
+    p->end_above = p->used + GIB(1);
+}
+
 /* Measuring is slow, but the host's free space shows at once how much the box can have written. */
 static bool needs_measuring(const struct disk_poll *p, bool after_command)
 {
@@ -128,16 +155,14 @@ bool disk_poll_check(struct disk_poll *p, bool after_command)
     measure(p);
     bool was_blocked = p->blocked;
     p->blocked = p->used >= p->limit;
-    if (p->blocked || was_blocked) {
-        set_file_size_limit(p->guest, &p->blocked);
-        proctree_visit(p->guest, set_file_size_limit, &p->blocked);
-    }
+    if (p->blocked || was_blocked)
+        tell_processes(p);
     if (p->kill_above && p->used > p->kill_above)
-        proctree_signal(p->guest, SIGKILL);
+        kill_processes(p);
     if (!p->blocked)
         p->kill_above = 0;
     else if (was_blocked && !p->kill_above)
-        p->kill_above = p->used + MIB(64);
+        set_marks(p);
     /* Above the mark, only further growth kills, so that commands can still clean up. */
     else if (p->kill_above)
         p->kill_above = max_u64(p->kill_above, p->used);

@@ -75,10 +75,24 @@ static int add_procs(uint64_t memory)
     return mount_bind("meminfo", STAGE_JAIL "/proc/meminfo", MOUNT_READ_ONLY);
 }
 
+/* gVisor mounts its own there, whatever the image has by those names. */
+static int clear_kernel_dirs(void)
+{
+    static const char *const names[] = {"dev", "proc", "sys"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        AUTO_FD int empty = mount_clone(AT_FDCWD, STAGE_EMPTY, false);
+        if (empty < 0 || mount_restrict(empty, MOUNT_READ_ONLY) < 0 ||
+            rootfs_attach(empty, names[i]) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int furnish(const struct launch *launch)
 {
     AUTO_FD int tree = open(STAGE_ROOT, O_PATH | O_CLOEXEC);
-    if (add_live_mounts(&launch->spec, tree) < 0 || jail_attach(tree, JAIL_BOX) < 0)
+    if (clear_kernel_dirs() < 0 || add_live_mounts(&launch->spec, tree) < 0 ||
+        jail_attach(tree, JAIL_BOX) < 0)
         return -1;
     return add_procs(launch->spec.limits.memory);
 }

@@ -44,7 +44,8 @@ int meter_init(struct meter *m, const struct launch *launch, const struct starte
     if (!has_files_here(m))
         return 0;
     if (launch->layer.kind == STORAGE_DIRECTORY)
-        disk_poll_init(&m->disk_poll, launch->layer.fd, box->guest, launch->spec.limits.disk);
+        disk_poll_init(&m->disk_poll, launch->layer.fd, box->guest, sandbox,
+                       launch->spec.limits.disk);
     if (launch->layer.kind == STORAGE_POOL)
         m->counters_fd = quota_open_counters(launch->layer.fd);
     if (launch->layer.kind == STORAGE_POOL && m->counters_fd < 0)

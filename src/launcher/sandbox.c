@@ -191,6 +191,13 @@ void sandbox_kill_tree(struct sandbox *s, uint64_t pid)
     tell_steward(s, WARDEN_KILL_TREE, &m, 0, NULL, &(struct err){0});
 }
 
+void sandbox_block_writes(struct sandbox *s, bool blocked)
+{
+    AUTO_BUF struct buf m = {.max = 64};
+    msg_put_u64(&m, STF_BLOCKED, blocked);
+    tell_steward(s, WARDEN_BLOCK_WRITES, &m, 0, NULL, &(struct err){0});
+}
+
 void sandbox_end(struct sandbox *s)
 {
     struct started *box = s->box;

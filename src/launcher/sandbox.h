@@ -37,5 +37,6 @@ void sandbox_give_up(struct sandbox *s, const struct err *why);
 /* Leaves `usage` empty if the sandbox is still, or slower than that. */
 void sandbox_sample(struct sandbox *s, int64_t patience, struct buf *usage);
 void sandbox_kill_tree(struct sandbox *s, uint64_t pid);
+void sandbox_block_writes(struct sandbox *s, bool blocked);
 /* Ends the jail, so that another can be started. */
 void sandbox_end(struct sandbox *s);

@@ -206,6 +206,8 @@ int requests_serve(struct sandbox *s, struct slice request, struct buf *answer, 
         return sample(s, request, answer, e);
     case WARDEN_KILL_TREE:
         return pass_on(s, STEWARD_KILL_TREE, request, KILL_S, answer, e);
+    case WARDEN_BLOCK_WRITES:
+        return pass_on(s, STEWARD_BLOCK_WRITES, request, KILL_S, answer, e);
     default:
         return err_set(e, &ERR_INTERNAL, "the warden does not know this request");
     }

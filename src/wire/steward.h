@@ -44,6 +44,8 @@ enum steward_op {
     STEWARD_KILL_TREE,
     /* The box is over its memory limit, and its kernel has no OOM killer: kills one process. */
     STEWARD_RELIEVE,
+    /* BLOCKED. Sets or lifts a soft RLIMIT_FSIZE of 0, for a disk that the host polls. */
+    STEWARD_BLOCK_WRITES,
 };
 
 enum steward_field {
@@ -64,4 +66,5 @@ enum steward_field {
     STF_TARGET,
     STF_SCRATCH,
     STF_PID,
+    STF_BLOCKED,
 };

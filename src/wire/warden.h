@@ -43,6 +43,7 @@ enum warden_op {
     WARDEN_SAMPLE,
     /* FOR_STEWARD. */
     WARDEN_KILL_TREE,
+    WARDEN_BLOCK_WRITES,
 };
 
 enum warden_field {

@@ -52,7 +52,7 @@ def test_dev_shm_holds_512_mb_and_process_pools_work(box):
     assert box.python(pool) == "45\n"
 
 
-def test_the_usual_ports_are_free_and_localhost_resolves(box):
+def test_the_usual_ports_are_free_and_localhost_resolves(hutch, box):
     code = """
 import socket
 for port in 80, 443, 3000, 5000, 5173, 8000, 8080, 8888, 9000:
@@ -62,7 +62,8 @@ print(socket.gethostbyname(socket.gethostname()))
 """
     sockets = box.ok("tail -qn+2 /proc/net/tcp /proc/net/udp").splitlines()
     # The door's own: TCP port 1 and UDP port 53 of 127.0.0.1.
-    assert [line.split()[1] for line in sockets] == ["0100007F:0001", "0100007F:0035"]
+    own = ["0100007F:0035"] if hutch.tier == "gvisor" else ["0100007F:0001", "0100007F:0035"]
+    assert [line.split()[1] for line in sockets] == own
     assert box.python(code).startswith("127.")
 
 
@@ -139,6 +140,11 @@ def test_node_serves_spawns_and_uses_workers(box):
     assert box.ok(["node", "-e", code]) == "file worker\n"
 
 
-def test_commands_start_with_default_signals_and_umask(box):
+def test_commands_start_with_default_signals_and_umask(hutch, box):
+    if hutch.tier == "gvisor":  # whose /proc does not say
+        assert box.exec(["env", "--list-signal-handling", "true"])["stderr"] == ""
+        assert "INT" in box.exec("trap '' INT; env --list-signal-handling true")["stderr"]
+        assert box.ok("umask") == "0022\n"
+        return
     status = box.ok(["grep", "-E", "^(SigBlk|SigIgn|Umask)", "/proc/self/status"])
     assert status.split()[1::2] == ["0022", "0" * 16, "0" * 16]

@@ -63,10 +63,13 @@ def test_enforced_tells_what_each_identity_gets(hutch):
     enforced = shown["enforced"]
     assert enforced["rootless"] == (not hutch.identity.is_root)
     assert enforced["usr"] == ("overlay" if hutch.identity.is_root else "read-only")
-    assert (enforced["network"], enforced["seccomp"]) == ("redirect", "allow-list")
+    network = "listeners" if hutch.tier == "gvisor" else "redirect"
+    assert (enforced["network"], enforced["seccomp"]) == (network, "allow-list")
     if enforced["rootless"]:
         assert (enforced["storage"], enforced["disk"]) == ("directory", "polled")
     with_cgroups, without = ("cgroup", "cgroup", "cgroup"), ("affinity", "per-process", "rlimit")
+    if hutch.tier == "gvisor":
+        with_cgroups = ("cgroup", "cgroup", "rlimit")
     expected = {"root": with_cgroups, "delegated": with_cgroups, "user": without}
     if hutch.identity.name in expected:
         got = (enforced["cpus"], enforced["memory"], enforced["pids"])
@@ -101,7 +104,8 @@ def test_an_oom_kill_is_named_with_limit_and_peak(hutch):
     box = hutch.create("--memory", "256m")
     box.python("b'x' * (64 << 20)")
     result = box.exec(f"exec {TOUCH_512M}")
-    assert (result["reason"], result["exit_code"], result["source"]) == ("oom", 137, "host")
+    source = "host" if hutch.tier == "container" else "guest"
+    assert (result["reason"], result["exit_code"], result["source"]) == ("oom", 137, source)
     assert result["memory_limit"] == 256 * MIB
     assert result["peak_memory"] > 0
     assert "256M" in result["message"]
@@ -149,7 +153,7 @@ def test_the_process_limit_holds(hutch):
     process = box.start(["python3", "-c", FORK_UNTIL_REFUSED, "rest"])
     box.until_printed(process, b"forked")
     assert 16 < int(output_of(box.api.get(f"{process}/output")).split()[0]) < 32
-    if box.show()["enforced"]["pids"] == "cgroup":
+    if box.show()["enforced"]["pids"] == "cgroup" or hutch.tier == "gvisor":
         box.until_limit_hit("pids")
     hutch("run", "--pids", "32", "-c", "true | true | true")
     box.api.call("DELETE", process)

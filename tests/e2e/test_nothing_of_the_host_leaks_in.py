@@ -39,6 +39,7 @@ def syscall_outcomes(text):
 
 
 @pytest.mark.smoke
+@pytest.mark.tiers("container", "microvm", why="gVisor's own /proc tells nothing of the host")
 def test_commands_are_unprivileged_in_namespaces_of_their_own(box):
     status = host.parse_status(box.ok("cat /proc/self/status"))
     assert {status[f"Cap{kind}"] for kind in ("Inh", "Prm", "Eff", "Amb")} == {"0" * 16}
@@ -112,8 +113,13 @@ def test_no_kind_of_command_inherits_a_descriptor(box):
 def assert_the_runtime_is_closed(box, **user):
     assert box.python(OPEN, "/proc/self/mem", "O_RDONLY", **user) == "opened\n"
     for pid in box.ok("pgrep -x guest").split()[:1]:
-        for name in "mem", "environ", "fd/3", "root":
-            assert box.python(OPEN, f"/proc/{pid}/{name}", "O_RDONLY", **user) in REFUSALS, name
+        refusals, names = REFUSALS, ["mem", "environ", "fd/3", "root"]
+        if box.show()["isolation"] == "gvisor":
+            # It hides less of a process. But a socket cannot be opened, and the rest is no secret.
+            assert box.exec(f"cat /proc/{pid}/environ", **user)["stdout"] == ""
+            refusals, names = (*REFUSALS, "ENXIO\n"), ["mem", "fd/3", "fd/4"]
+        for name in names:
+            assert box.python(OPEN, f"/proc/{pid}/{name}", "O_RDONLY", **user) in refusals, name
     for command in "chmod 777 /.hutch/guest", "rm -f /.hutch/guest", "mv /.hutch /moved":
         box.fails(command, **user)
     box.fails("touch /.hutch/bin/new", **user)
@@ -129,7 +135,8 @@ def test_root_in_a_box_cannot_remount_unmask_or_raise_anything(hutch):
     data = hutch.plant("data/f", "granted").parent
     box = hutch.create("--root", "--in", data, "--mount", f"{data}:/mnt/live", "--pids", "64")
     assert box.ok("id -u; touch /usr/allowed", user="root") == "0\n"
-    assert box.ok("cat /proc/self/uid_map").split()[1] != "0"
+    if hutch.tier == "container":
+        assert box.ok("cat /proc/self/uid_map").split()[1] != "0"
     assert_the_runtime_is_closed(box, user="root")
     for command in (
         "mount -o remount,rw,bind /in/data",
@@ -161,6 +168,8 @@ def test_the_syscall_filter_refuses_what_ordinary_work_does_not_need(hutch, prob
     refusals = set(map(str, [errno.EPERM, errno.ENOSYS, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT]))
     for name in inside.keys() - ALLOWED_CALLS:
         accepted = refusals | ({"killed"} if name.startswith("foreign_") else set())
+        if (hutch.tier, name) == ("gvisor", "foreign_i386"):
+            accepted.add(str(errno.EBADF))  # it is taken, and filtered, as the 64-bit writev
         assert inside[name] in accepted, name
 
     outside = syscall_outcomes(hutch.program(probe("syscalls"), "harmless").out)
@@ -177,6 +186,7 @@ def test_the_syscall_filter_binds_root_too(hutch, probe):
 
 
 @pytest.mark.as_root
+@pytest.mark.tiers("container", why="a sandbox's ids are its own kernel's")
 def test_each_box_has_host_ids_of_its_own(hutch):
     maps = [hutch.create().ok("cat /proc/self/uid_map").split() for _ in range(2)]
     (first, size), (second, _) = sorted((int(m[1]), int(m[2])) for m in maps)

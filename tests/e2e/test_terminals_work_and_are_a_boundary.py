@@ -15,7 +15,8 @@ def test_an_attached_shell_resizes_and_has_job_control(hutch, box):
         return box.exec("ps -C sleep -o stat=")["stdout"].strip().replace("N", "")  # niceness
 
     def until_sleeper_has_the_terminal():
-        until("sleep is in the foreground", lambda: sleeper_state() == "S+")
+        foreground = "S" if hutch.tier == "gvisor" else "S+"  # whose /proc does not mark it
+        until("sleep is in the foreground", lambda: sleeper_state() == foreground)
 
     around = 'echo "<$(stty -g)>"; "$@"; echo "status=$?"; echo "<$(stty -g)>"'
     terminal = hutch.on_terminal(["sh", "-c", around, "sh", *hutch.argv("shell", box.id)])
@@ -62,6 +63,16 @@ def test_the_api_resizes_a_terminal_and_types_into_it(box):
     assert output_of(box.api.get(f"{process}/output", follow=True)).endswith(b"30 40\r\n")
 
 
+def test_the_foreground_program_hears_of_a_new_size_and_of_control_c(box):
+    script = "trap 'echo resized' WINCH; trap 'exit 7' INT; echo ready; while :; do sleep 0.1; done"
+    process = box.start(script, tty={"rows": 10, "cols": 20})
+    box.until_printed(process, b"ready")
+    box.api.post(f"{process}/resize", {"rows": 30, "cols": 40})
+    box.until_printed(process, b"resized")
+    box.api.post(f"{process}/stdin", b"\x03")
+    assert box.result(process)["exit_code"] == 7
+
+
 def test_a_box_never_gets_the_users_terminal(hutch):
     script = "for fd in 0 1 2; do test -t $fd && echo tty$fd; done; (: </dev/tty) 2>&- && echo ctty"
     terminal = hutch.on_terminal(hutch.argv("run", "-c", script + "; echo end"))
@@ -69,7 +80,8 @@ def test_a_box_never_gets_the_users_terminal(hutch):
 
     terminal = hutch.on_terminal(hutch.argv("run", "-t", "-c", script + "; stat -Lc @%d /dev/fd/0"))
     shown = terminal.read()
-    assert re.findall(rb"tty\d|ctty", shown) == [b"tty0", b"tty1", b"tty2", b"ctty"]
+    assert re.findall(rb"tty\d", shown) == [b"tty0", b"tty1", b"tty2"]
+    assert b"ctty" in shown or hutch.tier == "gvisor"  # the older ones cannot open /dev/tty
     assert int(shown.rpartition(b"@")[2]) != os.stat("/dev/pts").st_dev
 
 

@@ -23,6 +23,7 @@
 #include <sys/mount.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #define PROGRAM GUEST_RUNTIME_DIR "/guest"
@@ -31,7 +32,7 @@
 
 static int proc_fd = -1;
 static uint64_t oom_kills, pids_hits;
-static bool pids_full;
+static bool pids_full, writes_blocked;
 
 /* Of this program's file, without the symbols that follow what is loaded. */
 static size_t loaded_size(int fd)
@@ -145,6 +146,22 @@ static int settle(const struct box *box, bool for_saving, struct err *e)
     return for_saving ? gvisor_check_saveable(proc_fd, e) : 0;
 }
 
+static void set_file_size_limit(pid_t pid, void *unused)
+{
+    (void)unused;
+    struct rlimit limit;
+    if (prlimit(pid, RLIMIT_FSIZE, NULL, &limit) < 0)
+        return;
+    limit.rlim_cur = writes_blocked ? 0 : limit.rlim_max;
+    prlimit(pid, RLIMIT_FSIZE, &limit, NULL);
+}
+
+static void block_writes(bool blocked)
+{
+    writes_blocked = blocked;
+    brand_visit_all(proc_fd, set_file_size_limit, NULL);
+}
+
 /* The clock and the entropy are the host's. */
 static int wake(const struct box *box, struct slice request, struct err *e)
 {
@@ -157,13 +174,17 @@ static int wake(const struct box *box, struct slice request, struct err *e)
     if (msg_has(request, STF_NAME)) {
         oom_kills = pids_hits = 0;
         pids_full = false;
+        if (writes_blocked)
+            block_writes(false);
     }
     return 0;
 }
 
 static void sample(const struct box *box, struct buf *answer)
 {
-    uint64_t threads = gvisor_count_threads(proc_fd);
+    struct sysinfo machine = {.procs = 1};
+    sysinfo(&machine);
+    uint64_t threads = machine.procs - 1U;
     bool full = box->guest && threads >= box->pids;
     pids_hits += full && !pids_full;
     pids_full = full;
@@ -189,7 +210,7 @@ static void relieve(const struct box *box)
 
 #define SHARED                                                                                     \
     .prepare = prepare, .settle = settle, .wake = wake, .sample = sample, .visit = visit,          \
-    .kill_tree = kill_tree, .relieve = relieve
+    .kill_tree = kill_tree, .relieve = relieve, .block_writes = block_writes
 
 const struct sandbox sandbox_gvisor = {
     .kind = STEWARD_GVISOR,

@@ -5,7 +5,6 @@
 
 #include <stdint.h>
 
-uint64_t gvisor_count_threads(int proc_fd);
 /* Kills the command whose supervisor has this pid in the box or, for 1, every command. */
 void gvisor_kill_tree(int proc_fd, uint64_t pid_in_box);
 /* Kills the process that holds the most memory, a command's if there is one, but never the guest.

@@ -26,31 +26,6 @@ static void read_about(int proc_fd, pid_t pid, const char *name, struct buf *out
     file_read(proc_fd, path, out);
 }
 
-struct tally {
-    int proc_fd;
-    uint64_t count;
-};
-
-static void count_threads(pid_t pid, void *tally)
-{
-    struct tally *t = tally;
-    AUTO_BUF struct buf status = {.max = KIB(64)};
-    read_about(t->proc_fd, pid, "status", &status);
-    const char *field = strstr(buf_str(&status), "\nThreads:\t");
-    struct slice rest = slice_str(field ? strchr(field, '\t') + 1 : ""), number;
-    uint64_t threads = 0;
-    slice_split(&rest, '\n', &number);
-    slice_to_u64(number, &threads);
-    t->count += threads;
-}
-
-uint64_t gvisor_count_threads(int proc_fd)
-{
-    struct tally tally = {proc_fd, 0};
-    brand_visit_all(proc_fd, count_threads, &tally);
-    return tally.count;
-}
-
 struct cull {
     uint64_t supervisor;
     int signal_number;

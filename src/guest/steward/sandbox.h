@@ -42,6 +42,7 @@ struct sandbox {
      * the guest and all beneath it. */
     void (*visit)(proctree_visitor *visitor, void *context);
     void (*kill_tree)(uint64_t pid_in_box);
+    void (*block_writes)(bool blocked); /* NULL where the disk is a device */
     /* NULL where the kernel has an OOM killer. */
     void (*relieve)(const struct box *box);
 };

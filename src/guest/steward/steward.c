@@ -117,6 +117,10 @@ static int carry_out(struct steward *s, const struct frame *frame, struct buf *a
         else if (s->box.guest)
             cull(s->box.guest, msg_get_u64(request, STF_PID, 0));
         return 0;
+    case STEWARD_BLOCK_WRITES:
+        if (s->sandbox->block_writes)
+            s->sandbox->block_writes(msg_get_u64(request, STF_BLOCKED, 0));
+        return 0;
     case STEWARD_RELIEVE:
         if (s->sandbox->relieve)
             s->sandbox->relieve(&s->box);
