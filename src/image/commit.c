@@ -53,7 +53,11 @@ static int pack_changes(struct packer *p, bool owners_lost, struct err *e)
     how.disk = disk;
     how.max_size = (uint64_t)st.st_size + BEYOND_THE_DISK;
     how.max_names = LAYER_MAX_ENTRIES;
-    return disk ? difference_pack(p, &how, e) : -1;
+    if (disk && difference_pack(p, &how, e) == 0)
+        return 0;
+    return e->kind == &ERR_TOO_LARGE
+               ? err_remedy(e, "Remove some of the box's files, sparse ones first.")
+               : -1;
 }
 
 /* Returns how many layers it has added: 0 or 1. */

@@ -204,11 +204,10 @@ static int compare_name(struct walk *w, struct level *l, const struct dirent *li
     int shared = only_own ? 0 : write_shared(w, l, &now, e);
     if (shared != 0)
         return shared < 0 ? -1 : 0;
-    if (w->how->max_size && w->packer->size + (uint64_t)now.st.st_size > w->how->max_size) {
-        err_set(e, &ERR_TOO_LARGE, "with /%.300s, the changes are far larger than the box's disk",
-                w->path.text);
-        return err_remedy(e, "Remove the box's sparse files.");
-    }
+    if (w->how->max_size && w->packer->size + (uint64_t)now.st.st_size > w->how->max_size)
+        return err_set(e, &ERR_TOO_LARGE,
+                       "with /%.300s, the changes are far larger than the box's disk",
+                       w->path.text);
     return write_level(w, l, e) < 0 ? -1 : packer_add(w->packer, &now, w->path.text, e);
 }
 

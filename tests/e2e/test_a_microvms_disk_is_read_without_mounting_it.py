@@ -27,7 +27,7 @@ rm -r second first/gone; mv first second; mv second/sub /workspace/far; mv near 
 rm -r was-dir; touch was-dir; rm was-file; mkdir was-file; ln linked alias; mkfifo pipe; : >>opened
 ln -s nowhere short; ln -s $(printf %0200d 0) long; seq 300000 >large; truncate -s 3M sparse
 mkdir many; cd many; touch $(seq 500)"""
-ON_HOST = """cd /workspace; echo a > a; python3 -c 'import os; os.setxattr("a", "user.a", b"\\0b")'
+ON_HOST = """cd /workspace; echo a >a; python3 -Sc 'import os; os.setxattr("a", "user.a", b"\\0b")'
 rm /usr/bin/yes; mv /usr/lib/locale /opt; echo b > /usr/local/b; echo '# c' >> /etc/passwd
 rm /var/lib/dpkg/status; chown 7:8 a"""
 
@@ -163,3 +163,51 @@ def test_a_redirect_fetches_none_of_the_hosts_private_files(hutch):
     names = layer_of(hutch, "kept").keys()
     assert "workspace/a/public" in names
     assert not {"workspace/a/private", "workspace/a/closed", "workspace/b/f"} & names
+
+
+def without_times(layer):
+    return {path: (*facts[:4], *facts[5:]) for path, facts in layer.items()}
+
+
+@pytest.mark.as_root
+@pytest.mark.static_guest
+@pytest.mark.sandboxes("microvm")
+def test_a_real_one_gives_that_layer_too_and_crosses_over(hutch, busybox_image):
+    add_parent(hutch, busybox_image)
+    snapshot_after(hutch, WORK, "--image", "parent")
+    box = hutch.create("--image", "parent", "--disk", "64m")
+    box.ok(["sh", "-ec", WORK])
+    hutch("snapshot", box.id, "real", "--files-only")
+    assert without_times(layer_of(hutch, "real")) == without_times(layer_of(hutch, "kept"))
+
+    for name, tier in ("real", "container"), ("kept", "microvm"):
+        look = ["run", *hutch.isolation(tier), "--image"]
+        hutch.refused(*look, name, "--", "true", mentions="export NAME --files-only | hutch snap")
+        files = hutch("snapshots", "export", name, "--files-only").raw
+        hutch("snapshots", "import", "-", tier, stdin=files)
+        assert hutch(*look, tier, "--", "cat", "/workspace/far/a").out == "first/sub/a"
+
+
+@pytest.mark.as_root
+@pytest.mark.full
+@pytest.mark.sandboxes("microvm")
+def test_so_does_a_real_one_on_the_host_image(hutch):
+    snapshot_after(hutch, ON_HOST, "--root")
+    box = hutch.create("--root")
+    box.ok(["sh", "-ec", ON_HOST], user="0")
+    hutch("snapshot", box.id, "real", "--files-only")
+    assert without_times(layer_of(hutch, "real")) == without_times(layer_of(hutch, "kept"))
+
+
+@pytest.mark.full
+@pytest.mark.sandboxes
+def test_a_build_runs_its_steps_in_a_sandbox(hutch, busybox_image):
+    store.add(hutch, busybox_image, "small")
+    hutch.plant("app/f", "copied\n")
+    steps = ["FROM small", "COPY f /tmp/f", "RUN mv /tmp/f /tmp/g", "RUN uname -r >>/tmp/g"]
+    hutch.plant("app/Dockerfile", "\n".join(steps))
+    hutch("image", "build", *hutch.isolation(hutch.tier), "-t", "built", "app")
+    assert set(store.top_layer(hutch("image", "export", "built").raw)) == {"tmp", "tmp/g"}
+    kernel = hutch("run", "--image", "small", "--", "uname", "-r").out
+    done = hutch("run", "--isolation", "container", "--image", "built", "-c", "cat /tmp/*")
+    assert done.out == "copied\n" + kernel
