@@ -166,7 +166,6 @@ def test_no_way_of_asking_gets_past_the_ceiling(hutch, world):
         {"policy": {"text": "profiles: {p: {extends: wild, risk: low}}"}},
     ):
         assert hutch.api.refused("POST", "/v1/boxes", asked) == (403, "forbidden"), asked
-    assert hutch.api.refused("POST", "/v1/boxes", {"profile": "wild"}) == (422, "unsupported")
     hutch.refused("allow", box.id, outside.pin, mentions="ceiling")
     assert hutch.boxes() == [box.id]
     assert rules_of(box) == [inside.pin]

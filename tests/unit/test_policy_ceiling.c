@@ -1,5 +1,7 @@
 #include "sample_policy.h"
 
+#include "policy/box_settings.h"
+
 #define WITHIN(rules) "ceiling: {network: {allow: [" rules "]}}"
 #define assert_above(...) assert_refused(ERR_FORBIDDEN, "ceiling does not allow", __VA_ARGS__)
 #define assert_box(yaml, ...)                                                                      \
@@ -61,6 +63,19 @@ static void what_cannot_be_enforced_refuses_the_box_by_name(void **state)
     assert_compiles(.manifest = "{backend: local, ceiling: {tools: {a: allow}}}");
     assert_refused(ERR_UNSUPPORTED, "kubernetes", .manifest = "backend: kubernetes");
     assert_refused(ERR_UNSUPPORTED, "budget", .manifest = "ceiling: {budget: {usd: 1}}");
+}
+
+static void an_emulated_microvm_counts_as_a_container(void **state)
+{
+    AUTO_JSON json_t *manifest =
+        document_from("{risk: {medium: gvisor, high: microvm}}", DOCUMENT_MANIFEST);
+    struct err e = {0};
+    assert_int_equal(box_settings_check_tier(manifest, "low", "microvm", true, &e), 0);
+    assert_int_equal(box_settings_check_tier(manifest, "high", "microvm", false, &e), 0);
+    assert_int_equal(box_settings_check_tier(manifest, "medium", "microvm", true, &e), -1);
+    assert_error(e, ERR_FORBIDDEN, "at least gvisor isolation for risk medium, not an emulated");
+    assert_int_equal(box_settings_check_tier(manifest, "high", "gvisor", false, &e), -1);
+    assert_error(e, ERR_FORBIDDEN, "at least microvm");
 }
 
 static void risk_sets_the_least_tier_and_cannot_be_lowered(void **state)
@@ -228,6 +243,7 @@ int main(void)
         cmocka_unit_test(extends_has_no_cycle_and_a_limit),
         cmocka_unit_test(what_cannot_be_enforced_refuses_the_box_by_name),
         cmocka_unit_test(risk_sets_the_least_tier_and_cannot_be_lowered),
+        cmocka_unit_test(an_emulated_microvm_counts_as_a_container),
         cmocka_unit_test(a_default_limit_is_lowered_and_an_explicit_one_refused),
         cmocka_unit_test(a_ceiling_grants_only_what_it_names),
         cmocka_unit_test(a_rule_must_fit_inside_the_ceilings),
