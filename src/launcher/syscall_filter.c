@@ -162,6 +162,12 @@ static void write_runsc_list(struct rules *rules)
     add_when(rules, SCMP_ACT_ALLOW, SCMP_SYS(socketpair), int_is(0, AF_UNIX));
 }
 
+/* When a box ends, as after each checkpoint, gVisor shuts down the channels, which must live on. */
+static void write_no_shutdown(struct rules *rules)
+{
+    add(rules, SCMP_ACT_ERRNO(0), SCMP_SYS(shutdown), 0, NULL);
+}
+
 static void write_refusals(struct rules *rules)
 {
     /* Typing into a terminal, choosing its line discipline, and stepping outside a quota. */
@@ -268,10 +274,13 @@ int syscall_filters_load(const struct syscall_filters *filters, bool writes_to_h
 int syscall_filters_load_for_runsc(const struct syscall_filters *filters, bool writes_to_host,
                                    struct err *e)
 {
-    AUTO_BUF struct buf list = {0};
+    AUTO_BUF struct buf list = {0}, exception = {0};
     int failure = compile(SCMP_ACT_ERRNO(ENOSYS), write_runsc_list, &list);
+    if (!failure)
+        failure = compile(SCMP_ACT_ALLOW, write_no_shutdown, &exception);
     errno = -failure;
-    if (failure || load(&list) < 0 || (writes_to_host && load(&filters->no_setuid) < 0))
+    if (failure || load(&list) < 0 || load(&exception) < 0 ||
+        (writes_to_host && load(&filters->no_setuid) < 0))
         return err_set(e, &ERR_UNSUPPORTED, "cannot load the seccomp filter: %m");
     return 0;
 }

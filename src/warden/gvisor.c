@@ -113,8 +113,6 @@ static int tell(struct sandbox *s, const char *verb, const char *option, const c
     return sandbox_run(s, c.argv, doing, clock_steady_ms() + patience, e);
 }
 
-/* A checkpoint needs this too. Otherwise the processes would then exit, and in closing the channels
- * gVisor would shut them down for good. */
 static int still(struct sandbox *s, struct err *e)
 {
     return tell(s, "pause", NULL, "pause the box", SECONDS(PAUSE_S), e);
@@ -134,7 +132,8 @@ static int check_saveable(const struct sandbox *s, uint64_t size, struct err *e)
         return err_remedy(e, STEWARD_GVISOR_DELETED_REMEDY);
     }
     struct statvfs disk;
-    if (fstatvfs(WARDEN_SAVED_FD, &disk) == 0 && disk.f_bavail * disk.f_frsize < size) {
+    if (fstatvfs(WARDEN_SAVED_FD, &disk) == 0 && disk.f_blocks &&
+        disk.f_bavail * disk.f_frsize < size) {
         err_set(e, &ERR_DISK_FULL, "saving the box's memory may take %d MiB, and less is free",
                 (int)(size >> 20));
         return err_remedy(e, "Free some space on the disk that holds HUTCH_HOME.");

@@ -9,7 +9,7 @@
 #include "json/json.h"
 
 #include <fcntl.h>
-#include <unistd.h>
+#include <sys/statvfs.h>
 
 /* Within gVisor: BOX_ROOT_CAPS, and what the steward needs to build and watch a box. */
 static json_t *capabilities(void)
@@ -32,10 +32,12 @@ static int add_live_mounts(json_t *mounts, struct slice live, struct err *e)
     for (int i = 0; msg_next(&live, WF_LIVE, &field); i++) {
         AUTO_FREE char *source = mem_format(JAIL_LIVE "/%d", i);
         AUTO_FREE char *target = slice_dup(field);
-        if (access(source, F_OK) < 0)
+        struct statvfs about;
+        if (statvfs(source, &about) < 0)
             continue; /* a box that is only revived has none */
-        json_t *mount = json_pack("{s:s,s:s,s:s,s:[s]}", "destination", target, "source", source,
-                                  "type", "bind", "options", "rbind");
+        json_t *mount =
+            json_pack("{s:s,s:s,s:s,s:[ss]}", "destination", target, "source", source, "type",
+                      "bind", "options", "rbind", about.f_flag & ST_RDONLY ? "ro" : "rw");
         if (json_array_append_new(mounts, mount) < 0)
             return err_set(e, &ERR_INVALID, "gVisor needs a mount's path to be UTF-8");
     }

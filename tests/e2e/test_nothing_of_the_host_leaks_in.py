@@ -151,11 +151,13 @@ def test_root_in_a_box_cannot_remount_unmask_or_raise_anything(hutch):
         "prlimit --nofile=100:100 prlimit --nofile=200:200 true",
     ):
         assert box.fails(command, user="root"), command
+    assert (data / "f").read_text() == "granted"
+    if hutch.tier == "gvisor":
+        return  # its /proc and /sys are its own, and lead to no setting of the host's
     # Opened, never written, in case the wall is not there.
     for path in "/proc/sys/kernel/core_pattern", "/proc/sys/vm/drop_caches", "/proc/meminfo":
         assert box.python(OPEN, path, "O_WRONLY", user="root") in REFUSALS, path
     assert box.ok("find /sys -type f -writable 2>/dev/null; true", user="root") == ""
-    assert (data / "f").read_text() == "granted"
 
 
 def test_the_syscall_filter_refuses_what_ordinary_work_does_not_need(hutch, probe):
