@@ -6,7 +6,6 @@ import json
 import lzma
 import os
 import re
-import shutil
 import subprocess
 import tarfile
 
@@ -15,6 +14,7 @@ import pytest
 from harness import oci, store
 from harness.oci import Image, Layer, directory, file, hardlink, opaque, symlink, whiteout
 from harness.settings import MIB, SYSTEM_PATH, need
+from harness.small_usr import use_a_small_usr
 
 pytestmark = pytest.mark.one_tier
 
@@ -214,27 +214,6 @@ def test_what_was_deleted_from_the_host_stays_deleted(hutch):
     }
     assert os.listdir("/usr/lib/locale")
     assert hutch.create("--image", parent).ok("ls -A /usr/lib/locale; test ! -e /usr/bin/yes") == ""
-
-
-def use_a_small_usr(hutch):
-    """Starts the daemon where /usr holds only BusyBox and the libraries of hutch itself."""
-    need("busybox", "ldd", "unshare")
-    usr = hutch.top / "usr"
-    listed = subprocess.run(
-        ["ldd", *hutch.programs.iterdir()], capture_output=True, text=True, check=False
-    )
-    for library in set(re.findall(r"(?:/usr)?(/lib\S*) \(", listed.stdout)):
-        (copy := usr / library[1:]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, copy)
-    (usr / "bin").mkdir()
-    (usr / "sbin").mkdir()
-    shutil.copy(shutil.which("busybox", path=SYSTEM_PATH), usr / "bin")
-    for name, mode in ("public", 0o644), ("private", 0o640), ("doomed", 0o644):
-        (usr / name).touch(mode)
-    script = f'mount --bind {usr} /usr && exec "$@"'
-    hutch.wrapper = ["unshare", "--mount", "--propagation=private", "sh", "-c", script, "sh"]
-    hutch("ls", env={"HUTCH_STORAGE": "directory"})
-    hutch.wrapper = []
 
 
 @pytest.mark.as_root

@@ -12,6 +12,7 @@ from harness import identity as identities
 from harness import oci, store
 from harness.install import Hutch
 from harness.settings import need, until
+from harness.small_usr import use_a_small_usr
 
 pytestmark = [pytest.mark.sandboxes, pytest.mark.static_guest]
 
@@ -142,6 +143,23 @@ def test_one_on_the_host_image_leaves_the_hosts_programs_out(hutch, scratch):
             foreign = forge(pack(files | {"hutch/note": bytes(note)}))
             other("snapshots", "import", "-", "foreign", stdin=foreign)
             other.refused("create", "--image", "foreign", mentions="--whole")
+
+
+@pytest.mark.as_root
+@pytest.mark.full
+def test_a_whole_one_brings_its_hosts_programs(hutch, scratch):
+    usr = use_a_small_usr(hutch)
+    (usr / "public").write_text("from here")
+    for name in "sh", "mkfifo", "cat", "sleep", "tail":
+        (usr / "bin" / name).symlink_to("busybox")
+    _, number = export(hutch)
+    archive = hutch("snapshots", "export", "warm", "--whole").raw
+    with elsewhere(hutch, scratch) as other:
+        other("snapshots", "import", "-", stdin=archive)
+        box = other.create("--image", "warm")
+        assert (ask(box), box.ok(["cat", "/usr/public"])) == (number + 1, "from here")
+        clean = other("run", "--image", "warm", "--files-only", "--", "cat", "/usr/public", "log")
+        assert clean.out == f"from here{number}\n"
 
 
 @pytest.mark.as_root
