@@ -44,7 +44,7 @@ CHANGED_IN_THE_IMAGE = "ls -d /usr/bin/tac /usr/share/misc; ls -R /etc/ssl /usr/
 @pytest.mark.parametrize("kind", KINDS)
 def test_twenty_generations_each_have_what_their_parent_had(hutch, kind):
     parent = hutch.create(*layers.use(hutch, kind))
-    assert parent.show()["enforced"]["storage"] == kind
+    assert parent.show()["enforced"]["storage"] == layers.storage_for(hutch, kind)
     ancestors = []
     for generation in range(20):
         parent.ok(["sh", "-ec", GENERATION, "sh", str(generation)])
@@ -100,7 +100,7 @@ def test_a_snapshot_outlives_its_box_and_daemon_and_suits_any_storage(hutch):
         if kind != "memory":
             hutch.stop_daemon()
         box = hutch.create(*layers.use(hutch, kind), "--root", "--image", f"s{step}")
-        assert box.show()["enforced"]["storage"] == kind
+        assert box.show()["enforced"]["storage"] == layers.storage_for(hutch, kind)
         assert listing(box, user="root") == expected, kind
 
 
@@ -122,7 +122,8 @@ for turn in itertools.count():
 """
     box.start(["python3", "-SIc", count])
     box.until("test -s count49")
-    turns = [int(x) for x in fork(hutch, box)[0].ok("cat count? count??").split()]
+    (child,) = fork(hutch, box, 1, "--files-only")
+    turns = [int(x) for x in child.ok("cat count? count??").split()]
     assert (len(turns), sorted(turns, reverse=True)) == (50, turns)
     assert turns[0] - turns[-1] <= 1
     box.until(f'test "$(cat count0)" -gt {turns[0]}')
@@ -136,7 +137,7 @@ def test_each_copy_in_the_pool_has_a_quota_and_the_parent_gets_room_back(hutch):
     (child,) = fork(hutch, parent)
     for box in parent, child:
         box.ok("rm old && head -c 20M /dev/zero >new")
-        assert "quota" in box.fails("head -c 20M /dev/zero >more")
+        assert ("No space" if hutch.tier == "microvm" else "quota") in box.fails("head -c 20M /dev/zero >more")
 
 
 @pytest.mark.as_root

@@ -2,17 +2,27 @@ import signal
 
 import pytest
 
-from harness import host
+from harness import host, layers, tiers
 from harness.box import FOREVER, output_of
 from harness.settings import SLOWDOWN, until
 
 WAIT_FOR_GO = "until [ -e /mnt/gate/go ]; do sleep 0.05; done"
+# The host cannot see a sandbox's processes, so this tells it when the shell has gone.
+AFTERWARDS = "(while kill -0 $$; do sleep 0.05; done; {}) >/dev/null 2>&1 &"
 
 
 @pytest.fixture
 def gate(hutch):
     """Options for a mount through which a box can be told to go on without any daemon."""
-    return ["--mount", f"{hutch.plant('gate/closed').parent}:/mnt/gate"]
+    return ["--mount", f"{hutch.plant('gate/closed').parent}:/mnt/gate:rw"]
+
+
+def until_only(hutch, count):
+    """Until the boxes that ran FOREVER are gone, and this many are left. It needs no daemon."""
+    until(
+        "its processes are gone",
+        lambda: not host.running(*FOREVER.split()) and len(hutch.guests()) == count,
+    )
 
 
 @pytest.mark.smoke
@@ -23,14 +33,14 @@ def test_a_new_daemon_adopts_boxes_and_their_processes(hutch, box):
     box.ok(f"setsid {FOREVER} &")
     box.until_printed(process, b"before")
     hutch.until_box_runs(*FOREVER.split())
-    sleepers = host.running(*FOREVER.split())
+    sleepers = hutch.guests(), box.ok(["pgrep", "-xf", FOREVER])
     hutch.crash()
     assert hutch.boxes() == [box.id]
     assert (box.read("f"), box.ok("pwd", shell="main")) == (b"kept", "/tmp\n")
     box.api.post(f"{process}/stdin", b"after\n")
     assert output_of(box.api.get(f"{process}/output", follow=True)) == b"before\nafter\n"
     assert box.result(process)["exit_code"] == 5
-    assert host.running(*FOREVER.split()) == sleepers
+    assert (hutch.guests(), box.ok(["pgrep", "-xf", FOREVER])) == sleepers
     assert len(box.events("box.adopted")) == 1
 
 
@@ -58,7 +68,7 @@ def test_a_killed_keeper_is_an_infrastructure_failure_of_that_box_alone(hutch):
     host.kill(keeper)
     done = hutch.finish(client)
     assert (done.code, done.json["reason"], done.json["source"]) == (125, "infrastructure", "host")
-    until("its processes are gone", lambda: not host.running(*FOREVER.split()))
+    until_only(hutch, 1)
     assert neighbour.ok("echo well") == "well\n"
 
 
@@ -71,14 +81,28 @@ def test_a_box_that_died_with_no_daemon_is_cleared_away(hutch, box):
     hutch.assert_no_box_remains()
 
 
+@tiers.live_mounts
 def test_a_detached_run_that_finishes_meanwhile_keeps_its_result(hutch, gate):
-    script = f"echo before; {WAIT_FOR_GO}; echo after; echo kept >/out/f; exit 6"
+    tell = AFTERWARDS.format("touch /mnt/gate/ended")
+    script = f"echo before; {WAIT_FOR_GO}; echo after; echo kept >/out/f; {tell} exit 6"
     argv = ["sh", "-c", script]
     box = hutch.detach(*gate, "--out", "results", "--", *argv)
     hutch.until_box_runs(*argv)
     hutch.crash()
     hutch.plant("gate/go")
-    until("the command has ended", lambda: not host.running(*argv))
+    until("the command has ended", (hutch.work / "gate/ended").exists)
+    assert hutch("wait", box.id, code=6).out == "before\nafter\n"
+    assert (hutch.work / "results/f").read_text() == "kept\n"
+
+
+@pytest.mark.tiers("microvm", why="the others can be told when to finish, as above")
+def test_so_does_one_in_a_microvm(hutch):
+    tell = AFTERWARDS.format("echo it-has-$((6 * 7))-ended >mark; sync")
+    script = f"echo before; sleep {3 * SLOWDOWN}; echo after; echo kept >/out/f; {tell} exit 6"
+    box = hutch.detach("--out", "results", "-c", script)
+    hutch.crash()
+    assert not layers.holds(hutch.vm_disk(), b"it-has-42-ended")
+    until("the command has ended", lambda: layers.holds(hutch.vm_disk(), b"it-has-42-ended"))
     assert hutch("wait", box.id, code=6).out == "before\nafter\n"
     assert (hutch.work / "results/f").read_text() == "kept\n"
 
@@ -116,7 +140,7 @@ def test_a_box_expires_without_a_daemon_and_its_out_is_still_delivered(hutch):
     hutch.until_box_runs(*FOREVER.split())
     box.api.post(f"{box.url}/renew", {"ttl": 1.5 * SLOWDOWN})
     hutch.crash()
-    until("its processes die", lambda: not host.running(*FOREVER.split()))
+    until_only(hutch, 0)
     assert hutch("daemon", "status", code=1)
     assert hutch("wait", box.id, "--json", code=124).json["reason"] == "expired"
     assert (hutch.work / "results/f").read_text() == "kept\n"
@@ -124,7 +148,7 @@ def test_a_box_expires_without_a_daemon_and_its_out_is_still_delivered(hutch):
 
 
 def test_a_renewed_deadline_survives(hutch):
-    ttl = f"{2 * SLOWDOWN}s"
+    ttl = f"{(10 if hutch.emulated else 2) * SLOWDOWN}s"
     renewed = hutch.create("--ttl", ttl, "--", "sleep", "86401")
     hutch("renew", renewed.id, "--ttl", "2h")
     deadline = renewed.show()["expires_at"]
@@ -132,7 +156,7 @@ def test_a_renewed_deadline_survives(hutch):
     witness = hutch.create("--ttl", ttl, "--", *FOREVER.split())
     hutch.until_box_runs(*FOREVER.split())
     hutch.crash()
-    until("the witness expires", lambda: not host.running(*FOREVER.split()))
+    until_only(hutch, 1)
     assert hutch("inspect", renewed.id, "--json").json["expires_at"] == deadline
     assert renewed.count("sleep 86401") == 1
     assert witness.wait()["reason"] == "expired"

@@ -5,6 +5,7 @@ import pytest
 from harness.clients import uv_program
 from harness.registries import python_index
 from harness.settings import need
+from harness.tiers import live_mounts
 
 URL = "https://api.test/"
 GREETING = "hello from api.test"
@@ -105,6 +106,7 @@ def test_setting_up_follows_no_link_of_a_box(hutch, world):
 
 
 @pytest.mark.once
+@live_mounts
 def test_setting_up_writes_nothing_into_a_mount(hutch, world):
     own = hutch.plant("shared/.pki/nssdb/cert9.db", "the host's")
     mount = f"{hutch.work}/shared:/home/user:rw"

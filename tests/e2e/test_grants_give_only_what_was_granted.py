@@ -3,6 +3,7 @@ import stat
 
 import pytest
 
+from harness import tiers
 from harness.box import FOREVER
 
 
@@ -50,6 +51,7 @@ def test_wait_can_send_out_elsewhere(hutch):
     assert box.show()["out"] == "collected"
 
 
+@tiers.live_mounts
 def test_a_mount_is_live_and_read_only(hutch):
     shared = hutch.plant("shared/f", "before").parent
     box = hutch.create("--mount", f"{shared}:/mnt/shared")
@@ -60,6 +62,7 @@ def test_a_mount_is_live_and_read_only(hutch):
     assert box.show()["enforced"]["live_mounts"] == "read-only"
 
 
+@tiers.live_mounts
 def test_a_writable_mount_is_loud_and_its_files_are_the_callers(hutch):
     shared = hutch.plant("shared/f", "host\n").parent
     done = hutch("create", "--mount", "shared:/workspace/shared:rw")
@@ -75,6 +78,7 @@ def test_a_writable_mount_is_loud_and_its_files_are_the_callers(hutch):
 
 
 @pytest.mark.as_root
+@tiers.live_mounts
 def test_a_writable_mount_cannot_be_given_a_setuid_root_program(hutch):
     shared = hutch.plant("shared/f").parent
     script = "cp /bin/true /mnt/x && chmod 755 /mnt/x && { chmod 6755 /mnt/x; true; }"
@@ -93,6 +97,7 @@ def test_hutch_home_cannot_be_granted(hutch):
     hutch("run", "--in", hutch.work, "--", "test", "-d", "/in/work")
 
 
+@tiers.live_mounts
 def test_a_mount_cannot_cover_the_runtime(hutch):
     hutch.plant("shared/f")
     for target in "/", "/.hutch", "/proc", "relative", "/mnt/../.hutch":

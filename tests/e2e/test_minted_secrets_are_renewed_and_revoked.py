@@ -9,6 +9,7 @@ import pytest
 from harness import host
 from harness.box import FOREVER, Box
 from harness.settings import SLOWDOWN, until
+from harness.tiers import live_mounts
 
 MINT = """#!/bin/sh
 token="token-$HUTCH_BOX-$(wc -l < "$LEDGER/minted")"
@@ -176,6 +177,7 @@ def test_a_failed_revocation_is_reported_without_the_value(hutch, issuer):
 
 
 @pytest.mark.once
+@live_mounts
 def test_neither_the_box_nor_the_api_chooses_what_runs(hutch, issuer):
     flags = [*issuer.flags(), "--mount", "conf:/mnt:rw"]
     done = hutch.refused("create", *flags, mentions="could change")

@@ -133,20 +133,21 @@ def test_the_guests_memory_descriptors_and_binary_are_closed(box):
 @pytest.mark.as_root
 def test_root_in_a_box_cannot_remount_unmask_or_raise_anything(hutch):
     data = hutch.plant("data/f", "granted").parent
-    box = hutch.create("--root", "--in", data, "--mount", f"{data}:/mnt/live", "--pids", "64")
+    live = hutch.read_only(hutch.plant("live/f").parent)
+    box = hutch.create("--root", "--in", data, *live, "--pids", "64")
     assert box.ok("id -u; touch /usr/allowed", user="root") == "0\n"
     if hutch.tier == "container":
         assert box.ok("cat /proc/self/uid_map").split()[1] != "0"
     assert_the_runtime_is_closed(box, user="root")
     for command in (
         "mount -o remount,rw,bind /in/data",
-        "mount -o remount,rw,bind /mnt/live",
+        "mount -o remount,rw,bind /in/live",
         "umount /in/data",
         "umount /proc/meminfo",
         "mount -t tmpfs none /tmp",
         "unshare --mount true",
         "touch /in/data/f",
-        "touch /mnt/live/f",
+        "touch /in/live/f",
         "mknod /tmp/device c 1 3",
         "prlimit --nofile=100:100 prlimit --nofile=200:200 true",
     ):

@@ -7,6 +7,7 @@ import pytest
 from harness import host
 from harness.box import FOREVER
 from harness.settings import until
+from harness.tiers import live_mounts
 
 # Bounded by the box's process limit, and by its own clock should that not hold.
 FORK_AND_SPIN = """
@@ -92,6 +93,7 @@ def test_what_cannot_be_stored_is_not_acknowledged(hutch):
     assert box.ok("echo alive") == "alive\n"
 
 
+@live_mounts
 def test_a_tree_with_a_setuid_program_is_not_mounted_writable(hutch):
     program = hutch.plant("tree/deep/program", "#!/bin/sh\n", 0o755)
     hutch("run", "--mount", "tree:/mnt/tree:rw", "--", "true")

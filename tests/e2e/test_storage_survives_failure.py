@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import host, layers
+from harness import host, layers, tiers
 from harness.box import FOREVER
 from harness.forks import until_state
 from harness.layers import KINDS, fork, listing
@@ -18,7 +18,7 @@ import ctypes, os, signal, struct
 libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
 assert not libc.timer_create(1, struct.pack("qii48x", 0, signal.SIGCONT, 0), ctypes.byref(timer))
 assert not libc.timer_settime(timer, 0, struct.pack("4q", 0, 100000, 0, 100000), None)
-beats = os.open("/mnt/shared/beats", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+beats = os.open("shared/beats", os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_DSYNC)
 while True:
     os.write(beats, b".")
     signal.sigtimedwait([], 0.001)
@@ -32,6 +32,11 @@ os.mkfifo("fifo")
 opens = [(os.POSIX_SPAWN_OPEN, 0, "fifo", os.O_RDONLY, 0)]
 os.posix_spawn("/bin/true", ["true"], {}, file_actions=opens)
 """
+
+
+def copied_file(hutch):
+    """Within a layer, the file that has /workspace/data."""
+    return "layer/disk" if hutch.tier == "microvm" else "layer/root/workspace/data"
 
 
 def snapshots(hutch):
@@ -71,16 +76,29 @@ def test_a_full_disk_fails_the_copy_and_spares_the_box(hutch, kind):
     assert hutch.create(*options, "--image", "fits").ok("ls") == "data\n"
 
 
+@contextlib.contextmanager
+def stalled_snapshot(hutch, box, name):
+    """Yields its client, with the snapshot begun."""
+    if hutch.tier == "microvm":  # no lease can be had on a disk that QEMU has open
+        with host.stopped(*hutch.guests()):
+            client = hutch.spawn("snapshot", box.id, name)
+            until("it has begun", lambda: list(hutch.home.glob("snapshots/*")))
+            yield client
+        return
+    # A lease stalls the copy when it opens the file, with the box frozen.
+    with layers.leased(hutch.home / "boxes" / box.id / copied_file(hutch)) as is_wanted:
+        client = hutch.spawn("snapshot", box.id, name)
+        until("the copy reaches the file", is_wanted)
+        assert list(hutch.home.glob("snapshots/*/draft"))
+        yield client
+
+
 @pytest.mark.parametrize("victim", ["worker", "daemon"])
 def test_a_kill_during_a_snapshot_thaws_the_box_and_leaves_nothing(hutch, victim):
     box = hutch.create(*layers.use(hutch, "directory"))
     box.ok("echo whole >data")
     box.start(FOREVER)
-    # A lease stalls the copy when it opens the file, with the box frozen and the snapshot begun.
-    with layers.leased(hutch.home / "boxes" / box.id / "layer/root/workspace/data") as is_wanted:
-        client = hutch.spawn("snapshot", box.id, "torn")
-        until("the copy reaches the file", is_wanted)
-        assert list(hutch.home.glob("snapshots/*/draft"))
+    with stalled_snapshot(hutch, box, "torn") as client:
         workers = host.named("hutch-snapshot")
         host.kill(min(workers)) if victim == "worker" else hutch.crash()
         assert all(map(host.has_ended, workers))
@@ -96,11 +114,11 @@ def test_a_kill_during_a_snapshot_thaws_the_box_and_leaves_nothing(hutch, victim
 def test_a_kill_during_a_rollback_leaves_the_box_as_it_was(hutch):
     box = hutch.create(*layers.use(hutch, "directory"))
     box.ok("echo before >data")
-    hutch("snapshot", box.id, "kept")
+    hutch("snapshot", box.id, "kept", "--files-only")
     box.ok("echo after >data")
     box.start(FOREVER)
     keepers = host.named("hutch-keeper")
-    with layers.leased(next(hutch.home.glob("snapshots/*/layer/root/workspace/data"))) as is_wanted:
+    with layers.leased(next(hutch.home.glob(f"snapshots/*/{copied_file(hutch)}"))) as is_wanted:
         client = hutch.spawn("rollback", box.id, "kept")
         until("the copy reaches the file", is_wanted)
         for pid in host.named("hutch-keeper") - keepers:
@@ -115,24 +133,31 @@ def test_a_kill_during_a_rollback_leaves_the_box_as_it_was(hutch):
 @pytest.mark.parametrize("kind", KINDS[:3])
 def test_a_box_that_cannot_start_on_a_snapshot_gets_its_own_files_back(hutch, kind):
     options, given = layers.use(hutch, kind), hutch.plant("given", "given")
-    box, other = hutch.create(*options, "--mount", f"{given}:/workspace/place"), hutch.create()
+    if hutch.tier == "microvm":
+        place = "/in/given"
+        box, other = hutch.create(*options, "--in", given), hutch.create(*options, "--root")
+        other.ok(["mkdir", "-p", place], user="root")
+    else:
+        place = "/workspace/place"
+        box, other = hutch.create(*options, "--mount", f"{given}:{place}"), hutch.create()
+        other.ok(["mkdir", place])
     box.ok("echo precious >data")
-    other.ok("mkdir place")
-    hutch("snapshot", other.id, "unfit")
+    hutch("snapshot", other.id, "unfit", "--files-only")
     hutch.refused("rollback", box.id, "unfit", mentions="cannot mount")
-    assert box.ok("cat data place") == "precious\ngiven"
+    assert box.ok(["cat", "data", place]) == "precious\ngiven"
     assert box.events("box.restarted")[0]["data"]["cause"] == "a rollback to unfit failed"
     assert not list(hutch.home.glob("boxes/*/*.new"))
 
 
 @pytest.mark.as_root
+@tiers.live_mounts
 def test_a_start_that_fails_leaves_a_full_box_no_more_room(hutch):
     tool = hutch.plant("shared/tool")
     options = [*layers.use(hutch, "pool"), "--mount", f"{tool.parent}:/mnt/shared:rw"]
     box = hutch.create(*options, "--disk", "16m", "--persistent")
     box.fails("cat /dev/zero >fill")
     tool.chmod(0o4644)
-    host.kill(*host.named("guest"))
+    host.kill(*hutch.guests())
     assert "setuid" in until_state(box, "failed")["detail"]
     tool.chmod(0o644)
     hutch("resume", box.id)
@@ -180,20 +205,29 @@ def test_changes_are_not_called_kept_unless_they_are_on_the_disk(hutch):
 
 @pytest.mark.smoke
 def test_a_paused_box_cannot_wake_itself_and_is_no_obstacle(hutch):
-    beats = hutch.plant("shared/beats")
-    box = hutch.create("--mount", f"{beats.parent}:/mnt/shared:rw")
+    if hutch.tier == "microvm":
+        box = hutch.create()
+        box.ok("mkdir shared")
+        file, sign = hutch.vm_disk(), "st_mtime_ns"
+    else:
+        file, sign = hutch.plant("shared/beats"), "st_size"
+        box = hutch.create("--mount", f"{file.parent}:/workspace/shared:rw")
+
+    def beats():
+        return getattr(file.stat(), sign)
+
     box.start(["python3", "-SIc", RESTLESS])
     box.start("kill -STOP $$; touch woken")
     box.until("ps -eo stat | grep -q ^T")
-    until("it beats", lambda: beats.stat().st_size)
+    box.until("test -s shared/beats")
     hutch("pause", box.id)
-    count = beats.stat().st_size
+    count = beats()
     hutch("snapshot", box.id, "still")
     hutch.crash()
     hutch.daemon()
-    assert (box.show()["state"], beats.stat().st_size) == ("paused", count)
+    assert (box.show()["state"], beats()) == ("paused", count)
     hutch("resume", box.id)
-    until("it beats again", lambda: beats.stat().st_size > count + 10)
+    until("it beats again", lambda: beats() > count + 10)
     box.until("ps -eo stat | grep -q ^T")
     box.ok("test ! -e woken")
     hutch("pause", box.id)
@@ -223,7 +257,7 @@ def test_a_paused_box_expires_with_no_daemon(hutch):
     hutch("renew", box.id, "--ttl", "300ms")
     host.kill(daemon["pid"])
     assert host.has_ended(keeper)
-    assert not host.named("guest")
+    assert not hutch.guests()
 
 
 @pytest.mark.as_root
@@ -238,7 +272,12 @@ def test_what_was_synced_survives_a_power_cut_even_on_a_full_disk(hutch, kind):
     box.ok("sync data fill/large fill .")
     # The disk as it is now, without whatever the kernel has yet to write to it.
     disk = hutch.home / ("pool.img" if kind == "pool" else f"boxes/{box.id}/disk.img")
-    layers.copy_when_quiet(disk, hutch.top / "cut")
+    if layers.storage_for(hutch, kind) == "directory":
+        disk = disk.parent / copied_file(hutch)
+        with host.stopped(*hutch.guests()):
+            subprocess.run(["cp", "-p", "--sparse=always", disk, hutch.top / "cut"], check=True)
+    else:
+        layers.copy_when_quiet(disk, hutch.top / "cut")
     end_everything()
     until("the disk is let go", lambda: not host.loop_devices_under(hutch.top))
     os.rename(hutch.top / "cut", disk)
@@ -254,14 +293,14 @@ def test_what_was_synced_survives_a_power_cut_even_on_a_full_disk(hutch, kind):
 
 def test_grants_come_back_only_as_the_same_files_with_the_same_rights(hutch):
     folder = hutch.plant("folder/file", "granted").parent
-    box = hutch.create("--mount", f"{folder}:/mnt/folder")
+    box = hutch.create(*hutch.read_only(folder))
     (child,) = fork(hutch, box)
-    assert child.ok("cat /mnt/folder/file") == "granted"
-    assert "Read-only" in child.fails("touch /mnt/folder/new")
-    hutch("snapshot", box.id, "kept")
-    hutch.create("--image", "kept").fails("cat /mnt/folder/file")
+    assert child.ok("cat /in/folder/file") == "granted"
+    assert "Read-only" in child.fails("touch /in/folder/new")
+    hutch("snapshot", box.id, "kept", "--files-only")
+    hutch.create("--image", "kept").fails("cat /in/folder/file")
     folder.rename(hutch.work / "aside")
     hutch.plant("folder/file", "never granted")
-    hutch.refused("fork", box.id, mentions=str(folder))
+    hutch.refused("fork", box.id, "--files-only", mentions=str(folder))
     hutch.refused("rollback", box.id, "kept", mentions=str(folder))
-    assert box.ok("cat /mnt/folder/file") == "granted"
+    assert box.ok("cat /in/folder/file") == "granted"

@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from harness import oci
+from harness import oci, tiers
 from harness.settings import SYSTEM_PATH
 
 SECRET = "tok-3c9e41d07ab2"
@@ -70,7 +70,8 @@ def test_programs_work_credentials_are_hidden_and_writes_are_discarded(hutch, ho
         assert str(home / ".cargo/bin/cargo") in box.ok(f"grep -rls RUSTUP_HOME {home}")
 
         connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{home}/.nvm/agent.sock')"
-        assert "ConnectionRefusedError" in box.ok(f'/usr/bin/python3 -c "{connect}" 2>&1; true')
+        failure = "FileNotFoundError" if hutch.tier == "microvm" else "ConnectionRefusedError"
+        assert failure in box.ok(f'/usr/bin/python3 -c "{connect}" 2>&1; true')
 
     box.ok(f"""set -e; cd {home}; echo 'echo changed' >>.cargo/bin/cargo; rm -r .pyenv/versions
         echo mine >.nvm/.npmrc; mkdir .local/share/new; cp .cargo/bin/cargo .cargo/bin/copy""")
@@ -79,7 +80,8 @@ def test_programs_work_credentials_are_hidden_and_writes_are_discarded(hutch, ho
     hutch.plant(".rustup/.netrc", SECRET)
     hutch.plant(".rustup/later", "seen")
     look = f"cd {home}; cat .rustup/later .nvm/.npmrc; grep -rls {SECRET} .; copy; ls .pyenv"
-    child = hutch("fork", box.id).out.strip()
+    # With its memory, a microVM's fork has the copy that its parent had.
+    child = hutch("fork", box.id, *["--files-only"] * (hutch.tier == "microvm")).out.strip()
     assert hutch("exec", child, "-c", look).out == "seenmine\nown cargo\nshims\n"
 
 
@@ -127,11 +129,12 @@ def test_a_fork_is_refused_if_its_mounts_cannot_be_what_they_were(hutch):
 
     tool.parents[1].rename(hutch.work / "old")
     hutch.plant("kit/bin/tool", SECRET)
-    hutch.refused("fork", box.id, mentions="has been replaced")
+    hutch.refused("fork", box.id, "--files-only", mentions="has been replaced")
 
 
 @pytest.mark.once
 @pytest.mark.static_guest
+@tiers.live_mounts
 def test_an_image_cannot_steer_or_stall_a_mount(hutch, busybox_image):
     victim = hutch.plant("victim/file").parent
     traps = [oci.entry("fifo", tarfile.FIFOTYPE), oci.symlink("link", str(victim))]
@@ -145,4 +148,23 @@ def test_an_image_cannot_steer_or_stall_a_mount(hutch, busybox_image):
     assert read_at("/etc/passwd", 0).out == read_at("/new/place", 0).out == "given"
     for place in ("/fifo", "/fifo/x", "/link", "/link/x", "/bin"):
         read_at(place, 125).assert_refusal(f"cannot mount {given} at {place}")
+    assert [path.name for path in victim.iterdir()] == ["file"]
+
+
+@pytest.mark.once
+@pytest.mark.static_guest
+def test_nor_an_input(hutch, busybox_image):
+    victim, given = hutch.plant("victim/file").parent, hutch.plant("given", "given")
+    places = {
+        "plain": oci.entry("in", tarfile.DIRTYPE),
+        "fifo": oci.entry("in", tarfile.FIFOTYPE),
+        "link": oci.symlink("in", str(victim)),
+    }
+    for name, place in places.items():
+        hutch("image", "import", busybox_image.plus([place]).archive(hutch.top / "t.tar"), name)
+        done = hutch("run", "--image", name, "--in", given, "--", "cat", "/in/given", code=None)
+        if name == "plain":
+            assert done.out == "given"
+        else:
+            done.assert_refusal("cannot mount", "at /in/given")
     assert [path.name for path in victim.iterdir()] == ["file"]

@@ -221,6 +221,22 @@ class Hutch:
         settles(lambda: not self.box_remains())
         assert self.box_remains() == []
 
+    def guests(self) -> set[int]:
+        """For each box, the host's process that it lives in and cannot outlive."""
+        if self.tier != "gvisor":
+            return host.named("guest" if self.tier == "container" else "qemu-system-x86")
+        booted = {p.pid: p.parent for p in host.descendants() if "boot" in p.argv}
+        return {pid for pid, parent in booted.items() if parent not in booted}
+
+    def vm_disk(self) -> Path:
+        """That of the only microVM."""
+        (qemu,) = self.guests()
+        return Path(f"/proc/{qemu}/root/disk")
+
+    def read_only(self, path: Path) -> list[Word]:
+        """Options that show a path at /in/NAME, live wherever that can be."""
+        return ["--in", path] if self.tier == "microvm" else ["--mount", f"{path}:/in/{path.name}"]
+
     def until_box_runs(self, *argv: str) -> None:
         """A container is looked at from the host, which neither needs nor starts a daemon."""
         look = host.running if self.tier == "container" else self._runs_in_sandbox

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -98,12 +98,28 @@ def use(hutch: Hutch, kind: str) -> list[str]:
     return ["--disk", "64m"]
 
 
+def storage_for(hutch: Hutch, kind: str) -> str:
+    """A microVM's disk is an image already."""
+    return "directory" if (hutch.tier, kind) == ("microvm", "image") else kind
+
+
+def holds(sparse: Path, text: bytes) -> bool:
+    with sparse.open("rb", buffering=0) as file, suppress(OSError):  # at the end of its data
+        while True:
+            start = file.seek(file.tell(), os.SEEK_DATA)
+            size = file.seek(start, os.SEEK_HOLE) - file.seek(start)
+            if text in file.read(size):
+                return True
+    return False
+
+
 def listing(box: Box, *tops: str, **fields: Any) -> list[str]:
     return box.ok(["python3", "-SIc", LISTING, *(tops or ["/workspace"])], **fields).splitlines()
 
 
-def fork(hutch: Hutch, box: Box, count: int = 1) -> list[Box]:
-    return [Box(hutch.api, x) for x in hutch("fork", box.id, "-n", str(count)).out.split()]
+def fork(hutch: Hutch, box: Box, count: int = 1, *options: str) -> list[Box]:
+    ids = hutch("fork", box.id, "-n", str(count), *options).out.split()
+    return [Box(hutch.api, x) for x in ids]
 
 
 def start_with_mounts(hutch: Hutch, script: str) -> Path:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pytest
+
 from . import settings
 
 SANDBOXES = ("gvisor", "microvm")
@@ -10,6 +12,7 @@ TOOLS = {
     "gvisor": ("runsc",),
     "microvm": ("qemu-system-x86_64", "mksquashfs", "mkfs.ext4"),
 }
+live_mounts = pytest.mark.tiers("container", "gvisor", why="a microVM shares no host directory")
 
 
 def applies(item: Any, tier: str) -> bool:
