@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "guest/brand.h"
+#include "guest/poll_list.h"
 
 #include <limits.h>
 
-static int epoll_fd = -1;
+static int epoll_fd = -1; /* unless the poll list is used */
 static struct epoll_event batch[64];
 static int batch_len;
 /* Soonest first. */
@@ -14,6 +16,8 @@ static TAILQ_HEAD(, timer) timers = TAILQ_HEAD_INITIALIZER(timers);
 
 int loop_init(void)
 {
+    if (brands_are_used())
+        return 0;
     epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     return epoll_fd < 0 ? -1 : 0;
 }
@@ -29,7 +33,9 @@ static int time_to_next_timer(void)
 
 void loop_turn(bool may_sleep)
 {
-    batch_len = epoll_wait(epoll_fd, batch, ARRAY_LEN(batch), may_sleep ? time_to_next_timer() : 0);
+    int timeout = may_sleep ? time_to_next_timer() : 0;
+    batch_len = epoll_fd < 0 ? poll_list_wait(batch, ARRAY_LEN(batch), timeout)
+                             : epoll_wait(epoll_fd, batch, ARRAY_LEN(batch), timeout);
     for (int i = 0; i < batch_len; i++) {
         const struct watch *w = batch[i].data.ptr;
         if (w)
@@ -54,7 +60,11 @@ void watch_want(struct watch *w, uint32_t events)
         return;
     int change = !w->events ? EPOLL_CTL_ADD : events ? EPOLL_CTL_MOD : EPOLL_CTL_DEL;
     struct epoll_event wanted = {.events = events, .data.ptr = w};
-    if (epoll_ctl(epoll_fd, change, w->fd, &wanted) == 0)
+    if (epoll_fd < 0 && change == EPOLL_CTL_ADD)
+        poll_list_add(w);
+    if (epoll_fd < 0 && change == EPOLL_CTL_DEL)
+        poll_list_remove(w);
+    if (epoll_fd < 0 || epoll_ctl(epoll_fd, change, w->fd, &wanted) == 0)
         w->events = events;
     for (int i = 0; !events && i < batch_len; i++)
         if (batch[i].data.ptr == w)

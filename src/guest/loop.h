@@ -14,6 +14,7 @@ struct watch {
     uint32_t events;
     loop_callback *ready;
     void *owner;
+    TAILQ_ENTRY(watch) link;
 };
 
 struct timer {

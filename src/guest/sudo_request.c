@@ -194,6 +194,7 @@ int sudo_request_build(char **argv, struct buf *message, struct err *e)
     if (parse(argv, &o, e) < 0)
         return -1;
     msg_put_str(message, GF_USER, o.user);
+    msg_put_u64(message, GF_PID, (uint64_t)getpid());
     put_environment(&o, message);
     if (o.login || o.shell) {
         if (put_shell(&o, message, e) < 0)

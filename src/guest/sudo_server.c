@@ -80,7 +80,8 @@ static int start(struct client *c, struct err *e)
     c->job = job_start(&launch, &c->wake, e);
     if (!c->job)
         return -1;
-    job_charge_to(c->job, peer.pid);
+    /* gVisor may name whoever asks as the peer. */
+    job_charge_to(c->job, peer.pid == getpid() ? (pid_t)msg_get_u64(request, GF_PID, 0) : peer.pid);
     return 0;
 }
 

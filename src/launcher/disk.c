@@ -27,6 +27,10 @@
 
 int disk_explain(struct err *e, const char *step)
 {
+    if (errno == EXDEV) {
+        err_set(e, &ERR_UNSUPPORTED, "cannot %s: HUTCH_HOME spans several mounts", step);
+        return err_remedy(e, "Mount the disk at HUTCH_HOME itself, and not at one of its folders.");
+    }
     if (errno != ENOSPC && errno != EDQUOT)
         return err_sys(e, "%s", step);
     err_set(e, &ERR_DISK_FULL, "there is no room to %s", step);

@@ -53,11 +53,16 @@ int meter_init(struct meter *m, const struct launch *launch, const struct starte
     return 0;
 }
 
+static void read_oom_kills(const struct cgroup *cgroup, uint64_t *count)
+{
+    cgroup_read(cgroup, CGROUP_MEMORY, cgroup->v2 ? "memory.events" : "memory.oom_control",
+                "oom_kill", count);
+}
+
 static void read_memory_peak(struct meter *m)
 {
     const struct cgroup *cgroup = &m->launch->cgroup;
-    cgroup_read(cgroup, CGROUP_MEMORY, cgroup->v2 ? "memory.events" : "memory.oom_control",
-                "oom_kill", &m->now.oom_kills);
+    read_oom_kills(cgroup, &m->now.oom_kills);
     cgroup_read(cgroup, CGROUP_MEMORY, cgroup->v2 ? "memory.peak" : "memory.max_usage_in_bytes",
                 NULL, &m->now.peak_memory);
 }
@@ -143,7 +148,10 @@ static void read_sandbox(struct meter *m, bool after_command)
     m->now.memory = m->sandbox->on_disk ? 0 : msg_get_u64(told, LF_USED_MEMORY, m->now.memory);
     m->now.peak_memory = msg_get_u64(told, LF_PEAK_MEMORY, m->now.peak_memory);
     m->now.pids = msg_get_u64(told, LF_USED_PIDS, m->now.pids);
-    m->now.oom_kills = msg_get_u64(told, LF_OOM_KILLS, m->now.oom_kills);
+    m->inner_oom_kills = msg_get_u64(told, LF_OOM_KILLS, m->inner_oom_kills);
+    uint64_t outer_oom_kills = 0;
+    read_oom_kills(&m->launch->cgroup, &outer_oom_kills);
+    m->now.oom_kills = m->inner_oom_kills + outer_oom_kills;
     m->now.pids_hits = msg_get_u64(told, LF_PIDS_HITS, m->now.pids_hits);
     if (!read_cpu(m, &m->now.cpu_ms))
         m->now.cpu_ms = msg_get_u64(told, LF_USED_CPU_MS, m->now.cpu_ms);

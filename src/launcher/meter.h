@@ -11,8 +11,9 @@ struct meter {
     const struct launch *launch;
     const struct started *box;
     struct sandbox *sandbox; /* or NULL */
-    uint64_t cpu_ms_before;  /* what starting a sandbox took */
-    int counters_fd;         /* of the box's volume in the pool */
+    uint64_t inner_oom_kills;
+    uint64_t cpu_ms_before; /* what starting a sandbox took */
+    int counters_fd;        /* of the box's volume in the pool */
     struct disk_poll disk_poll;
     bool pids_full, disk_full;
     uint64_t memory_shown;

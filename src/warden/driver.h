@@ -23,6 +23,8 @@ struct driver {
     /* The rest may be NULL. */
     /* Its processes are gone, or never started: forgets them, so that start() works again. */
     void (*end)(struct sandbox *s);
+    /* Appends to STEWARD_SETTLE what else this version cannot save. */
+    void (*put_weaknesses)(const struct sandbox *s, struct buf *request);
     /* Appends usage fields of launcher.h, which count before the steward's. */
     void (*measure)(struct sandbox *s, struct buf *usage);
     /* Called between requests while it runs. Returns the milliseconds until the next call. */

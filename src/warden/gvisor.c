@@ -25,7 +25,12 @@
 #define CONTAINER "box"
 
 /* The dates of releases from which these can be relied on. */
-enum { SINCE_SYSTRAP = 20230801, SINCE_DIRECTFS = 20230501, SINCE_SPEC_POLICY = 20250301 };
+enum {
+    SINCE_DIRECTFS = 20230501,
+    SINCE_SYSTRAP = 20230801,
+    SINCE_SAVING_EPOLL = 20240729,
+    SINCE_SPEC_POLICY = 20250301,
+};
 
 enum { PAUSE_S = 20, SAVE_S = 60, SAVED_PER_SECOND = 4 << 20, RELIEVE_S = 2 };
 enum { GROWTH_PER_MS = 2 << 20, QUICKEST_TICK_MS = 5, SLOWEST_TICK_MS = 500, RECLAIM_MS = 250 };
@@ -123,6 +128,11 @@ static int go(struct sandbox *s, struct err *e)
     return tell(s, "resume", NULL, "resume the box", SECONDS(PAUSE_S), e);
 }
 
+static void put_weaknesses(const struct sandbox *s, struct buf *request)
+{
+    msg_put_u64(request, STF_NO_EPOLL, release_date(s->version) < SINCE_SAVING_EPOLL);
+}
+
 /* The steward has looked too, but the processes ran on after that. */
 static int check_saveable(const struct sandbox *s, uint64_t size, struct err *e)
 {
@@ -206,6 +216,7 @@ const struct driver driver_gvisor = {
     .save = save,
     .go = go,
     .end = end,
+    .put_weaknesses = put_weaknesses,
     .measure = measure,
     .tick = tick,
 };

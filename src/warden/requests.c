@@ -94,6 +94,8 @@ static int still(struct sandbox *s, struct slice request, struct err *e)
         return 0;
     AUTO_BUF struct buf m = {.max = 64};
     msg_put_u64(&m, STF_FOR_SAVING, 1);
+    if (s->driver->put_weaknesses)
+        s->driver->put_weaknesses(s, &m);
     struct slice answer;
     int answered =
         line_exchange(s, STEWARD_SETTLE, buf_slice(&m), patience(s, request, SETTLE_S), &answer, e);

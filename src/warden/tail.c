@@ -50,7 +50,8 @@ void tail_quote(struct buf *out, size_t most)
         line[len++] = (char)(c > ' ' && c <= '~' ? c : '?');
     }
     /* A panic says why at its start, and a long trace follows. */
-    static const char *const marks[] = {"Kernel panic", "panic: ", "fatal error: "};
+    static const char *const marks[] = {"Kernel panic",
+                                        "panic: ", "fatal error: ", "checkpoint failed: "};
     size_t from = len - min_u64(len, most);
     for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
         const char *mark = memmem(line, len, marks[i], strlen(marks[i]));

@@ -32,8 +32,8 @@ enum steward_op {
     /* NAME MEMORY PIDS FILTER... [HAS_TREE ON_HOST PACKAGES REVIVE REDIRECT DISK]. Builds the box
      * and starts the guest. Answer: REDIRECT. */
     STEWARD_SET_UP,
-    /* [FOR_SAVING]. Writes out the box's files and, where it can, freezes its processes until WAKE.
-     * With FOR_SAVING, an error says why saving the sandbox now would fail. */
+    /* [FOR_SAVING NO_EPOLL]. Writes out the box's files and, where it can, freezes its processes
+     * until WAKE. With FOR_SAVING, an error says why saving the sandbox now would fail. */
     STEWARD_SETTLE,
     /* ENTROPY TIME [NAME MEMORY PIDS INPUT...]. With NAME, it is a new box, whose counts start from
      * nothing. Lets the processes run only after all of that. */
@@ -67,4 +67,5 @@ enum steward_field {
     STF_SCRATCH,
     STF_PID,
     STF_BLOCKED,
+    STF_NO_EPOLL, /* this gVisor cannot save a TCP socket that is in an epoll */
 };

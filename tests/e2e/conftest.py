@@ -45,8 +45,10 @@ SUITED = {
 def pytest_configure(config):
     for name, meaning in MARKERS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
-    # A shell's background job ignores SIGINT, which every client would inherit.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A shell's background job ignores SIGINT, which every client would inherit. Workers inherit
+    # this instead, and do not always run on their main thread.
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_generate_tests(metafunc):

@@ -141,8 +141,10 @@ def test_links_and_fifos_lead_the_launcher_nowhere(hutch, busybox_image):
     }
     for name, entries in images.items():
         box = hutch.create("--image", add(hutch, name, busybox_image.plus(entries)))
+        # gVisor cannot replace a FIFO of the image's, so there the account stays nameless.
+        user = "1000" if (hutch.tier, name) == ("gvisor", "mixed") else "user"
         assert box.ok("cat /etc/hostname; id -un; ls /proc/1/stat /dev/null /sys/fs") == (
-            f"{box.id}\nuser\n/dev/null\n/proc/1/stat\n\n/sys/fs:\ncgroup\n"
+            f"{box.id}\n{user}\n/dev/null\n/proc/1/stat\n\n/sys/fs:\ncgroup\n"
         ), name
         box.ok("touch /workspace/f /out/f /tmp/f ~/f")
 
@@ -178,7 +180,7 @@ def test_a_directory_of_the_image_or_of_a_forks_parent_can_be_renamed(hutch, bus
 def test_what_the_images_user_left_in_out_survives_the_box(hutch, busybox_image):
     add(hutch, "numbered", busybox_image.plus([], User="65532"))
     box = hutch.create("--image", "numbered", "--out", "results")
-    box.ok("umask 077; id -un >/out/f")
+    box.ok("umask 077; id -un >/out/f" + "; sync" * (hutch.tier == "microvm"))
     (keeper,) = host.named("hutch-keeper")
     host.kill(keeper)
     assert box.wait()["reason"] == "infrastructure"

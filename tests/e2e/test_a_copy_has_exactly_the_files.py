@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import host, layers
+from harness import host, layers, tiers
 from harness.layers import AWKWARD_FILES, KINDS, fork, listing
 from harness.settings import MIB, need
 
@@ -31,6 +31,8 @@ shutil.rmtree("/etc/ssl", ignore_errors=True)
 os.mkdir("/etc/ssl")
 shutil.copy("/usr/bin/true", "/workspace/capable")
 os.chown("/workspace/capable", 123, 65534)
+"""
+ATTRIBUTES = """
 os.setxattr("/workspace/capable", "security.capability", struct.pack("<5I", 2 << 24, 1024, 0, 0, 0))
 entries = [(1, 6, -1), (2, 4, 77), (4, 4, -1), (16, 4, -1), (32, 0, -1)]
 acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
@@ -38,6 +40,11 @@ os.setxattr("/workspace/capable", "system.posix_acl_access", acl)
 os.setxattr("/workspace/odd", "system.posix_acl_default", acl)
 """
 CHANGED_IN_THE_IMAGE = "ls -d /usr/bin/tac /usr/share/misc; ls -R /etc/ssl /usr/share/renamed; true"
+
+
+def change_as_root(hutch, box):
+    """gVisor stores neither capabilities nor ACLs."""
+    box.python(AS_ROOT + ATTRIBUTES * (hutch.tier != "gvisor"), user="root")
 
 
 @pytest.mark.once
@@ -73,7 +80,7 @@ def test_awkward_files_survive_a_fork_and_a_rollback(hutch, kind):
     box.python(AWKWARD_FILES)
     has_overlay = as_root and box.show()["enforced"]["usr"] == "overlay"
     if has_overlay:
-        box.python(AS_ROOT, **who)
+        change_as_root(hutch, box)
     expected, image = listing(box, **who), box.exec(CHANGED_IN_THE_IMAGE)["stdout"]
     assert sum("'sparse']" in line or "'sparse', '" in line for line in expected) >= 2
     assert ("/usr/bin/tac" in image) != has_overlay
@@ -92,7 +99,7 @@ def test_awkward_files_survive_a_fork_and_a_rollback(hutch, kind):
 def test_a_snapshot_outlives_its_box_and_daemon_and_suits_any_storage(hutch):
     box = hutch.create(*layers.use(hutch, "pool"), "--root")
     box.python(AWKWARD_FILES)
-    box.python(AS_ROOT, user="root")
+    change_as_root(hutch, box)
     expected = listing(box, user="root")
     for step, kind in enumerate(["image", "memory", "pool", "directory", "pool", "memory", "pool"]):
         hutch("snapshot", box.id, f"s{step}")
@@ -137,10 +144,12 @@ def test_each_copy_in_the_pool_has_a_quota_and_the_parent_gets_room_back(hutch):
     (child,) = fork(hutch, parent)
     for box in parent, child:
         box.ok("rm old && head -c 20M /dev/zero >new")
-        assert ("No space" if hutch.tier == "microvm" else "quota") in box.fails("head -c 20M /dev/zero >more")
+        complaint = box.fails("head -c 20M /dev/zero >more")
+        assert ("No space" if hutch.tier == "microvm" else "quota") in complaint
 
 
 @pytest.mark.as_root
+@tiers.split_home
 def test_a_copy_shares_data_where_the_file_system_can(hutch):
     need("mkfs.btrfs")
     layers.use(hutch, "directory")
@@ -151,20 +160,23 @@ def test_a_copy_shares_data_where_the_file_system_can(hutch):
     )
     box = hutch.create()
     box.ok("head -c 30M /dev/urandom >data")
-    children = fork(hutch, box, 7)  # more than would fit
+    children = fork(hutch, box, 7, "--files-only")  # more than would fit
     assert children[-1].ok("md5sum data") == box.ok("md5sum data")
     assert (hutch.top / "fs").stat().st_blocks * 512 < 100 * MIB
 
 
 @pytest.mark.as_root
+@tiers.split_home
 def test_copies_work_where_ids_cannot_be_mapped(hutch):
     layers.use(hutch, "directory")
     layers.start_with_mounts(hutch, "mount -t ramfs -o mode=700 none boxes")
     box = hutch.create("--root")
     box.ok("echo kept >mine && sudo install -o 7 -g 8 -m 4750 mine theirs")
     expected = listing(box, user="root")
-    hutch("snapshot", box.id, "kept")
-    (child,) = fork(hutch, box)
+    if hutch.tier == "gvisor":
+        hutch.refused("snapshot", box.id, mentions="several mounts")
+    hutch("snapshot", box.id, "kept", "--files-only")
+    (child,) = fork(hutch, box, 1, "--files-only")
     box.ok("rm mine")
     hutch("rollback", box.id, "kept")
     assert listing(box, user="root") == listing(child, user="root") == expected

@@ -101,7 +101,7 @@ def test_psql_works_with_a_plain_grant_and_no_other_port(hutch, world, cluster):
     assert_logs_in(psql(box, "app", PGPASSWORD=PASSWORD), "app")
     refused = psql(box, "app", more="port=5433", PGPASSWORD=PASSWORD)
     assert refused["exit_code"] == 2
-    assert [d["grant"] for d in refused["denied"]] == ["--allow db.test:5433"]
+    assert [d["grant"] for d in refused["denied"]] == ["--allow db.test:5433"] * hutch.redirects
 
 
 def test_the_gate_logs_in_for_the_box(hutch, world, cluster, with_secret):

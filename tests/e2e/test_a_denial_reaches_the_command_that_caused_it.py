@@ -19,8 +19,8 @@ def test_commands_that_run_together_get_only_their_own(hutch, world):
     box = hutch.create("--allow", world.http("allowed.test").pin)
     first = box.start(IN_COMPANY.format(me="a", other="b", port=81))
     second = box.exec(IN_COMPANY.format(me="b", other="a", port=82), shell="main")
-    assert denied(box.result(first)) == [("a.test", None), ("allowed.test", 81)]
-    assert denied(second) == [("b.test", None), ("allowed.test", 82)]
+    for result, host, port in (box.result(first), "a.test", 81), (second, "b.test", 82):
+        assert denied(result) == [(host, None)] + [("allowed.test", port)] * hutch.redirects
     assert second["stdout"] == "hello from allowed.test"
 
 
@@ -28,7 +28,8 @@ def test_commands_that_run_together_get_only_their_own(hutch, world):
 def test_leftovers_do_not_speak_for_a_command_and_haste_hides_nothing(hutch, world):
     box = hutch.create("--allow", world.http("allowed.test").pin)
     for port in range(81, 91):
-        assert denied(box.exec(f": </dev/tcp/allowed.test/{port}")) == [("allowed.test", port)]
+        hasty = box.exec(f": </dev/tcp/allowed.test/{port}")
+        assert denied(hasty) == [("allowed.test", port)] * hutch.redirects
     many = box.exec("getent hosts {1..40}.test")
     assert denied(many) == [(f"{i}.test", None) for i in range(1, 33)]
 

@@ -35,7 +35,7 @@ def test_it_has_its_own_name_and_its_parents_present_grants(hutch, world):
     hutch("allow", parent.id, late.pin)
 
     done = hutch("fork", parent.id, "-n", "2", "--name", "try", "--label", "n=1", "--json")
-    assert (done.json["parent"], done.json["processes"]) == (parent.id, False)
+    assert (done.json["parent"], done.json["processes"]) == (parent.id, hutch.tier != "container")
     assert [each["name"] for each in done.json["boxes"]] == ["try-1", "try-2"]
     hutch.refused("fork", parent.id, "--name", "try-2", mentions="taken")
     quiet = hutch("fork", parent.id, "--files-only", "--allow", "late.test")
@@ -88,7 +88,8 @@ def test_anything_wider_is_refused_by_name(hutch):
     hutch.refused("fork", parent.id, "-e", f"COPY={VALUE}", mentions="TOKEN")
     assert hutch.boxes("--all") == [parent.id]
 
-    [child] = fork(hutch, parent, "--memory", "128M", "--ttl", "5m", "--allow", "x.a.test:443")
+    less = ["--memory", "128M", *["--files-only"] * (hutch.tier != "container")]
+    [child] = fork(hutch, parent, *less, "--ttl", "5m", "--allow", "x.a.test:443")
     narrowed = parent.show()["limits"] | {"memory": 128 * KIB * KIB, "ttl": 300}
     assert (child.show()["limits"], rules_of(child)) == (narrowed, ["x.a.test:443"])
     hutch.refused("fork", child.id, "--allow", "y.a.test", mentions="y.a.test")
@@ -96,8 +97,8 @@ def test_anything_wider_is_refused_by_name(hutch):
     ceiling = {"limits": {"memory": "128M"}, "network": {"allow": ["x.a.test"]}}
     (hutch.home / "manifest.yaml").write_text(json.dumps({"version": 1, "ceiling": ceiling}))
     hutch.refused("fork", parent.id, "--allow", "x.a.test", mentions="ceiling")
-    hutch.refused("fork", parent.id, "--memory", "128M", mentions="ceiling")
-    fork(hutch, parent, "--memory", "128M", "--allow", "x.a.test")
+    hutch.refused("fork", parent.id, *less, mentions="ceiling")
+    fork(hutch, parent, *less, "--allow", "x.a.test")
 
 
 @pytest.mark.once

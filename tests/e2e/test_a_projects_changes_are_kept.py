@@ -10,6 +10,7 @@ import pytest
 
 from harness import host, oci
 from harness.box import Box
+from harness.forks import until_state
 from harness.projects import COMMIT, changes, leftovers, make_repository, sh
 from harness.routes_view import use_every_route
 from harness.settings import until
@@ -43,8 +44,8 @@ def test_changes_are_kept_however_the_box_ends(hutch):
         return box
 
     dead = changed()
-    (guest,) = host.named("guest")
-    host.kill(guest)
+    dead.ok("sync .")  # a microVM's cache would go with it
+    host.kill(*hutch.guests())
     assert dead.wait()["reason"] == "infrastructure"
     expired = changed()
     hutch("renew", expired.id, "--ttl", "1ms")
@@ -106,7 +107,7 @@ def test_forks_rollbacks_and_applied_files_have_the_right_baseline(hutch):
     box.ok("touch later")
     hutch("pause", box.id)
     assert changes(hutch, box.id) == {"later": "added", **ADDED}
-    assert box.show()["state"] == "paused"
+    until_state(box, "paused")
     hutch("resume", box.id)
     hutch("rollback", box.id, "early")
     assert changes(hutch, box.id) == ADDED

@@ -155,7 +155,9 @@ def test_a_timeout_does_not_count_the_age_of_a_snapshot(hutch, box):
 
 @pytest.mark.full
 def test_a_fork_in_the_middle_of_traffic_is_whole(hutch, box):
-    writer = hutch.spawn("exec", box.id, "-c", "cat /dev/zero | tee /dev/stderr", stderr=subprocess.DEVNULL)
+    writer = hutch.spawn(
+        "exec", box.id, "-c", "cat /dev/zero | tee /dev/stderr", stderr=subprocess.DEVNULL
+    )
     feeder = hutch.spawn_program(["cat", "/dev/zero"])
     hutch.spawn("exec", box.id, "-c", "cat >/dev/null", stdin=feeder.stdout)
     assert writer.stdout.read(MIB) == bytes(MIB)

@@ -50,14 +50,17 @@ def test_runtimes_that_ignore_proxies_need_nothing(hutch, world):
         ["/usr/bin/python3", "-c", AIOHTTP],
         ["./fetch"],
     ]
-    refusals = {other.url: ("other.test", None), f"{allowed.url}:81": ("allowed.test", 81)}
+    refusals = {
+        other.url: [("other.test", None)],
+        f"{allowed.url}:81": [("allowed.test", 81)] * hutch.redirects,
+    }
     # With a neighbour, each denial has to be traced to its client's socket.
     neighbour = box.start("cat", stdin=True)
     for client in clients:
         assert box.ok(["env", "-i", *client, allowed.url]) == "hello from allowed.test"
-        for url, place in refusals.items():
+        for url, places in refusals.items():
             result = box.exec(["env", "-i", *client, url])
-            assert (result["exit_code"], denied(result)) == (1, [place]), result
+            assert (result["exit_code"], denied(result)) == (1, places), result
     box.ok(["pkill", "cat"])
     assert box.result(neighbour)["denied"] == []
     assert (len(allowed.requests), other.connections) == (len(clients), 0)
@@ -78,12 +81,13 @@ def test_every_resolver_gets_one_address_or_no_such_name(hutch, world):
         (["./musl"], "does not resolve"),
         (["node", "-e", NODE_C_ARES], "ENOTFOUND"),
     ]
+    net = "198.19.0" if hutch.redirects else "127.19.0"
     for resolver, complaint in resolvers:
-        assert box.ok([*resolver, "Allowed.TEST."]) == "198.19.0.2\n"
+        assert box.ok([*resolver, "Allowed.TEST."]) == f"{net}.2\n"
         assert box.ok([*resolver, "app.localhost"]) == "127.0.0.1\n"
         assert complaint in box.fails([*resolver, "other.test"])
-    reverse = box.exec("getent hosts 198.19.0.2 198.19.0.1 127.0.0.9")
-    assert (reverse["stdout"].split(), reverse["denied"]) == (["198.19.0.2", "allowed.test"], [])
+    reverse = box.exec(f"getent hosts {net}.2 {net}.1 127.0.0.9")
+    assert (reverse["stdout"].split(), reverse["denied"]) == ([f"{net}.2", "allowed.test"], [])
 
 
 def start_sshd(world, scratch):
@@ -115,4 +119,4 @@ def test_git_clones_over_ssh_and_no_other_port_opens(hutch, world, scratch):
     cloned = box.exec(f"git clone -q ssh://git@git.test{home}/repo && git -C repo log --format=%s")
     assert (cloned["stdout"], cloned["denied"]) == ("First\n", []), cloned
     refused = box.exec(f"git clone ssh://git@git.test:2222{home}/repo again")
-    assert (refused["exit_code"], denied(refused)) == (128, [("git.test", 2222)])
+    assert (refused["exit_code"], denied(refused)) == (128, [("git.test", 2222)] * hutch.redirects)

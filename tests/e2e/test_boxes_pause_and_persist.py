@@ -19,7 +19,7 @@ TICKER = "while :; do echo >> /workspace/ticks; sleep 0.005; done"
 
 def ticks_of(hutch, box):
     """By way of a fork, which does not wake it."""
-    [child] = fork(hutch, box)
+    [child] = fork(hutch, box, "--files-only")
     return child.ok("wc -l < ticks")
 
 
@@ -138,7 +138,7 @@ def test_a_persistent_box_comes_back_after_a_reboot(hutch):
     assert (box.show()["expires_at"], box.show()["limits"]["ttl"]) == (None, None)
     box.until("test -s starts")
     lost = box.start(FOREVER)
-    hutch("snapshot", "home", "kept")
+    hutch("snapshot", "home", "kept", "--files-only")
     hutch.stop_daemon()
     hutch.daemon()
     assert (box.count(FOREVER), box.events("box.restarted")) == (2, [])
@@ -160,8 +160,8 @@ def test_it_keeps_its_grants_and_its_pause_and_says_what_it_cannot_keep(hutch, w
     options = ["--allow", api.pin, "--secret", "KEY@api.test", *mint.options]
     box = hutch.create("--persistent", *options, "--", "sh", "-c", "echo >> starts")
     box.until("test -s starts")
-    (guest,) = host.named("guest")
-    host.kill(guest)
+    box.ok("sync starts .")
+    host.kill(*hutch.guests())
     until("it is started again", lambda: box.events("box.restarted"))
     assert token_sent(box, api) == mint.lines("minted")[1]
     box.until("test $(wc -l < starts) = 2")
@@ -193,7 +193,7 @@ def test_one_that_cannot_start_keeps_its_files_and_says_why(hutch):
     assert box.ok("cat file /in/data/file") == "precious\ngranted"
 
     def has_failed():
-        for guest in host.named("guest"):
+        for guest in hutch.guests():
             host.kill(guest)
         return box.show()["state"] == "failed"
 

@@ -9,6 +9,7 @@ import pytest
 from harness import island as islands
 from harness.box import output_of
 from harness.settings import DEADLINE, MIB
+from harness.tiers import redirects
 
 OWN_SERVER = """
 import socket, sys
@@ -82,6 +83,7 @@ def greet(client):
 
 
 @pytest.mark.smoke
+@redirects
 def test_a_granted_port_is_still_the_boxs_to_use_and_only_tcp_leaves(hutch, world):
     box = hutch.create("--allow", world.tcp("mock.test", 7, greet).pin)
     assert box.show()["enforced"]["network"] == "redirect"
@@ -93,6 +95,7 @@ def test_a_granted_port_is_still_the_boxs_to_use_and_only_tcp_leaves(hutch, worl
 
 
 @pytest.mark.as_root
+@redirects
 def test_a_bare_address_is_judged_like_a_name(hutch):
     with islands.strand(hutch) as island:
         granted, other = (island.serve(island.far, port, greet) for port in (7, 8))

@@ -83,8 +83,10 @@ def assert_nothing_is_left(hutch, *kept):
     ids = {each["id"] for each in hutch.api.items("/v1/snapshots")}
     until(
         "the import is cleared away",
-        lambda: {x.name for top in ("snapshots", "memories") for x in hutch.home.glob(f"{top}/*")}
-        <= ids,
+        lambda: (
+            {x.name for top in ("snapshots", "memories") for x in hutch.home.glob(f"{top}/*")}
+            <= ids
+        ),
     )
 
 
@@ -203,7 +205,9 @@ def test_a_bad_archive_is_refused_and_leaves_nothing(hutch, on_busybox):
         return pack(files | {name: bytes(changed)})
 
     def listing(name, size=1):
-        return field(SF_FILE, field(SF_NAME, name) + field(SF_SIZE, size) + field(SF_SUM, b"s" * 16))
+        return field(
+            SF_FILE, field(SF_NAME, name) + field(SF_SIZE, size) + field(SF_SUM, b"s" * 16)
+        )
 
     command = {"id": 1, "command": "x", "elapsed": 0, "timeout": 0}
     for content, mention in [

@@ -1,6 +1,3 @@
-import contextlib
-import os
-import signal
 
 import pytest
 
@@ -21,15 +18,6 @@ for _ in range(8):
 while time.time() < end:
     pass
 """
-
-
-@contextlib.contextmanager
-def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 @pytest.mark.cgroups
@@ -54,7 +42,8 @@ def test_an_exec_that_outlasts_its_box_keeps_its_result_and_output(box):
 @pytest.mark.cgroups
 @pytest.mark.unsanitized
 def test_a_command_that_starves_the_guest_can_still_be_killed(hutch):
-    box = hutch.create("--cpus", "0.5", "--memory", "128m", "--pids", "128")
+    memory = "1g" if hutch.tier == "gvisor" else "128m"  # where each fork copies megabytes
+    box = hutch.create("--cpus", "0.5", "--memory", memory, "--pids", "128")
     server = box.start(FOREVER)
     crowd = box.start(["python3", "-c", FORK_AND_SPIN])
     box.until_limit_hit("pids")
@@ -64,13 +53,14 @@ def test_a_command_that_starves_the_guest_can_still_be_killed(hutch):
     assert box.api.get(server)["state"] == "running"
 
 
+@pytest.mark.tiers("container", why="the host cannot stop a sandbox's guest alone")
 def test_a_kill_and_a_timeout_take_effect_without_the_guest(hutch):
     box = hutch.create()
     survivor = box.start(["sleep", "86401"])
     timed = box.start(["sleep", "86402"], timeout=2)
     killed = box.start(["sleep", "86403"])
     (guest,) = host.named("guest")
-    with stopped(guest), box.api.connect() as connection:
+    with host.stopped(guest), box.api.connect() as connection:
         connection.sendall(f"DELETE {killed} HTTP/1.1\r\nHost: hutch\r\n\r\n".encode())
         until(
             "both are dead", lambda: not any(host.running("sleep", n) for n in ("86402", "86403"))

@@ -58,19 +58,22 @@ def test_so_do_generations_that_are_copied(hutch):
 
 @pytest.mark.smoke
 def test_a_snapshot_makes_boxes_and_takes_one_back(hutch):
+    is_container = hutch.tier == "container"
+    files_only = [] if is_container else ["--files-only"]
     source = hutch.plant("input", "granted\n")
     main = ["--", "sh", "-c", f"echo started >> /tmp/starts; exec {FOREVER}"]
     box = hutch.create("--name", "work", "-e", f"MINE={VARIABLE}", "--in", source, *main)
     box.until("test -s /tmp/starts")
     digest = change(box, 0)
-    taken = hutch("snapshot", "work", "good")
+    taken = hutch("snapshot", "work", "good", *files_only)
     assert taken.out == "good\n"
-    assert "not its processes" in taken.err
+    assert ("not its processes" in taken.err) == is_container
     assert (box.count(FOREVER), len(snapshot_files(hutch))) == (1, 1)
     change(box, 1)
 
-    forked = hutch("fork", "work", "-e", "MORE=yes")
-    assert forked.notes == ["hutch: in this tier a fork has its parent's files, and no processes"]
+    forked = hutch("fork", "work", "-e", "MORE=yes", *files_only)
+    note = "hutch: in this tier a fork has its parent's files, and no processes"
+    assert forked.notes == [note] * is_container
     child = Box(hutch.api, forked.out.strip())
     assert child.ok("echo $MINE $MORE $(cat /in/input log)") == f"{VARIABLE} yes granted 0 1\n"
     assert child.count(FOREVER) == 0
@@ -303,7 +306,7 @@ def test_an_export_is_an_image_that_others_can_run(hutch, busybox_image, scratch
     box = hutch.create("--image", "app", "-e", f"MINE={VARIABLE}", "--secret", "TOKEN@api.test")
     box.ok("rm old; echo new > new")
     [child] = fork(hutch, box)
-    hutch("snapshot", child.id, "Prepared")
+    hutch("snapshot", child.id, "Prepared", "--files-only")
     hutch("rm", box.id, child.id)
     assert hutch("snapshots", "export", "Prepared", "out.tar").err == ""
 

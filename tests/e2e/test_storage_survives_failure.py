@@ -52,6 +52,7 @@ def end_everything():
 
 @pytest.mark.as_root
 @pytest.mark.parametrize("kind", ["image", "directory"])
+@tiers.split_home
 def test_a_full_disk_fails_the_copy_and_spares_the_box(hutch, kind):
     options = layers.use(hutch, kind)
     small = "mount -t tmpfs -o size={},mode=700 none {}"
@@ -61,11 +62,11 @@ def test_a_full_disk_fails_the_copy_and_spares_the_box(hutch, kind):
     box = hutch.create(*options, "--persistent")
     box.ok("head -c 16M /dev/urandom >data && sync data")
     box.start(FOREVER)
-    hutch("snapshot", box.id, "fits")
+    hutch("snapshot", box.id, "fits", "--files-only")
     box.ok("touch later")
     expected, files = listing(box), set(os.listdir(home / "boxes" / box.id))
-    hutch.refused("snapshot", box.id, "second", mentions="no room")
-    hutch.refused("fork", box.id, mentions="no room")
+    hutch.refused("snapshot", box.id, "second", "--files-only", mentions="no room")
+    hutch.refused("fork", box.id, "--files-only", mentions="no room")
     hutch.refused("rollback", box.id, "fits", mentions="no room")
     hutch.refused("create", *options, "--image", "fits", mentions="no room")
     assert (listing(box), box.count(FOREVER)) == (expected, 1)
@@ -85,6 +86,8 @@ def stalled_snapshot(hutch, box, name):
             until("it has begun", lambda: list(hutch.home.glob("snapshots/*")))
             yield client
         return
+    if hutch.tier == "gvisor":  # which keeps files open until it is saved
+        hutch("snapshots", "rm", hutch("snapshot", box.id).out.strip())
     # A lease stalls the copy when it opens the file, with the box frozen.
     with layers.leased(hutch.home / "boxes" / box.id / copied_file(hutch)) as is_wanted:
         client = hutch.spawn("snapshot", box.id, name)
@@ -240,6 +243,7 @@ def test_a_paused_box_cannot_wake_itself_and_is_no_obstacle(hutch):
     hutch.assert_no_box_remains()
 
 
+@pytest.mark.tiers("container", "microvm", why="gVisor's pause interrupts the opening of a FIFO")
 def test_a_box_can_be_frozen_while_a_command_is_being_started(hutch, box):
     spawner = box.start(["python3", "-SIc", SPAWNING])
     box.until("test $(pgrep -cx python3) = 2")

@@ -137,7 +137,7 @@ def test_what_hutch_wrote_stays_out_of_an_export(hutch, world, busybox_image):
     box.ok("echo work >/workspace/f")
     if is_root:
         box.ok("echo db:x:70:70::/:/bin/sh >>/etc/passwd", user="root")
-    hutch("snapshots", "export", hutch("snapshot", box.id).out.strip(), "out.tar")
+    hutch("snapshots", "export", hutch("snapshot", box.id).out.strip(), "out.tar", "--files-only")
     with tarfile.open(hutch.work / "out.tar") as archive:
         blobs = {
             m.name.split("/")[-1]: archive.extractfile(m).read() for m in archive if m.isfile()

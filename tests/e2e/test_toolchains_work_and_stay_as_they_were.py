@@ -9,6 +9,11 @@ from harness import oci, tiers
 from harness.settings import SYSTEM_PATH
 
 SECRET = "tok-3c9e41d07ab2"
+NO_SOCKET = {
+    "container": "ConnectionRefusedError",
+    "gvisor": "PermissionError",
+    "microvm": "FileNotFoundError",
+}
 CREDENTIALS = [
     ".cargo/credentials.toml",
     ".cargo/config.toml",
@@ -70,8 +75,7 @@ def test_programs_work_credentials_are_hidden_and_writes_are_discarded(hutch, ho
         assert str(home / ".cargo/bin/cargo") in box.ok(f"grep -rls RUSTUP_HOME {home}")
 
         connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{home}/.nvm/agent.sock')"
-        failure = "FileNotFoundError" if hutch.tier == "microvm" else "ConnectionRefusedError"
-        assert failure in box.ok(f'/usr/bin/python3 -c "{connect}" 2>&1; true')
+        assert NO_SOCKET[hutch.tier] in box.ok(f'/usr/bin/python3 -c "{connect}" 2>&1; true')
 
     box.ok(f"""set -e; cd {home}; echo 'echo changed' >>.cargo/bin/cargo; rm -r .pyenv/versions
         echo mine >.nvm/.npmrc; mkdir .local/share/new; cp .cargo/bin/cargo .cargo/bin/copy""")
@@ -156,7 +160,7 @@ def test_an_image_cannot_steer_or_stall_a_mount(hutch, busybox_image):
 def test_nor_an_input(hutch, busybox_image):
     victim, given = hutch.plant("victim/file").parent, hutch.plant("given", "given")
     places = {
-        "plain": oci.entry("in", tarfile.DIRTYPE),
+        "plain": oci.directory("in"),
         "fifo": oci.entry("in", tarfile.FIFOTYPE),
         "link": oci.symlink("in", str(victim)),
     }

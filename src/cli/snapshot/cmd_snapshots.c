@@ -33,9 +33,12 @@ static void add_snapshot(struct table *table, const json_t *snapshot)
 {
     AUTO_FREE char *tier = mem_format("%s%s", json_text_at(snapshot, "isolation", "-"),
                                       field_is_true(snapshot, "emulated") ? " (emulated)" : "");
-    table_add_row(table, (const char *[]){field_text(snapshot, "name"), json_text_at(snapshot, "box", "imported"),
-                   json_text_at(snapshot, "image", "-"), tier, size_at(snapshot, "size").text,
-                   size_at(snapshot, "memory_size").text, field_time_from_now(snapshot, "created_at").text});
+    table_add_row(table, (const char *[]){field_text(snapshot, "name"),
+                                          json_text_at(snapshot, "box", "imported"),
+                                          json_text_at(snapshot, "image", "-"), tier,
+                                          size_at(snapshot, "size").text,
+                                          size_at(snapshot, "memory_size").text,
+                                          field_time_from_now(snapshot, "created_at").text});
 }
 
 static int list(const struct args *args, struct conn *conn, struct err *e)
@@ -48,7 +51,8 @@ static int list(const struct args *args, struct conn *conn, struct err *e)
         print_json(snapshots);
         return 0;
     }
-    static const char *const heading[] = {"NAME", "BOX", "IMAGE", "ISOLATION", "SIZE", "MEMORY", "AGE"};
+    static const char *const heading[] = {"NAME", "BOX",    "IMAGE", "ISOLATION",
+                                          "SIZE", "MEMORY", "AGE"};
     struct table table = {.columns = ARRAY_LEN(heading)};
     table_add_row(&table, heading);
     for (size_t i = 0; i < json_array_size(snapshots); i++)
@@ -85,7 +89,8 @@ static void explain_export(const struct args *args, const json_t *snapshot)
     if (field_is_true(snapshot, "on_host") && !args_has(args, OPT_WHOLE))
         print_note("%s is based on `host`, so the archive has only what the box changed; --whole "
                    "adds this machine's /usr, for use %s",
-                   name, has_memory && is_oci ? "on a machine with other programs" : "outside hutch");
+                   name,
+                   has_memory && is_oci ? "on a machine with other programs" : "outside hutch");
 }
 
 static int export(const struct args *args, struct conn *conn, struct err *e)

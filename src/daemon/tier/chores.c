@@ -105,7 +105,8 @@ struct chore *chore_snapshot(struct machine *machine, const char *id, bool durab
     return &request_new(LAUNCHER_SNAPSHOT, &fields, id, owner)->chore;
 }
 
-struct chore *chore_admit_snapshot(const char *id, const char *tree, bool on_host, struct task *owner)
+struct chore *chore_admit_snapshot(const char *id, const char *tree, bool on_host,
+                                   struct task *owner)
 {
     AUTO_BUF struct buf fields = {.max = 256};
     msg_put_str(&fields, LF_TREE, tree);

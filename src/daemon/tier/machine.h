@@ -63,7 +63,8 @@ struct chore {
 struct chore *chore_snapshot(struct machine *machine, const char *id, bool durable,
                              bool with_memory, struct task *owner);
 /* For a snapshot whose memory an import has unpacked. It has the same facts. */
-struct chore *chore_admit_snapshot(const char *id, const char *tree, bool on_host, struct task *owner);
+struct chore *chore_admit_snapshot(const char *id, const char *tree, bool on_host,
+                                   struct task *owner);
 struct chore *chore_remove_snapshot(const char *id, struct task *owner);
 struct chore *chore_set_rest(struct machine *machine, enum rest rest, struct task *owner);
 /* Only lets go of the handle: the work goes on. Accepts NULL. */

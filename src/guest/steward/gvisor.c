@@ -17,7 +17,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
-#include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mount.h>
@@ -140,10 +139,12 @@ static int furnish_one_id(const struct box *box, struct err *e)
 }
 
 /* Nothing in here can freeze a process unnoticed: the warden pauses all of gVisor instead. */
-static int settle(const struct box *box, bool for_saving, struct err *e)
+static int settle(const struct box *box, struct slice request, struct err *e)
 {
     (void)box;
-    return for_saving ? gvisor_check_saveable(proc_fd, e) : 0;
+    if (!msg_get_u64(request, STF_FOR_SAVING, 0))
+        return 0;
+    return gvisor_check_saveable(proc_fd, msg_get_u64(request, STF_NO_EPOLL, 0), e);
 }
 
 static void set_file_size_limit(pid_t pid, void *unused)
@@ -167,10 +168,8 @@ static int wake(const struct box *box, struct slice request, struct err *e)
 {
     (void)box;
     (void)e;
-    /* A restored gVisor watches a descriptor of the host's only once somebody waits for it anew,
-     * and the guest's epoll does not. These are our standard input and output. */
-    for (int fd = CHANNEL_CONTROL; fd <= CHANNEL_DOOR; fd++)
-        poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 1);
+    /* A restore makes the interface anew. Otherwise it has the address already. */
+    network_add_own_address();
     if (msg_has(request, STF_NAME)) {
         oom_kills = pids_hits = 0;
         pids_full = false;

@@ -34,9 +34,9 @@ static int furnish(const struct box *box, struct err *e)
     return vm_tree_enter(box, e);
 }
 
-static int settle(const struct box *box, bool for_saving, struct err *e)
+static int settle(const struct box *box, struct slice request, struct err *e)
 {
-    (void)for_saving;
+    (void)request;
     if (!box->guest)
         return 0;
     if (is_template)

@@ -32,7 +32,7 @@ struct sandbox {
      * the box's tree as its root. */
     int (*furnish)(const struct box *box, struct err *e);
     /* The next three are also asked of a sandbox whose box is not built. */
-    int (*settle)(const struct box *box, bool for_saving, struct err *e);
+    int (*settle)(const struct box *box, struct slice request, struct err *e);
     /* The box, the host name and the processes' RLIMIT_NPROC are already as the request says. */
     int (*wake)(const struct box *box, struct slice request, struct err *e);
     void (*sample)(const struct box *box, struct buf *answer);

@@ -105,7 +105,7 @@ static int carry_out(struct steward *s, const struct frame *frame, struct buf *a
     case STEWARD_SET_UP:
         return set_up(s, request, answer, e);
     case STEWARD_SETTLE:
-        return s->sandbox->settle(&s->box, msg_get_u64(request, STF_FOR_SAVING, 0), e);
+        return s->sandbox->settle(&s->box, request, e);
     case STEWARD_WAKE:
         return wake(s, request, e);
     case STEWARD_SAMPLE:

@@ -25,6 +25,7 @@ from .settings import DEADLINE, SLOWDOWN, SYSTEM_PATH, settles, until
 from .vm_cache import VmCache, locked
 
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
+PASSED_ON = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "HUTCH_RUNSC", "HUTCH_QEMU")
 KEPT_FILES = ("boxes/*", "state/out/*", "snapshots/*", "memories/*", "store/trees/*")
 # As the kernel shortens them. runsc calls itself `exe`.
 BOX_PROCESSES = (
@@ -86,7 +87,7 @@ class Hutch:
             "LANG": "C.UTF-8",
             "TERM": "xterm",
             "HUTCH_HOME": str(self.home),
-            **{k: os.environ[k] for k in ("ASAN_OPTIONS", "UBSAN_OPTIONS") if k in os.environ},
+            **{k: os.environ[k] for k in PASSED_ON if k in os.environ},
             **identity.env,
         }
         self.wrapper: list[str] = []  # goes between the identity and the program
@@ -227,6 +228,11 @@ class Hutch:
             return host.named("guest" if self.tier == "container" else "qemu-system-x86")
         booted = {p.pid: p.parent for p in host.descendants() if "boot" in p.argv}
         return {pid for pid, parent in booted.items() if parent not in booted}
+
+    @property
+    def redirects(self) -> bool:
+        """Whether a port that is not granted is denied, rather than just closed."""
+        return self.tier != "gvisor"
 
     def vm_disk(self) -> Path:
         """That of the only microVM."""

@@ -141,11 +141,10 @@ def start_with_mounts(hutch: Hutch, script: str) -> Path:
 @contextmanager
 def leased(path: Path) -> Iterator[Callable[[], bool]]:
     """Makes whoever opens the file wait. Yields a test of whether someone does."""
-    previous = signal.signal(signal.SIGIO, signal.SIG_IGN)
     with path.open("rb") as file:
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # which is ignored, unlike SIGIO
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
         yield lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK
-    signal.signal(signal.SIGIO, previous)
 
 
 def copy_when_quiet(disk: Path, copy: Path) -> None:

@@ -13,6 +13,8 @@ TOOLS = {
     "microvm": ("qemu-system-x86_64", "mksquashfs", "mkfs.ext4"),
 }
 live_mounts = pytest.mark.tiers("container", "gvisor", why="a microVM shares no host directory")
+redirects = pytest.mark.tiers("container", "microvm", why="gVisor's door has only listeners")
+split_home = pytest.mark.tiers("container", "gvisor", why="a microVM's files are hard links")
 
 
 def applies(item: Any, tier: str) -> bool:

@@ -39,8 +39,8 @@ void image_transfer_release(void *transfer)
     free(t);
 }
 
-static struct image_transfer *start(struct exchange *x, enum image_job job, const char *snapshot, json_t *request,
-                                    struct err *e)
+static struct image_transfer *start(struct exchange *x, enum image_job job, const char *snapshot,
+                                    json_t *request, struct err *e)
 {
     AUTO_JSON json_t *taken = request;
     int pair[2];
@@ -50,8 +50,8 @@ static struct image_transfer *start(struct exchange *x, enum image_job job, cons
     }
     AUTO_FD int ours = pair[0], theirs = pair[1];
     struct task *task = &x->peer->task;
-    struct image_work *work =
-        image_work_start(job, (struct image_subject){.snapshot = snapshot}, json_incref(taken), theirs, task, e);
+    struct image_work *work = image_work_start(job, (struct image_subject){.snapshot = snapshot},
+                                               json_incref(taken), theirs, task, e);
     if (!work)
         return NULL;
     struct image_transfer *t = mem_zalloc(sizeof *t);
@@ -71,8 +71,8 @@ static void await(struct image_transfer *t, bool helper)
     t->fresh = !helper;
 }
 
-struct image_transfer *image_transfer_export(struct exchange *x, const char *id, const char *name, const json_t *snapshot,
-                                             struct err *e)
+struct image_transfer *image_transfer_export(struct exchange *x, const char *id, const char *name,
+                                             const json_t *snapshot, struct err *e)
 {
     const char *format = exchange_parameter(x, "format");
     bool whole = false;
@@ -82,7 +82,11 @@ struct image_transfer *image_transfer_export(struct exchange *x, const char *id,
         err_set(e, &ERR_INVALID, "the format must be oci, docker or tar");
         return NULL;
     }
-    json_t *memory = !snapshot ? NULL : json_pack("{s:o,s:I}", "record", passport_make(snapshot), "layers_beneath", (json_int_t)json_integer_at(json_object_get(snapshot, "image"), "layers"));
+    json_t *memory =
+        !snapshot
+            ? NULL
+            : json_pack("{s:o,s:I}", "record", passport_make(snapshot), "layers_beneath",
+                        (json_int_t)json_integer_at(json_object_get(snapshot, "image"), "layers"));
     return start(x, IMAGE_EXPORT, json_text_at(snapshot, "id", NULL),
                  json_pack("{s:s,s:s*,s:s,s:b,s:o*}", "id", id, "name", name, "format",
                            format ? format : "oci", "whole", whole, "memory", memory),
@@ -121,7 +125,8 @@ int image_transfer_send(struct exchange *x, struct image_transfer *t, struct err
     return exchange_end_stream(x);
 }
 
-struct image_transfer *image_transfer_import(struct exchange *x, const char *snapshot, struct err *e)
+struct image_transfer *image_transfer_import(struct exchange *x, const char *snapshot,
+                                             struct err *e)
 {
     return start(x, IMAGE_IMPORT, snapshot, json_pack("{s:b}", "memory", snapshot != NULL), e);
 }

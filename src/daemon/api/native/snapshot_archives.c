@@ -52,7 +52,8 @@ static int begin_export(struct exchange *x, struct err *e)
     export->snapshot = snapshot_find(x->name, e);
     if (!export->snapshot || !snapshot_has_layer(export->snapshot))
         return export->snapshot ? 0 : -1;
-    export->with_memory = !files_only && json_is_true(json_object_get(export->snapshot, "processes")) &&
+    export->with_memory = !files_only &&
+                          json_is_true(json_object_get(export->snapshot, "processes")) &&
                           strcmp(exchange_parameter(x, "format") ?: "oci", "oci") == 0;
     const char *id = json_text_at(export->snapshot, "id", "");
     const json_t *image = json_object_get(export->snapshot, "image");
@@ -91,7 +92,8 @@ int api_export_snapshot(struct exchange *x, struct err *e)
         if (!export->with_memory)
             let_go(export);
         x->cursor = name_as_image(export->snapshot);
-        export->transfer = image_transfer_export(x, json_text_at(image, "id", ""), x->cursor, export->with_memory ? export->snapshot : NULL, e);
+        export->transfer = image_transfer_export(x, json_text_at(image, "id", ""), x->cursor,
+                                                 export->with_memory ? export->snapshot : NULL, e);
     }
     int status = export->transfer ? image_transfer_send(x, export->transfer, e) : -1;
     if (status == HANDLER_DONE)
@@ -142,7 +144,8 @@ static int begin_import(struct exchange *x, struct err *e)
     snapshot_save(import->snapshot, "importing");
     if (store_commit(e) < 0)
         return -1;
-    import->transfer = image_transfer_import(x, files_only ? NULL : json_text_at(import->snapshot, "id", ""), e);
+    import->transfer =
+        image_transfer_import(x, files_only ? NULL : json_text_at(import->snapshot, "id", ""), e);
     return import->transfer ? 0 : -1;
 }
 
@@ -155,7 +158,9 @@ static int admit(struct exchange *x, struct import *import, const json_t *image,
     if (!import->admission) {
         if (passport_read(passport, import->snapshot, e) < 0)
             return -1;
-        import->admission = chore_admit_snapshot(json_text_at(import->snapshot, "id", ""), json_text_at(image, "tree", ""), json_is_true(json_object_get(image, "on_host")), &x->peer->task);
+        import->admission = chore_admit_snapshot(
+            json_text_at(import->snapshot, "id", ""), json_text_at(image, "tree", ""),
+            json_is_true(json_object_get(image, "on_host")), &x->peer->task);
     }
     if (import->admission->outcome < 0)
         *e = import->admission->failure;

@@ -87,7 +87,8 @@ static bool is_config(const json_t *value)
     return json_is_object(value) && !take_members(CONFIG, value, NULL);
 }
 
-json_t *image_result_check(enum image_job job, bool wants_memory, const json_t *result, struct err *e)
+json_t *image_result_check(enum image_job job, bool wants_memory, const json_t *result,
+                           struct err *e)
 {
     AUTO_JSON json_t *checked = json_object();
     const char *unsound = take_members(RESULTS[job], result, checked);

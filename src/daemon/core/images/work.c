@@ -125,7 +125,8 @@ static int take_message(struct image_work *work, const json_t *message, struct e
         return err_set(e, &ERR_INTERNAL, "the image helper sent what it should not");
     if (json_object_get(message, "error"))
         return json_to_err(message, e);
-    work->result = image_result_check(work->job, work->has_snapshot, json_object_get(message, "result"), e);
+    work->result =
+        image_result_check(work->job, work->has_snapshot, json_object_get(message, "result"), e);
     return work->result ? 1 : -1;
 }
 
@@ -186,7 +187,7 @@ struct image_work *image_work_start(enum image_job job, struct image_subject sub
     struct image_work *work = mem_zalloc(sizeof *work);
     *work = (struct image_work){.job = job,
                                 .streams = fd >= 0,
-.has_snapshot = subject.snapshot,
+                                .has_snapshot = subject.snapshot,
                                 .owner = owner,
                                 .order.max = LAUNCHER_MAX_MESSAGE,
                                 .request = json_incref(taken),

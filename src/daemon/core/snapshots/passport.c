@@ -122,8 +122,8 @@ static int take_all(const json_t *passport, json_t *snapshot, struct err *e)
     if (fields_finish(&f) < 0 || take_limits(limits, snapshot, e) < 0 ||
         take_commands(commands, last, snapshot, e) < 0 || take_inputs(inputs, snapshot, e) < 0)
         return -1;
-    return json_object_update_new(
-        snapshot, json_pack("{s:s*,s:s,s:b}", "base", base, "isolation", isolation, "processes", true));
+    return json_object_update_new(snapshot, json_pack("{s:s*,s:s,s:b}", "base", base, "isolation",
+                                                      isolation, "processes", true));
 }
 
 int passport_read(const json_t *passport, json_t *snapshot, struct err *e)
