@@ -23,6 +23,7 @@ enum {
     DRAIN_MS = 100,
     DOOR_POLL_MS = 2,
     DELIVERY_MS = 10000,
+    LEAP_MS = 100,
     GREETING_MS = 1000
 };
 
@@ -151,7 +152,7 @@ static void on_deadline(void *command)
     /* Under gVisor the clock leaps by the age of a snapshot, and the greeting that makes up for
      * that is still on its way. */
     if (settings()->is_restorable && c->phase < COMMAND_DRAINING &&
-        clock_steady_ms() - c->deadline.due > GREETING_MS && !c->was_reprieved) {
+        clock_steady_ms() - c->deadline.due > LEAP_MS && !c->was_reprieved) {
         c->was_reprieved = true;
         timer_start(&c->deadline, GREETING_MS);
         return;

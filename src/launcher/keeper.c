@@ -272,6 +272,8 @@ void keeper_run(struct launch *launch, int link_fd)
         keep(&k);
     if (started && is_lost(&k))
         send_last_words(&k);
+    else if (started && k.sandbox && clock_wall_ms() >= k.deadline)
+        sandbox_wind_up(k.sandbox);
     /* Ending a PID namespace's first process ends all of them, and its wait covers theirs. */
     if (k.box.guest > 0 && stillness_kill(&k.stillness, k.box.guest))
         waitpid(k.box.guest, NULL, 0);

@@ -21,7 +21,7 @@
  */
 static const int64_t PATIENCE = SECONDS(300);
 static const int64_t SAVING_PATIENCE = SECONDS(900);
-static const int64_t PASSING_ON = 100;
+static const int64_t PASSING_ON = 100, WINDING_UP = SECONDS(5);
 
 int sandbox_clear(const struct launch *launch, const char *folder, struct err *e)
 {
@@ -165,6 +165,14 @@ int sandbox_go(struct sandbox *s, struct err *e)
         return -1;
     s->still = s->on_disk = false;
     return 0;
+}
+
+void sandbox_wind_up(struct sandbox *s)
+{
+    if (s->launch->spec.walls != WALLS_MICROVM)
+        return;
+    s->line.deadline = clock_wall_ms() + WINDING_UP;
+    sandbox_still(s, &(struct err){0});
 }
 
 void sandbox_give_up(struct sandbox *s, const struct err *why)

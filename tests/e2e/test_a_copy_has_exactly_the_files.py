@@ -71,7 +71,7 @@ def test_twenty_generations_each_have_what_their_parent_had(hutch, kind):
 
 
 @pytest.mark.parametrize(
-    "kind", [KINDS[0], KINDS[1], pytest.param("directory", marks=pytest.mark.smoke), "memory"]
+    "kind", [KINDS[0], KINDS[1], pytest.param("directory", marks=pytest.mark.smoke), KINDS[3]]
 )
 def test_awkward_files_survive_a_fork_and_a_rollback(hutch, kind):
     as_root = hutch.identity.is_root
@@ -81,8 +81,10 @@ def test_awkward_files_survive_a_fork_and_a_rollback(hutch, kind):
     has_overlay = as_root and box.show()["enforced"]["usr"] == "overlay"
     if has_overlay:
         change_as_root(hutch, box)
+    layers.refresh(hutch, box)
     expected, image = listing(box, **who), box.exec(CHANGED_IN_THE_IMAGE)["stdout"]
-    assert sum("'sparse']" in line or "'sparse', '" in line for line in expected) >= 2
+    if hutch.tier != "gvisor":  # which shows no holes
+        assert sum("'sparse']" in line or "'sparse', '" in line for line in expected) >= 2
     assert ("/usr/bin/tac" in image) != has_overlay
     hutch("snapshot", box.id, "kept")
     (child,) = fork(hutch, box)
@@ -100,8 +102,10 @@ def test_a_snapshot_outlives_its_box_and_daemon_and_suits_any_storage(hutch):
     box = hutch.create(*layers.use(hutch, "pool"), "--root")
     box.python(AWKWARD_FILES)
     change_as_root(hutch, box)
+    layers.refresh(hutch, box)
     expected = listing(box, user="root")
-    for step, kind in enumerate(["image", "memory", "pool", "directory", "pool", "memory", "pool"]):
+    kinds = ["image", "memory", "pool", "directory", "pool", "memory", "pool"]
+    for step, kind in enumerate(x for x in kinds if (hutch.tier, x) != ("microvm", "memory")):
         hutch("snapshot", box.id, f"s{step}")
         hutch("rm", box.id)
         if kind != "memory":
@@ -114,7 +118,7 @@ def test_a_snapshot_outlives_its_box_and_daemon_and_suits_any_storage(hutch):
 @pytest.mark.once
 def test_depth_is_no_obstacle(hutch):
     descend = "import os\nfor _ in range(3000): os.makedirs('d', exist_ok=True); os.chdir('d')\n"
-    box = hutch.create(*layers.use(hutch, "memory"))
+    box = hutch.create(*layers.use(hutch, "directory" if hutch.tier == "microvm" else "memory"))
     box.python(descend + "open('bottom', 'w').write('found')")
     assert fork(hutch, box)[0].python(descend + "print(open('bottom').read())") == "found\n"
 
@@ -188,7 +192,8 @@ def test_a_fork_that_dies_still_gives_up_its_out(hutch):
     parent.ok("echo inherited >/out/first")
     hutch("snapshot", parent.id, "kept")
     hutch("rm", parent.id)
-    job = ["sh", "-c", "echo own >/out/second; exec sleep 86400"]
+    sync = "sync; " * (hutch.tier == "microvm")  # whose cache goes with it
+    job = ["sh", "-c", f"echo own >/out/second; {sync}exec sleep 86400"]
     client = hutch.spawn("run", "--image", "kept", "--out", "saved", "--", *job)
     hutch.until_box_runs("sleep", "86400")
     for keeper in host.named("hutch-keeper"):

@@ -11,7 +11,11 @@ from harness.world import free_port, server_program
 pytestmark = pytest.mark.once
 
 PROBES = Path(__file__).parent / "probes"
-NODE_FETCH = "fetch(process.argv[1]).then(r => r.text()).then(t => process.stdout.write(t))"
+# A reset that comes before Node has its parser ready leaves the promise unsettled.
+NODE_FETCH = """
+process.exitCode = 1
+fetch(process.argv[1]).then(r => r.text()).then(t => process.stdout.write(t, () => process.exit(0)))
+"""
 NODE_C_ARES = "require('dns').promises.resolve4(process.argv[1]).then(a => console.log(a.join()))"
 AIOHTTP = """
 import aiohttp, asyncio, sys

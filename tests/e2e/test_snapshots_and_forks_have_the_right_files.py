@@ -86,7 +86,8 @@ def test_a_snapshot_makes_boxes_and_takes_one_back(hutch):
     assert box.ok(DIGEST) == digest
     assert box.ok("echo $MINE $(cat /in/input /etc/hostname)") == f"{VARIABLE} granted {box.id}\n"
     box.until("test $(wc -l < /tmp/starts) = 2")
-    assert [event["data"] for event in box.events("box.rolled_back")] == [{"snapshot": "good"}]
+    told = {"snapshot": "good"} | ({} if is_container else {"processes": False})
+    assert [event["data"] for event in box.events("box.rolled_back")] == [told]
 
     hutch("rm", "work")
     fresh = hutch.create("--image", "good")

@@ -14,6 +14,7 @@ TOOLS = {
 }
 live_mounts = pytest.mark.tiers("container", "gvisor", why="a microVM shares no host directory")
 redirects = pytest.mark.tiers("container", "microvm", why="gVisor's door has only listeners")
+disk_in_memory = pytest.mark.tiers("container", "gvisor", why="a microVM's disk is a file")
 split_home = pytest.mark.tiers("container", "gvisor", why="a microVM's files are hard links")
 
 
