@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/packet.h"
+#include "launcher/keeper_find.h"
 #include "launcher/meter.h"
 #include "launcher/origin.h"
 #include "launcher/sandbox_start.h"
@@ -259,6 +260,12 @@ static void send_last_words(const struct keeper *k)
         packet_send(k->link_fd, buf_slice(&m), NULL);
 }
 
+static bool files_are_discarded(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, KEEPER_DISCARD_FILES);
+}
+
 void keeper_run(struct launch *launch, int link_fd)
 {
     struct keeper k = {.launch = launch,
@@ -272,7 +279,7 @@ void keeper_run(struct launch *launch, int link_fd)
         keep(&k);
     if (started && is_lost(&k))
         send_last_words(&k);
-    else if (started && k.sandbox && clock_wall_ms() >= k.deadline)
+    else if (started && k.sandbox && !files_are_discarded())
         sandbox_wind_up(k.sandbox);
     /* Ending a PID namespace's first process ends all of them, and its wait covers theirs. */
     if (k.box.guest > 0 && stillness_kill(&k.stillness, k.box.guest))

@@ -43,14 +43,14 @@ static bool signal_keeper_and_wait(int dir_fd, int signal_number)
     return true;
 }
 
-int keeper_end(int dir_fd, struct err *e)
+int keeper_end(int dir_fd, enum keeper_ending how, struct err *e)
 {
     int64_t began = clock_steady_ms();
     while (flock(dir_fd, LOCK_EX | LOCK_NB) < 0) {
         int64_t waited = clock_steady_ms() - began;
         if (errno != EWOULDBLOCK || waited > TOTAL_PATIENCE)
             return err_sys(e, "end the box's keeper");
-        if (!signal_keeper_and_wait(dir_fd, waited < KEEPER_PATIENCE ? SIGTERM : SIGKILL))
+        if (!signal_keeper_and_wait(dir_fd, waited < KEEPER_PATIENCE ? (int)how : SIGKILL))
             usleep(1000);
     }
     return 0;

@@ -73,7 +73,7 @@ static int begin_again(struct launch *launch, struct err *e)
         return -1;
     if (spec->origin == ORIGIN_ROLLBACK)
         launch->layer.lock_fd = fd_take(&lock_fd);
-    return keeper_end(launch->dir_fd, e);
+    return keeper_end(launch->dir_fd, KEEPER_KEEP_FILES, e);
 }
 
 int origin_resolve(struct launch *launch, struct err *e)

@@ -171,6 +171,7 @@ void sandbox_wind_up(struct sandbox *s)
 {
     if (s->launch->spec.walls != WALLS_MICROVM)
         return;
+    s->line.stop_fd = -1;
     s->line.deadline = clock_wall_ms() + WINDING_UP;
     sandbox_still(s, &(struct err){0});
 }

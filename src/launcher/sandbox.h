@@ -31,7 +31,7 @@ int sandbox_still(struct sandbox *s, struct err *e);
 int sandbox_save(struct sandbox *s, bool leave, struct err *e);
 /* After a failure it stays still. */
 int sandbox_go(struct sandbox *s, struct err *e);
-/* When its time is up: has a microVM write out its files, but waits only a few seconds. */
+/* Before its end: has a microVM write out its files, but waits only a few seconds. */
 void sandbox_wind_up(struct sandbox *s);
 /* Has the keeper end the box, for this reason. */
 void sandbox_give_up(struct sandbox *s, const struct err *why);

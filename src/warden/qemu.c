@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -49,6 +50,11 @@ static int qemu_prepare(struct err *e)
 {
     /* With huge pages, QEMU's scattered few kilobytes would each cost 2 MiB. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    /* A host that shuts down signals every process, and the keeper is to end this one. */
+    sigset_t shutdown;
+    sigemptyset(&shutdown);
+    sigaddset(&shutdown, SIGTERM);
+    sigprocmask(SIG_BLOCK, &shutdown, NULL);
     if (ram == QEMU_RAM_BY_FD && redirect_opening_of_ram() < 0)
         return err_sys(e, "load QEMU's seccomp filter");
     return 0;

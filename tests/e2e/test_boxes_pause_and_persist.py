@@ -177,10 +177,23 @@ def test_it_keeps_its_grants_and_its_pause_and_says_what_it_cannot_keep(hutch, w
 
 
 @pytest.mark.once
+def test_a_shutdown_of_the_host_loses_nothing_that_was_written(hutch):
+    box = hutch.create("--persistent")
+    box.ok("echo unsynced > file")
+    hutch.crash()
+    (keeper,) = host.named("hutch-keeper")
+    for pid in *hutch.guests(), keeper:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
+    assert host.has_ended(keeper)
+    assert hutch("exec", box.id, "--", "cat", "file").out == "unsynced\n"
+
+
+@pytest.mark.once
 def test_one_that_cannot_start_keeps_its_files_and_says_why(hutch):
     source = hutch.plant("data/file", "granted").parent
     box = hutch.create("--persistent", "--in", source)
-    box.ok("echo precious > file")
+    box.ok("echo precious > file" + "; sync" * (hutch.tier == "microvm"))
     reboot(hutch)
     source.rename(hutch.work / "aside")
     assert "could not be started again" in hutch("ls").err

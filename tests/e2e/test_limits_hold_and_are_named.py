@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import host
+from harness import host, layers
 from harness.box import FOREVER, Box, output_of
 from harness.settings import GIB, MIB, SLOWDOWN, need, until
+from harness.tiers import disk_in_memory
 
 TOUCH_512M = "python3 -c 'b\"x\" * (512 << 20)'"
 
@@ -38,6 +39,10 @@ except OSError as error:
 """
 
 
+def disk_limit(hutch, in_a_container):
+    return "device" if hutch.tier == "microvm" else in_a_container
+
+
 def assert_a_full_disk_is_survived(hutch, box, path="/workspace/big"):
     neighbour = hutch.create()
     box.write("small", b"kept")
@@ -66,10 +71,14 @@ def test_enforced_tells_what_each_identity_gets(hutch):
     network = "listeners" if hutch.tier == "gvisor" else "redirect"
     assert (enforced["network"], enforced["seccomp"]) == (network, "allow-list")
     if enforced["rootless"]:
-        assert (enforced["storage"], enforced["disk"]) == ("directory", "polled")
+        assert (enforced["storage"], enforced["disk"]) == ("directory", disk_limit(hutch, "polled"))
     with_cgroups, without = ("cgroup", "cgroup", "cgroup"), ("affinity", "per-process", "rlimit")
     if hutch.tier == "gvisor":
         with_cgroups = ("cgroup", "cgroup", "rlimit")
+    if hutch.tier == "microvm":
+        with_cgroups, without = (
+            (cpus, "machine", "guest-cgroup") for cpus in ("cgroup", "affinity")
+        )
     expected = {"root": with_cgroups, "delegated": with_cgroups, "user": without}
     if hutch.identity.name in expected:
         got = (enforced["cpus"], enforced["memory"], enforced["pids"])
@@ -205,6 +214,7 @@ def test_a_full_disk_does_not_brick_the_box(hutch):
     assert_a_full_disk_is_survived(hutch, hutch.create("--disk", "64m"))
 
 
+@disk_in_memory
 def test_a_disk_in_memory_has_its_limit_too(hutch):
     box = hutch.create("--disk", "64m", "--disk-in-memory")
     enforced = box.show()["enforced"]
@@ -223,8 +233,8 @@ def test_each_kind_of_storage_holds_files_and_its_limit(hutch, storage):
         return
     box = hutch.create("--disk", "64m", "--root", "--out", "results")
     enforced = box.show()["enforced"]
-    assert enforced["storage"] == storage
-    assert enforced["disk"] == ("polled" if storage == "directory" else "quota")
+    assert enforced["storage"] == layers.storage_for(hutch, storage)
+    assert enforced["disk"] == disk_limit(hutch, "polled" if storage == "directory" else "quota")
     box.ok("sudo touch /usr/mine && echo kept >/out/f")
     assert_a_full_disk_is_survived(hutch, box, "/home/user/big")
     hutch.crash()

@@ -40,11 +40,12 @@ def syscall_outcomes(text):
 
 @pytest.mark.smoke
 @pytest.mark.tiers("container", "microvm", why="gVisor's own /proc tells nothing of the host")
-def test_commands_are_unprivileged_in_namespaces_of_their_own(box):
+def test_commands_are_unprivileged_in_namespaces_of_their_own(hutch, box):
     status = host.parse_status(box.ok("cat /proc/self/status"))
     assert {status[f"Cap{kind}"] for kind in ("Inh", "Prm", "Eff", "Amb")} == {"0" * 16}
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
-    for kind in "user", "mnt", "pid", "ipc", "uts", "net", "cgroup":
+    kinds = ("user", "mnt", "pid", "ipc", "uts", "net", "cgroup")
+    for kind in kinds if hutch.tier == "container" else ():  # another kernel's numbers say nothing
         link = f"/proc/self/ns/{kind}"
         assert box.ok(["readlink", link]).strip() != os.readlink(link)
     assert "hutchd" not in box.ok("ps -eo comm")

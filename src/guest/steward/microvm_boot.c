@@ -67,6 +67,8 @@ static void tune_kernel(void)
         {"/proc/sys/kernel/modprobe", "\n"},
         {"/proc/sys/kernel/domainname", "\n"},
         {"/proc/sys/kernel/pid_max", "4194304"},
+        /* The limit is met as in a container, and not by a refusal of what exceeds the RAM. */
+        {"/proc/sys/vm/overcommit_memory", "1"},
         /* It would wake an idle machine twice a second, and move pages that forks share. */
         {"/proc/sys/vm/compaction_proactiveness", "0"},
     };

@@ -91,7 +91,7 @@ static bool may_set(const json_t *snapshot, const char *key)
 
 static void fill_limits(const json_t *snapshot, const json_t *asked, json_t *governed)
 {
-    static const char *const keys[] = {"cpus", "memory", "disk", "pids", "disk_in_memory"};
+    static const char *const keys[] = {"cpus", "memory", "disk", "pids"};
     json_t *limits = json_copy(json_object_get(governed, "limits"));
     json_object_set_new(governed, "limits", limits);
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
