@@ -83,7 +83,7 @@ def stalled_snapshot(hutch, box, name):
     if hutch.tier == "microvm":  # no lease can be had on a disk that QEMU has open
         with host.stopped(*hutch.guests()):
             client = hutch.spawn("snapshot", box.id, name)
-            until("it has begun", lambda: list(hutch.home.glob("snapshots/*")))
+            until("it has begun", lambda: host.named("hutch-snapshot"))
             yield client
         return
     if hutch.tier == "gvisor":  # which keeps files open until it is saved
