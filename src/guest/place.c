@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "guest/privilege.h"
+#include "guest/settings.h"
 #include "tree/atomic_file.h"
 #include "wire/own_files.h"
 
@@ -129,9 +130,12 @@ int place_file(const char *path, struct slice content, mode_t mode, struct err *
     __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
     if (atomic_file_begin(&file, dir_fd, path, e) < 0)
         return -1;
-    if (fd_write_all(file.fd, content.ptr, content.len) < 0)
+    bool syncs = settings()->caches_files;
+    if (fd_write_all(file.fd, content.ptr, content.len) < 0 || (syncs && fsync(file.fd) < 0))
         return explain(path, e);
-    return atomic_file_commit(&file, name, mode, path, e);
+    if (atomic_file_commit(&file, name, mode, path, e) < 0)
+        return -1;
+    return syncs && fsync(dir_fd) < 0 ? explain(path, e) : 0;
 }
 
 /* Resolves the longest beginning of the path that leads to somewhere in /etc. */

@@ -2,8 +2,10 @@
 
 #include "base/dir.h"
 #include "base/fd.h"
+#include "guest/settings.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 int file_op_fill(struct file_call *call, struct err *e)
 {
@@ -19,5 +21,10 @@ int file_op_fill(struct file_call *call, struct err *e)
                           "Use an image whose %s is empty or the user's, and mount nothing there.",
                           call->path);
     }
-    return file_op_unpack(call, e);
+    if (file_op_unpack(call, e) < 0)
+        return -1;
+    /* Or else, after a crash, untouched files would pass for emptied ones. */
+    if (settings()->caches_files && syncfs(dir_fd) < 0)
+        return err_file(e, "cannot write out %s", call->path);
+    return 0;
 }

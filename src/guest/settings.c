@@ -1,6 +1,7 @@
 #include "guest/settings.h"
 
 #include "base/mem.h"
+#include "guest/brand.h"
 #include "guest/place.h"
 #include "wire/frame.h"
 #include "wire/guest.h"
@@ -71,6 +72,7 @@ void settings_take(struct slice hello)
     buf_free(&current.hello);
     current = (struct settings){.known = true, .hello.max = FRAME_MAX_PAYLOAD};
     current.is_restorable = msg_get_u64(hello, GF_RESTORABLE, 0) != 0;
+    current.caches_files = current.is_restorable && !brands_are_used();
     current.allow_root = msg_get_u64(hello, GF_ALLOW_ROOT, 0) != 0;
     current.max_processes = msg_get_u64(hello, GF_MAX_PROCESSES, 0);
     current.output_budget = max_u64(msg_get_u64(hello, GF_OUTPUT_BUDGET, MIB(64)), MIB(2));

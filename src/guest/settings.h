@@ -8,6 +8,8 @@
 struct settings {
     bool known;
     bool allow_root, is_restorable;
+    /* In a microVM, what is not synced goes with its kernel, so hutch's own files are synced. */
+    bool caches_files;
     uint64_t max_processes;
     uint64_t output_budget;
     rlim_t open_files; /* the soft limit that the guest was given, and that commands get */

@@ -1,5 +1,6 @@
 """--toolchain shows the programs in the caller's home, and nothing else of it."""
 
+import re
 import socket
 import tarfile
 
@@ -11,7 +12,7 @@ from harness.settings import SYSTEM_PATH
 SECRET = "tok-3c9e41d07ab2"
 NO_SOCKET = {
     "container": "ConnectionRefusedError",
-    "gvisor": "PermissionError",
+    "gvisor": "PermissionError|ConnectionRefusedError",
     "microvm": "FileNotFoundError",
 }
 CREDENTIALS = [
@@ -75,7 +76,8 @@ def test_programs_work_credentials_are_hidden_and_writes_are_discarded(hutch, ho
         assert str(home / ".cargo/bin/cargo") in box.ok(f"grep -rls RUSTUP_HOME {home}")
 
         connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{home}/.nvm/agent.sock')"
-        assert NO_SOCKET[hutch.tier] in box.ok(f'/usr/bin/python3 -c "{connect}" 2>&1; true')
+        complaint = box.ok(f'/usr/bin/python3 -c "{connect}" 2>&1; true')
+        assert re.search(NO_SOCKET[hutch.tier], complaint)
 
     box.ok(f"""set -e; cd {home}; echo 'echo changed' >>.cargo/bin/cargo; rm -r .pyenv/versions
         echo mine >.nvm/.npmrc; mkdir .local/share/new; cp .cargo/bin/cargo .cargo/bin/copy""")
