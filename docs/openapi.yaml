@@ -1256,7 +1256,7 @@ components:
             emulated: {type: boolean}
             rootless: {type: boolean}
             cpus: {type: string, enum: [cgroup, affinity]}
-            memory: {type: string, enum: [cgroup, per-process, machine], description: "`machine`: the size of a microVM's RAM."}
+            memory: {type: string, enum: [cgroup, per-process, polled, machine], description: "`polled`: gVisor without a cgroup. `machine`: the size of a microVM's RAM."}
             pids: {type: string, enum: [cgroup, rlimit, guest-cgroup]}
             disk: {type: string, enum: [quota, polled, device]}
             storage: {type: string, enum: [pool, image, directory, memory]}

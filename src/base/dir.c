@@ -13,9 +13,29 @@
 
 enum { REMOVE_MAX_DEPTH = 32 };
 
+static bool follows_anyway;
+
+void dir_test_kernel(void)
+{
+    AUTO_FD int fd = dir_open_as(AT_FDCWD, "/proc/self", O_PATH);
+    follows_anyway = fd >= 0;
+}
+
+int dir_open_as(int parent_fd, const char *name, int access)
+{
+    AUTO_FD int fd = openat(parent_fd, name, access | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || !follows_anyway)
+        return fd_take(&fd);
+    struct stat opened, named;
+    if (fstat(fd, &opened) < 0 || fstatat(parent_fd, name, &named, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    errno = ENOTDIR;
+    return opened.st_dev == named.st_dev && opened.st_ino == named.st_ino ? fd_take(&fd) : -1;
+}
+
 int dir_open(int parent_fd, const char *name)
 {
-    return openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return dir_open_as(parent_fd, name, O_RDONLY);
 }
 
 int dir_make_path(int root_fd, const char *path, mode_t mode)
@@ -84,7 +104,7 @@ int dir_is_mount_root(int parent_fd, int fd)
 static int open_for_removal(int parent_fd, const char *name)
 {
     /* Not openat2(), which a box's filter may withhold. */
-    AUTO_FD int fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int fd = dir_open_as(parent_fd, name, O_PATH);
     struct statx st;
     if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_MODE, &st) < 0)
         return -1;

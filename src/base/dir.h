@@ -7,8 +7,14 @@
 
 #define AUTO_DIR __attribute__((cleanup(dir_drop)))
 
+/* For a program that may run under gVisor, whose older releases ignore O_NOFOLLOW beside
+ * O_DIRECTORY. The calls here then make up for that. */
+void dir_test_kernel(void);
+
 /* Opens one name as a directory. */
 int dir_open(int parent_fd, const char *name);
+/* The same, with O_RDONLY or O_PATH. */
+int dir_open_as(int parent_fd, const char *name, int access);
 /* Opens a path of any depth beneath root_fd, making what is missing. Refuses "..". */
 int dir_make_path(int root_fd, const char *path, mode_t mode);
 /* A listing of its own, which leaves dir_fd with the caller. */

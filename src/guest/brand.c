@@ -30,6 +30,24 @@ uint64_t brand_new(void)
 #define ARGUMENT(n) offsetof(struct seccomp_data, args[n])
 #define IF_EQUAL(value, then, otherwise) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, then, otherwise)
 
+/* Linux keeps a namespace's first process from the signals of the others, and gVisor does not. */
+static int spare_the_guest(void)
+{
+    static const struct sock_filter ignore_signals[] = {
+        LOAD(offsetof(struct seccomp_data, nr)),
+        IF_EQUAL(SYS_kill, 4, 0),
+        IF_EQUAL(SYS_tkill, 3, 0),
+        IF_EQUAL(SYS_tgkill, 2, 0),
+        IF_EQUAL(SYS_rt_sigqueueinfo, 1, 0),
+        IF_EQUAL(SYS_rt_tgsigqueueinfo, 0, 3),
+        LOAD(ARGUMENT(0)),
+        IF_EQUAL(1, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    return rights_load_filter(slice_of(ignore_signals, sizeof ignore_signals));
+}
+
 int brand_take(uint64_t brand, pid_t supervisor)
 {
     /* The box's own filter ends a process of any other architecture. */
@@ -49,7 +67,7 @@ int brand_take(uint64_t brand, pid_t supervisor)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     rlim_t value = FLOOR | brand << PID_BITS | (uint64_t)supervisor;
-    if (setrlimit(RLIMIT_RSS, &(struct rlimit){value, value}) < 0)
+    if (setrlimit(RLIMIT_RSS, &(struct rlimit){value, value}) < 0 || spare_the_guest() < 0)
         return -1;
     return rights_load_filter(slice_of(ignore_changes, sizeof ignore_changes));
 }

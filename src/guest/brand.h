@@ -15,7 +15,8 @@
 bool brands_are_used(void);
 /* One that no command has had, or 0 if they are not used. */
 uint64_t brand_new(void);
-/* For good: later changes of that limit do nothing. It allocates nothing. Sets errno. */
+/* For good: later changes of that limit do nothing, nor do signals to the guest. It allocates
+ * nothing. Sets errno. */
 int brand_take(uint64_t brand, pid_t supervisor);
 /* 0 for a process that has none. The supervisor, which may be NULL, is a pid in the box. */
 uint64_t brand_of(pid_t pid, pid_t *supervisor);

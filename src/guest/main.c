@@ -1,5 +1,6 @@
 /* The guest: PID 1 of every box. Under other names, the same file is a command's supervisor, the
  * box's sudo and a sandbox's steward. */
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
 #include "guest/anew.h"
@@ -93,6 +94,7 @@ int main(int argc, char **argv)
         return sudo_client_main(argv);
     if (strcmp(name, SUPERVISOR_NAME) == 0)
         return supervisor_main();
+    dir_test_kernel();
     if (argc > 1 && strcmp(argv[1], COPY_STEP_OPTION) == 0)
         _exit(copy_step_main(argv + 2));
     /* Anywhere else, stopping "every process in the box" would reach all of the caller's. */

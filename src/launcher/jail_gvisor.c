@@ -29,8 +29,7 @@ static const uint64_t RUNSC_CAPS =
 static struct launch_limits limits(const struct launch *launch)
 {
     struct launch_limits outer = launch->spec.limits;
-    /* gVisor's kernel, and what a command can take before the warden has had it killed. */
-    outer.memory += outer.memory / 4 + MIB(384);
+    outer.memory = GVISOR_MOST_MEMORY(outer.memory);
     /* Each of the box's processes is some threads of the host's, and gVisor ends if it lacks one.
      */
     outer.pids = 16 * outer.pids + 1024;

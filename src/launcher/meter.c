@@ -149,9 +149,9 @@ static void read_sandbox(struct meter *m, bool after_command)
     m->now.peak_memory = msg_get_u64(told, LF_PEAK_MEMORY, m->now.peak_memory);
     m->now.pids = msg_get_u64(told, LF_USED_PIDS, m->now.pids);
     m->inner_oom_kills = msg_get_u64(told, LF_OOM_KILLS, m->inner_oom_kills);
-    uint64_t outer_oom_kills = 0;
-    read_oom_kills(&m->launch->cgroup, &outer_oom_kills);
-    m->now.oom_kills = m->inner_oom_kills + outer_oom_kills;
+    uint64_t by_cgroup = 0, by_warden = m->sandbox->line.last_words.kind == &ERR_LIMIT;
+    read_oom_kills(&m->launch->cgroup, &by_cgroup);
+    m->now.oom_kills = m->inner_oom_kills + by_cgroup + by_warden;
     m->now.pids_hits = msg_get_u64(told, LF_PIDS_HITS, m->now.pids_hits);
     if (!read_cpu(m, &m->now.cpu_ms))
         m->now.cpu_ms = msg_get_u64(told, LF_USED_CPU_MS, m->now.cpu_ms);

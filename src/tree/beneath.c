@@ -1,5 +1,6 @@
 #include "tree/beneath.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 
 #include <assert.h>
@@ -40,13 +41,13 @@ int beneath_parse(const char *name, struct beneath_path *out, struct err *e)
 
 static int open_child(int parent_fd, const char *name, uint64_t *made)
 {
-    int fd = openat(parent_fd, name, OPEN_FLAGS);
+    int fd = dir_open_as(parent_fd, name, O_PATH);
     if (fd >= 0 || errno != ENOENT || !made)
         return fd;
     if (mkdirat(parent_fd, name, 0755) < 0 && errno != EEXIST)
         return -1;
     ++*made;
-    return openat(parent_fd, name, OPEN_FLAGS);
+    return dir_open_as(parent_fd, name, O_PATH);
 }
 
 static int explain(int parent_fd, const char *name, const char *path, struct err *e)

@@ -198,6 +198,11 @@ static int64_t tick(struct sandbox *s)
         return (int64_t)min_u64(QUICKEST_TICK_MS + (s->memory - used) / GROWTH_PER_MS,
                                 SLOWEST_TICK_MS);
     }
+    if (used > GVISOR_MOST_MEMORY(s->memory)) { /* so the jail has no cgroup */
+        s->outgrew_memory = true;
+        sandbox_end(s);
+        return SLOWEST_TICK_MS;
+    }
     /* gVisor takes a while to give back what the last victim held. */
     if (clock_steady_ms() >= reclaimed_by || used > at_last_kill + MIB(8)) {
         struct err ignored;

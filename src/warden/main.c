@@ -43,7 +43,10 @@ static void serve(struct sandbox *s, struct err *e)
             return;
         e->kind = NULL;
     }
-    sandbox_fail(s, e, "%s has ended", s->driver->name);
+    if (s->outgrew_memory)
+        err_set(e, &ERR_LIMIT, "%s has outgrown the box's memory limit", s->driver->name);
+    else
+        sandbox_fail(s, e, "%s has ended", s->driver->name);
 }
 
 int main(int argc, char **argv)

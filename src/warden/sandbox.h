@@ -17,6 +17,7 @@ struct sandbox {
     bool emulated, durable;
     struct buf live; /* its WF_LIVE fields */
 
+    bool outgrew_memory;
     pid_t pid;      /* its main process, or 0 if it has none */
     int steward_fd; /* the sandbox's end of the steward's channel, new for each start */
     int output_fd;  /* whatever is written here may be quoted in errors */

@@ -3,8 +3,9 @@
  * The warden is PID 1 of the container that confines a sandbox, the jail. It runs runsc or QEMU,
  * and holds the inner ends of the box's channels, so those outlast a sandbox that is saved and
  * restored. Each request has OP and SERIAL, and its answer SERIAL and perhaps an error. If the
- * sandbox ends unasked, the warden sends an error with no SERIAL and exits. The keeper trusts
- * nothing of that. Both are of one version, so these numbers may change. */
+ * sandbox ends unasked, the warden sends an error with no SERIAL, ERR_LIMIT if that was for its
+ * memory, and exits. The keeper trusts nothing of that. Both are of one version, so these numbers
+ * may change. */
 #pragma once
 
 /* Beside GUEST_CONTROL_FD and GUEST_DOOR_FD. The last two are mounts that have no path. */
@@ -24,6 +25,10 @@ enum { WARDEN_MAX_MESSAGE = 128 * 1024 };
 #define JAIL_VM "/vm"
 #define JAIL_KERNEL JAIL_VM "/kernel"
 #define JAIL_INITRAMFS JAIL_VM "/initramfs"
+
+/* What gVisor may use of the host's, for a box with this limit: its kernel, and what a command can
+ * take before the warden has had it killed. */
+#define GVISOR_MOST_MEMORY(limit) ((limit) + (limit) / 4 + (UINT64_C(384) << 20))
 
 enum warden_op {
     /* WALLS PROGRAM VERSION MEMORY CPUS PIDS [EMULATED DURABLE RESUMES LIVE...]. Answered when the

@@ -152,7 +152,8 @@ def test_links_and_fifos_lead_the_launcher_nowhere(hutch, busybox_image):
     box = hutch.create(*["--root"] * hutch.identity.is_root)
     plant = f"chmod u+w / /etc; mv /etc /moved; ln -s {outside} /etc; mv /var /v; ln -s {up} /var"
     box.ok(plant, **({"user": "root"} if hutch.identity.is_root else {}))
-    fork = Box(hutch.api, hutch("fork", box.id).out.strip())
+    fork = Box(hutch.api, hutch("fork", box.id, "--files-only").out.strip())
+    hutch("fork", box.id)
     assert fork.ok(["cat", "/etc/hostname"]) == f"{fork.id}\n"
     assert os.listdir(outside) == ["kept"] and (outside / "kept").read_text() == "whole"
 

@@ -71,6 +71,7 @@ def test_it_has_its_own_name_and_its_parents_present_grants(hutch, world):
 
 
 @pytest.mark.once
+@pytest.mark.cgroups
 def test_anything_wider_is_refused_by_name(hutch):
     hutch.env |= {"TOKEN": VALUE, "OTHER": "another-value"}
     limits = ["--cpus", "1", "--memory", "256M", "--disk", "1G", "--pids", "100", "--ttl", "10m"]

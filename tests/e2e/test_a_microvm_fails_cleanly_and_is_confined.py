@@ -121,7 +121,7 @@ def test_a_guest_that_never_boots_is_given_up(hutch):
     at = next(at + entry - start for at, start, size in segments if 0 <= entry - start < size)
     image[at : at + 3] = b"\xf4\xeb\xfd"  # halt, and halt again
     hutch("kernel", "prepare", hutch.plant("halting", bytes(image)))
-    refused_cleanly(hutch, mentions="in time")
+    refused_cleanly(hutch, mentions="did not answer within")
 
 
 def test_an_image_that_cannot_be_packed_is_refused(hutch, busybox_image):

@@ -62,3 +62,14 @@ def test_memory_that_outruns_the_warden_ends_the_box_as_oom(hutch):
         box.api.post(f"{hog}/stdin", b"\n")
         assert host.has_ended(sandbox)
     assert box.result(hog)["reason"] == box.wait()["reason"] == "oom"
+
+
+@pytest.mark.full
+@pytest.mark.no_cgroups
+def test_so_does_the_warden_where_there_is_no_cgroup(hutch, box):
+    hog = "input(); data = b'x' * (3 << 30); print('full', flush=True); input()"
+    process = box.start(["python3", "-c", hog], stdin=True)
+    with host.stopped(*host.named("warden")):
+        box.api.post(f"{process}/stdin", b"\n")
+        box.until_printed(process, b"full")
+    assert box.result(process)["reason"] == box.wait()["reason"] == "oom"

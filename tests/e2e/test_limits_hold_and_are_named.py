@@ -74,7 +74,7 @@ def test_enforced_tells_what_each_identity_gets(hutch):
         assert (enforced["storage"], enforced["disk"]) == ("directory", disk_limit(hutch, "polled"))
     with_cgroups, without = ("cgroup", "cgroup", "cgroup"), ("affinity", "per-process", "rlimit")
     if hutch.tier == "gvisor":
-        with_cgroups = ("cgroup", "cgroup", "rlimit")
+        with_cgroups, without = ("cgroup", "cgroup", "rlimit"), ("affinity", "polled", "rlimit")
     if hutch.tier == "microvm":
         with_cgroups, without = (
             (cpus, "machine", "guest-cgroup") for cpus in ("cgroup", "affinity")
@@ -101,6 +101,9 @@ def test_a_default_limit_gets_a_substitute_and_one_warning(hutch):
     assert (len(done.err.splitlines()), done.notes) == (1, [])
     box = hutch.create()
     assert len(box.show()["warnings"]) == 1
+    if hutch.tier != "container":
+        assert box.exec(["python3", "-c", "b'x' * (3 << 30)"])["reason"] == "oom"
+        return
     reserve = "import mmap, sys; mmap.mmap(-1, int(sys.argv[1]), mmap.MAP_PRIVATE)"
     box.python(reserve, str(GIB))
     assert "Cannot allocate memory" in box.fails(["python3", "-c", reserve, str(3 * GIB)])

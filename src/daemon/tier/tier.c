@@ -46,7 +46,14 @@ static const char *describe_gvisor(struct slice m, json_t *enforced)
 {
     const char *warning = describe_container(m, enforced);
     json_object_update_new(enforced, json_pack("{s:s,s:s}", "kernel", "gvisor", "pids", "rlimit"));
-    return warning;
+    if (msg_get_u64(m, LF_HAS_MEMORY_CGROUP, 0))
+        return warning;
+    json_object_set_new(enforced, "memory", json_string("polled"));
+    return msg_get_u64(m, LF_HAS_CPU_CGROUP, 0)
+               ? "there is no memory cgroup for this box, so its memory limit is polled; see "
+                 "`hutch doctor`"
+               : "there is no cgroup for this box, so its memory limit is polled and its CPU limit "
+                 "is only an affinity; see `hutch doctor`";
 }
 
 /* Its memory and its disk are devices of a fixed size, with or without the host's help. */

@@ -31,7 +31,7 @@
 
 static int proc_fd = -1;
 static uint64_t oom_kills, pids_hits;
-static bool pids_full, writes_blocked;
+static bool pids_full, writes_blocked, has_one_id;
 
 /* Of this program's file, without the symbols that follow what is loaded. */
 static size_t loaded_size(int fd)
@@ -98,6 +98,7 @@ static int begin(int channels[CHANNEL_COUNT], struct err *e)
 
 static int begin_one_id(int channels[CHANNEL_COUNT], struct err *e)
 {
+    has_one_id = true;
     return begin_as(STEWARD_GVISOR_ONE_ID, channels, e);
 }
 
@@ -184,7 +185,8 @@ static void sample(const struct box *box, struct buf *answer)
     struct sysinfo machine = {.procs = 1};
     sysinfo(&machine);
     uint64_t threads = machine.procs - 1U;
-    bool full = box->guest && threads >= box->pids;
+    /* With one id, this process counts against the commands' limit too. */
+    bool full = box->guest && threads + has_one_id >= box->pids;
     pids_hits += full && !pids_full;
     pids_full = full;
     msg_put_u64(answer, LF_USED_PIDS, threads);
