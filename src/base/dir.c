@@ -17,7 +17,7 @@ static bool follows_anyway;
 
 void dir_test_kernel(void)
 {
-    AUTO_FD int fd = dir_open_as(AT_FDCWD, "/proc/self", O_PATH);
+    AUTO_FD int fd = dir_open(AT_FDCWD, "/proc/self");
     follows_anyway = fd >= 0;
 }
 

@@ -66,8 +66,9 @@ int launch_put_context(struct parcel *launch, struct slice request, const struct
     msg_put(&launch->message, LAUNCH_USER, slice_of(user, sizeof *user));
     msg_put_u64(&launch->message, LAUNCH_TERMINAL, terminal);
     /* gVisor counts a command's first process against root, whose it was before it changed ids. */
+    bool is_miscounted = brands_are_used() && getuid() == 0;
     uint64_t most = settings()->max_processes;
-    msg_put_u64(&launch->message, LAUNCH_MAX_PROCESSES, most - (most > 1 && brands_are_used()));
+    msg_put_u64(&launch->message, LAUNCH_MAX_PROCESSES, most - (most > 1 && is_miscounted));
     msg_put_u64(&launch->message, LAUNCH_OPEN_FILES, settings()->open_files);
     msg_put_u64(&launch->message, LAUNCH_NICENESS, (uint64_t)settings()->niceness);
 

@@ -243,6 +243,7 @@ def test_another_boxs_commands_get_new_numbers(hutch):
 
 
 @pytest.mark.full
+@pytest.mark.cgroups
 def test_files_only_gives_a_clean_box_of_any_size(hutch):
     box = hutch.create("--memory", "512M", "--cpus", "1")
     box.ok("echo unsynced > note")

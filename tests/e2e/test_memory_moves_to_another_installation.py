@@ -179,6 +179,7 @@ def test_another_user_resumes_it_or_is_told_why_not(hutch, on_busybox, scratch):
 
 @pytest.mark.once
 @pytest.mark.full
+@pytest.mark.as_root  # skopeo sets the owners of what it unpacks
 def test_other_tools_see_an_image(hutch, on_busybox):
     need("skopeo")
     hutch.plant("warm.tar", export(hutch, *on_busybox)[0])
