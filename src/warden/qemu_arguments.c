@@ -90,7 +90,7 @@ static void put_machine(const struct sandbox *s, enum qemu_ram ram, struct buf *
     static const char *const backends[] = {
         [QEMU_RAM_FRESH] = "ram",
         [QEMU_RAM_BY_NAME] = "file,mem-path=" JAIL_ORIGIN "/" SAVED_RAM ",readonly=on,rom=off",
-        [QEMU_RAM_BY_FD] = "file,mem-path=" SAVED_RAM,
+        [QEMU_RAM_BY_FD] = ("file,mem-path=" SAVED_RAM),
     };
     put(out, "-accel", "%s", s->emulated ? "tcg,tb-size=128" : "kvm");
     put(out, "-cpu", "%s", s->emulated ? EMULATED_CPU : "host,-vmx,-svm");

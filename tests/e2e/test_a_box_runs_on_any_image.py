@@ -24,6 +24,8 @@ def image_warnings(box):
 
 
 def has_ids(hutch):
+    if hutch.has_real_root:
+        return True
     if hutch.identity.name != "caller":
         return hutch.identity.name != "user"
     checks = hutch("doctor", "--json").json["checks"]
@@ -101,6 +103,7 @@ def test_an_image_that_wants_root_gets_it_only_with_the_flag(hutch, busybox_imag
 
 
 @pytest.mark.rootless
+@pytest.mark.tiers("container", "gvisor", why="a microVM needs none of the host's ids")
 def test_doctor_tells_whether_root_can_be_had(hutch):
     checks = hutch("doctor", "--json").json["checks"]
     (check,) = (check for check in checks if check["name"] == "subordinate ids")
@@ -149,9 +152,9 @@ def test_links_and_fifos_lead_the_launcher_nowhere(hutch, busybox_image):
         box.ok("touch /workspace/f /out/f /tmp/f ~/f")
 
     # A box can leave the same in its own layer, for its fork to start on.
-    box = hutch.create(*["--root"] * hutch.identity.is_root)
+    box = hutch.create(*["--root"] * hutch.has_real_root)
     plant = f"chmod u+w / /etc; mv /etc /moved; ln -s {outside} /etc; mv /var /v; ln -s {up} /var"
-    box.ok(plant, **({"user": "root"} if hutch.identity.is_root else {}))
+    box.ok(plant, **({"user": "root"} if hutch.has_real_root else {}))
     fork = Box(hutch.api, hutch("fork", box.id, "--files-only").out.strip())
     hutch("fork", box.id)
     assert fork.ok(["cat", "/etc/hostname"]) == f"{fork.id}\n"
@@ -166,7 +169,7 @@ def test_a_directory_of_the_image_or_of_a_forks_parent_can_be_renamed(hutch, bus
         oci.file("data/old/f", "image", uid=1000),
     ]
     box = hutch.create("--image", add(hutch, "data", busybox_image.plus(entries)))
-    if hutch.identity.is_root:
+    if hutch.has_real_root:
         box.ok("rename /data/old /data/new")
     else:
         assert "cross-device" in box.fails("rename /data/old /data/new")

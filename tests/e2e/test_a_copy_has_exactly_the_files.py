@@ -74,7 +74,7 @@ def test_twenty_generations_each_have_what_their_parent_had(hutch, kind):
     "kind", [KINDS[0], KINDS[1], pytest.param("directory", marks=pytest.mark.smoke), KINDS[3]]
 )
 def test_awkward_files_survive_a_fork_and_a_rollback(hutch, kind):
-    as_root = hutch.identity.is_root
+    as_root = hutch.has_real_root
     box = hutch.create(*layers.use(hutch, kind), *["--root"] * as_root)
     who = {"user": "root"} if as_root else {}
     box.python(AWKWARD_FILES)

@@ -132,6 +132,7 @@ def test_sudo_without_root_names_the_option(box):
 
 
 @pytest.mark.rootless
+@pytest.mark.tiers("container", "gvisor", why="a microVM needs none of the host's ids")
 def test_rootless_root_is_refused_with_what_it_needs(hutch):
     hutch.refused("run", "--root", "--", "true", mentions="image")
     hutch.assert_no_box_remains()

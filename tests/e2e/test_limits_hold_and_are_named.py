@@ -67,7 +67,7 @@ def test_enforced_tells_what_each_identity_gets(hutch):
     shown = hutch.create().show()
     enforced = shown["enforced"]
     assert enforced["rootless"] == (not hutch.identity.is_root)
-    assert enforced["usr"] == ("overlay" if hutch.identity.is_root else "read-only")
+    assert enforced["usr"] == ("overlay" if hutch.has_real_root else "read-only")
     network = "listeners" if hutch.tier == "gvisor" else "redirect"
     assert (enforced["network"], enforced["seccomp"]) == (network, "allow-list")
     if enforced["rootless"]:
@@ -89,7 +89,10 @@ def test_enforced_tells_what_each_identity_gets(hutch):
 
 @pytest.mark.no_cgroups
 def test_a_limit_that_cannot_be_enforced_refuses_the_box(hutch):
-    hutch.refused("run", "--memory", "256m", "--", "true", mentions="cgroup")
+    if hutch.tier == "microvm":
+        hutch("run", "--memory", "256m", "--", "true")
+    else:
+        hutch.refused("run", "--memory", "256m", "--", "true", mentions="cgroup")
     hutch.refused("run", "--cpus", "1", "--", "true", mentions="cgroup")
     hutch.assert_no_box_remains()
     hutch("run", "--pids", "64", "--disk", "64m", "--", "true")

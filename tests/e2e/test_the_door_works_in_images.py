@@ -129,7 +129,7 @@ def test_what_hutch_wrote_stays_out_of_an_export(hutch, world, busybox_image):
         oci.file(BUNDLE[1:], "its own\n"),
     ]
     image = busybox_image.plus(entries)
-    is_root = hutch.identity.is_root
+    is_root = hutch.has_real_root
     box = hutch.create(
         "--image", add(hutch, "base1", image), "--allow", "@apt", *["--root"] * is_root
     )

@@ -31,6 +31,7 @@ static void prepare(void)
 {
     AUTO_FREE char *path = yard_make();
     AUTO_FREE char *script = mem_format("set -e; cd '%s'; (%s) >/dev/null 2>&1", path, RECIPE);
+    // NOLINTNEXTLINE(cert-env33-c): the script is the recipe above
     must(system(script) == 0 && (disk_fd = openat(yard, "disk", O_RDWR)) >= 0);
     disk_bytes = mmap(NULL, BLOCK * BLOCKS, PROT_READ | PROT_WRITE, MAP_SHARED, disk_fd, 0);
     must(disk_bytes != MAP_FAILED);
@@ -45,6 +46,7 @@ static void flip(struct slice input)
         disk_bytes[used[(change >> 24) % used_count] * BLOCK + (change >> 8) % BLOCK] ^= change;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): PLACE_MAX_DEPTH bounds it
 static int walk(const struct folder *f, int depth, struct err *e)
 {
     for (size_t i = 0; i < f->names.count && depth < PLACE_MAX_DEPTH; i++) {

@@ -26,9 +26,10 @@
 
 #define assert_error(e, wanted_kind, part_of_cause)                                                \
     do {                                                                                           \
-        if ((e).kind != &(wanted_kind) || !strstr((e).cause, part_of_cause))                       \
+        const struct err found_ = (e);                                                             \
+        if (found_.kind != &(wanted_kind) || !strstr(found_.cause, part_of_cause))                 \
             fail_msg("wanted %s with '%s', got %s: %s", (wanted_kind).code, part_of_cause,         \
-                     (e).kind ? (e).kind->code : "no error", (e).cause);                           \
+                     found_.kind ? found_.kind->code : "no error", found_.cause);                  \
     } while (0)
 
 /* A test that runs in an empty working directory of its own. */

@@ -234,6 +234,11 @@ class Hutch:
         """Whether a port that is not granted is denied, rather than just closed."""
         return self.tier != "gvisor"
 
+    @property
+    def has_real_root(self) -> bool:
+        """Whether a box has every id and a writable /usr, whatever its image."""
+        return self.identity.is_root or self.tier == "microvm"
+
     def vm_disk(self) -> Path:
         """That of the only microVM."""
         (qemu,) = self.guests()

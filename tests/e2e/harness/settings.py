@@ -37,7 +37,7 @@ SLOWDOWN = float(os.environ.get("HUTCH_TEST_SLOWDOWN") or 1)
 # Only a hang reaches these: they are no statement about speed.
 DEADLINE = 45 * SLOWDOWN
 LONG_DEADLINE = 40 * DEADLINE
-EMULATION_SLOWDOWN = 3
+EMULATION_SLOWDOWN = 8
 deadline_now = DEADLINE  # for the test that is running
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
