@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "guest/anew.h"
+#include "guest/brand.h"
 #include "guest/channel.h"
 #include "guest/children.h"
 #include "guest/copy_step.h"
@@ -80,9 +81,10 @@ static int set_up(void)
     if (loop_init() < 0 || children_init(jobs_orphan_ended) < 0 || sudo_server_init() < 0 ||
         door_init(door_fd) < 0)
         return -1;
-    /* A microVM, whose channel is a port, is saved as a template: what is done now is done once. */
+    /* A microVM, whose channel is a port, is saved as a template: what is done now is done once.
+     * Under gVisor, an exec is slow enough to be worth doing beside the greeting. */
     struct stat channel;
-    if (fstat(GUEST_CONTROL_FD, &channel) == 0 && S_ISCHR(channel.st_mode))
+    if (brands_are_used() || (fstat(GUEST_CONTROL_FD, &channel) == 0 && S_ISCHR(channel.st_mode)))
         tether_make_spare();
     return channel_init(GUEST_CONTROL_FD, receive);
 }

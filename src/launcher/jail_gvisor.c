@@ -10,10 +10,13 @@
 #include "walls/caps.h"
 #include "walls/machine.h"
 #include "walls/mounts.h"
+#include "wire/guest.h"
+#include "wire/saved.h"
 #include "wire/warden.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -87,11 +90,27 @@ static int clear_kernel_dirs(void)
     return 0;
 }
 
+/* The processes that are resumed have that one mapped. */
+static int put_back_guest(void)
+{
+    static const char place[] = STAGE_ROOT GUEST_RUNTIME_DIR "/guest";
+    AUTO_BUF struct buf saved = {.max = SAVED_MAX_GUEST}, ours = {.max = SAVED_MAX_GUEST};
+    if (file_read(AT_FDCWD, STAGE_JAIL JAIL_ORIGIN "/" SAVED_GUEST, &saved) < 0 ||
+        file_read(AT_FDCWD, place, &ours) < 0)
+        return -1;
+    if (saved.len == ours.len && memcmp(saved.data, ours.data, saved.len) == 0)
+        return 0;
+    if (file_create(AT_FDCWD, SAVED_GUEST, 0555, buf_slice(&saved)) < 0 ||
+        chmod(SAVED_GUEST, 0555) < 0)
+        return -1;
+    return mount_bind(SAVED_GUEST, place, MOUNT_READ_ONLY);
+}
+
 static int furnish(const struct launch *launch)
 {
     AUTO_FD int tree = open(STAGE_ROOT, O_PATH | O_CLOEXEC);
-    if (clear_kernel_dirs() < 0 || add_live_mounts(&launch->spec, tree) < 0 ||
-        jail_attach(tree, JAIL_BOX) < 0)
+    if ((launch->spec.with_memory && put_back_guest() < 0) || clear_kernel_dirs() < 0 ||
+        add_live_mounts(&launch->spec, tree) < 0 || jail_attach(tree, JAIL_BOX) < 0)
         return -1;
     return add_procs(launch->spec.limits.memory);
 }

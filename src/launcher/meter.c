@@ -143,7 +143,8 @@ static void read_disk(struct meter *m, bool after_command)
 static void read_sandbox(struct meter *m, bool after_command)
 {
     AUTO_BUF struct buf usage = WARDEN_MESSAGE;
-    sandbox_sample(m->sandbox, after_command ? SAMPLE_PATIENCE : TICK_PATIENCE, &usage);
+    sandbox_sample(m->sandbox, after_command ? SAMPLE_PATIENCE : TICK_PATIENCE, !after_command,
+                   &usage);
     struct slice told = buf_slice(&usage);
     m->now.memory = m->sandbox->on_disk ? 0 : msg_get_u64(told, LF_USED_MEMORY, m->now.memory);
     m->now.peak_memory = msg_get_u64(told, LF_PEAK_MEMORY, m->now.peak_memory);

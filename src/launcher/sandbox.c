@@ -182,10 +182,11 @@ void sandbox_give_up(struct sandbox *s, const struct err *why)
     s->line.last_words = *why;
 }
 
-void sandbox_sample(struct sandbox *s, int64_t patience, struct buf *usage)
+void sandbox_sample(struct sandbox *s, int64_t patience, bool if_busy, struct buf *usage)
 {
     AUTO_BUF struct buf m = WARDEN_MESSAGE, answer = WARDEN_MESSAGE;
     msg_put_u64(&m, WF_PATIENCE, (uint64_t)patience);
+    msg_put_u64(&m, WF_IF_BUSY, if_busy);
     if (s->still || warden_line_call(&s->line, WARDEN_SAMPLE, &m, patience + PASSING_ON, &answer,
                                      &(struct err){0}) < 0)
         return;

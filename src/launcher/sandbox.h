@@ -37,7 +37,7 @@ void sandbox_wind_up(struct sandbox *s);
 void sandbox_give_up(struct sandbox *s, const struct err *why);
 
 /* Leaves `usage` empty if the sandbox is still, or slower than that. */
-void sandbox_sample(struct sandbox *s, int64_t patience, struct buf *usage);
+void sandbox_sample(struct sandbox *s, int64_t patience, bool if_busy, struct buf *usage);
 void sandbox_kill_tree(struct sandbox *s, uint64_t pid);
 void sandbox_block_writes(struct sandbox *s, bool blocked);
 /* Ends the jail, so that another can be started. */

@@ -27,6 +27,8 @@ struct driver {
     void (*put_weaknesses)(const struct sandbox *s, struct buf *request);
     /* Appends usage fields of launcher.h, which count before the steward's. */
     void (*measure)(struct sandbox *s, struct buf *usage);
+    /* Whether it has done so little since the last call that asking it would cost more. */
+    bool (*has_slept)(const struct sandbox *s);
     /* Called between requests while it runs. Returns the milliseconds until the next call. */
     int64_t (*tick)(struct sandbox *s);
 };

@@ -12,6 +12,7 @@
 #include "wire/guest.h"
 #include "wire/launcher.h"
 #include "wire/msg.h"
+#include "wire/saved.h"
 #include "wire/warden.h"
 
 #include <fcntl.h>
@@ -151,13 +152,22 @@ static int check_saveable(const struct sandbox *s, uint64_t size, struct err *e)
     return 0;
 }
 
+static int save_guest(struct err *e)
+{
+    AUTO_BUF struct buf program = {.max = SAVED_MAX_GUEST};
+    if (file_read(AT_FDCWD, JAIL_BOX GUEST_RUNTIME_DIR "/guest", &program) < 0 ||
+        file_create(WARDEN_SAVED_FD, SAVED_GUEST, 0644, buf_slice(&program)) < 0)
+        return err_file(e, "save the box's guest");
+    return 0;
+}
+
 static int save(struct sandbox *s, bool leave, struct err *e)
 {
     (void)leave; /* it always does */
     uint64_t size;
     gvisor_watch_memory(s, &size);
     size += size / 16 + MIB(16);
-    if (check_saveable(s, size, e) < 0)
+    if (check_saveable(s, size, e) < 0 || save_guest(e) < 0)
         return -1;
     AUTO_FREE char *image = by_path("--image-path", WARDEN_SAVED_FD);
     int status = tell(s, "checkpoint", image, "save the box, and has lost it",

@@ -19,12 +19,14 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define DEVICES_FILE JAIL_SCRATCH "/" SAVED_DEVICES
 #define OWN_RAM SAVED_RAM ".own"
 
 enum { MAX_ARGUMENTS = 128, MAX_DEVICES = 4 * 1024 * 1024, SAVE_TRIES = 3 };
+enum { ASLEEP_MS = 5, ADDED_UP_MS = 100, EMULATION_SLOWNESS = 10 };
 
 static enum qemu_ram ram;
 static int base_fd = -1; /* the file beneath its RAM */
@@ -200,6 +202,25 @@ static void end(struct sandbox *s)
     qemu_monitor_close();
 }
 
+/* The first call only sets the mark. What is little each time counts once it has added up. */
+static bool has_slept(const struct sandbox *s)
+{
+    static int64_t last_ms, unmeasured_ms;
+    clockid_t clock;
+    struct timespec spent;
+    if (!s->pid || clock_getcpuclockid(s->pid, &clock) != 0 || clock_gettime(clock, &spent) < 0)
+        return false;
+    int64_t now_ms = spent.tv_sec * 1000 + spent.tv_nsec / 1000000;
+    int64_t more_ms = last_ms ? now_ms - last_ms : 0;
+    last_ms = now_ms;
+    unmeasured_ms += more_ms;
+    int64_t slowness = s->emulated ? EMULATION_SLOWNESS : 1;
+    if (more_ms >= 0 && more_ms < ASLEEP_MS * slowness && unmeasured_ms < ADDED_UP_MS * slowness)
+        return true;
+    unmeasured_ms = 0;
+    return false;
+}
+
 /* After a fault of KVM's, QEMU stops the machine and stays. */
 static int64_t tick(struct sandbox *s)
 {
@@ -215,5 +236,6 @@ const struct driver driver_qemu = {
     .save = save,
     .go = go,
     .end = end,
+    .has_slept = has_slept,
     .tick = tick,
 };

@@ -85,7 +85,12 @@ static int wake(struct sandbox *s, struct slice request, struct err *e)
     msg_put_u64(&m, STF_TIME, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec);
     struct slice rest = msg_get(request, WF_FOR_STEWARD);
     buf_append(&m, rest.ptr, rest.len);
-    return line_ask(s, STEWARD_WAKE, buf_slice(&m), patience(s, request, START_S), NULL, e);
+    struct slice usage;
+    if (line_ask(s, STEWARD_WAKE, buf_slice(&m), patience(s, request, START_S), &usage, e) < 0)
+        return -1;
+    if (!last_sample.len)
+        buf_append(&last_sample, usage.ptr, usage.len);
+    return 0;
 }
 
 static int still(struct sandbox *s, struct slice request, struct err *e)
@@ -154,7 +159,9 @@ static int go(struct sandbox *s, struct slice request, struct err *e)
 
 static int sample(struct sandbox *s, struct slice request, struct buf *answer, struct err *e)
 {
-    if (state == RUNNING) {
+    bool may_sleep = msg_get_u64(request, WF_IF_BUSY, 0) && last_sample.len &&
+                     s->driver->has_slept && s->driver->has_slept(s);
+    if (state == RUNNING && !may_sleep) {
         struct slice got;
         int answered = line_exchange(s, STEWARD_SAMPLE, slice_str(""),
                                      patience(s, request, SAMPLE_S), &got, e);

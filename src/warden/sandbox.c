@@ -63,7 +63,10 @@ static int arrange(const int *fds, size_t count)
 static pid_t spawn(const struct sandbox *s, const char *const argv[], const int *fds, size_t count,
                    int (*prepare)(struct err *e), struct err *e)
 {
-    static const char *const environment[] = {"PATH=" JAIL_SCRATCH, "TMPDIR=" JAIL_SCRATCH, NULL};
+    static const char *const environment[] = {
+        "PATH=" JAIL_SCRATCH, "TMPDIR=" JAIL_SCRATCH,
+        /* QEMU's threads would each keep a megabyte of their own. */
+        "MALLOC_ARENA_MAX=1", "G_SLICE=always-malloc", NULL};
     if (count > SANDBOX_MAX_FDS)
         return err_set(e, &ERR_INTERNAL, "too many descriptors for %s", argv[0]);
     pid_t pid = fork();

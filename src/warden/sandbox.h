@@ -26,7 +26,7 @@ struct sandbox {
 int sandbox_init(struct sandbox *s, struct err *e);
 
 /* Starts the main process, with fds[i] as its descriptor i and no others; -1 stands for an empty
- * input. The environment has only PATH and TMPDIR. `prepare`, if any, runs in the child first. */
+ * input. Its environment is fixed. `prepare`, if any, runs in the child first. */
 enum { SANDBOX_MAX_FDS = 32 };
 int sandbox_spawn(struct sandbox *s, const char *const argv[], const int *fds, size_t count,
                   int (*prepare)(struct err *e), struct err *e);

@@ -24,7 +24,10 @@
 
 #define HOME_MEMORIES "memories"
 #define SAVED_NOTE "note"
-/* A microVM's files. gVisor's are whatever runsc wrote. */
+/* gVisor's files are whatever runsc wrote, and the guest: it saves no page of a mapped file, and
+ * another build of hutch has other bytes at that path. */
+#define SAVED_GUEST "guest"
+/* A microVM's files. */
 #define SAVED_DEVICES "devices"
 #define SAVED_RAM "ram" /* sparse */
 /* Its read-only squashfs disks, where it has them. The first three are the lower layers of /. */
@@ -38,6 +41,7 @@ enum {
     SAVED_SHAPE = 1,
     SAVED_MAX_FILES = 16,
     SAVED_NAME_SIZE = 32, /* a-z, 0-9, '_' and, but not first, '.' */
+    SAVED_MAX_GUEST = 12 * 1024 * 1024,
     SAVED_MAX_NOTE = 64 * 1024,
     /* The time of a file that was as the note says. Any other is checked again before it is used.
      */

@@ -36,7 +36,8 @@ enum steward_op {
      * until WAKE. With FOR_SAVING, an error says why saving the sandbox now would fail. */
     STEWARD_SETTLE,
     /* ENTROPY TIME [NAME MEMORY PIDS INPUT...]. With NAME, it is a new box, whose counts start from
-     * nothing. Lets the processes run only after all of that. */
+     * nothing. Lets the processes run only after all of that. Answer: what SAMPLE gave for memory,
+     * pids and disk at the last SETTLE. */
     STEWARD_WAKE,
     /* Answer: the usage fields of launcher.h that it can measure. */
     STEWARD_SAMPLE,

@@ -44,7 +44,7 @@ enum warden_op {
     /* [FOR_STEWARD]. Lets it run, after restoring it if need be, wakes the steward, and empties
      * WARDEN_SAVED_FD. */
     WARDEN_GO,
-    /* PATIENCE. FROM_STEWARD has the usage fields of launcher.h that are known. */
+    /* PATIENCE [IF_BUSY]. FROM_STEWARD has the usage fields of launcher.h that are known. */
     WARDEN_SAMPLE,
     /* FOR_STEWARD. */
     WARDEN_KILL_TREE,
@@ -67,5 +67,6 @@ enum warden_field {
     WF_FOR_STEWARD,
     WF_FROM_STEWARD,
     WF_PIDS,
-    WF_LIVE, /* where in JAIL_BOX a live mount is */
+    WF_IF_BUSY, /* the last figures will do for a sandbox that has slept since */
+    WF_LIVE,    /* where in JAIL_BOX a live mount is */
 };

@@ -16,72 +16,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <link.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/mount.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
-
-#define PROGRAM GUEST_RUNTIME_DIR "/guest"
-#define COPIES "/dev/copies"
-#define MOVED "HUTCH_IN_MEMORY"
 
 static int proc_fd = -1;
 static uint64_t oom_kills, pids_hits;
 static bool pids_full, writes_blocked, has_one_id;
 
-/* Of this program's file, without the symbols that follow what is loaded. */
-static size_t loaded_size(int fd)
+static int begin(int channels[CHANNEL_COUNT], struct err *e)
 {
-    ElfW(Ehdr) head;
-    ElfW(Phdr) part;
-    size_t size = 0;
-    if (pread(fd, &head, sizeof head, 0) != sizeof head)
-        return 0;
-    for (size_t i = 0; i < head.e_phnum; i++)
-        if (pread(fd, &part, sizeof part, (off_t)(head.e_phoff + i * sizeof part)) == sizeof part)
-            size = max_u64(size, part.p_offset + part.p_filesz);
-    return size;
-}
-
-static int fill_copies(void)
-{
-    AUTO_FD int file = open(PROGRAM, O_RDONLY | O_CLOEXEC);
-    AUTO_FD int copy = open(COPIES "/guest", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
-    if (file < 0 || copy < 0)
-        return -1;
-    for (size_t left = loaded_size(file); left;) {
-        ssize_t n = sendfile(copy, file, NULL, left);
-        if (n <= 0)
-            return -1;
-        left -= (size_t)n;
-    }
-    AUTO_FD int copies = dir_open(AT_FDCWD, COPIES);
-    return gvisor_mend_write(copies);
-}
-
-/* gVisor saves no page of a mapped file, and a snapshot may be restored by another build of hutch,
- * which has other bytes at that path. An overlay is the only way to make the copy read-only.
- * Returns only on failure. */
-static int move_into_memory(const char *kind)
-{
-    if (mkdir(COPIES, 0700) < 0 || mount("tmpfs", COPIES, "tmpfs", 0, "mode=755") < 0 ||
-        fill_copies() < 0 ||
-        mount("overlay", GUEST_RUNTIME_DIR, "overlay", MS_RDONLY | MS_NOSUID | MS_NODEV,
-              "lowerdir=" COPIES ":" GUEST_RUNTIME_DIR) < 0 ||
-        umount2(COPIES, MNT_DETACH) < 0 || rmdir(COPIES) < 0)
-        return -1;
-    return execve(PROGRAM, (char *const[]){PROGRAM, STEWARD_OPTION, (char *)kind, NULL},
-                  (char *const[]){MOVED "=1", NULL});
-}
-
-static int begin_as(const char *kind, int channels[CHANNEL_COUNT], struct err *e)
-{
-    if (!getenv(MOVED) && move_into_memory(kind) < 0)
-        return err_sys(e, "copy the guest into gVisor's memory");
     for (int i = 0; i < CHANNEL_COUNT; i++) {
         channels[i] = fcntl(i, F_DUPFD_CLOEXEC, CHANNEL_COUNT);
         if (channels[i] < 0)
@@ -91,15 +37,10 @@ static int begin_as(const char *kind, int channels[CHANNEL_COUNT], struct err *e
     return proc_fd < 0 ? err_sys(e, "open /proc") : 0;
 }
 
-static int begin(int channels[CHANNEL_COUNT], struct err *e)
-{
-    return begin_as(STEWARD_GVISOR, channels, e);
-}
-
 static int begin_one_id(int channels[CHANNEL_COUNT], struct err *e)
 {
     has_one_id = true;
-    return begin_as(STEWARD_GVISOR_ONE_ID, channels, e);
+    return begin(channels, e);
 }
 
 static int prepare(struct box *box, struct err *e)
@@ -112,7 +53,8 @@ static int prepare(struct box *box, struct err *e)
     unlink("/dev/fuse");
     unlink("/dev/net/tun");
     rmdir("/dev/net");
-    gvisor_mend_apply();
+    if (gvisor_mend() < 0)
+        return err_sys(e, "add the library that this gVisor needs");
     box->redirects = false;
     return network_add_own_address() < 0 ? err_sys(e, "set up the box's loopback interface") : 0;
 }

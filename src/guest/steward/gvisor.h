@@ -15,8 +15,5 @@ bool gvisor_kill_largest(int proc_fd, int guest);
  * both an epoll and a TCP socket: gVisor does not show what is in an epoll. */
 int gvisor_check_saveable(int proc_fd, bool no_epoll, struct err *e);
 
-/* If this gVisor needs mending, writes the means into what will be GUEST_RUNTIME_DIR. Sets errno.
- */
-int gvisor_mend_write(int runtime_fd);
-/* Puts them to use, where there are any and the box's /etc allows. */
-void gvisor_mend_apply(void);
+/* Where this gVisor needs mending, and the box's /etc allows. Sets errno. */
+int gvisor_mend(void);

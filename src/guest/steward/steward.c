@@ -33,6 +33,7 @@ struct steward {
     int channels[CHANNEL_COUNT];
     struct box box;
     struct buf received;
+    struct buf usage_at_rest;
 };
 
 static int take_name(struct box *box, struct slice request, struct err *e)
@@ -95,6 +96,21 @@ static int wake(struct steward *s, struct slice request, struct err *e)
     return s->sandbox->wake(box, request, e);
 }
 
+/* Measured now, so that the boxes which are made from this one can sleep on. */
+static int settle(struct steward *s, struct slice request, struct err *e)
+{
+    static const uint8_t inherited[] = {LF_USED_MEMORY, LF_USED_PIDS, LF_USED_DISK};
+    if (s->sandbox->settle(&s->box, request, e) < 0)
+        return -1;
+    AUTO_BUF struct buf usage = {.max = KIB(1)};
+    s->sandbox->sample(&s->box, &usage);
+    buf_consume(&s->usage_at_rest, s->usage_at_rest.len);
+    for (size_t i = 0; i < ARRAY_LEN(inherited); i++)
+        if (msg_has(buf_slice(&usage), inherited[i]))
+            msg_put(&s->usage_at_rest, inherited[i], msg_get(buf_slice(&usage), inherited[i]));
+    return 0;
+}
+
 static int carry_out(struct steward *s, const struct frame *frame, struct buf *answer,
                      struct err *e)
 {
@@ -105,8 +121,9 @@ static int carry_out(struct steward *s, const struct frame *frame, struct buf *a
     case STEWARD_SET_UP:
         return set_up(s, request, answer, e);
     case STEWARD_SETTLE:
-        return s->sandbox->settle(&s->box, request, e);
+        return settle(s, request, e);
     case STEWARD_WAKE:
+        buf_append(answer, s->usage_at_rest.data, s->usage_at_rest.len);
         return wake(s, request, e);
     case STEWARD_SAMPLE:
         s->sandbox->sample(&s->box, answer);
@@ -194,7 +211,8 @@ static int serve(struct steward *s, struct err *e)
 
 int steward_main(const char *kind)
 {
-    struct steward s = {.received = {.max = FRAME_MAX_SIZE + KIB(16)}};
+    struct steward s = {.received = {.max = FRAME_MAX_SIZE + KIB(16)},
+                        .usage_at_rest = {.max = KIB(1)}};
     for (const struct sandbox *const *next = SANDBOXES; kind && *next; next++)
         if (strcmp((*next)->kind, kind) == 0)
             s.sandbox = *next;
@@ -210,5 +228,6 @@ int steward_main(const char *kind)
     if (s.sandbox->end)
         s.sandbox->end();
     buf_free(&s.received);
+    buf_free(&s.usage_at_rest);
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
