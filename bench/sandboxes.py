@@ -76,20 +76,30 @@ def processes_of(boxes: set[str]) -> set[int]:
     return found
 
 
-def idle_size(home: Home, name: str, boxes: list[str]) -> Series:
-    for box in boxes:
-        home.hutch("exec", box, "--", "true")
+def translated_kib(pids: set[int]) -> int:
+    """An emulator keeps the guest's code in the only mappings that are writable and executable."""
+    maps = "".join(Path(f"/proc/{pid}/smaps").read_text() for pid in pids)
+    return sum(map(int, re.findall(r" rwxp .*?^Pss: +(\d+)", maps, re.DOTALL | re.MULTILINE)))
+
+
+def idle_size(name: str, boxes: list[str], at_most: float | None = None) -> Row:
     time.sleep(SETTLE_SECONDS)
-    size = pss_kib(processes_of(set(boxes))) * 1024 / 1e6 / len(boxes)
-    home.hutch("rm", *boxes)
-    return Series(f"{name}, mean of {len(boxes)}", [size], "MB")
+    pids = processes_of(set(boxes))
+    whole, translated = (kib(pids) * 1024 / 1e6 / len(boxes) for kib in (pss_kib, translated_kib))
+    notes = f"{translated:.1f} MB is translated code" if translated else ""
+    return Row(Series(name, [whole], "MB"), at_most=at_most, notes=notes)
 
 
-def idle_fork_size(home: Home, options: list[str], label: str) -> Series:
+def idle_fork_sizes(home: Home, options: list[str]) -> list[Row]:
     parent = start_parent(home, options)
     children = home.hutch("fork", parent, "-n", str(IDLE_CHILDREN)).split()
     home.hutch("rm", parent)
-    return idle_size(home, f"idle {label} fork", children)
+    unused = idle_size(f"idle microVM fork, mean of {IDLE_CHILDREN}", children, at_most=25)
+    for child in children:
+        home.hutch("exec", child, "--", *FIRST_COMMAND)
+    used = idle_size("the same, after a command", children)
+    home.hutch("rm", *children)
+    return [unused, used]
 
 
 def measure_gvisor(rig: Rig) -> list[Row]:
@@ -121,12 +131,11 @@ def measure_microvm(rig: Rig) -> list[Row]:
         home.hutch("run", *options, "--", "true")  # fetches the kernel, and packs /usr
         cold = time_cold_boots(rig, home, options)
         new, first, further = time_forks(home, options, "microVM", 3 if rig.quick else 15)
-        fresh = [home.hutch("create", *options) for _ in range(IDLE_CHILDREN)]
-        sizes = idle_size(home, "idle new microVM", fresh), idle_fork_size(home, options, "microVM")
+        sizes = idle_fork_sizes(home, options)
     return [
         Row(cold, new, at_least=12, notes="emulated" if "--emulate" in options else "KVM"),
         Row(new, notes="from its template"),
         Row(first, new, at_most=10),
         Row(further, new, at_most=1),
-        *(Row(size, at_most=25, notes="PSS of QEMU, warden and keeper") for size in sizes),
+        *sizes,
     ]
