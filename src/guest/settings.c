@@ -38,6 +38,15 @@ static int choose_niceness(void)
     return has_cpu_cgroup ? 19 : 10;
 }
 
+/* A microVM has every id, but its image's files may all be the usual user's. */
+static bool can_have_files(uid_t uid)
+{
+    struct stat top;
+    if (uid == GUEST_UID || getuid() != 0)
+        return uid == GUEST_UID;
+    return uid == 0 || !current.caches_files || stat("/", &top) < 0 || top.st_uid != GUEST_UID;
+}
+
 /* Resolved once, before any command can change the tables. */
 static void take_image_user(struct slice spec)
 {
@@ -48,7 +57,7 @@ static void take_image_user(struct slice spec)
         problem = "which it has no account for";
     } else if (wanted.uid == 0 && !current.allow_root) {
         problem = "but the box has no --root";
-    } else if (getuid() != 0 && wanted.uid != GUEST_UID) {
+    } else if (!can_have_files(wanted.uid)) {
         problem = "which needs subordinate ids";
         fix = "; see `hutch doctor`";
     } else if (getuid() == 0 && spec.len) {

@@ -24,8 +24,6 @@ def image_warnings(box):
 
 
 def has_ids(hutch):
-    if hutch.has_real_root:
-        return True
     if hutch.identity.name != "caller":
         return hutch.identity.name != "user"
     checks = hutch("doctor", "--json").json["checks"]
@@ -65,7 +63,7 @@ def test_env_workdir_and_user_hold_everywhere_and_in_a_fork(hutch, busybox_image
         assert each.ok("hostname; cat /etc/hostname; hostname -i") == (
             f"{each.id}\n{each.id}\n127.0.1.1\n"
         )
-        assert ("added" in each.ok("cat /etc/hosts")) == (uid == 1000)
+        assert ("added" in each.ok("cat /etc/hosts")) == (uid == 1000 and not hutch.has_real_root)
     assert box.ok("echo $KEPT", env={"KEPT": "exec"}) == "exec\n"
     assert box.ok("id -un; touch ~/f", user="1000") == "user\n"
     assert box.api.refused("POST", f"{box.url}/exec", {"argv": ["id"], "user": "root"})[0] == 403
@@ -87,7 +85,7 @@ def test_an_image_that_wants_root_gets_it_only_with_the_flag(hutch, busybox_imag
     done = hutch("run", "--image", "alias", "-c", "id -u; touch $HOME/f")
     assert done.out == "1000\n" and "as toor, but the box has no --root" in done.err
 
-    if not has_ids(hutch):
+    if not has_ids(hutch) and not hutch.has_real_root:
         hutch.refused("create", "--image", "silent", "--root", mentions="--add-subuids")
         return
     done = hutch("run", "--image", "silent", "--root", "--entrypoint")

@@ -1,5 +1,6 @@
 """Under gVisor and in a microVM, snapshots, forks and rollbacks keep memory and commands."""
 
+import shutil
 import subprocess
 import time
 
@@ -270,6 +271,20 @@ def test_files_only_gives_a_clean_box_of_any_size(hutch):
     assert Box(hutch.api, resumed["id"]).count(FOREVER) == box.count(FOREVER) == 1
     if hutch.emulated:
         assert hutch.api.refused("POST", "/v1/boxes", request | {"emulate": False})[0] == 422
+
+
+@pytest.mark.full
+def test_memory_is_resumed_by_a_hutch_with_another_guest(hutch):
+    programs = hutch.private_programs()
+    python = Interpreter(hutch.create())
+    python("(n := 7)")
+    hutch("snapshot", python.box.id, "then")
+    hutch.stop_daemon()
+    (programs / "hutch-guest").unlink()
+    shutil.copy("/usr/bin/false", programs / "hutch-guest")
+    resumed = hutch.create("--image", "then")
+    for box in resumed, *fork(hutch, resumed):
+        assert (python.within(box)("n"), box.ok("echo new")) == ("7", "new\n")
 
 
 def sandbox_processes():

@@ -226,6 +226,7 @@ static void await_revival(struct box *box)
     if (box->machine->state == MACHINE_RUNNING) {
         AUTO_BUF struct buf settings = {.max = FRAME_MAX_PAYLOAD};
         AUTO_FREE struct launch_spec *spec = mem_zalloc(sizeof *spec);
+        spec->walls = box->machine->tier->walls;
         spec->root = box_has_setting(box, "root");
         spec->limits = (struct launch_limits){.memory = MIB(64), .pids = box_limit(box, "pids")};
         box_request_put_guest_settings(spec, box->settings, box->image, &settings);

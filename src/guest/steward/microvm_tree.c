@@ -68,6 +68,11 @@ static int mount_root(const struct box *box, const char *lowers, struct err *e)
     if (!box->revive &&
         ((mkdir(UPPER, 0755) < 0 && errno != EEXIST) || (mkdir(WORK, 0700) < 0 && errno != EEXIST)))
         return err_file(e, "prepare the box's disk");
+    /* This is how the guest knows an image that was unpacked with one owner. */
+    struct stat tree;
+    if (!box->revive && !box->on_host && stat(SAVED_TREE, &tree) == 0 && tree.st_uid == GUEST_UID &&
+        chown(UPPER, GUEST_UID, GUEST_UID) < 0)
+        return err_file(e, "prepare the box's disk");
     struct statvfs mounted;
     if (mkdir(VM_ROOT, 0755) < 0 || mount_new("overlay", VM_ROOT, MS_NODEV, options) < 0 ||
         statvfs(VM_ROOT, &mounted) < 0)
