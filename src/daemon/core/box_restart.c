@@ -198,9 +198,10 @@ void box_conclude_restart(struct box *box)
         box_check_alive(box, &e);
         note_rollback_failure(box, &e);
     } else if (json_object_get(box->restart, "snapshot")) {
-        events_add(box, "box.rolled_back", SOURCE_HOST,
-                   json_pack("{s:O,s:b}", "snapshot", json_object_get(box->restart, "name"),
-                             "processes", box->request->spec.with_memory));
+        json_t *data = json_pack("{s:O}", "snapshot", json_object_get(box->restart, "name"));
+        if (box->request->tier->keeps_processes)
+            json_object_set_new(data, "processes", json_boolean(box->request->spec.with_memory));
+        events_add(box, "box.rolled_back", SOURCE_HOST, data);
     } else {
         events_add(box, "box.restarted", SOURCE_HOST,
                    json_pack("{s:O}", "cause", json_object_get(box->restart, "cause")));
