@@ -21,7 +21,7 @@ MARKERS = {
     "smoke": "quick, and needs only bash, coreutils, procps, util-linux, curl and python3",
     "full": "a full-size run; deselected unless HUTCH_TEST_FULL=1",
     "unsanitized": "cannot hold under AddressSanitizer; deselected if HUTCH_SANITIZED=1",
-    "static_guest": "starts a box on an image, which lacks the libraries of a sanitized guest",
+    "static_guest": "starts a microVM or an image, which lack the libraries of a sanitized guest",
     "waits": "sits out one of the daemon's timers; one identity only, unless HUTCH_TEST_FULL=1",
     "once": "the same whoever runs hutch; one identity only, unless HUTCH_TEST_FULL=1",
     "as_root": "about hutch started by root",

@@ -9,7 +9,7 @@ from harness.box import FOREVER, Box
 from harness.forks import fork
 from harness.settings import need
 
-pytestmark = [pytest.mark.one_tier, pytest.mark.once]
+pytestmark = [pytest.mark.one_tier, pytest.mark.once, pytest.mark.static_guest]
 
 RISKS = {
     "version": 1,
