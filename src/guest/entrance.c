@@ -18,10 +18,21 @@ static void resume(void *entrance)
     watch_want(&((struct entrance *)entrance)->socket, EPOLLIN);
 }
 
+/* The redirect forgets a half-closed connection after a minute of silence. Probes prevent that, and
+ * they find out when a program has closed a connection whose server never will. */
+static void keep_alive(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_EVERY_S}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){PROBE_EVERY_S}, sizeof(int));
+}
+
 static void admit(const struct entrance *entrance, int fd, const union endpoint *peer)
 {
     struct socket_name asker = {SOCK_STREAM, endpoint_port(peer), entrance->at};
     const char *host = entrance->find ? entrance->find(fd, &asker.target) : entrance->host;
+    if (!entrance->find) /* gVisor has no redirect, and passes on no listener's probes */
+        keep_alive(fd);
     if (host && endpoint_port(&asker.target))
         relay_outward(fd, &asker, host);
     else
@@ -47,15 +58,6 @@ static void on_connection(void *owner)
         }
         return;
     }
-}
-
-/* The redirect forgets a half-closed connection after a minute of silence. Probes prevent that, and
- * they find out when a program has closed a connection whose server never will. */
-static void keep_alive(int fd)
-{
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_EVERY_S}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){PROBE_EVERY_S}, sizeof(int));
 }
 
 struct entrance *entrance_open(struct entrance_group *group, const union endpoint *at,
