@@ -90,7 +90,7 @@ def reap_orphans() -> None:
 def has_ended(pid: int, deadline: float = DEADLINE) -> bool:
     try:
         handle = os.pidfd_open(pid)
-    except ProcessLookupError:
+    except (ProcessLookupError, FileNotFoundError):  # the second if a thread has its number now
         return True
     try:
         return bool(select.select([handle], [], [], deadline)[0])
