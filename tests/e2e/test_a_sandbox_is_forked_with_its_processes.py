@@ -312,7 +312,8 @@ def test_a_box_on_disk_has_no_sandbox_and_comes_back(hutch, box):
 @pytest.mark.full
 def test_a_box_that_ends_on_disk_still_gives_its_out(hutch):
     box = hutch.create("--out", "results")
-    box.ok("echo kept > /out/note")
+    # Large, so that a kill which the host sent during the resume can meet the saving.
+    box.ok("echo kept > /out/note; head -c 30M /dev/zero > /out/large")
     hutch("pause", box.id)
     hutch("pause", box.id, "--to-disk")
     assert [x["data"].get("to_disk") for x in box.events("box.paused")] == [None, True]

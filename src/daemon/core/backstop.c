@@ -19,6 +19,7 @@ static void backstop_step(void *context)
     if (!b->box->revived && b->run == b->box->runs &&
         channel_has_stream(b->box->channel, b->stream_id)) {
         machine_kill_tree(b->box->machine, b->tree_pid);
+        b->box->culled = b->box->culled || b->tree_pid == 1;
         task_wake_in(&b->task, LATER_WAIT_MS);
         return;
     }

@@ -91,6 +91,7 @@ struct box {
     uint32_t
         unanswered_stream; /* of a command that was given up on: while open, the guest is silent */
     bool revived;
+    bool culled; /* the host was asked to kill all its processes, and may be late in that */
     unsigned waits_for_out;
     int64_t last_oom_at; /* on the steady clock */
     struct chore *pausing;

@@ -250,7 +250,7 @@ static void await_out(struct box *box)
     } else if (outcome > 0 || !wants_out(box)) {
         begin_destroying(box);
     } else if (outcome < 0 || box_lost_patience(box)) {
-        bool guest_failed = outcome == 0 || !box_guest_can_answer(box);
+        bool guest_failed = outcome == 0 || !box_guest_can_answer(box) || box->culled;
         if (guest_failed && !box->revived)
             begin_clearing(box);
         else
