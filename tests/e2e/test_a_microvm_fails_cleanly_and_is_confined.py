@@ -95,9 +95,12 @@ def test_the_first_microvm_fetches_a_kernel(hutch):
     take_kernel_away(hutch)
     control = "Package: k\nVersion: 1\nArchitecture: all\nMaintainer: a\nDescription: b\n"
     hutch.plant("kernel/DEBIAN/control", control)
-    (hutch.work / "kernel/image").rename(hutch.work / "kernel/vmlinuz")
-    for module in list(hutch.work.glob("kernel/modules/*")):
-        module.rename(module.with_name(module.name.partition("-")[2]))
+    names = {hutch.work / "kernel/image": "vmlinuz"}
+    names |= {each: each.name.partition("-")[2] for each in hutch.work.glob("kernel/modules/*")}
+    # Copies, since tar takes another test's new link to a file for a change.
+    for link, name in names.items():
+        link.with_name(name).write_bytes(link.read_bytes())
+        link.unlink()
     subprocess.run(["dpkg-deb", "-Znone", "-b", "kernel"], cwd=hutch.work, check=True)
     first = hutch("run", "--in", hutch.plant("data", "x"), "--", "uname", "-r")
     assert first.out == (hutch.work / "kernel/release").read_text()
