@@ -18,6 +18,7 @@ endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')
 
 src = include_directories('src')
+embed = find_program('scripts/embed')
 helper_dir = get_option('libexecdir') / 'hutch'
 
 foreach folder : ['base', 'wire', 'tree', 'walls', 'json', 'loop', 'policy', 'cli', 'daemon', 'gate',

@@ -13,21 +13,27 @@ static const struct command *const BOX_COMMANDS[] = {
 static const struct command *const POLICY_COMMANDS[] = {
     &COMMAND_ALLOW, &COMMAND_REVOKE, &COMMAND_SECRET, &COMMAND_POLICY, &COMMAND_EVENTS, NULL,
 };
+static const struct command *const AGENT_COMMANDS[] = {&COMMAND_AGENT, &COMMAND_MCP, NULL};
 static const struct command *const OWN_COMMANDS[] = {
     &COMMAND_DOCTOR, &COMMAND_KERNEL, &COMMAND_SERVE, &COMMAND_DAEMON, &COMMAND_HELP, NULL,
 };
 
 const struct command_section COMMAND_SECTIONS[] = {
-    {"Commands", BOX_COMMANDS},        {"Review", REVIEW_COMMANDS},
-    {"Snapshots", SNAPSHOT_COMMANDS},  {"Images", IMAGE_COMMANDS},
-    {"Durable files", DRIVE_COMMANDS}, {"Policy", POLICY_COMMANDS},
-    {"hutch itself", OWN_COMMANDS},    {0},
+    {"Commands", BOX_COMMANDS},
+    {"Review", REVIEW_COMMANDS},
+    {"Snapshots", SNAPSHOT_COMMANDS},
+    {"Images", IMAGE_COMMANDS},
+    {"Durable files", DRIVE_COMMANDS},
+    {"Policy", POLICY_COMMANDS},
+    {"Agents and other programs", AGENT_COMMANDS},
+    {"hutch itself", OWN_COMMANDS},
+    {0},
 };
 
 static const char *const UNAVAILABLE[] = {
-    "agent",  "approvals", "approve", "audit",  "budget",  "cost", "dashboard",
-    "env",    "key",       "mcp",     "memory", "outcome", "port", "reject",
-    "replay", "selftest",  "stop",    "tools",  "unstop",
+    "approvals", "approve",  "audit",  "budget",  "cost",   "dashboard",
+    "env",       "key",      "memory", "outcome", "port",   "reject",
+    "replay",    "selftest", "stop",   "tools",   "unstop",
 };
 
 /* Words that people bring from other tools. */

@@ -68,6 +68,8 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
                         "Only if the latest version is N; 0 if there is no such file"},
     [OPT_PURGE] = {"--purge", .help = "Also erase every earlier version"},
     [OPT_REMOVED] = {"--all", 'a', .help = "Include those that were removed"},
+    [OPT_HTTP] = {"--http", .help = "Serve over HTTP on loopback, in place of stdio"},
+    [OPT_SERVED_BOX] = {"--box", 0, "ID", value_text, "Serve this box instead of a new one"},
     [OPT_ENTRYPOINT] = {"--entrypoint", .help = "Start the image's ENTRYPOINT and CMD"},
     [OPT_JSON] = {"--json", .help = "Print JSON"},
     [OPT_HELP] = {"--help", 'h', .help = "Show this help"},

@@ -55,6 +55,8 @@ enum option_id {
     OPT_IF_VERSION,
     OPT_PURGE,
     OPT_REMOVED,
+    OPT_HTTP,
+    OPT_SERVED_BOX,
     OPT_ENTRYPOINT,
     OPT_JSON,
     OPT_HELP,

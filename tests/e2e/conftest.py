@@ -24,6 +24,7 @@ MARKERS = {
     "static_guest": "starts a microVM or an image, which lack the libraries of a sanitized guest",
     "waits": "sits out one of the daemon's timers; one identity only, unless HUTCH_TEST_FULL=1",
     "once": "the same whoever runs hutch; one identity only, unless HUTCH_TEST_FULL=1",
+    "clients": "drives a set of tests/clients, which only the identity that runs pytest can read",
     "as_root": "about hutch started by root",
     "rootless": "about hutch started by an ordinary user",
     "cgroups": "about boxes that have cgroups",
@@ -35,6 +36,7 @@ MARKERS = {
     "tier_smoke": "one of the few that also run in sandboxes when no tier is chosen",
 }
 SUITED = {
+    "clients": {"root"},
     "as_root": {"root"},
     "rootless": {"user", "delegated", "caller"},
     "cgroups": {"root", "delegated", "caller"},

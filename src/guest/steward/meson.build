@@ -7,4 +7,4 @@ gvisor_preload = custom_target(input: 'gvisor_preload.c', output: 'gvisor_preloa
   command: [cc.cmd_array(), '-O2', '-s', '-shared', '-fPIC', '-nostdlib', '-fno-stack-protector',
     '-Wl,-z,noseparate-code,-z,noexecstack', '-o', '@OUTPUT@', '@INPUT@'])
 guest_sources += custom_target(input: gvisor_preload, output: 'gvisor_preload.inc', capture: true,
-  command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'])
+  command: [embed, '@INPUT@'])

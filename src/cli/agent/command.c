@@ -1,0 +1,14 @@
+#include "cli/command.h"
+
+static int refuse(const struct args *args, struct conn *conn, struct err *e)
+{
+    (void)args, (void)conn;
+    err_set(e, &ERR_UNSUPPORTED, "`hutch agent` is not available in this version");
+    return err_remedy(e, "See `hutch --help` for the commands that are.");
+}
+
+const struct command COMMAND_AGENT = {.name = "agent",
+                                      .usage = "",
+                                      .summary = "Not available",
+                                      .examples = "hutch agent",
+                                      .run = refuse};
