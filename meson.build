@@ -27,7 +27,8 @@ foreach folder : ['base', 'wire', 'tree', 'walls', 'json', 'loop', 'policy', 'cl
 endforeach
 
 # The programs are declared here so that they land side by side in the build directory.
-executable('hutch', cli_sources, dependencies: [policy_dep, tree_dep], install: true,
+executable('hutch', cli_sources, install: true,
+  dependencies: [policy_dep, tree_dep, dependency('openssl').partial_dependency(compile_args: true)],
   c_args: '-DHUTCH_HELPER_DIR="../@0@"'.format(helper_dir))
 executable('hutchd', daemon_sources, dependencies: daemon_deps,
   install: true, install_dir: helper_dir)

@@ -48,6 +48,15 @@ bool slice_take_uint(struct slice *in, size_t width, uint64_t *out)
     return true;
 }
 
+bool slice_skip(struct slice *in, const char *prefix)
+{
+    struct slice rest = *in, start;
+    if (!slice_take(&rest, strlen(prefix), &start) || !slice_equals(start, prefix))
+        return false;
+    *in = rest;
+    return true;
+}
+
 bool slice_equals(struct slice s, const char *text)
 {
     return s.len == strlen(text) && (s.len == 0 || memcmp(s.ptr, text, s.len) == 0);

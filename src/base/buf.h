@@ -31,6 +31,8 @@ bool slice_take(struct slice *in, size_t n, struct slice *out);
 bool slice_split(struct slice *in, char separator, struct slice *out);
 /* Takes a big-endian unsigned integer of 1 to 8 bytes. */
 bool slice_take_uint(struct slice *in, size_t width, uint64_t *out);
+/* Drops the prefix, if it is there. */
+bool slice_skip(struct slice *in, const char *prefix);
 bool slice_equals(struct slice s, const char *text);
 bool slice_equals_nocase(struct slice s, const char *text);
 /* Plain decimal digits, with no sign, space or overflow. */

@@ -47,6 +47,13 @@
       "Ask the operator for that under `drive` in the profile.")                                   \
     X(IN_USE, "in_use", 409, "Remove what uses it first.")                                         \
     X(NO_KERNEL, "no_kernel", 422, "Run `hutch kernel prepare`.")                                  \
+    X(BAD_KEY, "bad_key", 401, "Ask the operator for a key, from `hutch key create`.")             \
+    X(BAD_TOKEN, "bad_token", 401, "Ask for the URL or the token again.")                          \
+    X(NO_KEY, "no_such_key", 404, "List the keys with `hutch key ls`.")                            \
+    X(FOREIGN, "foreign_site", 403, "Use the address that the daemon was given, and no web page.") \
+    X(RATE, "rate_limited", 429, "Wait a second, and try again.")                                  \
+    X(PORT_CLOSED, "port_closed", 502, "Start a server on the box's 127.0.0.1 or ::1 first.")      \
+    X(NO_CONTEXT, "no_such_context", 404, "Make a context first, or leave it out.")                \
     X(IO, "io_error", 500, "Check the file system, then try again.")                               \
     X(GUEST, "guest_failed", 502, "Make a new box; `hutch events ID` shows what happened.")        \
     X(INTERNAL, "internal", 500, "Run `hutch doctor`, and read daemon.log in HUTCH_HOME.")

@@ -98,6 +98,12 @@ void text_escape(struct buf *out, struct slice bytes)
     }
 }
 
+void text_hex_encode(struct buf *out, struct slice bytes)
+{
+    for (size_t i = 0; i < bytes.len; i++)
+        buf_printf(out, "%02x", bytes.ptr[i]);
+}
+
 void text_base64_encode(struct buf *out, struct slice bytes)
 {
     uint8_t *next = buf_reserve(out, (bytes.len + 2) / 3 * 4);

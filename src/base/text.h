@@ -14,6 +14,7 @@ void text_repair_utf8(struct buf *out, struct slice bytes);
 /* Appends bytes for a terminal. Control characters, direction overrides and invalid bytes become
  * \n, \t, \r or \xNN: at most 4 times as long. */
 void text_escape(struct buf *out, struct slice bytes);
+void text_hex_encode(struct buf *out, struct slice bytes);
 void text_base64_encode(struct buf *out, struct slice bytes);
 /* Accepts only the padded standard alphabet. */
 bool text_base64_decode(struct buf *out, struct slice text);

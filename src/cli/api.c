@@ -13,7 +13,7 @@ enum { MAX_FAILURES = 16, BACK_OFF_STEP_MS = 20, HEALTHY_AFTER_MS = 2000, PAGE_S
 
 bool retry_allows(struct retry *retry, const struct err *e)
 {
-    if (e->kind != &ERR_DAEMON_LOST)
+    if (e->kind != &ERR_DAEMON_LOST && e->kind != &ERR_RATE)
         return false;
     /* A quiet command shows no progress, so a connection that lasted counts as some. */
     if (clock_steady_ms() - retry->last_failure_ms > HEALTHY_AFTER_MS)

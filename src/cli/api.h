@@ -25,7 +25,8 @@ struct retry {
     int64_t last_failure_ms;
 };
 
-/* Whether to try again after e: only for a lost daemon, and not for ever. May pause first. */
+/* Whether to try again after e: only for a lost daemon or a key's rate, and not for ever. May
+ * pause first. */
 bool retry_allows(struct retry *retry, const struct err *e);
 
 /* URLs are for the caller to free. The suffix begins with '/', or is empty. */

@@ -1,4 +1,5 @@
 #include "base/mem.h"
+#include "cli/access/remote.h"
 #include "cli/api.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
@@ -19,17 +20,6 @@ static int take_changes(const struct args *args, enum option_id secret_option,
     out->allow = args->operand_count > 1 ? json_array() : NULL;
     for (size_t i = 1; i < args->operand_count; i++)
         json_array_append_new(out->allow, json_lossy(slice_str(args->operands[i])));
-    return 0;
-}
-
-static int supply_secrets(const struct args *args, json_t *request, struct err *e)
-{
-    size_t cursor = 0;
-    for (const char *text; (text = args_next(args, OPT_SECRET, &cursor));) {
-        AUTO_FREE char *name = slice_dup(slice_of(text, strcspn(text, "@")));
-        if (secrets_supply_variable(request, name, name, e) < 0)
-            return -1;
-    }
     return 0;
 }
 
@@ -69,14 +59,15 @@ static int allow(const struct args *args, struct conn *conn, struct err *e)
     AUTO_LOCAL_POLICY struct local_policy changes = {0};
     AUTO_JSON json_t *request = json_object();
     if (take_changes(args, OPT_SECRET, &changes, e) < 0 || check_rules(&changes, e) < 0 ||
-        supply_secrets(args, request, e) < 0)
+        secrets_supply_flags(args, request, e) < 0)
         return -1;
     AUTO_JSON json_t *before = api_box_call(conn, API_GET, args->operands[0], "", e);
     distrust_writable_mounts(before);
-    if (!before || local_policy_find_mirrors(&changes, e) < 0)
+    bool is_local = !remote_is_chosen();
+    if (!before || (is_local && local_policy_find_mirrors(&changes, e) < 0))
         return -1;
     local_policy_put(&changes, request);
-    if (upstream_put(args, request, e) < 0)
+    if (is_local && upstream_put(args, request, e) < 0)
         return -1;
     AUTO_BUF struct buf url = api_box_url(args->operands[0], "/allow");
     AUTO_JSON json_t *box = api_call(conn, API_POST, &url, request, e);

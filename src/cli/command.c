@@ -6,14 +6,16 @@
 #include <string.h>
 
 static const struct command *const BOX_COMMANDS[] = {
-    &COMMAND_RUN,   &COMMAND_ATTACH,  &COMMAND_WAIT,  &COMMAND_CREATE, &COMMAND_EXEC,
-    &COMMAND_SHELL, &COMMAND_CP,      &COMMAND_PS,    &COMMAND_LOGS,   &COMMAND_KILL,
-    &COMMAND_LS,    &COMMAND_INSPECT, &COMMAND_RENEW, &COMMAND_RM,     NULL,
+    &COMMAND_RUN,     &COMMAND_ATTACH, &COMMAND_WAIT, &COMMAND_CREATE,
+    &COMMAND_EXEC,    &COMMAND_SHELL,  &COMMAND_CP,   &COMMAND_PORT,
+    &COMMAND_PS,      &COMMAND_LOGS,   &COMMAND_KILL, &COMMAND_LS,
+    &COMMAND_INSPECT, &COMMAND_RENEW,  &COMMAND_RM,   NULL,
 };
 static const struct command *const POLICY_COMMANDS[] = {
     &COMMAND_ALLOW, &COMMAND_REVOKE, &COMMAND_SECRET, &COMMAND_POLICY, &COMMAND_EVENTS, NULL,
 };
-static const struct command *const AGENT_COMMANDS[] = {&COMMAND_AGENT, &COMMAND_MCP, NULL};
+static const struct command *const AGENT_COMMANDS[] = {&COMMAND_AGENT, &COMMAND_MCP, &COMMAND_ENV,
+                                                       &COMMAND_KEY, NULL};
 static const struct command *const OWN_COMMANDS[] = {
     &COMMAND_DOCTOR, &COMMAND_KERNEL, &COMMAND_SERVE, &COMMAND_DAEMON, &COMMAND_HELP, NULL,
 };
@@ -31,9 +33,8 @@ const struct command_section COMMAND_SECTIONS[] = {
 };
 
 static const char *const UNAVAILABLE[] = {
-    "approvals", "approve",  "audit",  "budget",  "cost",   "dashboard",
-    "env",       "key",      "memory", "outcome", "port",   "reject",
-    "replay",    "selftest", "stop",   "tools",   "unstop",
+    "approvals", "approve", "audit",  "budget",   "cost", "dashboard", "memory",
+    "outcome",   "reject",  "replay", "selftest", "stop", "tools",     "unstop",
 };
 
 /* Words that people bring from other tools. */

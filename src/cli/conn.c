@@ -1,6 +1,7 @@
 #include "cli/conn.h"
 
 #include "base/fd.h"
+#include "cli/access/remote.h"
 #include "cli/daemon.h"
 
 #include <errno.h>
@@ -30,7 +31,7 @@ int conn_open(struct conn *c, struct err *e)
     if (is_idle(c))
         return 0;
     conn_close(c);
-    c->fd = daemon_connect(!c->never_starts_daemon, e);
+    c->fd = remote_is_chosen() ? remote_connect(e) : daemon_connect(!c->never_starts_daemon, e);
     c->undelivered = c->reusable = c->body.done = true;
     return c->fd < 0 ? -1 : 0;
 }
@@ -54,8 +55,11 @@ static bool send_all(struct conn *c, struct slice bytes)
 
 static void put_head(struct buf *out, const struct request *r)
 {
-    buf_printf(out, "%s %.*s HTTP/1.1\r\nHost: localhost\r\nHutch-Version: " HUTCH_VERSION "\r\n",
-               r->method, (int)r->url->len, (const char *)r->url->data);
+    /* A remote daemon is not ours to restart, and its API keeps working across versions. */
+    buf_printf(out, "%s %.*s HTTP/1.1\r\n%s", r->method, (int)r->url->len,
+               (const char *)r->url->data,
+               remote_is_chosen() ? remote_headers()
+                                  : "Host: localhost\r\nHutch-Version: " HUTCH_VERSION "\r\n");
     if (r->header)
         buf_printf(out, "%s\r\n", r->header);
     if (r->content_type)
@@ -120,7 +124,7 @@ static int read_head(struct conn *c, struct http_head *head, struct err *e)
         }
         ssize_t got = fd_read_into(c->fd, &c->in, KIB(16));
         /* A Unix socket is reset, rather than ended, when its peer leaves bytes unread. */
-        if (got < 0 && errno == ECONNRESET)
+        if (got < 0 && errno == ECONNRESET && !remote_is_chosen())
             c->undelivered = true;
         if (got <= 0)
             return lose(c, e);
@@ -134,7 +138,7 @@ int conn_await(struct conn *c, struct err *e)
         return -1;
     c->body = head.body;
     c->reusable = head.keep_alive && !c->undelivered;
-    if (head.status / 100 == 2)
+    if (head.status / 100 == 2 || head.status == 101)
         return 0;
     AUTO_JSON json_t *body = conn_read_json(c, e);
     return body ? json_to_err(body, e) : -1;
@@ -174,4 +178,11 @@ json_t *conn_read_json(struct conn *c, struct err *e)
     if (more < 0)
         return NULL;
     return text.len ? json_parse(buf_slice(&text), e) : json_object();
+}
+
+int conn_take_over(struct conn *c, struct buf *early)
+{
+    release_lent(c);
+    buf_append(early, c->in.data, c->in.len);
+    return fd_take(&c->fd);
 }

@@ -42,5 +42,7 @@ int conn_request(struct conn *c, const struct request *request, struct err *e);
 int conn_read(struct conn *c, struct slice *content, struct err *e);
 /* The whole body, parsed; an empty body gives an empty object. */
 json_t *conn_read_json(struct conn *c, struct err *e);
+/* After a 101: the connection itself. What has already arrived on it is appended to `early`. */
+int conn_take_over(struct conn *c, struct buf *early);
 /* Hangs up, which aborts an unfinished upload. The connection can be used again. */
 void conn_close(struct conn *c);

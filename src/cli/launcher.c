@@ -124,13 +124,15 @@ int launcher_start(const struct home *home, struct err *e)
     return read_verdict(read_fd, e);
 }
 
-int launcher_exec(const struct home *home, struct err *e)
+int launcher_exec(const struct home *home, int listeners_fd, struct err *e)
 {
     struct launch launch;
     if (prepare(home, false, &launch, e) < 0)
         return -1;
     reset_signals();
-    fd_close_others(NULL, 0);
+    if (fd_arrange(&listeners_fd, 1, DAEMON_LISTEN_FD) < 0)
+        return err_sys(e, "cannot start %s", launch.path);
+    fd_close_others(&(int){DAEMON_LISTEN_FD}, 1);
     execve(launch.path, launch.argv, launch.environment);
     return err_sys(e, "cannot start %s", launch.path);
 }

@@ -9,4 +9,4 @@ int launcher_find(char path[PATH_MAX], struct err *e);
 /* Starts it in a session of its own, and returns when the API socket may be used. */
 int launcher_start(const struct home *home, struct err *e);
 /* Replaces this process. Returns only if that fails. */
-int launcher_exec(const struct home *home, struct err *e);
+int launcher_exec(const struct home *home, int listeners_fd, struct err *e);

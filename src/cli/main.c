@@ -1,4 +1,5 @@
 /* hutch: the command-line client of the API in docs/openapi.yaml. */
+#include "cli/access/remote.h"
 #include "cli/command.h"
 #include "cli/print.h"
 #include "cli/terminal.h"
@@ -28,15 +29,22 @@ static bool mentions_json(char *const *words)
     return false;
 }
 
-static int refuse_remote_daemon(struct err *e)
+/* These are about this machine's daemon or files. The daemon itself refuses what a key may not do.
+ */
+static int check_remote(const struct command *command, struct err *e)
 {
-    const char *url = getenv("HUTCH_URL");
-    if (!url || !*url)
+    static const char *const local[] = {"agent", "apply",       "daemon", "diff", "doctor",
+                                        "env",   "image build", "kernel", "serve"};
+    if (!remote_is_chosen() || command == &COMMAND_HELP)
         return 0;
-    err_set(e, &ERR_UNSUPPORTED,
-            "HUTCH_URL is set, but a remote daemon is not available in this "
-            "version");
-    return err_remedy(e, "Unset it to use this machine.");
+    for (size_t i = 0; i < ARRAY_LEN(local); i++) {
+        if (strncmp(command->name, local[i], strlen(local[i])) == 0) {
+            err_set(e, &ERR_UNSUPPORTED,
+                    "`hutch %s` works on this machine only, but HUTCH_URL is set", command->name);
+            return err_remedy(e, "Unset it, or run this on the daemon's machine.");
+        }
+    }
+    return remote_prepare(e);
 }
 
 static int run_command(const struct args *args, struct err *e)
@@ -45,7 +53,7 @@ static int run_command(const struct args *args, struct err *e)
         command_print_help(args->command);
         return 0;
     }
-    if (args->command != &COMMAND_HELP && refuse_remote_daemon(e) < 0)
+    if (check_remote(args->command, e) < 0)
         return -1;
     AUTO_CONN struct conn conn = CONN_INIT;
     return args->command->run(args, &conn, e);

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/random.h"
+#include "cli/access/remote.h"
 #include "cli/api.h"
 #include "cli/fields.h"
 #include "cli/image/obtain.h"
@@ -114,9 +115,33 @@ static void distrust_what_it_may_write(const struct new_box *plan)
             mirrors_distrust(plan->grants.items[i].source);
 }
 
+static int refuse_what_is_local(const struct args *args, struct err *e)
+{
+    static const enum option_id local[] = {OPT_IN,        OPT_MOUNT,  OPT_PROJECT, OPT_SHOW,
+                                           OPT_TOOLCHAIN, OPT_POLICY, OPT_CA};
+    for (size_t i = 0; remote_is_chosen() && i < ARRAY_LEN(local); i++) {
+        if (args_has(args, local[i])) {
+            err_set(e, &ERR_UNSUPPORTED, "%s does not work with a remote daemon",
+                    OPTIONS[local[i]].name);
+            return err_remedy(e, "Send files with `hutch cp`; the key's profile decides the rest.");
+        }
+    }
+    return 0;
+}
+
+/* The daemon has the policy, and only the values of our own secrets are for us to give. */
+static int ask_remote_policy(const struct args *args, json_t *request, struct err *e)
+{
+    json_object_set_new(request, "allow", args_array(args, OPT_ALLOW));
+    json_object_set_new(request, "secrets", args_array(args, OPT_SECRET));
+    return secrets_supply_flags(args, request, e);
+}
+
 static int apply_policy(const struct args *args, struct new_box *plan, struct err *e)
 {
     struct local_policy *policy = &plan->policy;
+    if (remote_is_chosen())
+        return ask_remote_policy(args, plan->request, e);
     distrust_what_it_may_write(plan);
     if (local_policy_read(policy, args, e) < 0 || check_policy_is_out_of_reach(plan, e) < 0 ||
         (!local_policy_is_empty(policy) && local_policy_compile(policy, plan->request, e) < 0))
@@ -132,7 +157,8 @@ static int apply_policy(const struct args *args, struct new_box *plan, struct er
 int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
 {
     out->args = args;
-    if (grants_open(args, &out->grants, e) < 0 || check_spec(args, &out->grants, e) < 0)
+    if (refuse_what_is_local(args, e) < 0 || grants_open(args, &out->grants, e) < 0 ||
+        check_spec(args, &out->grants, e) < 0)
         return -1;
     if (args_has(args, OPT_OUT) && !(out->out_path = out_dir_check(args_text(args, OPT_OUT), e)))
         return -1;
@@ -202,13 +228,13 @@ static json_t *create(struct conn *conn, struct new_box *plan, struct err *e)
     struct retry retry = {0};
     json_t *box;
     for (bool obtained = false, prepared = false; !(box = try_create(conn, plan, key_header, e));) {
-        if (e->kind == &ERR_NO_KERNEL && !prepared) {
+        if (e->kind == &ERR_NO_KERNEL && !prepared && !remote_is_chosen()) {
             prepared = true;
             if (kernel_prepare_first(e) < 0)
                 return NULL;
             continue;
         }
-        bool lacks_image = e->kind == &ERR_NO_IMAGE && !obtained;
+        bool lacks_image = e->kind == &ERR_NO_IMAGE && !obtained && !remote_is_chosen();
         if (lacks_image ? obtain_image(conn, plan, e) < 0 : !retry_allows(&retry, e))
             return NULL;
         obtained = obtained || lacks_image;

@@ -96,3 +96,14 @@ int secrets_supply(const struct local_policy *p, const struct grants *grants, js
     }
     return 0;
 }
+
+int secrets_supply_flags(const struct args *args, json_t *request, struct err *e)
+{
+    size_t cursor = 0;
+    for (const char *text; (text = args_next(args, OPT_SECRET, &cursor));) {
+        AUTO_FREE char *name = slice_dup(slice_of(text, strcspn(text, "@")));
+        if (secrets_supply_variable(request, name, name, e) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -16,3 +16,5 @@ int secrets_supply_variable(json_t *request, const char *name, const char *varia
  * Refuses a value that the box could read anyway, through `grants` or the request's env. */
 int secrets_supply(const struct local_policy *p, const struct grants *grants, json_t *request,
                    struct minters *minters, struct err *e);
+/* The same for the variable of each --secret. */
+int secrets_supply_flags(const struct args *args, json_t *request, struct err *e);

@@ -6,6 +6,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "daemon/api/native/native.h"
+#include "daemon/api/ports.h"
 #include "daemon/api/server.h"
 #include "daemon/core/core.h"
 
@@ -23,8 +24,7 @@
 
 enum { FIRST_IDLE_MS = 1000 }; /* so that whoever started us has time to connect */
 
-static struct server_settings settings = {
-    .listen_fd = DAEMON_API_FD, .routes = NATIVE_ROUTES, .routes_for_boxes = DOOR_ROUTES};
+static uid_t owner;
 static uint64_t idle_ms;
 
 static int drop_rights(uid_t id, struct err *e)
@@ -41,14 +41,14 @@ static int drop_rights(uid_t id, struct err *e)
 
 static struct {
     struct task task, leaver;
-    struct listener boxes, gate, requests;
+    struct listener boxes, gate, requests, keys;
     bool serving;
 } overseer;
 
 static void leave_if_idle(void *unused)
 {
     (void)unused;
-    if (LIST_EMPTY(&live_boxes) && !server_is_busy())
+    if (LIST_EMPTY(&live_boxes) && !server_is_busy() && !ports_are_in_use())
         loop_stop();
 }
 
@@ -60,7 +60,7 @@ static void oversee(void *unused)
     if (!overseer.serving && !core_is_starting()) {
         overseer.serving = true;
         listener_drop(&overseer.gate);
-        server_start(&settings);
+        server_start(DAEMON_API_FD, owner);
     }
     if (idle_ms)
         task_wake_in(&overseer.leaver, (int64_t)wait);
@@ -85,6 +85,7 @@ static int run(void)
     bell_listen(&live_boxes_changed, &overseer.boxes, &overseer.task);
     bell_listen(&gate_changed, &overseer.gate, &overseer.task);
     bell_listen(&server_activity, &overseer.requests, &overseer.task);
+    bell_listen(&keys_changed, &overseer.keys, &overseer.task);
     task_wake(&overseer.task);
     api_note_start();
     loop_run();
@@ -103,8 +104,8 @@ int main(int argc, char **argv)
               stderr);
         return 125;
     }
-    settings.owner = geteuid();
-    settings.principal = argv[2];
+    owner = geteuid();
+    owner_principal = argv[2];
     umask(077);
     /* Its memory holds secrets. Unlike 0, a limit of 1 also stops a dump that would be piped. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
@@ -115,16 +116,17 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, (int)MIB(4));
     mallopt(M_TRIM_THRESHOLD, (int)MIB(8));
     struct err e;
-    if (drop_rights((uid_t)id, &e) < 0 || core_start(DAEMON_LAUNCHER_FD, &e) < 0) {
+    if (drop_rights((uid_t)id, &e) < 0 || core_start(DAEMON_LAUNCHER_FD, &e) < 0 ||
+        (!detached && ports_inherit(DAEMON_LISTEN_FD, &e) < 0)) {
         AUTO_BUF struct buf m = {.max = KIB(2)};
         msg_put_err(&m, &e);
         if (!detached || fd_write_all(LAUNCHER_READY_FD, m.data, m.len) < 0)
             log_failure(&e);
         return 125;
     }
-    if (detached) {
-        close(LAUNCHER_READY_FD);
-    } else {
+    close(detached ? LAUNCHER_READY_FD : DAEMON_LISTEN_FD);
+    ports_reopen();
+    if (!detached) {
         idle_ms = 0;
         log_line("serving %s/" HOME_API_SOCKET, argv[1]);
     }

@@ -1,6 +1,7 @@
 daemon_sources = files(
   'main.c',
-  'api/exchange.c', 'api/router.c', 'api/server.c',
+  'api/accept.c', 'api/admission.c', 'api/call.c', 'api/exchange.c', 'api/ports.c', 'api/router.c',
+  'api/server.c', 'api/transport.c',
   'api/native/boxes.c', 'api/native/daemon.c', 'api/native/events.c', 'api/native/files.c',
   'api/native/grants.c', 'api/native/processes.c', 'api/native/routes.c', 'api/native/streams.c',
   'core/backstop.c', 'core/box.c', 'core/box_again.c', 'core/box_create.c', 'core/box_end.c',
@@ -12,13 +13,16 @@ daemon_sources = files(
   'core/door/change.c', 'core/door/door.c', 'core/door/door_life.c', 'core/door/environment.c',
   'core/door/gate.c', 'core/door/grants.c', 'core/door/leases.c', 'core/door/manifest.c',
   'core/door/placing.c', 'core/door/reports.c', 'core/door/secrets.c', 'core/door/spend.c',
-  'core/door/swap.c', 'core/door/values.c', 'core/door/vault.c',
+  'core/door/swap.c', 'core/door/tunnel.c', 'core/door/values.c', 'core/door/vault.c',
   'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c',
   'tier/chores.c', 'tier/launcher.c', 'tier/machine.c', 'tier/survey.c', 'tier/tier.c')
-foreach part : ['drive', 'images', 'projects', 'snapshots']
+foreach part : ['access', 'code', 'drive', 'images', 'projects', 'snapshots']
   subdir('core' / part)
+endforeach
+foreach front : ['compat', 'daytona', 'e2b', 'mcp', 'preview']
+  subdir('api' / front)
 endforeach
 subdir('furnish')
 daemon_sources += furnish_sources
-daemon_deps = [loop_dep, policy_dep, dependency('libcrypto'), dependency('sqlite3'),
+daemon_deps = [loop_dep, policy_dep, dependency('openssl'), dependency('sqlite3'),
   dependency('threads')]

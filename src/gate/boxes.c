@@ -9,6 +9,7 @@
 #include "gate/link.h"
 #include "gate/meter.h"
 #include "gate/report.h"
+#include "gate/visit.h"
 #include "wire/gate.h"
 #include "wire/msg.h"
 
@@ -285,4 +286,10 @@ void boxes_sync(const json_t *order)
     if (t)
         report_flush(&t->box);
     link_done(json_object_get(order, "ticket"), NULL);
+}
+
+void boxes_visit(const json_t *order, int fd)
+{
+    struct tenant *t = find(order);
+    visit_start(t && !t->is_leaving ? &t->box : NULL, order, fd);
 }

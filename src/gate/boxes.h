@@ -6,6 +6,7 @@
 
 /* Takes fd. */
 void boxes_attach(const json_t *order, int fd);
+void boxes_visit(const json_t *order, int fd);
 void boxes_update(const json_t *order);
 void boxes_detach(const json_t *order);
 void boxes_sync(const json_t *order);

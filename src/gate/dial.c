@@ -145,7 +145,10 @@ static void vet(struct dial *d, const struct address_list *found)
     struct address_list vetted = {0};
     bool is_loopback = false;
     for (const struct address *a = found->items; a < found->items + found->count; a++) {
-        struct address_facts facts = {.is_this_machine = !conn->route.pinned && socket_is_local(a)};
+        struct address_facts facts = {
+            .is_this_machine = !conn->route.pinned && socket_is_local(a),
+            .is_own_listener = link_daemon_has_port(conn->route.port) &&
+                               (address_classify(a) == ADDRESS_LOOPBACK || socket_is_local(a))};
         struct denial denial;
         if (policy_vet(&conn->route, &conn->host, conn->port, a, facts, &denial)) {
             vetted.items[vetted.count++] = *a;

@@ -6,6 +6,7 @@
 #include "gate/http/tls.h"
 #include "gate/inspect/exchange.h"
 #include "loop/courier.h"
+#include "policy/list.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -13,6 +14,13 @@
 
 static struct courier *courier;
 static struct task task;
+static json_t *shunned;
+
+bool link_daemon_has_port(uint16_t port)
+{
+    AUTO_JSON json_t *number = json_integer(port);
+    return list_has(shunned, number);
+}
 
 void link_send(json_t *message)
 {
@@ -63,6 +71,11 @@ static void follow(const json_t *order, int *fd)
         take_keys(order);
     } else if (strcmp(op, "attach") == 0 && *fd >= 0) {
         boxes_attach(order, fd_take(fd));
+    } else if (strcmp(op, "visit") == 0 && *fd >= 0) {
+        boxes_visit(order, fd_take(fd));
+    } else if (strcmp(op, "shun") == 0) {
+        json_decref(shunned);
+        shunned = json_incref(json_object_get(order, "ports"));
     } else if (strcmp(op, "update") == 0) {
         boxes_update(order);
     } else if (strcmp(op, "detach") == 0) {

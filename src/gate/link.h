@@ -13,3 +13,5 @@ int link_dial_service(const char *box);
 void link_done(const json_t *ticket, const struct err *e);
 /* The bytes that the daemon has not read yet. */
 size_t link_backlog(void);
+/* Whether the daemon listens on this port, at some address of this machine. */
+bool link_daemon_has_port(uint16_t port);

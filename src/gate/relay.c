@@ -1,7 +1,7 @@
 /* Bytes both ways, untouched. Between a bare stream and a bare socket they skip its buffers. */
 #include "base/mem.h"
 #include "gate/conn.h"
-#include "gate/http/tls.h"
+#include "gate/lane.h"
 #include "gate/meter.h"
 #include "gate/pour.h"
 #include "gate/socket.h"
@@ -9,39 +9,10 @@
 
 #include <stdlib.h>
 
-enum { BUFFER_SIZE = FRAME_MAX_DATA };
-
-enum lane_state { LANE_OPEN, LANE_FINISHED, LANE_SOURCE_FAILED, LANE_SINK_FAILED };
-
-struct lane {
-    enum lane_state state;
-    struct buf held;
-    bool saw_eof;
-};
-
 struct relay {
     struct lane up, down;
     bool is_bare, is_bulk;
 };
-
-static enum lane_state pump(struct lane *lane, struct flow *from, struct flow *to)
-{
-    for (;;) {
-        int status = flow_flush(to, &lane->held);
-        if (status == 0 && lane->saw_eof && (status = to->ops->finish(to)) == 0)
-            return LANE_FINISHED;
-        if (status < 0)
-            return status == FLOW_WAIT ? LANE_OPEN : LANE_SINK_FAILED;
-        ssize_t n = flow_read_into(from, &lane->held, BUFFER_SIZE);
-        if (n < 0) {
-            buf_free(&lane->held);
-            return n == FLOW_WAIT ? LANE_OPEN : LANE_SOURCE_FAILED;
-        }
-        lane->saw_eof = n == 0;
-        if (lane->saw_eof)
-            tls_end_like(to, from);
-    }
-}
 
 /* What is not taken stays in the inbox, and pump() finds out why. */
 static size_t send_at_once(void *context, struct slice bytes)
@@ -68,7 +39,6 @@ static void send_inbox(struct conn *conn)
 static struct relay *begin(struct conn *conn)
 {
     struct relay *r = conn->state = mem_zalloc(sizeof *r);
-    r->up.held.max = r->down.held.max = BUFFER_SIZE;
     r->is_bare = conn->inner == &conn->metered && socket_is_bare(conn->outer);
     if (r->is_bare)
         conn->stream->shortcut = send_at_once;
@@ -98,11 +68,10 @@ static enum step relay_step(struct conn *conn)
     struct relay *r = conn->state ? conn->state : begin(conn);
     if (r->is_bare)
         send_inbox(conn);
-    if (r->up.state == LANE_OPEN)
-        r->up.state = pump(&r->up, conn->inner, conn->outer);
+    lane_pump(&r->up, conn->inner, conn->outer);
     bool may_pour = r->is_bare && r->down.held.len == 0 && !r->down.saw_eof;
     if (r->down.state == LANE_OPEN && !(may_pour && pour(conn, conn->outer, &r->is_bulk)))
-        r->down.state = pump(&r->down, conn->outer, conn->inner);
+        lane_pump(&r->down, conn->outer, conn->inner);
     return judge(conn, r);
 }
 

@@ -115,7 +115,10 @@ static void set_up_process(void)
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    fd_close_others(&(int){LAUNCHER_READY_FD}, detached ? 1 : 0);
+    fd_close_others(&(int){LAUNCHER_READY_FD}, 1);
+    /* Or the first file that we open would be passed on under that number. */
+    if (fcntl(DAEMON_LISTEN_FD, F_GETFD) < 0)
+        open("/dev/null", O_RDONLY);
 }
 
 static int run(const char *home_path, struct err *e)
@@ -132,8 +135,7 @@ static int run(const char *home_path, struct err *e)
     struct daemon_link daemon = {0};
     if (start_daemon(lock_fd, &daemon, e) < 0 || host_prepare(&host, e) < 0)
         return -1;
-    if (detached)
-        close(LAUNCHER_READY_FD);
+    close(LAUNCHER_READY_FD);
     detached = false;
     int status = serve(&host, &daemon, e);
     host_tidy(&host);

@@ -20,7 +20,7 @@ const json_t *ceiling_of(const json_t *manifest)
 
 int ceiling_refuse(const char *what, const char *fix, struct err *e)
 {
-    err_set(e, &ERR_FORBIDDEN, "the manifest's ceiling does not allow %s", what);
+    err_set(e, &ERR_FORBIDDEN, CEILING_REFUSAL "%s", what);
     return err_remedy(
         e, "%.280s, or ask the operator to raise `ceiling` in HUTCH_HOME/manifest.yaml.", fix);
 }
@@ -139,7 +139,7 @@ static int inherit_caps(const json_t *network, const json_t *allowed, json_t *re
     return 0;
 }
 
-static int apply_network(const json_t *network, json_t *revision, struct err *e)
+int ceiling_apply_network(const json_t *network, json_t *revision, struct err *e)
 {
     const json_t *entries = json_object_get(revision, "rules");
     AUTO_JSON json_t *allowed = read_entries(json_object_get(network, "allow"), entries, e);
@@ -178,18 +178,24 @@ static int check_secret(const char *name, const json_t *secret, const json_t *li
     return 0;
 }
 
-int ceiling_apply(const json_t *manifest, json_t *revision, struct err *e)
+int ceiling_apply_secrets(const json_t *ceiling, const json_t *revision, struct err *e)
 {
-    const json_t *ceiling = ceiling_of(manifest), *listed = json_object_get(ceiling, "secrets");
-    if (!ceiling)
-        return 0;
+    const json_t *listed = json_object_get(ceiling, "secrets"), *secret;
     const char *name;
-    const json_t *secret;
     json_object_foreach (json_object_get(revision, "secrets"), name, secret)
         if (listed && !secret_is_a_mirrors(secret) &&
             check_secret(name, secret, json_object_get(listed, name), e) < 0)
             return -1;
-    if (drive_apply_ceiling(ceiling, revision, e) < 0)
+    return 0;
+}
+
+int ceiling_apply(const json_t *manifest, json_t *revision, struct err *e)
+{
+    const json_t *ceiling = ceiling_of(manifest);
+    if (!ceiling)
+        return 0;
+    if (ceiling_apply_secrets(ceiling, revision, e) < 0 ||
+        drive_apply_ceiling(ceiling, revision, e) < 0)
         return -1;
-    return apply_network(json_object_get(ceiling, "network"), revision, e);
+    return ceiling_apply_network(json_object_get(ceiling, "network"), revision, e);
 }

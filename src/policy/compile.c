@@ -80,8 +80,25 @@ static int bind_host(json_t *secrets, const struct secret_flag *flag, struct err
     return err_remedy(e, "Use a wildcard, as in %s@*.example.com.", flag->name);
 }
 
+static int add_secret_object(struct draft *d, const json_t *given, struct err *e)
+{
+    const char *name = json_text_at(given, "name", "");
+    AUTO_JSON json_t *settings = json_copy((json_t *)given);
+    json_object_del(settings, "name");
+    AUTO_JSON json_t *named = json_pack("{s:O}", name, settings);
+    if (json_object_get(settings, "from"))
+        return err_set(e, &ERR_INVALID, "a secret in `secrets` takes its value from secret_values");
+    if (shape_check(&SECRETS_SHAPE, named, "secrets", NULL, e) < 0)
+        return -1;
+    json_object_set_new(d->newly_bound, name, secret_read(name, settings));
+    return json_object_set_new(json_object_get(d->revision, "secrets"), name,
+                               secret_read(name, settings));
+}
+
 static int add_secret_flag(struct draft *d, const json_t *given, struct err *e)
 {
+    if (json_is_object(given))
+        return add_secret_object(d, given, e);
     json_t *secrets = json_object_get(d->revision, "secrets");
     struct secret_flag flag;
     if (secret_flag_parse(given, &flag, e) < 0)
@@ -264,6 +281,18 @@ json_t *policy_widen(const json_t *revision, const struct policy_inputs *inputs,
         return NULL;
     AUTO_DRAFT struct draft d = {inputs, false, json_deep_copy(revision), json_object()};
     return add_flags_and_finish(&d, e) < 0 ? NULL : json_incref(d.revision);
+}
+
+json_t *policy_read_secrets(const json_t *given, struct err *e)
+{
+    AUTO_DRAFT struct draft d = {.revision = json_pack("{s:{}}", "secrets"),
+                                 .newly_bound = json_object()};
+    if (revision_check_list(given, "secrets", e) < 0)
+        return NULL;
+    for (size_t i = 0; i < json_array_size(given); i++)
+        if (add_secret_flag(&d, json_array_get(given, i), e) < 0)
+            return NULL;
+    return json_incref(json_object_get(d.revision, "secrets"));
 }
 
 static int note_preset(json_t *presets, const json_t *given, struct err *e)

@@ -31,7 +31,7 @@ struct policy_inputs {
     const char *profile;           /* "default", or the file's only one */
     const json_t *box;             /* a create request: its image, isolation, root and limits */
     const json_t *allow;           /* [RULE]: text as --allow takes it, or an object as in a file */
-    const json_t *secrets;         /* ["NAME@HOST[:PORT]"]; each is {from: {env: NAME}} */
+    const json_t *secrets; /* ["NAME@HOST[:PORT]" or {name, hosts, as?}], from {env: NAME} */
     /* {PRESET: {urls: [{url, paths?, credential?: {basic: USER} | "bearer"}], ...}}, with no user
      * or password in a url. Other members are not policy's. */
     const json_t *mirrors;
@@ -49,6 +49,9 @@ json_t *policy_widen(const json_t *revision, const struct policy_inputs *inputs,
  * NULL. Fails if one matches nothing, or if a wider rule would leave it allowed. */
 json_t *policy_narrow(const json_t *revision, const json_t *rules, const json_t *secrets,
                       struct err *e);
+
+/* A revision's `secrets`, with just those of a list like that of the inputs. */
+json_t *policy_read_secrets(const json_t *given, struct err *e);
 
 /* The ceiling's ttl in milliseconds, or INT64_MAX. The manifest may be NULL. */
 int64_t policy_longest_ttl(const json_t *manifest);

@@ -98,8 +98,7 @@ static const struct field MANIFEST_FIELDS[] = {
     {"ceiling", &SETTINGS, "Manifest only: the most that any box may have.", false},
     {"risk", &RISKS, "Manifest only: the least isolation tier for each risk.", false},
     {"backend", &BACKEND, "Manifest only: where boxes run. This version has only local.", false},
-    {"principals", &PRINCIPALS,
-     "Manifest only. In this version, only a ceiling's drive has effect.", false},
+    {"principals", &PRINCIPALS, "Manifest only: what the keys of each principal may use.", false},
     {"approvals", &APPROVALS, "Manifest only. It has no effect in this version.", false},
     {0},
 };

@@ -70,7 +70,8 @@ static int is_covered(const struct policy *parent, json_t *entry, struct err *e)
     return covered;
 }
 
-static int keep_rule(const struct policy *parent, const json_t *given, json_t *kept, struct err *e)
+static int keep_rule(const struct policy *parent, const json_t *given, const char *origin,
+                     json_t *kept, struct err *e)
 {
     AUTO_JSON json_t *named = rule_read_loosely(given, e);
     if (!named)
@@ -78,7 +79,7 @@ static int keep_rule(const struct policy *parent, const json_t *given, json_t *k
     if (keep_named(json_object_get(parent->revision, "rules"), given, named, kept))
         return 0;
     AUTO_JSON json_t *rule = rule_read(given, e);
-    AUTO_JSON json_t *entry = rule ? entry_make(rule, "fork") : NULL;
+    AUTO_JSON json_t *entry = rule ? entry_make(rule, origin) : NULL;
     int covered = entry ? is_covered(parent, entry, e) : -1;
     if (covered == 0)
         return refuse("--allow", json_text_at(entry, "rule", ""), e);
@@ -142,7 +143,7 @@ static int follow_secrets(const struct policy *parent, json_t *kept, json_t *rul
         for (size_t i = 0; secret_host(secret, i, &hosts, &port); i++)
             if (!grants_select(&listed, &hosts, port).narrowest &&
                 grants_select(&parent->grants, &hosts, port).narrowest &&
-                keep_rule(parent, json_array_get(list, i), rules, e) < 0)
+                keep_rule(parent, json_array_get(list, i), "fork", rules, e) < 0)
                 return -1;
     }
     return 0;
@@ -205,7 +206,7 @@ static int narrow(const json_t *before, const struct policy_inputs *inputs, json
     if (inputs->allow)
         json_array_clear(rules);
     for (size_t i = 0; i < json_array_size(inputs->allow); i++)
-        if (keep_rule(parent, json_array_get(inputs->allow, i), rules, e) < 0)
+        if (keep_rule(parent, json_array_get(inputs->allow, i), "fork", rules, e) < 0)
             return -1;
     if ((inputs->secrets && narrow_secrets(parent, inputs->secrets, revision, e) < 0) ||
         drop_idle_secrets(revision, e) < 0)
@@ -227,6 +228,31 @@ json_t *policy_fork(const json_t *parent, const struct policy_inputs *inputs, st
     if (!settled ||
         ((inputs->allow || inputs->secrets) && narrow(parent, inputs, revision, e) < 0) ||
         ceiling_apply(inputs->manifest, revision, e) < 0 || revision_finish(revision, e) < 0)
+        return NULL;
+    return json_incref(revision);
+}
+
+json_t *policy_keep_for_key(const json_t *whole, const json_t *allow, struct err *e)
+{
+    AUTO_POLICY struct policy *parent =
+        revision_check_list(allow, "allow", e) < 0 ? NULL : policy_load(whole, e);
+    AUTO_JSON json_t *revision = json_deep_copy(whole);
+    json_t *rules = json_object_get(revision, "rules");
+    json_array_clear(rules);
+    for (size_t i = 0; parent && i < json_array_size(allow); i++) {
+        if (keep_rule(parent, json_array_get(allow, i), "key", rules, e) == 0)
+            continue;
+        AUTO_JSON json_t *rule = rule_read_loosely(json_array_get(allow, i), e);
+        AUTO_JSON json_t *text = rule ? rule_text(rule) : NULL;
+        if (text) {
+            err_set(e, &ERR_FORBIDDEN, "profile '%s' of this key does not allow %.300s",
+                    json_text_at(whole, "profile", ""), json_string_value(text));
+            err_remedy(e, "Get a key that does: give --allow or --profile to `hutch key create` or "
+                          "`hutch env`.");
+        }
+        return NULL;
+    }
+    if (!parent || drop_idle_secrets(revision, e) < 0 || no_gain_ensure(whole, revision, e) < 0)
         return NULL;
     return json_incref(revision);
 }

@@ -17,8 +17,12 @@
  * - detach {ticket?, box}. Resets its connections, but those that the box had finished writing to
  *   have GATE_PATIENCE_MS to deliver that. Its last report comes before `done`.
  * - sync {ticket, box?}. What there is to report of that box comes before `done`.
+ * - shun {ports}: the daemon's own listeners, which no box may reach on any address of this
+ * machine.
+ * - visit {ticket, box, port}, with a stream socket. Done once the box has taken a connection to
+ * that port, whose bytes the socket then carries. It is an error if the box does not.
  *
- * A box that is not attached is an error only for an update. GRANTS are these members:
+ * A box that is not attached is an error only for an update or a visit. GRANTS are these members:
  *
  * - policy: a revision of policy/compile.h
  * - revision: its hash

@@ -5,7 +5,9 @@
 #include "wire/host.h"
 
 #define IMAGE_HOST "host"
-#define IMAGE_BASE "base" /* the shipped image */
+/* The shipped images. */
+#define IMAGE_BASE "base"
+#define IMAGE_INTERPRETER "code-interpreter"
 #define IMAGE_DIGEST_PREFIX "sha256:"
 
 enum {
@@ -24,7 +26,7 @@ struct image_name {
     char tag[IMAGE_TAG_MAX + 1];    /* empty if there is a digest */
     char digest[IMAGE_DIGEST_SIZE]; /* or empty */
     bool bare;                      /* it was one word, with no slash, tag or digest */
-    bool shipped;                   /* it is IMAGE_BASE, for which `agent` is another word */
+    bool shipped;                   /* `agent` is another word for IMAGE_BASE */
 };
 
 /* Refuses `host`, and what could be taken for an id, with ERR_INVALID. */

@@ -25,8 +25,9 @@ enum {
     GRANT_TARGET_SIZE = 512,
 };
 
-/* What hutchd inherits, beside LAUNCHER_READY_FD. It starts in its state directory. */
-enum { DAEMON_API_FD = 4, DAEMON_LAUNCHER_FD, DAEMON_LOCK_FD };
+/* What hutchd inherits. It starts in its state directory. In the foreground, DAEMON_LISTEN_FD takes
+ * the place of LAUNCHER_READY_FD, and is as listen.h describes; the launcher must be given it. */
+enum { DAEMON_LISTEN_FD = LAUNCHER_READY_FD, DAEMON_API_FD, DAEMON_LAUNCHER_FD, DAEMON_LOCK_FD };
 
 enum launcher_op {
     /* From the owner's client, on HOME_LAUNCHER_SOCKET: [LIVE WRITABLE], the most that a box may do

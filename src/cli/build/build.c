@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/build/builder.h"
-#include "cli/build/shipped_text.h"
 #include "cli/daemon.h"
 #include "cli/fields.h"
 #include "cli/image/obtain.h"
@@ -19,7 +18,6 @@
 #include <unistd.h>
 
 #define BASE_VARIABLE "HUTCH_BASE_IMAGE"
-#define SHIPPED_LOCK "shipped.lock"
 
 static int read_text(const char *path, struct buf *out, struct err *e)
 {
@@ -99,65 +97,90 @@ static json_t *give_name(struct conn *conn, json_t *image, const char *name, str
     return api_call(conn, API_POST, &url, body, e);
 }
 
-static json_t *build_base(const struct args *args, struct conn *conn, bool quiet, struct err *e)
+static const char BASE_TEXT[] = {
+#include "cli/build/base.inc"
+    0};
+static const char INTERPRETER_TEXT[] = {
+#include "cli/build/code-interpreter.inc"
+    0};
+
+static const struct shipped {
+    const char *name, *dockerfile, *preset;
+} BASE = {IMAGE_BASE, BASE_TEXT, "@apt"},
+  INTERPRETER = {IMAGE_INTERPRETER, INTERPRETER_TEXT, "@pip"};
+
+static const struct shipped *find_shipped(const char *text)
+{
+    struct image_name name;
+    if (image_name_parse(text, &name, &(struct err){0}) < 0 || !name.shipped)
+        return NULL;
+    return strcmp(name.text, IMAGE_BASE ":latest") == 0 ? &BASE : &INTERPRETER;
+}
+
+static json_t *run_shipped(const struct shipped *shipped, const struct args *args,
+                           struct conn *conn, bool quiet, struct err *e)
 {
     AUTO_FREE struct given_option *options =
         mem_resize(NULL, args->option_count + 1, sizeof *options);
-    struct args with_apt = *args;
+    struct args with_preset = *args;
     for (size_t i = 0; i < args->option_count; i++)
         options[i] = args->options[i];
-    options[with_apt.option_count++] = (struct given_option){.id = OPT_ALLOW, .text = "@apt"};
-    with_apt.options = options;
-    AUTO_BUILDER struct builder b = {&with_apt, conn, quiet, .context_fd = -1,
+    options[with_preset.option_count++] =
+        (struct given_option){.id = OPT_ALLOW, .text = shipped->preset};
+    with_preset.options = options;
+    AUTO_BUILDER struct builder b = {&with_preset, conn, quiet, .context_fd = -1,
                                      .given = json_object()};
     const char *base = getenv(BASE_VARIABLE);
-    if (base && *base)
+    if (shipped == &BASE && base && *base)
         json_object_set_new(b.given, "BASE", json_lossy(slice_str(base)));
+    AUTO_FREE char *path = mem_format("images/%s/Dockerfile", shipped->name);
     if (read_build_args(&b, e) < 0 ||
-        dockerfile_parse("images/base/Dockerfile", slice_str(SHIPPED_DOCKERFILE), &b.file, e) < 0)
+        dockerfile_parse(path, slice_str(shipped->dockerfile), &b.file, e) < 0)
         return NULL;
     return builder_run(&b, e);
 }
 
-static int lock_shipped(struct err *e)
+static int lock_shipped(const char *name, struct err *e)
 {
     const struct home *home = daemon_home(e);
     if (!home)
         return -1;
-    AUTO_FD int fd =
-        openat(home->fd, SHIPPED_LOCK, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    AUTO_FREE char *lock = mem_format("%s.lock", name);
+    AUTO_FD int fd = openat(home->fd, lock, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0)
-        print_note("waiting for another hutch to build the image `base`");
+        print_note("waiting for another hutch to build the image `%s`", name);
     if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0)
-        return err_file(e, "cannot lock %s/" SHIPPED_LOCK, home->path);
+        return err_file(e, "cannot lock %s/%s", home->path, lock);
     return fd_take(&fd);
 }
 
-int build_shipped(const struct args *args, struct conn *conn, bool quiet, struct err *e)
+int build_shipped(const char *name, const struct args *args, struct conn *conn, bool quiet,
+                  struct err *e)
 {
-    AUTO_FD int lock = lock_shipped(e);
+    const struct shipped *shipped = find_shipped(name);
+    AUTO_FD int lock = lock_shipped(shipped->name, e);
     if (lock < 0)
         return -1;
-    AUTO_BUF struct buf url = image_url(IMAGE_BASE, "");
+    AUTO_BUF struct buf url = image_url(shipped->name, "");
     AUTO_JSON json_t *image = api_call(conn, API_GET, &url, NULL, e);
     if (image || e->kind != &ERR_NO_IMAGE)
         return image ? 0 : -1;
     const char *base = getenv(BASE_VARIABLE);
-    struct image_name name;
-    if (base && image_name_parse(base, &name, &(struct err){0}) == 0 && name.shipped) {
+    if (base && find_shipped(base)) {
         err_set(e, &ERR_INVALID, "the image `base` cannot be built from itself");
         return err_remedy(e, "Unset " BASE_VARIABLE ", or name an image that has apt.");
     }
-    print_note("building the image `base` from %s, with packages from @apt. This takes a few "
-               "minutes, once.",
-               base && *base ? base : "Debian (" BASE_VARIABLE " names another)");
+    const char *usual = base && *base ? base : "Debian (" BASE_VARIABLE " names another)";
+    print_note(
+        "building the image `%s` from %s, with packages from %s. This takes a few minutes, once.",
+        shipped->name, shipped == &BASE ? usual : "`base`", shipped->preset);
     AUTO_FREE struct given_option *kept = mem_resize(NULL, args->option_count + 1, sizeof *kept);
     struct args fewer = {.command = &COMMAND_IMAGE_BUILD, .options = kept};
     for (size_t i = 0; i < args->option_count; i++)
         if (args->options[i].id == OPT_CA || args->options[i].id == OPT_PLAIN_HTTP)
             kept[fewer.option_count++] = args->options[i];
-    image = build_base(&fewer, conn, quiet || args_has(args, OPT_QUIET), e);
-    image = image ? give_name(conn, image, IMAGE_BASE, e) : NULL;
+    image = run_shipped(shipped, &fewer, conn, quiet || args_has(args, OPT_QUIET), e);
+    image = image ? give_name(conn, image, shipped->name, e) : NULL;
     return image ? 0 : -1;
 }
 
@@ -173,16 +196,17 @@ static json_t *build_directory(const struct args *args, struct conn *conn, struc
     return builder_run(&b, e);
 }
 
-static bool means_shipped(const struct args *args)
+static const struct shipped *meant_shipped(const struct args *args)
 {
     const char *word = args->operands[0];
-    return (strcmp(word, IMAGE_BASE) == 0 || strcmp(word, "agent") == 0) &&
-           !args_has(args, OPT_DOCKERFILE) && access(word, F_OK) < 0;
+    bool is_word =
+        !strpbrk(word, "/:") && !args_has(args, OPT_DOCKERFILE) && access(word, F_OK) < 0;
+    return is_word ? find_shipped(word) : NULL;
 }
 
 static int build(const struct args *args, struct conn *conn, struct err *e)
 {
-    bool shipped = means_shipped(args);
+    const struct shipped *shipped = meant_shipped(args);
     AUTO_JSON json_t *names = json_array();
     struct image_name name;
     size_t cursor = 0;
@@ -192,9 +216,10 @@ static int build(const struct args *args, struct conn *conn, struct err *e)
         json_array_append_new(names, json_string(name.text));
     }
     if (shipped && !json_array_size(names))
-        json_array_append_new(names, json_string(IMAGE_BASE ":latest"));
-    AUTO_JSON json_t *image = shipped ? build_base(args, conn, args_has(args, OPT_QUIET), e)
-                                      : build_directory(args, conn, e);
+        json_array_append_new(names, json_sprintf("%s:latest", shipped->name));
+    AUTO_JSON json_t *image = shipped
+                                  ? run_shipped(shipped, args, conn, args_has(args, OPT_QUIET), e)
+                                  : build_directory(args, conn, e);
     for (size_t i = 0; image && i < json_array_size(names); i++)
         image = give_name(conn, image, json_string_value(json_array_get(names, i)), e);
     if (!image)
@@ -213,8 +238,8 @@ const struct command COMMAND_IMAGE_BUILD = {
     .summary = "Build an image from a Dockerfile, and print its name",
     .details =
         "It knows FROM, RUN, COPY, ENV, ARG, WORKDIR, USER, CMD and ENTRYPOINT. Each step runs\n"
-        "in a box, with no network but what --allow gives, and is cached. With `base` for\n"
-        "DIR, it builds the shipped image.",
+        "in a box, with no network but what --allow gives, and is cached. With `base` or\n"
+        "`code-interpreter` for DIR, it builds that shipped image.",
     .examples = "hutch image build -t tools --allow @apt --allow @pip .\n"
                 "hutch image build -t app -f docker/Dockerfile --target test .\n"
                 "hutch image build base --no-cache --build-arg BASE=ubuntu:24.04",

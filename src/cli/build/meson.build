@@ -1,7 +1,8 @@
-# The shipped Dockerfile is compiled in, so that the program needs no file beside it.
-shipped = import('fs').read(meson.project_source_root() / 'images/base/Dockerfile')
-shipped = shipped.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
-configure_file(output: 'shipped_text.h', configuration: {'SHIPPED_DOCKERFILE': '"' + shipped + '"'})
+# The shipped Dockerfiles are compiled in, so that the program needs no file beside it.
+foreach image : ['base', 'code-interpreter']
+  cli_sources += custom_target(input: meson.project_source_root() / 'images' / image / 'Dockerfile',
+    output: image + '.inc', capture: true, command: [embed, '@INPUT@'])
+endforeach
 
 build_parsers = files('dockerfile.c', 'dockerignore.c', 'lines.c', 'paths.c', 'wording.c')
 cli_parts += build_parsers

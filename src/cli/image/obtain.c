@@ -130,7 +130,7 @@ int image_obtain(struct conn *conn, const struct image_wish *wish, struct err *e
         return -1;
     }
     if (name.shipped)
-        return build_shipped(options_of(wish), conn, wish->quiet, e);
+        return build_shipped(name.text, options_of(wish), conn, wish->quiet, e);
     if (name.bare && (!wish->any_name || image_id_digits(wish->name)))
         return refuse_bare_word(wish->name, e);
     print_note("pulling %s, which is not here yet", name.text);

@@ -1,8 +1,11 @@
 #include "daemon/api/exchange.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "daemon/core/access/tokens.h"
 #include "daemon/core/core.h"
+#include "daemon/core/images/images.h"
 #include "daemon/store/store.h"
 #include "loop/flush.h"
 
@@ -14,7 +17,7 @@ enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000, OUTPUT_BUSY = 256 * 1024 };
 
 void exchange_init(struct exchange *x, struct peer *peer)
 {
-    *x = (struct exchange){.peer = peer, .manifest.fd = -1, .fd = -1};
+    *x = (struct exchange){.peer = peer, .headers.max = HTTP_MAX_HEAD, .manifest.fd = -1, .fd = -1};
 }
 
 void exchange_release(struct exchange *x)
@@ -28,6 +31,13 @@ void exchange_release(struct exchange *x)
     free(x->parameters);
     free(x->idempotency_key);
     free(x->name);
+    free(x->item);
+    free(x->head);
+    buf_free(&x->head_text);
+    buf_free(&x->headers);
+    json_decref(x->reply);
+    listener_drop(&x->key_listener);
+    key_drop(&x->caller.key);
     free(x->cursor);
     json_decref(x->json);
     json_decref(x->items);
@@ -47,6 +57,82 @@ void exchange_release(struct exchange *x)
     box_drop(&x->box);
     fd_drop(&x->fd);
     exchange_init(x, x->peer);
+}
+
+void peer_release(struct peer *peer)
+{
+    if (peer->holds_boxes)
+        boxes_let_go(peer);
+    images_let_go(peer);
+    box_drop(&peer->box);
+    task_drop(&peer->task);
+    buf_free(&peer->in);
+    buf_free(&peer->out);
+}
+
+static void move_to_copy(struct slice *part, struct slice text, const struct buf *copy)
+{
+    part->ptr = part->len ? copy->data + (part->ptr - text.ptr) : copy->data;
+}
+
+void exchange_keep_head(struct exchange *x, const struct http_head *head, struct slice text)
+{
+    x->head_text.max = text.len;
+    buf_append(&x->head_text, text.ptr, text.len);
+    x->head = mem_resize(NULL, 1, sizeof *x->head);
+    *x->head = *head;
+    move_to_copy(&x->head->method, text, &x->head_text);
+    move_to_copy(&x->head->target, text, &x->head_text);
+    for (size_t i = 0; i < head->header_count; i++) {
+        move_to_copy(&x->head->headers[i].name, text, &x->head_text);
+        move_to_copy(&x->head->headers[i].value, text, &x->head_text);
+    }
+}
+
+void exchange_set_caller(struct exchange *x, const struct caller *caller)
+{
+    struct key *key = key_reference(caller->key);
+    key_drop(&x->caller.key);
+    x->caller = (struct caller){caller->principal, key};
+    if (key)
+        bell_listen(&keys_changed, &x->key_listener, &x->peer->task);
+}
+
+int exchange_admit_token(struct exchange *x, struct slice token, const char *box_id,
+                         const char *purpose, struct err *e)
+{
+    struct caller maker;
+    if (token_check(token, box_id, purpose, &maker, e) < 0)
+        return -1;
+    exchange_set_caller(x, &maker);
+    box_drop(&x->box);
+    x->box = box_find_by_id(box_id);
+    return x->box ? 0 : err_set(e, &ERR_NO_BOX, "there is no box '%.100s'", box_id);
+}
+
+void exchange_wake_in(struct exchange *x, int64_t ms)
+{
+    x->alarm_at = clock_steady_ms() + ms;
+}
+
+struct slice exchange_header(const struct exchange *x, const char *name)
+{
+    struct slice value;
+    return x->head && http_find_header(x->head, name, &value) ? value : slice_str("");
+}
+
+struct slice exchange_path(const struct exchange *x)
+{
+    struct slice target = x->head->target, path;
+    slice_split(&target, '?', &path);
+    return path;
+}
+
+struct slice exchange_bearer(const struct exchange *x)
+{
+    struct slice value = exchange_header(x, "Authorization"), scheme;
+    slice_split(&value, ' ', &scheme);
+    return slice_equals_nocase(scheme, "Bearer") ? http_trim(value) : slice_str("");
 }
 
 bool exchange_begins(struct exchange *x)
@@ -135,6 +221,27 @@ static void start_head(struct exchange *x, int status, const char *media_type)
                http_status_text(status), x->keep_alive ? "" : "Connection: close\r\n");
     if (media_type)
         buf_printf(out, "Content-Type: %s\r\n", media_type);
+    /* A box chooses much of what is sent, and none of it may act as a page of this origin. */
+    if (x->peer->port)
+        buf_printf(out, "X-Content-Type-Options: nosniff\r\nCache-Control: no-store\r\n"
+                        "Content-Security-Policy: sandbox; default-src 'none'\r\n");
+    buf_append(out, x->headers.data, x->headers.len);
+}
+
+void exchange_add_header(struct exchange *x, const char *name, const char *value)
+{
+    http_put_header(&x->headers, (struct http_header){slice_str(name), slice_str(value)});
+}
+
+int exchange_reply_bytes(struct exchange *x, int status, const char *media_type, struct slice body)
+{
+    struct buf *out = &x->peer->out;
+    start_head(x, status, media_type);
+    if (status != 204)
+        buf_printf(out, "Content-Length: %zu\r\n", body.len);
+    buf_append(out, "\r\n", 2);
+    buf_append(out, body.ptr, body.len);
+    return HANDLER_DONE;
 }
 
 int exchange_await_disk(struct exchange *x, struct err *e)
@@ -146,7 +253,6 @@ int exchange_await_disk(struct exchange *x, struct err *e)
 
 int exchange_reply(struct exchange *x, int status, json_t *value)
 {
-    struct buf *out = &x->peer->out;
     struct err e;
     /* A change is acknowledged only once it is stored. */
     if (status < 300 && !x->route->any_version && strcmp(x->route->method, "GET") != 0 &&
@@ -155,15 +261,16 @@ int exchange_reply(struct exchange *x, int status, json_t *value)
         value = json_from_err(&e);
         status = e.kind->http_status;
     }
-    start_head(x, status, value ? MEDIA_JSON : NULL);
-    AUTO_BUF struct buf text = {.max = out->max};
+    if (x->peer->is_inner) {
+        x->reply = value;
+        return HANDLER_DONE;
+    }
+    AUTO_BUF struct buf text = {.max = x->peer->out.max};
     if (value) {
         json_write(&text, value);
         buf_append(&text, "\n", 1);
-        buf_printf(out, "Content-Length: %zu\r\n", text.len);
     }
-    buf_append(out, "\r\n", 2);
-    buf_append(out, text.data, text.len);
+    exchange_reply_bytes(x, status, value ? MEDIA_JSON : NULL, buf_slice(&text));
     json_decref(value);
     return HANDLER_DONE;
 }
@@ -175,6 +282,7 @@ int exchange_reply_page(struct exchange *x, json_t *items, const char *next)
 
 void exchange_start_stream(struct exchange *x, const char *media_type)
 {
+    x->responding = x->responding || x->peer->is_inner;
     if (x->responding)
         return;
     x->keep_alive = x->keep_alive && x->can_chunk;
@@ -223,4 +331,16 @@ int exchange_send_file(struct exchange *x, const char *media_type, struct err *e
         buf_consume(&piece, piece.len);
     }
     return HANDLER_WAIT;
+}
+
+void exchange_take_over(struct exchange *x)
+{
+    x->responding = true;
+    x->keep_alive = x->can_chunk = false;
+    x->body = (struct http_body){.framing = HTTP_BODY_UNTIL_CLOSE};
+}
+
+bool exchange_input_is_over(const struct exchange *x)
+{
+    return x->peer->input_ended && x->peer->in.len == 0;
 }

@@ -10,7 +10,7 @@
 enum { MAX_PARAMETERS = 100, LONGEST_KEY = 255 };
 
 struct path_values {
-    struct slice id, process, name;
+    struct slice id, process, name, item;
 };
 
 static bool path_matches(struct slice path, const char *pattern, struct path_values *out)
@@ -31,6 +31,8 @@ static bool path_matches(struct slice path, const char *pattern, struct path_val
             out->process = given;
         else if (given.len && slice_equals(wanted, "{name}"))
             out->name = given;
+        else if (given.len && slice_equals(wanted, "{item}"))
+            out->item = given;
         else if (given.len != wanted.len || memcmp(given.ptr, wanted.ptr, given.len) != 0)
             return false;
     }
@@ -85,20 +87,22 @@ static int read_headers(const struct http_head *head, struct exchange *x, struct
         return 0;
     if (value.len == 0 || value.len > LONGEST_KEY || !text_is_utf8(value))
         return err_set(e, &ERR_INVALID, "an Idempotency-Key must be 1 to 255 bytes of UTF-8");
-    x->idempotency_key = slice_dup(value);
+    /* Neither kind of key has a line end, so no principal's can be another's. */
+    x->idempotency_key = x->caller.key ? mem_format("%s\r%.*s", x->caller.principal, (int)value.len,
+                                                    (const char *)value.ptr)
+                                       : slice_dup(value);
     return 0;
 }
 
 static int find_subjects(const struct path_values *values, struct exchange *x, struct err *e)
 {
-    if (values->name.len) {
-        x->name = decode(values->name, false, e);
-        return x->name ? 0 : -1;
-    }
+    if ((values->name.len && !(x->name = decode(values->name, false, e))) ||
+        (values->item.len && !(x->item = decode(values->item, false, e))))
+        return -1;
     if (!values->id.len)
         return 0;
     AUTO_FREE char *id = decode(values->id, false, e);
-    x->box = id ? box_find(id, e) : NULL;
+    x->box = id ? caller_find_box(&x->caller, id, e) : NULL;
     if (!x->box || !values->process.len)
         return x->box ? 0 : -1;
     uint64_t number;
@@ -109,27 +113,44 @@ static int find_subjects(const struct path_values *values, struct exchange *x, s
     return x->process ? 0 : -1;
 }
 
-int router_resolve(const struct route *const *tables, const struct http_head *head,
-                   struct exchange *x, struct err *e)
+int router_find_route(struct exchange *x, struct err *e)
 {
-    struct slice query = head->target, path;
-    slice_split(&query, '?', &path);
-    bool path_exists = false;
-    struct path_values values = {0};
-    for (; *tables && !x->route; tables++) {
-        for (const struct route *route = *tables; route->path && !x->route; route++) {
+    struct slice path = exchange_path(x), method = x->head->method;
+    AUTO_BUF struct buf methods = {.max = 128};
+    struct path_values values;
+    x->route = x->front->catch_all;
+    for (const struct route *const *table = x->front->routes; !x->route && *table; table++) {
+        for (const struct route *route = *table; route->path && !x->route; route++) {
             if (!path_matches(path, route->path, &values))
                 continue;
-            path_exists = true;
-            if (slice_equals(head->method, route->method))
+            buf_printf(&methods, "%s%s", methods.len ? ", " : "", route->method);
+            if (slice_equals(method, route->method))
                 x->route = route;
         }
     }
-    if (!x->route)
-        return err_set(e, path_exists ? &ERR_METHOD : &ERR_NO_ROUTE, "there is no route %.*s %.*s",
-                       (int)min_u64(head->method.len, 20), (const char *)head->method.ptr,
-                       (int)min_u64(path.len, 200), (const char *)path.ptr);
-    if (read_headers(head, x, e) < 0 || read_query(query, x, e) < 0)
+    if (x->route)
+        return 0;
+    if (methods.len)
+        exchange_add_header(x, "Allow", buf_str(&methods));
+    return err_set(e, methods.len ? &ERR_METHOD : &ERR_NO_ROUTE, "there is no route %.*s %.*s",
+                   (int)min_u64(method.len, 20), (const char *)method.ptr,
+                   (int)min_u64(path.len, 200), (const char *)path.ptr);
+}
+
+int router_read_request(struct exchange *x, struct err *e)
+{
+    if (x->route == x->front->catch_all)
+        return 0;
+    struct slice query = x->head->target, path;
+    slice_split(&query, '?', &path);
+    struct path_values values;
+    path_matches(path, x->route->path, &values);
+    if (x->caller.key && !x->route->for_keys) {
+        err_set(e, &ERR_FORBIDDEN, "%s %s is for the daemon's owner, and not for a key",
+                x->route->method, x->route->path);
+        return err_remedy(e, "Ask the operator to do it on the daemon's own machine.");
+    }
+    if (read_headers(x->head, x, e) < 0 || read_query(query, x, e) < 0)
         return -1;
     return find_subjects(&values, x, e);
 }

@@ -1,9 +1,9 @@
 /* router.h: from a request's head to its route, its parameters, and the box and process it names.
- */
+ * x has its head and its front. */
 #pragma once
 
 #include "daemon/api/exchange.h"
 
-/* Fills the request's part of x. `tables` ends with NULL, and each with a row of zeros. */
-int router_resolve(const struct route *const *tables, const struct http_head *head,
-                   struct exchange *x, struct err *e);
+int router_find_route(struct exchange *x, struct err *e);
+/* Once the caller is known, or the route's own `admit` is to follow. */
+int router_read_request(struct exchange *x, struct err *e);

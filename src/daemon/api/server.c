@@ -1,35 +1,38 @@
 #include "daemon/api/server.h"
 
 #include "base/clock.h"
-#include "base/fd.h"
 #include "base/mem.h"
-#include "base/packet.h"
-#include "daemon/api/router.h"
+#include "daemon/api/admission.h"
+#include "daemon/api/native/native.h"
+#include "daemon/api/ports.h"
+#include "daemon/api/transport.h"
 #include "daemon/core/core.h"
-#include "daemon/core/images/images.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { MAX_JSON_MIB = 1, MAX_LARGE_JSON_MIB = 4, INPUT_BUSY = 256 * 1024 };
-enum { MAX_CONNECTIONS_OF_A_BOX = 32 };
+enum { MAX_CONNECTIONS_OF_A_BOX = 32, MAX_CONNECTIONS_OF_A_KEY = 2048, MAX_UNKNOWN = 512 };
 
 static const int64_t REQUEST_PATIENCE = SECONDS(10);
+static const int64_t TCP_IDLE = SECONDS(600);
 static const int64_t LINGER = SECONDS(2);
 static const int64_t HANGUP_CHECK = SECONDS(1);
 
 struct connection {
     struct peer peer;
-    int fd;
+    struct transport transport;
     struct watch readable, writable;
     enum { READING_HEAD, READING_JSON, HANDLING, CLOSING, LINGERING } state;
-    bool input_ended;
+    bool is_finished; /* our side of it */
     enum { ADMITTED, STRANGER, ONE_TOO_MANY } standing;
-    LIST_ENTRY(connection) link; /* if a box's is admitted */
-    int64_t patience_ends;       /* 0 if endless */
+    TAILQ_ENTRY(connection) link; /* in one of the lists below */
+    bool is_unknown, is_evicted;
+    struct key *key;       /* the last that it has shown */
+    int64_t idle_ends;     /* of a TCP connection between requests */
+    int64_t patience_ends; /* 0 if endless */
     struct buf json_text;
     struct exchange exchange;
 };
@@ -37,9 +40,11 @@ struct connection {
 enum step { STEP_AGAIN, STEP_WAIT, STEP_CLOSE };
 
 struct bell server_activity;
-static struct server_settings server;
 static size_t exchanges_in_progress;
-static LIST_HEAD(, connection) from_boxes;
+static TAILQ_HEAD(, connection) from_boxes = TAILQ_HEAD_INITIALIZER(from_boxes);
+/* TCP connections that have not shown a key or a token yet, oldest first. */
+static TAILQ_HEAD(, connection) unknown = TAILQ_HEAD_INITIALIZER(unknown);
+static size_t unknown_count;
 
 bool server_is_busy(void)
 {
@@ -55,6 +60,7 @@ static void release_exchange(struct connection *c)
     exchange_release(&c->exchange);
     buf_free(&c->json_text);
     c->patience_ends = 0;
+    c->idle_ends = c->peer.port ? clock_steady_ms() + TCP_IDLE : 0;
 }
 
 static enum step end_exchange(struct connection *c)
@@ -71,13 +77,14 @@ static enum step fail_exchange(struct connection *c, const struct err *e)
     if (c->exchange.responding)
         c->exchange.keep_alive = false;
     else
-        exchange_reply(&c->exchange, e->kind->http_status, json_from_err(e));
+        (c->exchange.front ? c->exchange.front->refuse : api_refuse)(&c->exchange, e);
     return end_exchange(c);
 }
 
 static enum step wait_for_request(struct connection *c)
 {
-    if (c->input_ended) {
+    bool is_idle = c->state == READING_HEAD && c->peer.in.len == 0;
+    if (c->peer.input_ended || (is_idle && c->idle_ends && clock_steady_ms() >= c->idle_ends)) {
         release_exchange(c);
         c->state = CLOSING;
         return STEP_AGAIN;
@@ -97,9 +104,41 @@ static int refuse_large_body(const struct connection *c, struct err *e)
                    c->json_text.max >> 20);
 }
 
-static int admit(struct connection *c, const struct http_head *head, struct err *e)
+static void recognise(struct connection *c)
+{
+    if (c->is_unknown) {
+        TAILQ_REMOVE(&unknown, c, link);
+        unknown_count--;
+    }
+    c->is_unknown = false;
+}
+
+static void count_towards(struct connection *c, struct key *key)
+{
+    if (c->key)
+        c->key->connections--;
+    key_reference(key);
+    key_drop(&c->key);
+    c->key = key;
+    if (key)
+        key->connections++;
+}
+
+static int note_caller(struct connection *c, struct err *e)
+{
+    recognise(c);
+    count_towards(c, c->exchange.caller.key);
+    if (!c->key || c->key->connections <= MAX_CONNECTIONS_OF_A_KEY)
+        return 0;
+    c->exchange.keep_alive = false;
+    err_set(e, &ERR_LIMIT, "a key can have %d connections at once", MAX_CONNECTIONS_OF_A_KEY);
+    return err_remedy(e, "Close some, or send fewer requests side by side.");
+}
+
+static int admit(struct connection *c, struct err *e)
 {
     struct exchange *x = &c->exchange;
+    const struct http_head *head = x->head;
     x->body = head->body;
     x->keep_alive = head->keep_alive && head->minor_version == 1;
     x->can_chunk = head->minor_version == 1;
@@ -112,7 +151,8 @@ static int admit(struct connection *c, const struct http_head *head, struct err 
                 MAX_CONNECTIONS_OF_A_BOX);
         return err_remedy(e, "Close some, or send fewer requests side by side.");
     }
-    if (router_resolve(c->peer.box ? server.routes_for_boxes : server.routes, head, x, e) < 0)
+    int status = admission_decide(x, e);
+    if ((x->caller.principal && note_caller(c, e) < 0) || status < 0)
         return -1;
     c->json_text.max = MIB(x->route->large_body ? MAX_LARGE_JSON_MIB : MAX_JSON_MIB);
     if (x->route->body != BODY_STREAM && x->body.framing == HTTP_BODY_LENGTH &&
@@ -134,8 +174,11 @@ static enum step read_head(struct connection *c)
     int status = rest.len ? http_take_request(&rest, &head, &e) : 0;
     if (status == 0)
         return wait_for_request(c);
-    if (status > 0)
-        status = admit(c, &head, &e);
+    if (status > 0) {
+        exchange_keep_head(&c->exchange, &head,
+                           slice_of(c->peer.in.data, c->peer.in.len - rest.len));
+        status = admit(c, &e);
+    }
     buf_consume(&c->peer.in, c->peer.in.len - rest.len);
     if (status < 0)
         return fail_exchange(c, &e);
@@ -189,12 +232,26 @@ static enum step read_json(struct connection *c)
     return STEP_AGAIN;
 }
 
+static bool is_taken_over(const struct connection *c)
+{
+    return c->exchange.body.framing == HTTP_BODY_UNTIL_CLOSE;
+}
+
+static void finish(struct connection *c)
+{
+    if (!c->is_finished)
+        transport_finish(&c->transport);
+    c->is_finished = true;
+}
+
 static enum step handle(struct connection *c)
 {
     struct err e;
     struct exchange *x = &c->exchange;
-    int status = x->route->handle(x, &e);
-    if (status == HANDLER_WAIT && c->input_ended && !x->body.done && c->peer.in.len == 0)
+    if (x->alarm_at && clock_steady_ms() >= x->alarm_at)
+        x->alarm_at = 0;
+    int status = x->caller.key && key_check(x->caller.key, &e) < 0 ? -1 : x->route->handle(x, &e);
+    if (status == HANDLER_WAIT && !is_taken_over(c) && !x->body.done && exchange_input_is_over(x))
         status = err_set(&e, &ERR_BAD_HTTP, "the request's body was cut short");
     return status < 0 ? fail_exchange(c, &e) : status == HANDLER_DONE ? end_exchange(c) : STEP_WAIT;
 }
@@ -206,11 +263,11 @@ static enum step close_gently(struct connection *c)
     if (c->peer.out.len)
         return STEP_WAIT;
     if (c->state == CLOSING) {
-        shutdown(c->fd, SHUT_WR);
+        finish(c);
         c->state = LINGERING;
         c->patience_ends = clock_steady_ms() + LINGER;
     }
-    return c->input_ended || clock_steady_ms() >= c->patience_ends ? STEP_CLOSE : STEP_WAIT;
+    return c->peer.input_ended || clock_steady_ms() >= c->patience_ends ? STEP_CLOSE : STEP_WAIT;
 }
 
 static enum step advance(struct connection *c)
@@ -231,90 +288,98 @@ static enum step advance(struct connection *c)
 
 static void receive(struct connection *c)
 {
-    if (!c->readable.ready)
+    if (!c->readable.ready && !c->transport.awaits_room)
         return;
     c->readable.ready = false;
-    ssize_t n = fd_read_into(c->fd, &c->peer.in, c->state == HANDLING ? KIB(256) : KIB(16));
-    if (n == 0 || (n < 0 && errno != EAGAIN && errno != ENOBUFS))
-        c->input_ended = true;
+    if (!transport_receive(&c->transport, &c->peer.in, c->state == HANDLING ? KIB(240) : KIB(16)))
+        c->peer.input_ended = true;
 }
 
 /* Returns STEP_AGAIN if that has made room for a step that was waiting for some. */
 static enum step transmit(struct connection *c)
 {
     struct buf *out = &c->peer.out;
+    if (out->len == 0 && c->peer.output_ends)
+        finish(c);
     if (out->len == 0)
         return STEP_WAIT;
     bool had_room = exchange_has_room(&c->exchange);
     struct err unused; /* a reply that depends on it has already been checked */
     core_commit(&unused);
-    if (out->overflowed || fd_flush(c->fd, out) < 0)
+    if (out->overflowed || transport_send(&c->transport, out) < 0)
         return STEP_CLOSE;
-    return (!had_room && exchange_has_room(&c->exchange)) || (c->state == CLOSING && !out->len)
+    return (!had_room && exchange_has_room(&c->exchange)) ||
+                   ((c->state == CLOSING || c->peer.output_ends) && !out->len)
                ? STEP_AGAIN
                : STEP_WAIT;
 }
 
-/* A client may shut its sending side and still want the answer; only a full close is a hang-up. */
+/* On the Unix socket, a client may shut its sending side and still want the answer. Over TCP that
+ * looks the same as leaving, and is taken as such. */
 static bool has_hung_up(const struct connection *c)
 {
-    struct pollfd probe = {.fd = c->fd};
-    return poll(&probe, 1, 0) > 0;
+    bool counts_as_leaving = c->peer.port && c->state == HANDLING && !is_taken_over(c);
+    struct pollfd probe = {.fd = c->transport.fd, .events = counts_as_leaving ? POLLRDHUP : 0};
+    if (poll(&probe, 1, 0) <= 0)
+        return counts_as_leaving && c->peer.input_ended;
+    /* What was sent before a half-close of both sides is still to be passed on. */
+    return !(c->is_finished && is_taken_over(c)) || probe.revents & POLLERR;
 }
 
 static void connection_free(struct connection *c)
 {
     release_exchange(c);
-    if (c->peer.holds_boxes)
-        boxes_let_go(&c->peer);
-    images_let_go(&c->peer);
+    recognise(c);
+    count_towards(c, NULL);
     if (c->peer.box && c->standing == ADMITTED)
-        LIST_REMOVE(c, link);
-    box_drop(&c->peer.box);
+        TAILQ_REMOVE(&from_boxes, c, link);
     watch_drop(&c->readable);
     watch_drop(&c->writable);
-    task_drop(&c->peer.task);
-    close(c->fd);
-    buf_free(&c->peer.in);
-    buf_free(&c->peer.out);
+    peer_release(&c->peer);
+    transport_close(&c->transport);
     free(c);
+}
+
+static void set_alarm(struct connection *c, bool reading)
+{
+    bool is_idle = c->state == READING_HEAD && !c->peer.in.len && !c->peer.out.len;
+    int64_t now = clock_steady_ms(), soonest = reading ? INT64_MAX : now + HANGUP_CHECK;
+    const int64_t times[] = {c->patience_ends, c->exchange.alarm_at, is_idle ? c->idle_ends : 0};
+    for (size_t i = 0; i < ARRAY_LEN(times); i++)
+        soonest = times[i] && times[i] < soonest ? times[i] : soonest;
+    task_wake_in(&c->peer.task, soonest == INT64_MAX ? -1 : soonest > now ? soonest - now : 0);
 }
 
 static void connection_step(void *context)
 {
     struct connection *c = context;
     receive(c);
-    enum step next = STEP_AGAIN;
+    enum step next = c->is_evicted ? STEP_CLOSE : STEP_AGAIN;
     while (next == STEP_AGAIN)
         next = advance(c);
     if (next == STEP_WAIT)
         next = transmit(c);
-    bool reading = !c->input_ended && c->peer.in.len < INPUT_BUSY;
+    bool reading = !c->peer.input_ended && c->peer.in.len < INPUT_BUSY;
     if (next == STEP_CLOSE || (!reading && has_hung_up(c))) {
         connection_free(c);
         return;
     }
     watch_enable(&c->readable, reading);
     /* A writable socket wakes us at the loop's next turn, after the others have had theirs. */
-    watch_enable(&c->writable, c->peer.out.len > 0 || next == STEP_AGAIN);
-    int64_t left = c->patience_ends - clock_steady_ms();
-    task_wake_in(&c->peer.task, c->patience_ends ? (left > 0 ? left : 1)
-                                : reading        ? -1
-                                                 : HANGUP_CHECK);
+    watch_enable(&c->writable,
+                 c->peer.out.len > 0 || next == STEP_AGAIN || c->transport.awaits_room);
+    set_alarm(c, reading);
     if (c->state == READING_HEAD && c->peer.in.len == 0 && c->peer.out.len == 0) {
         buf_free(&c->peer.in);
         buf_free(&c->peer.out);
     }
 }
 
-static struct connection *connection_open(int fd)
+static struct connection *connection_open(int fd, const struct port *port)
 {
     struct connection *c = mem_zalloc(sizeof *c);
-    c->fd = fd;
-    c->standing = STRANGER;
-    c->peer = (struct peer){.in = {.max = 2 * (size_t)INPUT_BUSY},
-                            .out = {.max = MIB(128)},
-                            .principal = server.principal};
+    c->transport = transport_open(fd, port ? port->tls : NULL);
+    c->peer = (struct peer){.in.max = 2 * (size_t)INPUT_BUSY, .out.max = MIB(128), .port = port};
     exchange_init(&c->exchange, &c->peer);
     task_init(&c->peer.task, connection_step, c);
     watch_init(&c->readable, fd, EV_READ, &c->peer.task);
@@ -324,50 +389,36 @@ static struct connection *connection_open(int fd)
     return c;
 }
 
-static void serve_client(int fd)
+void server_serve_local(int fd, bool is_owner)
 {
-    struct ucred client;
-    struct connection *c = connection_open(fd);
-    if (socket_peer(fd, &client) == 0 && client.uid == server.owner)
-        c->standing = ADMITTED;
+    connection_open(fd, NULL)->standing = is_owner ? ADMITTED : STRANGER;
 }
 
-static void serve_box(struct box *box, int fd)
+/* The oldest stranger makes room, so that those who only hold connections open keep nobody out. */
+void server_serve_tcp(int fd, const struct port *port)
+{
+    struct connection *c = TAILQ_FIRST(&unknown);
+    if (unknown_count == MAX_UNKNOWN) {
+        recognise(c);
+        c->is_evicted = true;
+        task_wake(&c->peer.task);
+    }
+    c = connection_open(fd, port);
+    c->is_unknown = true;
+    c->idle_ends = clock_steady_ms() + REQUEST_PATIENCE;
+    TAILQ_INSERT_TAIL(&unknown, c, link);
+    unknown_count++;
+}
+
+void server_serve_box(struct box *box, int fd)
 {
     size_t count = 0;
     struct connection *c;
-    LIST_FOREACH (c, &from_boxes, link)
+    TAILQ_FOREACH (c, &from_boxes, link)
         count += c->peer.box == box;
-    c = connection_open(fd);
+    c = connection_open(fd, NULL);
     c->peer.box = box_reference(box);
-    c->peer.principal = box->principal;
     c->standing = count < MAX_CONNECTIONS_OF_A_BOX ? ADMITTED : ONE_TOO_MANY;
     if (c->standing == ADMITTED)
-        LIST_INSERT_HEAD(&from_boxes, c, link);
-}
-
-static struct task acceptor;
-static struct watch arrivals;
-
-static void accept_step(void *unused)
-{
-    (void)unused;
-    int fd = accept4(server.listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    /* Out of descriptors, clients wait in the backlog until some are free. */
-    bool exhausted = fd < 0 && (errno == EMFILE || errno == ENFILE);
-    watch_enable(&arrivals, !exhausted);
-    if (exhausted)
-        task_wake_in(&acceptor, 100);
-    if (fd >= 0)
-        serve_client(fd);
-}
-
-void server_start(const struct server_settings *settings)
-{
-    server = *settings;
-    gate_serve_with(serve_box);
-    fd_set_nonblocking(server.listen_fd);
-    task_init(&acceptor, accept_step, NULL);
-    watch_init(&arrivals, server.listen_fd, EV_READ, &acceptor);
-    watch_enable(&arrivals, true);
+        TAILQ_INSERT_HEAD(&from_boxes, c, link);
 }

@@ -188,16 +188,18 @@ struct box *box_from_record(const json_t *record)
     return box;
 }
 
-struct box *box_find(const char *id_or_name, struct err *e)
+struct box *box_find_by_id(const char *id)
 {
-    struct box *live = box_find_live(id_or_name);
+    struct box *live = box_find_live(id);
     if (live)
         return box_reference(live);
-    AUTO_JSON json_t *record = store_find_box(id_or_name);
-    if (record)
-        return box_from_record(record);
-    err_set(e, &ERR_NO_BOX, "there is no box '%.100s'", id_or_name);
-    return NULL;
+    AUTO_JSON json_t *record = store_find_box(id);
+    return record ? box_from_record(record) : NULL;
+}
+
+struct box *box_find(const char *id_or_name, struct err *e)
+{
+    return caller_find_box(&(struct caller){.principal = owner_principal}, id_or_name, e);
 }
 
 struct box *box_reference(struct box *box)

@@ -112,6 +112,9 @@ int box_find_repeat(const json_t *body, const char *key, struct box **out, struc
 struct box *box_create(struct box_request *request, const char *key, struct err *e);
 /* 0 while it starts; 1 once it has come up, whatever happened later; -1 if it never did. */
 int box_start_outcome(const struct box *box, struct err *e);
+/* NULL if there is none. */
+struct box *box_find_by_id(const char *id);
+/* As the owner would find it. */
 struct box *box_find(const char *id_or_name, struct err *e);
 /* The box that a stored record describes. */
 struct box *box_from_record(const json_t *record);
@@ -170,7 +173,7 @@ const char *box_usage_source(const struct box *box, const char *figure);
 bool box_lost_patience(const struct box *box);
 bool box_just_had_oom(const struct box *box);
 bool box_guest_can_answer(const struct box *box);
-int box_check_name_is_free(const char *name, struct err *e);
+int box_check_name_is_free(const char *principal, const char *name, struct err *e);
 
 /* box_life.c */
 void box_bring_to_life(struct box *box, enum box_phase phase, int64_t patience);

@@ -6,19 +6,33 @@
 
 #include <string.h>
 
-int box_check_name_is_free(const char *name, struct err *e)
+int box_check_name_is_free(const char *principal, const char *name, struct err *e)
 {
-    struct err unused;
-    AUTO_BOX struct box *other = name ? box_find(name, &unused) : NULL;
+    AUTO_BOX struct box *other = name ? box_find_by_id(name) : NULL;
+    AUTO_JSON json_t *record =
+        name && !other ? store_find_box_by_name(name, principal, false) : NULL;
+    if (record)
+        other = box_from_record(record);
     if (!other || (other->reason && strcmp(other->id, name) != 0))
         return 0;
     err_set(e, &ERR_CONFLICT, "the name '%s' is taken by box %s", name, other->id);
     return err_remedy(e, "Choose another name, or remove that box with `hutch rm %s`.", other->id);
 }
 
+static int check_key(const struct box_request *request, struct err *e)
+{
+    const char *id = json_text_at(request->settings, "key", NULL);
+    const struct key *key = id ? key_find(id) : NULL;
+    if (id && !key)
+        return err_set(e, &ERR_BAD_KEY, "the API key has been revoked or has expired");
+    return key ? key_check_room(key, 1, e) : 0;
+}
+
 static struct box *start_new(struct box_request *request, const char *key, struct err *e)
 {
-    if (box_check_name_is_free(json_text_at(request->settings, "name", NULL), e) < 0)
+    if (box_check_name_is_free(json_text_at(request->settings, "principal", ""),
+                               json_text_at(request->settings, "name", NULL), e) < 0 ||
+        check_key(request, e) < 0)
         return NULL;
     AUTO_JSON json_t *record =
         json_pack("{s:O,s:s?,s:s,s:I,s:I,s:o}", "settings", request->settings, "request_key", key,

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/random.h"
 #include "base/units.h"
+#include "daemon/core/access/key_grants.h"
 #include "daemon/core/door/environment.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/image_use.h"
@@ -308,12 +309,13 @@ static int follow_snapshot(const json_t *body, const json_t *manifest,
     return settled ? 0 : -1;
 }
 
-static int parse(const json_t *body, const json_t *manifest, const char *principal,
+static int parse(const json_t *body, const json_t *manifest, const struct caller *caller,
                  struct box_request *out, struct err *e)
 {
     struct fields f = fields_of(body, "", KEYS, e);
     if (fields_finish(&f) < 0 || read_limits(fields_get(&f, "limits"), out, e) < 0 ||
-        grants_create(body, manifest, &out->grants, e) < 0)
+        (caller->key ? key_grants_create(caller, body, manifest, &out->grants, e)
+                     : grants_create(body, manifest, &out->grants, e)) < 0)
         return -1;
     AUTO_JSON json_t *governed = body ? json_copy((json_t *)body) : json_object();
     json_object_update(governed, json_object_get(out->grants.policy, "box"));
@@ -323,8 +325,10 @@ static int parse(const json_t *body, const json_t *manifest, const char *princip
          memory_required = has_limit(governed, "memory");
     if (lift_ttl(body, manifest, governed, e) < 0 ||
         follow_snapshot(body, manifest, out, governed, e) < 0 ||
-        box_request_read(governed, principal, out, e) < 0)
+        box_request_read(governed, caller->principal, out, e) < 0)
         return -1;
+    if (caller->key)
+        json_object_set_new(out->settings, "key", json_string(caller->key->id));
     out->spec.limits.cpus_required = cpus_required;
     out->spec.limits.memory_required = memory_required;
     return environment_check_request(&out->grants, out, e);
@@ -342,10 +346,10 @@ struct box_request *box_request_new(const char *id)
 }
 
 struct box_request *box_request_parse(const json_t *body, const json_t *manifest,
-                                      const char *principal, struct err *e)
+                                      const struct caller *caller, struct err *e)
 {
     struct box_request *request = box_request_new(NULL);
-    if (parse(body, manifest, principal, request, e) == 0)
+    if (parse(body, manifest, caller, request, e) == 0)
         return request;
     box_request_free(request);
     return NULL;

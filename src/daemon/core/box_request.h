@@ -1,6 +1,7 @@
 /* box_request.h: a request for a box, checked and with its defaults filled in. */
 #pragma once
 
+#include "daemon/core/access/caller.h"
 #include "daemon/core/command.h"
 #include "daemon/core/door/grants.h"
 #include "daemon/tier/machine.h"
@@ -32,7 +33,7 @@ struct box_request {
 
 /* Gives the box a new id. The caller frees the request. `manifest` may be NULL. */
 struct box_request *box_request_parse(const json_t *body, const json_t *manifest,
-                                      const char *principal, struct err *e);
+                                      const struct caller *caller, struct err *e);
 /* The two halves of that which have nothing to do with policy. `id` may be NULL. */
 struct box_request *box_request_new(const char *id);
 int box_request_read(const json_t *body, const char *principal, struct box_request *out,

@@ -55,7 +55,7 @@ static void note_enforcement(struct box *box)
 
 static void begin_grants(struct box *box)
 {
-    box->first_grants = change_begin(box, box->restart ? CHANGE_AGAIN : CHANGE_FIRST, NULL,
+    box->first_grants = change_begin(box, box->restart ? CHANGE_AGAIN : CHANGE_FIRST, NULL, NULL,
                                      &box->task, &(struct err){0});
 }
 

@@ -92,11 +92,12 @@ int command_parse(const json_t *request, const char *prefix, struct command *out
 {
     *out = (struct command){.fields = {.max = FRAME_MAX_PAYLOAD - ROOM_FOR_NUMBER},
                             .input = {.max = MIB(2)}};
-    struct fields f =
-        fields_of(request, prefix, "argv command shell user cwd env timeout stdin tty lossless", e);
+    struct fields f = fields_of(
+        request, prefix, "argv command shell user cwd env timeout stdin tty lossless tag", e);
     read_program(&f, &out->fields);
     read_streams(&f, out);
-    const char *user = NULL;
+    const char *user = NULL, *tag = NULL;
+    fields_string(&f, "tag", COMMAND_MAX_TAG, &tag);
     fields_string(&f, "user", 64, &user);
     if (user)
         msg_put_str(&out->fields, GF_USER, user);
@@ -111,6 +112,7 @@ int command_parse(const json_t *request, const char *prefix, struct command *out
         return err_set(e, &ERR_TOO_LARGE, "a command and its environment can be at most 256 KiB");
     out->summary = summarise(buf_slice(&out->fields));
     out->user = user ? json_string(user) : NULL;
+    out->tag = tag ? json_string(tag) : NULL;
     return 0;
 }
 
@@ -120,5 +122,6 @@ void command_free(struct command *command)
     buf_free(&command->input);
     json_decref(command->summary);
     json_decref(command->user);
+    json_decref(command->tag);
     *command = (struct command){0};
 }

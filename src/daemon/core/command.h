@@ -3,11 +3,13 @@
 
 #include "json/json.h"
 
+enum { COMMAND_MAX_TAG = 8192 };
+
 struct command {
-    struct buf fields; /* of GUEST_START, all but the process's number */
-    json_t *summary;   /* for people and events: no environment, which may hold a secret */
-    json_t *user;
-    int64_t timeout; /* 0 for none */
+    struct buf fields;  /* of GUEST_START, all but the process's number */
+    json_t *summary;    /* for people and events: no environment, which may hold a secret */
+    json_t *user, *tag; /* each may be NULL */
+    int64_t timeout;    /* 0 for none */
     bool tty, stdin_open;
     bool has_input; /* the whole of stdin was given, in `input` */
     struct buf input;

@@ -49,6 +49,7 @@ int core_start(int launcher_fd, struct err *e)
     if (store_open(e) < 0)
         return -1;
     vault_start();
+    keys_start();
     for (struct box_filter unfinished = {0};;) {
         AUTO_JSON json_t *record = store_next_box(&unfinished);
         if (!record)

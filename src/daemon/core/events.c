@@ -30,9 +30,9 @@ void events_add_own(const char *principal, const char *type, json_t *data)
     events_add(&nobody, type, SOURCE_HOST, data);
 }
 
-char *events_find_box(const char *id_or_name, struct err *e)
+char *events_find_box(const struct caller *caller, const char *id_or_name, struct err *e)
 {
-    char *id = store_box_in_events(id_or_name);
-    AUTO_BOX struct box *box = id ? NULL : box_find(id_or_name, e);
+    char *id = store_box_in_events(id_or_name, caller->principal, !caller->key);
+    AUTO_BOX struct box *box = id ? NULL : caller_find_box(caller, id_or_name, e);
     return box ? mem_strdup(box->id) : id;
 }

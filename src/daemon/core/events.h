@@ -17,4 +17,4 @@ void events_add(const struct box *box, const char *type, const char *source, jso
 /* For what a principal did without a box: `box`, `session` and `workflow` are empty. */
 void events_add_own(const char *principal, const char *type, json_t *data);
 /* The id of the box that is meant, even if only its events are left; the caller frees it. */
-char *events_find_box(const char *id_or_name, struct err *e);
+char *events_find_box(const struct caller *caller, const char *id_or_name, struct err *e);

@@ -26,6 +26,7 @@ static void save(const struct process *p)
         (json_int_t)p->oom_kills_before, "result", p->result, "stdout_end",
         (json_int_t)p->output_end[0], "stderr_end", (json_int_t)p->output_end[1]);
     json_object_set_new(record, "tree_pid", json_integer((json_int_t)p->tree_pid));
+    json_object_set(record, "tag", p->tag);
     json_object_set_new(record, "run", json_integer(p->run));
     store_put_process(p->box->id, p->id, !p->result, record);
 }
@@ -51,6 +52,7 @@ static struct process *from_record(struct box *box, const json_t *record)
         .id = (uint32_t)json_integer_at(record, "id"),
         .run = (uint32_t)json_integer_at(record, "run"),
         .summary = json_incref(json_object_get(record, "command")),
+        .tag = json_incref(json_object_get(record, "tag")),
         .tty = json_is_true(json_object_get(record, "tty")),
         .stdin_open = json_is_true(json_object_get(record, "stdin")),
         .pid = (uint64_t)json_integer_at(record, "pid"),
@@ -229,6 +231,7 @@ static struct process *start(struct box *box, uint32_t id, const struct command 
         .id = id,
         .run = box->runs,
         .summary = json_incref(command->summary),
+        .tag = json_incref(command->tag),
         .tty = command->tty,
         .stdin_open = command->stdin_open,
         .started_at = clock_wall_ms(),
@@ -315,6 +318,7 @@ void process_drop(struct process **pointer)
     if (!p || --p->references)
         return;
     json_decref(p->summary);
+    json_decref(p->tag);
     json_decref(p->result);
     box_drop(&p->box);
     free(p);
@@ -322,11 +326,11 @@ void process_drop(struct process **pointer)
 
 json_t *process_describe(const struct process *p)
 {
-    return json_pack("{s:I,s:s,s:O,s:s,s:o?,s:b,s:b,s:s,s:O?}", "id", (json_int_t)p->id, "box",
+    return json_pack("{s:I,s:s,s:O,s:s,s:o?,s:b,s:b,s:s,s:O?,s:O*}", "id", (json_int_t)p->id, "box",
                      p->box->id, "command", p->summary, "state", p->result ? "ended" : "running",
                      "pid", p->pid ? json_integer((json_int_t)p->pid) : NULL, "tty", p->tty,
                      "stdin", p->stdin_open, "started_at", clock_format(p->started_at).text,
-                     "result", p->result);
+                     "result", p->result, "tag", p->tag);
 }
 
 struct stream *process_call(const struct process *p, enum guest_op op, struct slice fields,

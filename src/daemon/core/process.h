@@ -15,7 +15,7 @@ struct process {
     /* Stored. */
     uint32_t id;
     uint32_t run; /* the box's `runs` when it started */
-    json_t *summary;
+    json_t *summary, *tag;
     bool tty, stdin_open;
     uint64_t pid, tree_pid; /* in the box; 0 until the guest tells */
     int64_t started_at, timeout;

@@ -39,6 +39,9 @@ const char *const MIGRATIONS[] = {
     "  path TEXT NOT NULL, version INTEGER NOT NULL, content TEXT UNIQUE, record TEXT NOT NULL,"
     "  PRIMARY KEY (path, version));"
     "CREATE TABLE drive_use (family TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;",
+
+    "CREATE TABLE keys (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);"
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;",
 };
 
 const int SCHEMA_VERSION = ARRAY_LEN(MIGRATIONS);

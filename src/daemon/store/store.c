@@ -49,14 +49,18 @@ void store_delete_box(const char *id)
     db_write("DELETE FROM traffic WHERE box = ?", "s", id);
 }
 
-json_t *store_find_box(const char *id_or_name)
+json_t *store_find_box(const char *id)
 {
-    json_t *record =
-        first_record(db_query("SELECT record FROM boxes WHERE id = ?", "s", id_or_name));
-    if (record)
-        return record;
+    return first_record(db_query("SELECT record FROM boxes WHERE id = ?", "s", id));
+}
+
+json_t *store_find_box_by_name(const char *name, const char *principal, bool or_keyless)
+{
     return first_record(db_query(
-        "SELECT record FROM boxes WHERE name = ? ORDER BY seq DESC LIMIT 1", "s", id_or_name));
+        "SELECT record FROM boxes WHERE name = ? AND "
+        "(json_extract(record, '$.settings.principal') = ? OR "
+        "(? AND json_extract(record, '$.settings.key') IS NULL)) ORDER BY seq DESC LIMIT 1",
+        "ssi", name, principal, (int64_t)or_keyless));
 }
 
 json_t *store_find_box_by_key(const char *request_key)
@@ -69,10 +73,11 @@ json_t *store_next_box(struct box_filter *filter)
 {
 #define NEXT_BOX(condition)                                                                        \
     "SELECT record, seq FROM boxes WHERE " condition "seq > ?1 AND session = ifnull(?2, session) " \
-    "AND workflow = ifnull(?3, workflow) ORDER BY seq LIMIT 1"
+    "AND workflow = ifnull(?3, workflow) AND "                                                     \
+    "(?4 IS NULL OR json_extract(record, '$.settings.principal') = ?4) ORDER BY seq LIMIT 1"
     AUTO_ROWS sqlite3_stmt *rows =
-        db_query(filter->with_ended ? NEXT_BOX("") : NEXT_BOX("state <> 'ended' AND "), "iss",
-                 filter->after, filter->session, filter->workflow);
+        db_query(filter->with_ended ? NEXT_BOX("") : NEXT_BOX("state <> 'ended' AND "), "isss",
+                 filter->after, filter->session, filter->workflow, filter->principal);
     if (!db_next_row(rows))
         return NULL;
     filter->after = sqlite3_column_int64(rows, 1);
@@ -153,10 +158,12 @@ json_t *store_next_events(struct event_filter *filter, size_t limit)
 #define NEXT_EVENTS(condition)                                                                     \
     "SELECT seq, time, type, source, box, session, workflow, principal, data FROM events "         \
     "WHERE " condition "seq > ?2 AND session = ifnull(?3, session) AND "                           \
-    "workflow = ifnull(?4, workflow) AND type = ifnull(?6, type) ORDER BY seq LIMIT ?5"
-    AUTO_ROWS sqlite3_stmt *rows = db_query(
-        filter->box ? NEXT_EVENTS("box = ?1 AND ") : NEXT_EVENTS(""), "sissis", filter->box,
-        filter->after, filter->session, filter->workflow, (int64_t)limit, filter->type);
+    "workflow = ifnull(?4, workflow) AND type = ifnull(?6, type) AND "                             \
+    "principal = ifnull(?7, principal) ORDER BY seq LIMIT ?5"
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_query(filter->box ? NEXT_EVENTS("box = ?1 AND ") : NEXT_EVENTS(""), "sississ",
+                 filter->box, filter->after, filter->session, filter->workflow, (int64_t)limit,
+                 filter->type, filter->principal);
     json_t *events = json_array();
     while (db_next_row(rows)) {
         filter->after = sqlite3_column_int64(rows, 0);
@@ -175,12 +182,12 @@ json_t *store_next_events(struct event_filter *filter, size_t limit)
     return events;
 }
 
-char *store_box_in_events(const char *id_or_name)
+char *store_box_in_events(const char *id_or_name, const char *principal, bool any_id)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT coalesce((SELECT box FROM events WHERE box = ?1), "
-                 "(SELECT box FROM events WHERE names_box = ?1 ORDER BY seq DESC))",
-                 "s", id_or_name);
+    AUTO_ROWS sqlite3_stmt *rows = db_query(
+        "SELECT coalesce((SELECT box FROM events WHERE box = ?1 AND (principal = ?2 OR ?3)), "
+        "(SELECT box FROM events WHERE names_box = ?1 AND principal = ?2 ORDER BY seq DESC))",
+        "ssi", id_or_name, principal, (int64_t)any_id);
     return db_next_row(rows) && *db_text(rows, 0) ? mem_strdup(db_text(rows, 0)) : NULL;
 }
 

@@ -18,15 +18,16 @@ struct box_row {
 
 struct box_filter {
     bool with_ended;
-    const char *session, *workflow;
+    const char *session, *workflow, *principal;
     int64_t after;
 };
 
 void store_put_box(const struct box_row *row);
 /* With its processes, its output and its traffic. */
 void store_delete_box(const char *id);
-/* By id, or else the newest with this name. */
-json_t *store_find_box(const char *id_or_name);
+json_t *store_find_box(const char *id);
+/* The newest with this name that is the principal's or, if `or_keyless`, that no key made. */
+json_t *store_find_box_by_name(const char *name, const char *principal, bool or_keyless);
 json_t *store_find_box_by_key(const char *request_key);
 /* The first after filter->after, which is then moved to it. */
 json_t *store_next_box(struct box_filter *filter);
@@ -54,14 +55,15 @@ struct event_row {
 };
 
 struct event_filter {
-    const char *box, *session, *workflow, *type;
+    const char *box, *session, *workflow, *type, *principal;
     int64_t after;
 };
 
 void store_add_event(const struct event_row *row);
 /* An array of at most `limit` events in the API's shape. Moves filter->after past what it saw. */
 json_t *store_next_events(struct event_filter *filter, size_t limit);
-/* The id of the box with events that has this id or last had this name; the caller frees it. */
-char *store_box_in_events(const char *id_or_name);
+/* The id of the box with events that has this id, or that was the principal's last with this name.
+ * With `any_id`, an id may be another principal's. The caller frees it. */
+char *store_box_in_events(const char *id_or_name, const char *principal, bool any_id);
 /* Some of those older than time. Returns whether more are left. */
 bool store_forget_events(int64_t time);

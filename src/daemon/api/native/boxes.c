@@ -1,12 +1,14 @@
 #include "daemon/api/native/native.h"
 
 #include "base/mem.h"
+#include "base/units.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/core/tier_choice.h"
 #include "daemon/store/store.h"
+#include "policy/key.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -51,7 +53,7 @@ static int begin_creation(struct exchange *x, struct err *e)
     x->release_work = release_creation;
     c->manifest = manifest;
     c->survey = survey_new(&x->peer->task);
-    c->request = box_request_parse(x->json, manifest, x->peer->principal, e);
+    c->request = box_request_parse(x->json, manifest, &x->caller, e);
     return c->request ? 1 : -1;
 }
 
@@ -117,7 +119,8 @@ static bool has_labels(const struct box *box, const struct exchange *x)
 int api_list_boxes(struct exchange *x, struct err *e)
 {
     struct box_filter filter = {.session = exchange_parameter(x, "session"),
-                                .workflow = exchange_parameter(x, "workflow")};
+                                .workflow = exchange_parameter(x, "workflow"),
+                                .principal = caller_scope(&x->caller)};
     uint64_t limit, after = 0;
     if (exchange_flag(x, "all", &filter.with_ended, e) < 0 ||
         exchange_page_size(x, &limit, e) < 0 ||
@@ -198,6 +201,12 @@ int api_renew_box(struct exchange *x, struct err *e)
         fields_finish(&f) < 0 ? -1 : manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
     if (fetched <= 0)
         return fetched;
+    int64_t longest = policy_longest_ttl_for_key(x->box->door.grants.policy);
+    if (x->caller.key && ttl > longest) {
+        err_set(e, &ERR_FORBIDDEN, "this key may give a box a ttl of at most %s",
+                units_duration(longest).text);
+        return err_remedy(e, "Ask for less, and renew it again later.");
+    }
     return box_renew(x->box, ttl, manifest, e) < 0 ? -1 : api_show_changed_box(x, e);
 }
 

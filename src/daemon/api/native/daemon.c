@@ -20,7 +20,7 @@ int api_show_daemon(struct exchange *x, struct err *e)
         x, 200,
         json_pack("{s:i,s:i,s:o?,s:s,s:s,s:I,s:s}", "pid", getpid(), "launcher_pid", getppid(),
                   "gate_pid", gate_pid() ? json_integer(gate_pid()) : NULL, "version",
-                  HUTCH_VERSION, "principal", x->peer->principal, "boxes",
+                  HUTCH_VERSION, "principal", x->caller.principal, "boxes",
                   (json_int_t)core_count_boxes(), "started_at", clock_format(started_at).text));
 }
 

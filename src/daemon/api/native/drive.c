@@ -44,7 +44,7 @@ static int admit(struct exchange *x, struct err *e)
     if (!call) {
         call = x->work = mem_zalloc(sizeof *call);
         x->release_work = call_free;
-        call->caller = (struct drive_caller){x->peer->principal, x->peer->box, NULL};
+        call->caller = (struct drive_caller){x->caller.principal, x->peer->box, NULL};
         call->turn = drive_caller_take_turn(&call->caller);
         task_init(&call->timer, wake, &x->peer->task);
     }
@@ -171,4 +171,5 @@ static int remove_file(struct exchange *x, struct err *e)
 
 const struct route DRIVE_ROUTES[] = {ROUTES_AT("/v1/drive"), {0}};
 static const struct route DRIVE_ROUTES_IN_A_BOX[] = {ROUTES_AT(DOOR_DRIVE_PATH), {0}};
-const struct route *const DOOR_ROUTES[] = {DRIVE_ROUTES_IN_A_BOX, NULL};
+const struct front DOOR_FRONT = {
+    .routes = (const struct route *const[]){DRIVE_ROUTES_IN_A_BOX, NULL}, .refuse = api_refuse};

@@ -12,14 +12,17 @@ static int begin(struct exchange *x, struct err *e)
         return -1;
     x->position = (int64_t)after;
     const char *box = exchange_parameter(x, "box");
-    x->cursor = box ? events_find_box(box, e) : NULL;
+    x->cursor = box ? events_find_box(&x->caller, box, e) : NULL;
     return box && !x->cursor ? -1 : 0;
 }
 
 static json_t *next_events(struct exchange *x, size_t limit)
 {
-    struct event_filter filter = {x->cursor, exchange_parameter(x, "session"),
-                                  exchange_parameter(x, "workflow"), exchange_parameter(x, "type"),
+    struct event_filter filter = {x->cursor,
+                                  exchange_parameter(x, "session"),
+                                  exchange_parameter(x, "workflow"),
+                                  exchange_parameter(x, "type"),
+                                  caller_scope(&x->caller),
                                   x->position};
     json_t *events = store_next_events(&filter, limit);
     x->position = filter.after;

@@ -9,7 +9,7 @@
 static int change_grants(struct exchange *x, enum change_kind kind, struct err *e)
 {
     if (exchange_begins(x))
-        x->change = change_begin(x->box, kind, x->json, &x->peer->task, e);
+        x->change = change_begin(x->box, kind, x->json, x->caller.key, &x->peer->task, e);
     int outcome = x->change ? change_outcome(x->change, e) : -1;
     return outcome <= 0 ? outcome : api_show_changed_box(x, e);
 }

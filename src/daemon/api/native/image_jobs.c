@@ -127,7 +127,7 @@ int api_pull_image(struct exchange *x, struct err *e)
         return HANDLER_WAIT;
     json_t *last = outcome > 0 ? keep_pulled(x, m->name.text, image, e) : NULL;
     if (!last)
-        image_event(x->peer->principal, "image.failed", NULL,
+        image_event(x->caller.principal, "image.failed", NULL,
                     json_pack("{s:s,s:s}", "name", m->name.text, "code", e->kind->code));
     exchange_write_line(x, last ? last : json_from_err(e));
     return exchange_end_stream(x);

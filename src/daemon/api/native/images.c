@@ -20,7 +20,7 @@ json_t *api_keep_image(struct exchange *x, const json_t *image, const char *name
     if (!name)
         image_hold(image, x->peer);
     if (event)
-        image_event(x->peer->principal, event, image, json_pack("{s:s*}", "name", name));
+        image_event(x->caller.principal, event, image, json_pack("{s:s*}", "name", name));
     AUTO_JSON json_t *stored = image_find(json_text_at(image, "id", ""), e);
     return stored ? image_describe(stored) : NULL;
 }
@@ -38,7 +38,8 @@ static int list_images(struct exchange *x, struct err *e)
         if (!record)
             return exchange_reply_page(x, items, NULL);
         AUTO_JSON json_t *image = image_describe(record);
-        if (!all && !json_array_size(json_object_get(image, "names")))
+        if ((!all && !json_array_size(json_object_get(image, "names"))) ||
+            !caller_sees_image(&x->caller, record))
             continue;
         if (json_array_size(items) == limit) {
             AUTO_FREE char *next = mem_format("%" PRId64, position - 1);
@@ -51,6 +52,8 @@ static int list_images(struct exchange *x, struct err *e)
 static int show_image(struct exchange *x, struct err *e)
 {
     AUTO_JSON json_t *image = image_find(x->name, e);
+    if (x->caller.key && (!image || !caller_sees_image(&x->caller, image)))
+        return err_set(e, &ERR_NO_IMAGE, "there is no image '%.200s'", x->name);
     return image ? exchange_reply(x, 200, image_describe(image)) : -1;
 }
 
@@ -101,7 +104,7 @@ static int delete_image(struct exchange *x, struct err *e)
         x->items = image_remove(x->name, e);
         if (!x->items)
             return -1;
-        image_event(x->peer->principal, "image.removed", NULL, json_copy(x->items));
+        image_event(x->caller.principal, "image.removed", NULL, json_copy(x->items));
         if (json_array_size(json_object_get(x->items, "images")))
             x->position = (int64_t)images_collect();
     }
@@ -117,7 +120,7 @@ static int prune_images(struct exchange *x, struct err *e)
         x->items = images_prune(x->peer);
         x->position = (int64_t)images_collect_thoroughly();
         json_int_t count = (json_int_t)json_array_size(json_object_get(x->items, "images"));
-        image_event(x->peer->principal, "image.pruned", NULL, json_pack("{s:I}", "count", count));
+        image_event(x->caller.principal, "image.pruned", NULL, json_pack("{s:I}", "count", count));
     }
     return reply_when_collected(x, e);
 }
@@ -174,7 +177,7 @@ static int export_image(struct exchange *x, struct err *e)
     }
     int status = x->work ? image_transfer_send(x, x->work, e) : -1;
     if (status == HANDLER_DONE)
-        image_event(x->peer->principal, "image.exported", x->items,
+        image_event(x->caller.principal, "image.exported", x->items,
                     json_pack("{s:s*}", "name", x->cursor));
     return status;
 }
@@ -182,12 +185,12 @@ static int export_image(struct exchange *x, struct err *e)
 #define IMAGE "/v1/images/{name}"
 
 const struct route IMAGE_ROUTES[] = {
-    {"GET", "/v1/images", list_images, .parameters = "all limit after"},
+    {"GET", "/v1/images", list_images, .parameters = "all limit after", .for_keys = true},
     {"POST", "/v1/images/pull", api_pull_image, .body = BODY_JSON, .large_body = true},
     {"POST", "/v1/images/import", import_image, "name named", .body = BODY_STREAM},
     {"POST", "/v1/images/commit", api_commit_image, .body = BODY_JSON},
     {"POST", "/v1/images/prune", .handle = prune_images},
-    {"GET", IMAGE, .handle = show_image},
+    {"GET", IMAGE, .handle = show_image, .for_keys = true},
     {"DELETE", IMAGE, .handle = delete_image},
     {"POST", IMAGE "/tag", tag_image, .body = BODY_JSON},
     {"GET", IMAGE "/export", export_image, .parameters = "format whole"},

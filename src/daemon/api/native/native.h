@@ -3,13 +3,13 @@
 
 #include "daemon/api/exchange.h"
 
-extern const struct route IMAGE_ROUTES[], SNAPSHOT_ROUTES[], PROJECT_ROUTES[], DRIVE_ROUTES[];
-/* All the tables, ended by NULL. */
-extern const struct route *const NATIVE_ROUTES[];
-/* The same for the door's own service. */
-extern const struct route *const DOOR_ROUTES[];
+extern const struct route IMAGE_ROUTES[], SNAPSHOT_ROUTES[], PROJECT_ROUTES[], DRIVE_ROUTES[],
+    KEY_ROUTES[], PORT_ROUTES[], CODE_ROUTES[];
+extern const struct front NATIVE_FRONT;
+/* The door's own service, which is all that a box can reach. */
+extern const struct front DOOR_FRONT;
 
-typedef int handler(struct exchange *x, struct err *e);
+void api_refuse(struct exchange *x, const struct err *e);
 
 handler api_show_daemon, api_stop_daemon, api_list_tiers;
 handler api_create_box, api_list_boxes, api_show_box, api_delete_box, api_end_box, api_wait_for_box,

@@ -97,7 +97,7 @@ int api_export_snapshot(struct exchange *x, struct err *e)
     }
     int status = export->transfer ? image_transfer_send(x, export->transfer, e) : -1;
     if (status == HANDLER_DONE)
-        events_add_own(x->peer->principal, "snapshot.exported",
+        events_add_own(x->caller.principal, "snapshot.exported",
                        json_pack("{s:O}", "snapshot", json_object_get(export->snapshot, "name")));
     return status;
 }
@@ -109,7 +109,7 @@ static char *name_in_archive(const json_t *image)
     struct slice rest = slice_str(slash ? slash + 1 : whole), word;
     slice_split(&rest, ':', &word);
     char *name = slice_dup(word);
-    if (name && snapshot_check_name(name, &(struct err){0}) < 0)
+    if (name && snapshot_check_name("", name, &(struct err){0}) < 0)
         mem_drop(&name);
     return name;
 }
@@ -139,7 +139,7 @@ static int begin_import(struct exchange *x, struct err *e)
     x->release_work = release_import;
     bool files_only = false;
     if (exchange_flag(x, "files_only", &files_only, e) < 0 ||
-        !(import->snapshot = snapshot_draft(exchange_parameter(x, "name"), e)))
+        !(import->snapshot = snapshot_draft("", exchange_parameter(x, "name"), e)))
         return -1;
     snapshot_save(import->snapshot, "importing");
     if (store_commit(e) < 0)
@@ -187,7 +187,7 @@ int api_import_snapshot(struct exchange *x, struct err *e)
     json_object_del(beneath, "memory");
     json_object_set_new(snapshot, "image", beneath);
     snapshot_save(snapshot, "ready");
-    events_add_own(x->peer->principal, "snapshot.imported",
+    events_add_own(x->caller.principal, "snapshot.imported",
                    json_pack("{s:O}", "snapshot", json_object_get(snapshot, "name")));
     return store_commit(e) < 0 ? -1 : exchange_reply(x, 201, snapshot_describe(snapshot));
 }

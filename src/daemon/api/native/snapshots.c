@@ -23,7 +23,7 @@ static int take_snapshot(struct exchange *x, struct err *e)
         bool files_only = false;
         fields_name(&f, "name", &name);
         fields_bool(&f, "files_only", &files_only);
-        json_t *draft = fields_finish(&f) < 0 ? NULL : snapshot_draft(name, e);
+        json_t *draft = fields_finish(&f) < 0 ? NULL : caller_draft_snapshot(&x->caller, name, e);
         x->work = draft ? snapshot_take(x->box, draft, files_only, &x->peer->task, e) : NULL;
         x->release_work = snapshot_job_release;
     }
@@ -43,7 +43,7 @@ static int list_snapshots(struct exchange *x, struct err *e)
         AUTO_JSON json_t *snapshot = store_next_snapshot(&position);
         if (!snapshot)
             return exchange_reply_page(x, items, NULL);
-        if (!snapshot_is_listed(snapshot))
+        if (!snapshot_is_listed(snapshot) || !caller_sees_snapshot(&x->caller, snapshot))
             continue;
         if (json_array_size(items) == limit) {
             AUTO_FREE char *next = mem_format("%" PRId64, position - 1);
@@ -55,17 +55,17 @@ static int list_snapshots(struct exchange *x, struct err *e)
 
 static int show_snapshot(struct exchange *x, struct err *e)
 {
-    AUTO_JSON json_t *snapshot = snapshot_find(x->name, e);
+    AUTO_JSON json_t *snapshot = caller_find_snapshot(&x->caller, x->name, e);
     return snapshot ? exchange_reply(x, 200, snapshot_describe(snapshot)) : -1;
 }
 
 static int delete_snapshot(struct exchange *x, struct err *e)
 {
     if (exchange_begins(x)) {
-        AUTO_JSON json_t *found = snapshot_find(x->name, e);
+        AUTO_JSON json_t *found = caller_find_snapshot(&x->caller, x->name, e);
         if (!found)
             return -1;
-        events_add_own(x->peer->principal, "snapshot.removed",
+        events_add_own(x->caller.principal, "snapshot.removed",
                        json_pack("{s:O}", "snapshot", json_object_get(found, "name")));
         x->work = snapshot_remove(found, &x->peer->task);
         x->release_work = snapshot_job_release;
@@ -87,7 +87,8 @@ static int fork_box(struct exchange *x, struct err *e)
         if (fetched <= 0)
             return fetched;
         link_close(&x->manifest);
-        x->work = fork_begin(x->box, x->json, manifest, x->idempotency_key, &x->peer->task, e);
+        x->work = fork_begin(&x->caller, x->box, x->json, manifest, x->idempotency_key,
+                             &x->peer->task, e);
         x->release_work = fork_release;
     }
     json_t *result = NULL;
@@ -118,7 +119,8 @@ static int begin_rollback(struct exchange *x, struct err *e)
     fields_string(&f, "snapshot", 255, &name);
     if (!name)
         fields_refuse(&f, "snapshot", "given");
-    AUTO_JSON json_t *snapshot = fields_finish(&f) < 0 ? NULL : snapshot_find(name, e);
+    AUTO_JSON json_t *snapshot =
+        fields_finish(&f) < 0 ? NULL : caller_find_snapshot(&x->caller, name, e);
     if (!snapshot)
         return -1;
     struct rollback *r = x->work = mem_zalloc(sizeof *r);
@@ -177,15 +179,15 @@ static int resume_box(struct exchange *x, struct err *e)
 #define SNAPSHOT "/v1/snapshots/{name}"
 
 const struct route SNAPSHOT_ROUTES[] = {
-    {"POST", BOX "/snapshot", take_snapshot, .body = BODY_JSON},
-    {"POST", BOX "/fork", fork_box, .body = BODY_JSON},
-    {"POST", BOX "/rollback", roll_back, .body = BODY_JSON},
-    {"POST", BOX "/pause", pause_box, .body = BODY_JSON},
-    {"POST", BOX "/resume", .handle = resume_box},
-    {"GET", "/v1/snapshots", list_snapshots, .parameters = "limit after"},
+    {"POST", BOX "/snapshot", take_snapshot, .body = BODY_JSON, .for_keys = true},
+    {"POST", BOX "/fork", fork_box, .body = BODY_JSON, .for_keys = true},
+    {"POST", BOX "/rollback", roll_back, .body = BODY_JSON, .for_keys = true},
+    {"POST", BOX "/pause", pause_box, .body = BODY_JSON, .for_keys = true},
+    {"POST", BOX "/resume", .handle = resume_box, .for_keys = true},
+    {"GET", "/v1/snapshots", list_snapshots, .parameters = "limit after", .for_keys = true},
     {"POST", "/v1/snapshots", api_import_snapshot, "name files_only", .body = BODY_STREAM},
-    {"GET", SNAPSHOT, .handle = show_snapshot},
-    {"DELETE", SNAPSHOT, .handle = delete_snapshot},
+    {"GET", SNAPSHOT, .handle = show_snapshot, .for_keys = true},
+    {"DELETE", SNAPSHOT, .handle = delete_snapshot, .for_keys = true},
     {"GET", SNAPSHOT "/export", api_export_snapshot, .parameters = "format whole files_only"},
     {0},
 };

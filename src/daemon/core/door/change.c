@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "daemon/core/access/key_grants.h"
 #include "daemon/core/door/environment.h"
 #include "daemon/core/door/leases.h"
 #include "daemon/core/door/manifest.h"
@@ -19,6 +20,7 @@ struct change {
     struct task *owner; /* NULL once released */
     bool is_furnished;  /* already */
     json_t *request;
+    struct key *key;
     struct grants spare; /* the next until they are stored, and from then on the former */
     struct link manifest;
     struct lease_call *mint;
@@ -29,7 +31,7 @@ struct change {
 };
 
 struct change *change_begin(struct box *box, enum change_kind kind, json_t *request,
-                            struct task *owner, struct err *e)
+                            struct key *key, struct task *owner, struct err *e)
 {
     size_t waiting = 0;
     struct change *c;
@@ -44,8 +46,11 @@ struct change *change_begin(struct box *box, enum change_kind kind, json_t *requ
         return NULL;
     }
     c = mem_zalloc(sizeof *c);
-    *c = (struct change){
-        .kind = kind, .owner = owner, .request = json_incref(request), .manifest.fd = -1};
+    *c = (struct change){.kind = kind,
+                         .owner = owner,
+                         .request = json_incref(request),
+                         .key = key_reference(key),
+                         .manifest.fd = -1};
     c->is_furnished = kind < CHANGE_ALLOW && box->request->is_furnished;
     STAILQ_INSERT_TAIL(&box->door.changes, c, link);
     task_wake(&box->door.task);
@@ -77,7 +82,8 @@ static int make_grants(struct box *box, struct change *c, struct err *e)
     int fetched = manifest_fetch(&c->manifest, &box->door.task, &manifest, e);
     if (fetched <= 0)
         return fetched;
-    if (grants_widen(&door->grants, c->request, manifest, &c->spare, e) < 0)
+    if ((c->key ? key_grants_widen(c->key, &door->grants, c->request, manifest, &c->spare, e)
+                : grants_widen(&door->grants, c->request, manifest, &c->spare, e)) < 0)
         return -1;
     return environment_check_names(&c->spare, door->own_env, e) < 0 ? -1 : 1;
 }
@@ -186,6 +192,7 @@ static void finish_first(struct door *door)
     STAILQ_REMOVE_HEAD(&door->changes, link);
     c->phase = OVER;
     json_decrefp(&c->request);
+    key_drop(&c->key);
     grants_clear(&c->spare);
     link_close(&c->manifest);
     lease_drop(&c->mint);

@@ -10,9 +10,10 @@ enum change_kind { CHANGE_FIRST, CHANGE_AGAIN, CHANGE_ALLOW, CHANGE_REVOKE };
 struct change;
 
 /* CHANGE_FIRST gives a new box the grants of its request, and CHANGE_AGAIN gives a box's new
- * machine those that it has; they take no other request. Wakes owner at the end. */
+ * machine those that it has; they take no other request. `key` is that of whoever asks, or NULL.
+ * Wakes owner at the end. */
 struct change *change_begin(struct box *box, enum change_kind kind, json_t *request,
-                            struct task *owner, struct err *e);
+                            struct key *key, struct task *owner, struct err *e);
 /* 0 until it is over; then 1 or -1. */
 int change_outcome(const struct change *change, struct err *e);
 /* Accepts NULL. */

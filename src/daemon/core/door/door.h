@@ -36,6 +36,8 @@ struct door {
     json_t *retiring; /* sealed: [{name, command}], the host commands that it has done with */
     json_t *shells;   /* {SHELL: the env_version that its saved state has} */
     uint64_t env_version;
+    uint16_t visited_port; /* by the last tunnel that got an event */
+    int64_t visited_at;    /* on the steady clock */
 };
 
 /* As data, in door.c. */

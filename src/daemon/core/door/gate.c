@@ -38,6 +38,7 @@ static struct {
     int64_t last_ticket;
     struct ticket heartbeat;
     gate_service *service;
+    json_t *shunned;
 } gate;
 
 void ticket_drop(struct ticket *ticket)
@@ -158,6 +159,22 @@ static void let_go(int64_t now)
     bell_ring(&gate_changed);
 }
 
+static void send_shunned(void)
+{
+    struct err e;
+    if (gate.courier && gate.shunned &&
+        courier_send(gate.courier, json_pack("{s:s,s:O}", "op", "shun", "ports", gate.shunned), -1,
+                     &e) < 0)
+        gate.fault = "could not be written to";
+}
+
+void gate_shun_port(uint16_t port)
+{
+    gate.shunned = gate.shunned ? gate.shunned : json_array();
+    json_array_append_new(gate.shunned, json_integer(port));
+    send_shunned();
+}
+
 static void ask_for_one(int64_t now)
 {
     struct err e;
@@ -170,6 +187,7 @@ static void ask_for_one(int64_t now)
         return;
     }
     gate.courier = courier_open(fd, &gate.task);
+    send_shunned();
     bell_ring(&gate_changed);
 }
 

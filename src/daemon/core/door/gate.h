@@ -32,6 +32,8 @@ typedef void gate_service(struct box *box, int fd);
 void gate_start(void);
 /* Until this is called, such connections are closed. */
 void gate_serve_with(gate_service *service);
+/* No box may reach this port of this machine from now on, since we listen there. */
+void gate_shun_port(uint16_t port);
 /* Different for each gate, and 0 between two. A gate may be sent to before it is ready. */
 uint64_t gate_generation(void);
 /* Whether the first gate is on its way, and worth waiting for. */

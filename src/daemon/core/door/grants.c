@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "daemon/core/fields.h"
 #include "policy/compile.h"
 #include "policy/document.h"
@@ -20,8 +21,7 @@ json_t *grants_hash(const json_t *policy)
     uint8_t digest[SHA256_DIGEST_LENGTH];
     SHA256((const uint8_t *)text, text ? strlen(text) : 0, digest);
     AUTO_BUF struct buf hex = {.max = 2 * sizeof digest};
-    for (size_t i = 0; i < sizeof digest; i++)
-        buf_printf(&hex, "%02x", digest[i]);
+    text_hex_encode(&hex, slice_of(digest, sizeof digest));
     return json_string(buf_str(&hex));
 }
 
@@ -96,8 +96,7 @@ static void keep_in_force(json_t **mirrors, const json_t *policy)
     *mirrors = kept;
 }
 
-/* Once out->policy has been made, or has failed to be. */
-static int complete(const struct grants *now, const json_t *request, struct grants *out,
+int grants_complete(const struct grants *now, const json_t *request, struct grants *out,
                     struct err *e)
 {
     if (!out->policy)
@@ -115,11 +114,11 @@ static int complete(const struct grants *now, const json_t *request, struct gran
     return grants_bind_secrets(now, request, out, e);
 }
 
-static int read_inputs(struct fields *f, struct policy_inputs *inputs, struct grants *out)
+int grants_read_inputs(struct fields *f, struct policy_inputs *inputs, json_t **mirrors)
 {
     inputs->allow = fields_array(f, "allow", POLICY_MAX_RULES);
     inputs->secrets = fields_array(f, "secrets", MAX_BINDINGS);
-    inputs->mirrors = out->mirrors = without_secrets(fields_object(f, "mirrors"));
+    inputs->mirrors = *mirrors = without_secrets(fields_object(f, "mirrors"));
     fields_object(f, "secret_values");
     return fields_finish(f) < 0 ? -1 : grants_check_sources(f->object, inputs->manifest, f->e);
 }
@@ -138,20 +137,26 @@ static json_t *parse_file(const json_t *given, struct err *e)
                         DOCUMENT_POLICY, e);
 }
 
+int grants_read_file(struct fields *f, json_t **file)
+{
+    const json_t *given = fields_get(f, "policy");
+    *file = given ? parse_file(given, f->e) : NULL;
+    return given && !*file ? -1 : 0;
+}
+
 int grants_create(const json_t *request, const json_t *manifest, struct grants *out, struct err *e)
 {
     struct fields f = {.object = request, .prefix = "", .e = e};
     struct policy_inputs inputs = {.manifest = manifest, .box = request};
     fields_string(&f, "profile", 255, &inputs.profile);
-    if (read_inputs(&f, &inputs, out) < 0)
+    if (grants_read_inputs(&f, &inputs, &out->mirrors) < 0)
         return -1;
-    const json_t *given = fields_get(&f, "policy");
-    AUTO_JSON json_t *file = given ? parse_file(given, e) : NULL;
-    if (given && !file)
+    AUTO_JSON json_t *file = NULL;
+    if (grants_read_file(&f, &file) < 0)
         return -1;
     inputs.file = file;
     out->policy = policy_compile(&inputs, e);
-    return complete(&NO_GRANTS, request, out, e);
+    return grants_complete(&NO_GRANTS, request, out, e);
 }
 
 int grants_widen(const struct grants *now, const json_t *request, const json_t *manifest,
@@ -159,7 +164,7 @@ int grants_widen(const struct grants *now, const json_t *request, const json_t *
 {
     struct fields f = fields_of(request, "", GRANTS_KEYS, e);
     struct policy_inputs inputs = {.manifest = manifest};
-    if (read_inputs(&f, &inputs, out) < 0)
+    if (grants_read_inputs(&f, &inputs, &out->mirrors) < 0)
         return -1;
     if (!json_array_size(inputs.allow) && !json_array_size(inputs.secrets) &&
         !json_object_size(fields_get(&f, "secret_values")) &&
@@ -168,7 +173,7 @@ int grants_widen(const struct grants *now, const json_t *request, const json_t *
         return err_remedy(e, "Give a rule in `allow`, or NAME@HOST in `secrets`.");
     }
     out->policy = policy_widen(now->policy, &inputs, e);
-    return complete(now, request, out, e);
+    return grants_complete(now, request, out, e);
 }
 
 int grants_narrow(const struct grants *now, const json_t *request, struct grants *out,
@@ -184,7 +189,7 @@ int grants_narrow(const struct grants *now, const json_t *request, struct grants
         return err_remedy(e, "Give a rule in `allow`, or a name in `secrets`.");
     }
     out->policy = policy_narrow(now->policy, rules, secrets, e);
-    return complete(now, NULL, out, e);
+    return grants_complete(now, NULL, out, e);
 }
 
 void grants_copy(const struct grants *now, struct grants *out)

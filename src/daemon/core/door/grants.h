@@ -48,6 +48,16 @@ json_t *grants_furnishing(const struct grants *grants);
 /* A copy of a create request from which all that is or leads to a secret has been taken. */
 json_t *grants_censor(const json_t *request);
 
+/* The steps of making grants, for access/key_grants.c. What they put in *mirrors and *file is the
+ * caller's. */
+struct fields;
+struct policy_inputs;
+int grants_read_inputs(struct fields *f, struct policy_inputs *inputs, json_t **mirrors);
+int grants_read_file(struct fields *f, json_t **file);
+/* Once out->policy has been made, or has failed to be. */
+int grants_complete(const struct grants *now, const json_t *request, struct grants *out,
+                    struct err *e);
+
 /* In values.c. */
 /* Fails if secret_values swaps a source that the manifest's ceiling has fixed for another. */
 int grants_check_sources(const json_t *request, const json_t *manifest, struct err *e);

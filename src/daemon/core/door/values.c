@@ -112,6 +112,8 @@ static bool is_bound_anew(const json_t *request, const char *name)
     const json_t *bindings = json_object_get(request, "secrets");
     for (size_t i = 0; i < json_array_size(bindings); i++) {
         const char *text = json_string_value(json_array_get(bindings, i));
+        if (strcmp(json_text_at(json_array_get(bindings, i), "name", ""), name) == 0)
+            return true;
         if (text && strncmp(text, name, strlen(name)) == 0 && text[strlen(name)] == '@')
             return true;
     }

@@ -63,21 +63,23 @@ static int begin(struct fork *fork, const json_t *body, const json_t *manifest, 
         return found;
     fork->phase = SNAPSHOTTING;
     if (box_check_alive(fork->parent, e) < 0 ||
+        (fork->plan.key && key_check_room(fork->plan.key, fork->plan.count, e) < 0) ||
         fork_plan_read(fork->parent, body, manifest, &fork->plan, e) < 0)
         return -1;
-    json_t *draft = snapshot_draft(NULL, e);
+    json_t *draft = snapshot_draft("", NULL, e);
     json_object_del(draft, "name");
     fork->job = draft ? snapshot_take(fork->parent, draft, fork->plan.files_only, owner, e) : NULL;
     return fork->job ? 0 : -1;
 }
 
-struct fork *fork_begin(struct box *parent, const json_t *body, const json_t *manifest,
-                        const char *key, struct task *owner, struct err *e)
+struct fork *fork_begin(const struct caller *caller, struct box *parent, const json_t *body,
+                        const json_t *manifest, const char *key, struct task *owner, struct err *e)
 {
     struct fork *fork = mem_zalloc(sizeof *fork);
     fork->parent = box_reference(parent);
     fork->key = key ? mem_strdup(key) : NULL;
     fork->owner = owner;
+    fork->plan.key = key_reference(caller->key);
     bell_listen(&live_boxes_changed, &fork->listener, owner);
     if (begin(fork, body, manifest, owner, e) >= 0)
         return fork;

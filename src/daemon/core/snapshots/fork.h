@@ -11,8 +11,8 @@ enum { FORK_MAX_CHILDREN = 256 };
 struct fork;
 
 /* `key` may be NULL; with one that has been used, the fork is over at once with its children. */
-struct fork *fork_begin(struct box *parent, const json_t *body, const json_t *manifest,
-                        const char *key, struct task *owner, struct err *e);
+struct fork *fork_begin(const struct caller *caller, struct box *parent, const json_t *body,
+                        const json_t *manifest, const char *key, struct task *owner, struct err *e);
 /* A step for the owner: 0 until it is woken; 1 with the API's Fork, for the caller to free; or -1
  * once nothing of any child is left. */
 int fork_step(struct fork *fork, json_t **result, struct err *e);
@@ -25,6 +25,7 @@ struct fork_plan {
     const char *name; /* borrowed, or NULL */
     json_t *body;     /* for box_request_like() */
     json_t *policy;
+    struct key *key;      /* that the children count towards, or NULL */
     struct grants grants; /* the parent's */
     bool files_only, cpus_required, memory_required;
     struct request_digest digest;

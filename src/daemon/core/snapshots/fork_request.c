@@ -160,6 +160,8 @@ struct box_request *fork_plan_request(const struct fork_plan *plan, const struct
         return NULL;
     json_object_set_new(request->settings, "parent", json_string(parent->id));
     json_object_set_new(request->settings, "family", json_string(parent->family));
+    if (plan->key)
+        json_object_set_new(request->settings, "key", json_string(plan->key->id));
     request->spec.limits.cpus_required = plan->cpus_required;
     request->spec.limits.memory_required = plan->memory_required;
     request->digest = plan->digest;
@@ -168,7 +170,7 @@ struct box_request *fork_plan_request(const struct fork_plan *plan, const struct
     /* Against all of the parent's secrets: one that is withheld must not come in by a variable. */
     if (environment_check(&plan->grants, buf_slice(&request->guest_settings), e) == 0 &&
         environment_check_names(&request->grants, request->own_env, e) == 0 &&
-        box_check_name_is_free(json_text_at(body, "name", NULL), e) == 0)
+        box_check_name_is_free(parent->principal, json_text_at(body, "name", NULL), e) == 0)
         return request;
     box_request_free(request);
     return NULL;
@@ -178,5 +180,6 @@ void fork_plan_free(struct fork_plan *plan)
 {
     json_decref(plan->body);
     json_decref(plan->policy);
+    key_drop(&plan->key);
     grants_clear(&plan->grants);
 }

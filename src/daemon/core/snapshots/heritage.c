@@ -20,11 +20,11 @@ void heritage_note(struct box *box, json_t *snapshot)
             break;
         after = p->id;
         int64_t elapsed = json_integer_at(snapshot, "created_at") - p->started_at;
-        json_array_append_new(commands, json_pack("{s:I,s:O,s:b,s:b,s:I,s:I}", "id",
-                                                  (json_int_t)p->id, "command", p->summary, "tty",
-                                                  p->tty, "stdin", p->stdin_open, "elapsed",
-                                                  (json_int_t)(elapsed > 0 ? elapsed : 0),
-                                                  "timeout", (json_int_t)p->timeout));
+        json_array_append_new(
+            commands, json_pack("{s:I,s:O,s:b,s:b,s:I,s:I,s:O*}", "id", (json_int_t)p->id,
+                                "command", p->summary, "tty", p->tty, "stdin", p->stdin_open,
+                                "elapsed", (json_int_t)(elapsed > 0 ? elapsed : 0), "timeout",
+                                (json_int_t)p->timeout, "tag", p->tag));
     }
     json_object_update_new(snapshot, json_pack("{s:b,s:I}", "main", box_has_setting(box, "main"),
                                                "last_process", (json_int_t)box->last_process));

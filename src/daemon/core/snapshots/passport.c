@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "daemon/core/command.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/snapshots/snapshots.h"
 #include "daemon/tier/tier.h"
@@ -75,6 +76,10 @@ static int take_commands(const json_t *commands, uint64_t last, json_t *snapshot
         json_array_append_new(all, out);
         if (!json_is_string(summary) || json_string_length(summary) > LONGEST_COMMAND)
             fields_refuse(&f, "command", "a short text");
+        const char *tag = NULL;
+        fields_string(&f, "tag", COMMAND_MAX_TAG, &tag);
+        if (tag)
+            json_object_set_new(out, "tag", json_string(tag));
         previous = take_number(&f, "id", previous + 1, last, out);
         take_flag(&f, "tty", out);
         take_flag(&f, "stdin", out);

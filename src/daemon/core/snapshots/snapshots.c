@@ -2,6 +2,7 @@
 #include "daemon/core/snapshots/snapshots.h"
 
 #include "base/clock.h"
+#include "base/mem.h"
 #include "base/random.h"
 #include "daemon/core/box.h"
 #include "daemon/core/images/images.h"
@@ -19,7 +20,7 @@ json_t *snapshot_find(const char *name_or_id, struct err *e)
     return NULL;
 }
 
-int snapshot_check_name(const char *name, struct err *e)
+int snapshot_check_name(const char *prefix, const char *name, struct err *e)
 {
     bool valid = isalnum((unsigned char)*name) && strlen(name) <= SNAPSHOT_MAX_NAME;
     for (const char *next = name; valid && *next; next++)
@@ -31,30 +32,31 @@ int snapshot_check_name(const char *name, struct err *e)
                           "or a digit.",
                           SNAPSHOT_MAX_NAME);
     }
-    AUTO_JSON json_t *other = store_find_snapshot(name);
+    AUTO_FREE char *whole = mem_format("%s%s", prefix, name);
+    AUTO_JSON json_t *other = store_find_snapshot(whole);
     if (other) {
         err_set(e, &ERR_CONFLICT, "there is a snapshot '%s' already", name);
         return err_remedy(e, "Choose another name, or run `hutch snapshots rm %s`.", name);
     }
-    if (!image_name_is_taken(name))
+    if (!image_name_is_taken(whole))
         return 0;
     err_set(e, &ERR_CONFLICT, "'%s' is the name of an image", name);
     return err_remedy(e, "Choose another: --image takes both, so they cannot share a name.");
 }
 
-json_t *snapshot_draft(const char *name, struct err *e)
+json_t *snapshot_draft(const char *prefix, const char *name, struct err *e)
 {
-    if (name && snapshot_check_name(name, e) < 0)
+    char id[SNAPSHOT_ID_SIZE];
+    random_hex(id, sizeof id);
+    AUTO_FREE char *whole = mem_format("%s%s%s", prefix, name ? name : "snap-", name ? "" : id);
+    if (name && snapshot_check_name(prefix, name, e) < 0)
         return NULL;
     if (store_count_snapshots() >= SNAPSHOTS_MAX) {
         err_set(e, &ERR_LIMIT, "there are %d snapshots, which is the most", SNAPSHOTS_MAX);
         err_remedy(e, "Remove some with `hutch snapshots rm`.");
         return NULL;
     }
-    char id[SNAPSHOT_ID_SIZE];
-    random_hex(id, sizeof id);
-    return json_pack("{s:s,s:o,s:I}", "id", id, "name",
-                     name ? json_string(name) : json_sprintf("snap-%s", id), "created_at",
+    return json_pack("{s:s,s:s,s:I}", "id", id, "name", whole, "created_at",
                      (json_int_t)clock_wall_ms());
 }
 

@@ -5,7 +5,8 @@
  * {base, isolation, emulated?, processes, project?, storage, size?, memory_size?}, where `base` is
  * the name that its image had; and, unless it was imported, {box, furnishing}. With `processes` it
  * also has its box's {root, limits, main}, the `inputs` among its mounts, the number of its
- * `last_process`, and `commands`: [{id, command, tty, stdin, elapsed, timeout}], in milliseconds.
+ * `last_process`, and `commands`: [{id, command, tag?, tty, stdin, elapsed, timeout}], in
+ * milliseconds.
  *
  * A record is stored before its files are made and until they are gone; it counts only while it has
  * a name and its state is "ready". Each that is returned belongs to the caller. */
@@ -24,9 +25,10 @@ bool snapshot_is_listed(const json_t *snapshot);
 bool snapshot_has_layer(const json_t *snapshot);
 /* The API's Snapshot. */
 json_t *snapshot_describe(const json_t *snapshot);
-int snapshot_check_name(const char *name, struct err *e);
-/* A record that is not stored yet. Without a name, it gets one from its id. */
-json_t *snapshot_draft(const char *name, struct err *e);
+int snapshot_check_name(const char *prefix, const char *name, struct err *e);
+/* A record that is not stored yet, whose name starts with the prefix. Without a name, it gets one
+ * from its id. */
+json_t *snapshot_draft(const char *prefix, const char *name, struct err *e);
 void snapshot_save(json_t *snapshot, const char *state);
 
 /* In jobs.c. A job runs to its end whether or not anyone still waits for it. */

@@ -1,0 +1,1 @@
+daemon_sources += files('address.c', 'front.c', 'heads.c', 'relay.c', '../native/ports.c')
