@@ -4,7 +4,8 @@ info:
   version: "1"
   license: {name: Apache-2.0}
   description: |
-    HTTP/1.1 on the Unix socket `$HUTCH_HOME/hutch.sock`, which only its owner can use.
+    HTTP/1.1 on the Unix socket `$HUTCH_HOME/hutch.sock`, which only its owner can use; and over
+    TCP with `Authorization: Bearer KEY`. remote.md says what a key may see and ask for.
 
     Limits: a request head is at most 32 KiB and 100 headers, and a JSON body at most 1 MiB
     (4 MiB to create a box or to allow); both must arrive within 10 seconds of their first byte. A
@@ -17,6 +18,7 @@ info:
 
     A streamed response that fails after its head has been sent ends with an error record where its
     format has one, and otherwise without its last chunk.
+security: [{}, {key: []}]
 servers:
   - url: http://localhost
 paths:
@@ -178,6 +180,7 @@ paths:
                 secret_values: {$ref: "#/components/schemas/SecretValues"}
                 mirrors: {$ref: "#/components/schemas/Mirrors"}
                 upstream: {$ref: "#/components/schemas/Upstream"}
+                replace: {type: boolean, description: "With a key only: the box's rules and secrets become those of a new box with these members."}
       responses:
         "200": {$ref: "#/components/responses/Box"}
         default: {$ref: "#/components/responses/Error"}
@@ -450,6 +453,118 @@ paths:
                   change: {type: string, enum: [created, modified, removed, overflowed]}
                   name: {$ref: "#/components/schemas/Text"}
                   error: {$ref: "#/components/schemas/ErrorDetail"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/code:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: runCode
+      summary: Run a cell of code in a context that keeps its variables
+      description: An error in the code is part of the result. Hanging up interrupts the cell.
+      parameters:
+        - {name: stream, in: query, description: Send each item as it comes., schema: {type: boolean}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [code]
+              properties:
+                code: {type: string, description: With no NUL.}
+                language: {$ref: "#/components/schemas/Language"}
+                context: {type: string, minLength: 1, maxLength: 255, description: In place of `language`.}
+                env: {$ref: "#/components/schemas/Env"}
+                timeout: {$ref: "#/components/schemas/Duration"}
+      responses:
+        "200":
+          description: The result, or a stream that ends with an `end` item or an error.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/CodeResult"}}
+            application/x-ndjson: {schema: {$ref: "#/components/schemas/CodeItem"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/contexts:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: createContext
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                language: {$ref: "#/components/schemas/Language"}
+                cwd: {type: string, minLength: 1, maxLength: 4095}
+      responses:
+        "201": {description: The context., content: {application/json: {schema: {$ref: "#/components/schemas/Context"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listContexts
+      responses:
+        "200":
+          description: All of them, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Context"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/contexts/{context}:
+    parameters: [$ref: "#/components/parameters/id", $ref: "#/components/parameters/context"]
+    delete:
+      operationId: removeContext
+      summary: Kill its interpreter, and forget it
+      responses:
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/contexts/{context}/interrupt:
+    parameters: [$ref: "#/components/parameters/id", $ref: "#/components/parameters/context"]
+    post:
+      operationId: interruptContext
+      summary: Interrupt the cell that runs, if there is one
+      responses:
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/contexts/{context}/restart:
+    parameters: [$ref: "#/components/parameters/id", $ref: "#/components/parameters/context"]
+    post:
+      operationId: restartContext
+      summary: Kill its interpreter, so that the next cell starts afresh
+      responses:
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/ports/{port}:
+    parameters: [$ref: "#/components/parameters/id", $ref: "#/components/parameters/port"]
+    post:
+      operationId: openPreview
+      summary: A private URL for a web server on that port, as ports.md describes
+      responses:
+        "200":
+          description: The same for each call by the same caller.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [port, url, origin, token]
+                properties:
+                  port: {type: integer}
+                  url: {type: string, description: The origin with the token in its query.}
+                  origin: {type: string}
+                  token: {type: string, description: For the header `Hutch-Token`.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/ports/{port}/connect:
+    parameters: [$ref: "#/components/parameters/id", $ref: "#/components/parameters/port"]
+    get:
+      operationId: connectToPort
+      summary: Turn this connection into one to that port
+      parameters:
+        - {name: Upgrade, in: header, required: true, schema: {type: string, enum: [hutch-tcp]}}
+      responses:
+        "101": {description: "Bytes now pass both ways, and so do half-closes."}
         default: {$ref: "#/components/responses/Error"}
   /v1/boxes/{id}/snapshot:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -780,7 +895,7 @@ paths:
                 required: [items, next]
                 properties:
                   items: {type: array, items: {$ref: "#/components/schemas/Project"}}
-                  next: {type: [string, "null"]}
+                  next: {type: string, nullable: true}
         default: {$ref: "#/components/responses/Error"}
   /v1/projects/{box}:
     parameters: [{$ref: "#/components/parameters/projectBox"}]
@@ -917,6 +1032,71 @@ paths:
       responses:
         "204": {description: Deleted. Boxes that use it have no value for it until it is set again.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/keys:
+    post:
+      operationId: createKey
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                principal: {$ref: "#/components/schemas/Name"}
+                name: {$ref: "#/components/schemas/Name"}
+                profiles: {type: array, maxItems: 64, items: {type: string, minLength: 1, maxLength: 255}, description: The first is the default.}
+                expires: {$ref: "#/components/schemas/Duration"}
+                max_boxes: {type: integer, minimum: 1, maximum: 1000000, default: 100}
+                rate: {type: integer, minimum: 1, maximum: 1000000, default: 500, description: Requests a second.}
+                local: {type: boolean, description: "The owner's own: it may use `host` and root, and works on loopback only."}
+                grants:
+                  type: object
+                  description: What each of its boxes gets beside its profile, as in a BoxRequest. It is kept sealed.
+                  additionalProperties: false
+                  properties:
+                    policy: {$ref: "#/components/schemas/PolicyFile"}
+                    allow: {$ref: "#/components/schemas/Rules"}
+                    secrets: {$ref: "#/components/schemas/Bindings"}
+                    secret_values: {$ref: "#/components/schemas/SecretValues"}
+                    mirrors: {$ref: "#/components/schemas/Mirrors"}
+                    upstream: {$ref: "#/components/schemas/Upstream"}
+      responses:
+        "201": {description: "The key, with its text.", content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listKeys
+      parameters: [$ref: "#/components/parameters/limit", $ref: "#/components/parameters/after"]
+      responses:
+        "200":
+          description: Those in force, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Key"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/keys/{key}:
+    parameters:
+      - {name: key, in: path, required: true, schema: {type: string}, description: Its id or its text.}
+    delete:
+      operationId: revokeKey
+      responses:
+        "204": {description: Its requests have been cut off.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/listener:
+    post:
+      operationId: openListener
+      summary: A plain TCP listener on loopback, which is opened if there is none
+      responses:
+        "200":
+          description: Where it is.
+          content:
+            application/json:
+              schema: {type: object, required: [url, port], properties: {url: {type: string}, port: {type: integer}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/jwks:
     get:
       operationId: showKeys
@@ -954,7 +1134,11 @@ paths:
             application/x-ndjson: {schema: {$ref: "#/components/schemas/Event"}}
         default: {$ref: "#/components/responses/Error"}
 components:
+  securitySchemes:
+    key: {type: http, scheme: bearer, description: "Needed over TCP, and ignored on the socket."}
   parameters:
+    port: {name: port, in: path, required: true, schema: {type: integer, minimum: 1, maximum: 65535}}
+    context: {name: context, in: path, required: true, schema: {type: string}, description: "Its id. Each language has one that is named after it."}
     id: {name: id, in: path, required: true, description: "A box's id, or the name of the newest box that has it.", schema: {type: string}}
     process: {name: process, in: path, required: true, schema: {type: integer, minimum: 1}}
     path: {name: path, in: query, required: true, description: "Any bytes but NUL, at most 4095; relative to /workspace unless absolute.", schema: {type: string, minLength: 1}}
@@ -1022,6 +1206,7 @@ components:
       additionalProperties: false
       description: Exactly one of `argv` and `command`.
       properties:
+        tag: {type: string, minLength: 1, maxLength: 8192, description: "The caller's own note. It is stored in the clear, and shown with the process."}
         argv: {type: array, items: {$ref: "#/components/schemas/Text"}, description: Only `entrypoint` permits an empty one.}
         command: {$ref: "#/components/schemas/Text"}
         entrypoint:
@@ -1057,7 +1242,21 @@ components:
       maxItems: 1024
       description: Each is text as `--allow` takes it, or an object as in a policy file (docs/policy.md).
       items: {oneOf: [{type: string}, {type: object}]}
-    Bindings: {type: array, maxItems: 1024, items: {type: string}, description: "`NAME@HOST[:PORT]`, as `--secret` takes it."}
+    Bindings:
+      type: array
+      maxItems: 1024
+      items:
+        oneOf:
+          - {type: string, description: "`NAME@HOST[:PORT]`, as `--secret` takes it."}
+          - type: object
+            description: As a secret in a policy file, but with its name and no `from`.
+            additionalProperties: false
+            required: [name, hosts]
+            properties:
+              name: {type: string}
+              hosts: {type: array, items: {type: string}}
+              as: {oneOf: [{type: string, enum: [bearer]}, {type: object}]}
+              foreign_credentials: {type: boolean}
     SecretValue: {type: string, minLength: 1, description: "At most 16 KiB, with no NUL."}
     SecretValues:
       type: object
@@ -1147,6 +1346,13 @@ components:
         name: {type: string}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time}
+    PolicyFile:
+      type: object
+      additionalProperties: false
+      required: [text]
+      properties:
+        text: {type: string, description: "A policy file (docs/policy.md), of at most 256 KiB."}
+        name: {type: string, description: What errors call it.}
     BoxRequest:
       type: object
       additionalProperties: false
@@ -1159,13 +1365,7 @@ components:
             `container`, `gvisor`, `microvm`, or `strongest`, the best that works here for this box. By default
             the least that its snapshot and the manifest call for, or else `container`.
         emulate: {type: boolean, description: Let a microvm box run without KVM if that does not work. It is then no security boundary.}
-        policy:
-          type: object
-          additionalProperties: false
-          required: [text]
-          properties:
-            text: {type: string, description: "A policy file (docs/policy.md), of at most 256 KiB."}
-            name: {type: string, description: What errors call it.}
+        policy: {$ref: "#/components/schemas/PolicyFile"}
         profile: {type: string, description: "Of that file or of the manifest; by default `default`, or the file's only one."}
         allow: {$ref: "#/components/schemas/Rules"}
         secrets: {$ref: "#/components/schemas/Bindings"}
@@ -1225,6 +1425,7 @@ components:
         session: {type: string}
         workflow: {type: string}
         principal: {type: string}
+        key: {type: string, description: "The id of the key that made it, if one did."}
         labels: {type: object, additionalProperties: {type: string}}
         root: {type: boolean}
         limits:
@@ -1295,6 +1496,7 @@ components:
       type: object
       required: [id, box, command, state, pid, tty, stdin, started_at, result]
       properties:
+        tag: {type: string}
         id: {type: integer}
         box: {type: string}
         command: {type: string, description: For people; cut at 4 KiB.}
@@ -1425,14 +1627,14 @@ components:
       required: [box, name, baseline, state, files, commits, detail, ended_at, expires_at]
       properties:
         box: {type: string}
-        name: {type: [string, "null"]}
+        name: {type: string, nullable: true}
         baseline: {type: string}
         state: {enum: [live, kept, lost]}
-        files: {type: [integer, "null"], description: "Once they are kept: how many differ, by the guest's word."}
-        commits: {type: [boolean, "null"]}
-        detail: {type: [string, "null"], description: Why they were lost.}
-        ended_at: {type: [string, "null"], format: date-time}
-        expires_at: {type: [string, "null"], format: date-time}
+        files: {type: integer, nullable: true, description: "Once they are kept: how many differ, by the guest's word."}
+        commits: {type: boolean, nullable: true}
+        detail: {type: string, nullable: true, description: Why they were lost.}
+        ended_at: {type: string, nullable: true, format: date-time}
+        expires_at: {type: string, nullable: true, format: date-time}
     DriveFile:
       type: object
       required: [path, version, size, sha256, removed, created_at, by]
@@ -1473,7 +1675,9 @@ components:
             (counts, of events left out in a flood), `network.lost` (message: the box reaches nothing);
             `policy.changed` (revision, previous; the rules `allowed` and `revoked`; the `secrets` that
             changed); `secret.minted` (name, expires_at), `secret.revoked` (name, count),
-            `secret.failed` (name, action: `mint` or `revoke`; message). Those of snapshots, forks and
+            `secret.failed` (name, action: `mint` or `revoke`; message); `code.started` (context,
+            language, code), `code.ended` (context, reason); `port.opened`, `port.visited` (port);
+            `key.created`, `key.revoked`, `key.expired` (key, principal). Those of snapshots, forks and
             pauses are in snapshots.md, `image.*` in images.md, `changes.*` in projects.md and `drive.*` in drive.md.
         source: {type: string, enum: [host, guest]}
         box: {type: string}
@@ -1481,6 +1685,76 @@ components:
         workflow: {type: string}
         principal: {type: string}
         data: {type: object}
+    Name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"}
+    Key:
+      type: object
+      required: [id, name, principal, profiles, local, max_boxes, rate, created_at, expires_at]
+      properties:
+        id: {type: string}
+        key: {type: string, description: Only when it is made.}
+        name: {type: string, nullable: true}
+        principal: {type: string}
+        profiles: {type: array, items: {type: string}}
+        local: {type: boolean}
+        max_boxes: {type: integer}
+        rate: {type: integer}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, nullable: true, format: date-time}
+    Language: {type: string, enum: [python, javascript, bash], default: python}
+    Context:
+      type: object
+      required: [id, language, cwd]
+      properties:
+        id: {type: string}
+        language: {$ref: "#/components/schemas/Language"}
+        cwd: {type: string, nullable: true, description: Where it starts; null for where commands do.}
+    CodeReason: {type: string, enum: [finished, error, timeout, interrupted, died]}
+    CodeData: {type: object, description: "One value in several forms, by media type, as interpreter.md lists them. The box wrote it."}
+    CodeResult:
+      type: object
+      required: [context, reason, stdout, stderr, truncated, results, error, execution_count, state_lost, duration_ms]
+      properties:
+        context: {type: string}
+        reason: {$ref: "#/components/schemas/CodeReason"}
+        stdout: {type: string, description: Its first and last 512 KiB.}
+        stderr: {type: string}
+        truncated: {type: boolean, description: "Output was left out, or results beyond 32 MiB."}
+        dropped_bytes: {type: integer}
+        results:
+          type: array
+          items:
+            type: object
+            required: [main, data]
+            properties:
+              main: {type: boolean, description: It is the value of the last expression.}
+              data: {$ref: "#/components/schemas/CodeData"}
+        error:
+          type: object
+          nullable: true
+          required: [name, value, traceback]
+          properties: {name: {type: string}, value: {type: string}, traceback: {type: string}}
+        execution_count: {type: integer}
+        state_lost: {type: boolean, description: "The interpreter ended in this cell, or since the last."}
+        duration_ms: {type: integer}
+    CodeItem:
+      type: object
+      description: |
+        By `type`: `stdout` and `stderr` have text; `result` has main and data; `error` has name, value and
+        traceback; `end` has the rest, as in a CodeResult. A line with `error` alone is a failure of the call.
+      properties:
+        type: {type: string, enum: [stdout, stderr, result, error, end]}
+        text: {type: string}
+        main: {type: boolean}
+        data: {$ref: "#/components/schemas/CodeData"}
+        name: {type: string}
+        value: {type: string}
+        traceback: {type: string}
+        context: {type: string}
+        reason: {$ref: "#/components/schemas/CodeReason"}
+        execution_count: {type: integer}
+        state_lost: {type: boolean}
+        duration_ms: {type: integer}
+        error: {$ref: "#/components/schemas/ErrorDetail"}
     Daemon:
       type: object
       required: [pid, launcher_pid, gate_pid, version, principal, boxes, started_at]

@@ -72,6 +72,7 @@
   const evaluate = (code) =>
     new Promise((resolve, reject) => {
       interrupt = () => reject(Object.assign(new Error("interrupted"), { name: "Interrupt", stack: "" }));
+      /** @type {import("node:inspector").Runtime.EvaluateParameterType & {replMode: boolean}} */
       const request = { expression: code, replMode: true, awaitPromise: true, objectGroup: "cell" };
       const start = () => {
         mark(1, "B");
@@ -126,6 +127,7 @@
   };
 
   Reflect.set(globalThis, "display", (/** @type {unknown} */ value) => show(value));
+  Reflect.set(globalThis, "load", (/** @type {string} */ name) => import(name));
   process.on("SIGINT", () => interrupt?.());
   // A timer that throws after its cell has ended must not cost the variables.
   process.on("uncaughtException", (error) => console.error(error));

@@ -98,7 +98,9 @@ def parse(code: str, name: str) -> ast.Module:
     try:
         return ast.parse(code, name)
     except SyntaxError:
-        translated = re.sub(r"(?m)^([ \t]*)(!(?!=)|%pip\b|%cd\b|%matplotlib\b)(.*)$", translate, code)
+        translated = re.sub(
+            r"(?m)^([ \t]*)(!(?!=)|%pip\b|%cd\b|%matplotlib\b)(.*)$", translate, code
+        )
         if translated == code:
             raise
     return ast.parse(translated, name)
@@ -251,7 +253,7 @@ class Kernel:
 
     def serve(self) -> None:
         fields = self.fields()
-        for self.nonce in fields:  # noqa: B020
+        for self.nonce in fields:
             self.become(next(fields))
             given = dict(next(fields).split("=", 1) for _ in range(int(next(fields))))
             before = {name: os.environ.get(name) for name in given}

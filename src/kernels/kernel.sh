@@ -17,12 +17,15 @@ _hutch_fail() {
     printf '\036%sJ{"type":"error","name":"%s","value":"%s"}\n' "$_hutch_nonce" "$1" "$2" >&"$_hutch_out"
 }
 
-# Whether there is a cell or a function to return from.
-_hutch_unwind() {
-    [[ ${#BASH_SOURCE[@]} -gt 1 ]]
+# After an interrupt, this runs before each command, and leaves one function after another until
+# the cell itself has been left.
+_hutch_interrupt() {
+    _hutch_interrupted=1
+    trap '((${#BASH_SOURCE[@]} == 0)) || return 130' DEBUG
 }
 
 _hutch_nonce='' _hutch_count=0 _hutch_variable='' _hutch_code=''
+set -o functrace
 trap : INT
 while _hutch_read _hutch_nonce && _hutch_read _hutch_code && _hutch_read _hutch_count; do
     _hutch_restore=''
@@ -35,13 +38,14 @@ while _hutch_read _hutch_nonce && _hutch_read _hutch_code && _hutch_read _hutch_
     done
     _hutch_read _hutch_code
     _hutch_status=0 _hutch_interrupted=''
-    trap '_hutch_interrupted=1; _hutch_unwind && return 130' INT
+    trap _hutch_interrupt INT
     # Sourced, so that `declare` is global and `return` leaves it. After `||`, so that a `set -e`
     # does not end the kernel.
     # shellcheck disable=SC1091
     source /dev/stdin <<<"_hutch_mark B; exec </dev/null"$'\n'"$_hutch_code" || _hutch_status=$?
     trap : INT
     if [[ $_hutch_interrupted ]]; then
+        trap - DEBUG
         _hutch_fail Interrupt interrupted
     elif ((_hutch_status)); then
         _hutch_fail ExitStatus "$_hutch_status"
