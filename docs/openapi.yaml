@@ -1216,6 +1216,7 @@ components:
           type: string
           pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
           description: Run `command` in the persistent shell of this name, which keeps its directory, variables and functions.
+        fresh_shell: {type: boolean, description: With `shell`. Forget what that shell has kept first.}
         user: {type: string, description: "A name, a uid or uid:gid. By default the image's USER, or uid 1000; any other needs a box with `root`."}
         cwd: {$ref: "#/components/schemas/Text"}
         env: {$ref: "#/components/schemas/Env"}

@@ -97,6 +97,10 @@ struct shell_run *shell_run_new(struct parcel *launch, struct slice request, uid
         return NULL;
     }
     msg_put_u64(&launch->message, LAUNCH_SHELL_FDS, 1);
+    if (msg_has(request, GF_FRESH)) {
+        size_of_all_states -= shell->state.len;
+        buf_free(&shell->state);
+    }
 
     struct shell_run *run = mem_zalloc(sizeof *run);
     *run = (struct shell_run){

@@ -240,7 +240,7 @@ json_t *policy_keep_for_key(const json_t *whole, const json_t *allow, struct err
     json_t *rules = json_object_get(revision, "rules");
     json_array_clear(rules);
     for (size_t i = 0; parent && i < json_array_size(allow); i++) {
-        if (keep_rule(parent, json_array_get(allow, i), "key", rules, e) == 0)
+        if (keep_rule(parent, json_array_get(allow, i), "key", rules, e) >= 0)
             continue;
         AUTO_JSON json_t *rule = rule_read_loosely(json_array_get(allow, i), e);
         AUTO_JSON json_t *text = rule ? rule_text(rule) : NULL;

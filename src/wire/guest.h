@@ -146,6 +146,7 @@ enum guest_field {
     GF_RECURSIVE,
     GF_TREE_PID, /* the guest's child from which all of a command's processes descend, or 0 */
     GF_DENIAL,   /* a DF_DENIAL of door.h that the command caused, as the gate sent it */
+    GF_FRESH,    /* forget the state of the persistent shell first */
 
     GF_PATH = 64,
     GF_TARGET,

@@ -287,11 +287,17 @@ def test_the_shipped_image_is_built_once_on_first_use(hutch, world, registry, bu
 @pytest.mark.full
 @pytest.mark.as_root
 @pytest.mark.static_guest
-def test_the_shipped_image_has_working_tools(hutch, debian):
-    reach = re.compile(r"SSL_CERT_.*|.*_proxy", re.I)
+def test_the_shipped_images_have_working_tools(hutch, debian):
+    reach = re.compile(r"SSL_CERT_.*|.*_proxy|PIP_(CERT|INDEX_URL)", re.I)
     hutch.env |= {name: value for name, value in os.environ.items() if reach.fullmatch(name)}
     hutch.env["HUTCH_BASE_IMAGE"] = debian
     script = """set -e; git init -q .; curl --version; npm --version
         python3 -m venv /tmp/v; /tmp/v/bin/pip --version; node -p '6 * 7'
         echo 'int main(void) { return 0; }' >x.c; make x; ./x; echo works"""
     assert hutch("run", "--image", "agent", "--", "bash", "-c", script).out.endswith("works\n")
+    box = hutch.create("--image", "code-interpreter")
+    code = """import duckdb, docx, openpyxl, pandas, pdfplumber, pptx, pypdf, reportlab, xlsxwriter
+import matplotlib.pyplot as plt
+duckdb.sql("select 42 as n").df().plot.bar();"""
+    result = box.api.post(f"{box.url}/code", {"code": code})
+    assert "image/png" in result["results"][0]["data"], result

@@ -3,7 +3,7 @@ import contextlib
 import jsonschema
 import pytest
 
-from harness import host, routes_images, routes_life, routes_view, spec, trees
+from harness import host, routes_access, routes_images, routes_life, routes_view, spec, trees
 from harness.api import Reply
 from harness.box import FOREVER, Box
 from harness.settings import KIB, MIB, until
@@ -91,7 +91,7 @@ def use_the_drive(api):
 
 
 def test_every_operation_works_and_answers_as_described(hutch, api):
-    for routes in routes_life, routes_images, routes_view:
+    for routes in routes_life, routes_images, routes_view, routes_access:
         routes.use_every_route(hutch, api)
     use_the_drive(api)
     box = Box(api, api.post("/v1/boxes", {"keep_out": True, "name": None})["id"])

@@ -222,7 +222,7 @@ def test_state_of_the_first_format_opens_whole(hutch, world):
         database.executescript("""
             DROP TABLE sealed; DROP TABLE traffic; DROP TABLE images; DROP TABLE image_names;
             DROP TABLE build_steps; DROP TABLE snapshots; DROP TABLE projects; DROP TABLE drive;
-            DROP TABLE drive_use;
+            DROP TABLE drive_use; DROP TABLE keys; DROP TABLE settings;
             UPDATE boxes SET record = json_set(
                 json_remove(record, '$.door', '$.enforced.gate'), '$.enforced.network', 'loopback');
             PRAGMA user_version = 1;

@@ -20,8 +20,12 @@ static json_t *e2b_variables(const json_t *listener, const char *digits)
 
 static json_t *daytona_variables(const json_t *listener, const char *digits)
 {
-    return json_pack("{s:s+,s:s+}", "DAYTONA_API_KEY", "hutch_", digits, "DAYTONA_API_URL",
-                     field_text(listener, "url"), "/daytona");
+    const char *url = field_text(listener, "url");
+    /* Version 2 of the Python SDK reads only the last two, and would turn to the hosted service. */
+    return json_pack("{s:s+,s:s,s:s+,s:s+,s:s+}", "DAYTONA_API_KEY", "hutch_", digits,
+                     "DAYTONA_TARGET", "local", "DAYTONA_API_URL", url, "/daytona",
+                     "DAYTONA_V0_API_URL", url, "/daytona", "DAYTONA_V2_API_URL", url,
+                     "/daytona/v2");
 }
 
 static int print_environment(const struct args *args, struct conn *conn, struct err *e)

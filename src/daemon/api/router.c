@@ -55,8 +55,8 @@ static int check_parameter(const struct exchange *x, const char *name, struct er
         err_set(e, &ERR_INVALID, "unknown parameter '%.100s'", name);
         return err_remedy(e, "The parameters here are: %s.", known ? known : "none");
     }
-    if (x->parameter_count == MAX_PARAMETERS ||
-        (exchange_parameter(x, name) && strcmp(name, "label") != 0))
+    bool may_repeat = text_list_has(slice_str("label states snapshots"), ' ', name);
+    if (x->parameter_count == MAX_PARAMETERS || (exchange_parameter(x, name) && !may_repeat))
         return err_set(e, &ERR_INVALID, "the parameter '%s' is given too often", name);
     return 0;
 }

@@ -59,7 +59,11 @@ static void read_program(struct fields *f, struct buf *m)
     const json_t *argv = fields_array(f, "argv", FRAME_MAX_PAYLOAD);
     const json_t *text = fields_get(f, "command");
     const char *shell = NULL;
+    bool fresh = false;
     fields_name(f, "shell", &shell);
+    fields_bool(f, "fresh_shell", &fresh);
+    if (fresh && !shell)
+        fields_refuse(f, "fresh_shell", "used with shell");
     if (!argv == !text || (argv && json_array_size(argv) == 0))
         fields_refuse(f, "argv", "an array with a program in it, or else command must be given");
     if (shell && !text)
@@ -69,6 +73,8 @@ static void read_program(struct fields *f, struct buf *m)
     fields_put_text(f, "command", text, m, GF_COMMAND);
     if (shell)
         msg_put_str(m, GF_SHELL, shell);
+    if (fresh)
+        msg_put_u64(m, GF_FRESH, true);
 }
 
 static void read_streams(struct fields *f, struct command *out)
@@ -92,8 +98,9 @@ int command_parse(const json_t *request, const char *prefix, struct command *out
 {
     *out = (struct command){.fields = {.max = FRAME_MAX_PAYLOAD - ROOM_FOR_NUMBER},
                             .input = {.max = MIB(2)}};
-    struct fields f = fields_of(
-        request, prefix, "argv command shell user cwd env timeout stdin tty lossless tag", e);
+    struct fields f =
+        fields_of(request, prefix,
+                  "argv command shell fresh_shell user cwd env timeout stdin tty lossless tag", e);
     read_program(&f, &out->fields);
     read_streams(&f, out);
     const char *user = NULL, *tag = NULL;

@@ -54,6 +54,7 @@ static int admit(struct exchange *x, struct err *e)
         return err_set(e, &ERR_BAD_HTTP, "a preview's target must be a path");
     const struct slice shown[] = {preview_query_token(x), exchange_header(x, "Hutch-Token"),
                                   exchange_header(x, "E2B-Traffic-Access-Token"),
+                                  exchange_header(x, "X-Daytona-Preview-Token"),
                                   slice_str(to->token)};
     for (size_t i = 0; i < ARRAY_LEN(shown); i++)
         if (shown[i].len)

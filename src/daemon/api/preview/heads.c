@@ -90,6 +90,7 @@ void preview_put_request(const struct exchange *x, const struct preview_address 
                                           "Expect",
                                           "Hutch-Token",
                                           "E2B-Traffic-Access-Token",
+                                          "X-Daytona-Preview-Token",
                                           "X-Forwarded-Host",
                                           "X-Forwarded-Proto",
                                           "Proxy-Authorization",

@@ -84,7 +84,7 @@ static void put_variables(const struct door *door, struct buf *fields)
             put_variable(fields, name, policy_placeholder(name).text);
 }
 
-int environment_add(const struct door *door, const struct command *command, struct buf *fields,
+int environment_add(struct door *door, const struct command *command, struct buf *fields,
                     struct shell_note *note, struct err *e)
 {
     struct slice own = buf_slice(&command->fields), shell = msg_get(own, GF_SHELL);
@@ -94,6 +94,8 @@ int environment_add(const struct door *door, const struct command *command, stru
     if (shell.len)
         snprintf(note->key, sizeof note->key, "%.*s %s", (int)shell.len, shell.ptr,
                  command->user ? json_string_value(command->user) : "");
+    if (msg_has(own, GF_FRESH))
+        json_object_del(door->shells, note->key);
     /* A shell that has them keeps them, and with them whatever its user has made of them. */
     if ((uint64_t)json_integer_at(door->shells, note->key) != door->env_version)
         put_variables(door, fields);

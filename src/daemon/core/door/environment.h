@@ -18,7 +18,7 @@ int environment_check_request(const struct grants *grants, const struct box_requ
 /* Fails if a secret is named as one of a box's own variables, whose value is in the box already. */
 int environment_check_names(const struct grants *grants, const json_t *own_env, struct err *e);
 /* Appends the door's variables, and then the command's own fields, which so win. */
-int environment_add(const struct door *door, const struct command *command, struct buf *fields,
+int environment_add(struct door *door, const struct command *command, struct buf *fields,
                     struct shell_note *note, struct err *e);
 /* The shell has saved its state after that command. */
 void environment_note_shell(struct door *door, const struct shell_note *note);
