@@ -1,1 +1,1 @@
-cli_sources += files('command.c')
+cli_sources += files('bridge.c', 'command.c', 'tether.c')

@@ -1,1 +1,3 @@
-daemon_sources += files('front.c')
+daemon_sources += files(
+  'answer.c', 'arguments.c', 'forks.c', 'front.c', 'lease.c', 'message.c', 'rpc.c', 'tool_copy.c',
+  'tool_read.c', 'tool_run.c', 'tool_write.c', 'tools.c')
