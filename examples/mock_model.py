@@ -94,6 +94,12 @@ def text_of(content: str | list[Json] | None) -> str:
     return "\n".join(part["text"] for part in content or [] if "text" in part)
 
 
+def offers_tools(request: Json) -> bool:
+    """Codex lists them in an item of its input."""
+    items = [item for item in request.get("input", []) if isinstance(item, dict)]
+    return any(holder.get("tools") for holder in [request, *items])
+
+
 def new_id(prefix: str) -> str:
     return f"{prefix}_{uuid.uuid4().hex}"
 
@@ -282,7 +288,7 @@ class Handler(BaseHTTPRequestHandler):
         if not api or self.command != "POST":
             raise RefusedError(404, "not_found_error", f"the mock does not serve {self.path}")
         try:
-            has_tools = bool(request.get("tools"))
+            has_tools = offers_tools(request)
             reply = api.reply(
                 request, next_turn(self.server.script, api.history(request), has_tools)
             )
