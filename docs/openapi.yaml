@@ -175,12 +175,12 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                allow: {$ref: "#/components/schemas/Rules"}
-                secrets: {$ref: "#/components/schemas/Bindings"}
-                secret_values: {$ref: "#/components/schemas/SecretValues"}
-                mirrors: {$ref: "#/components/schemas/Mirrors"}
-                upstream: {$ref: "#/components/schemas/Upstream"}
-                replace: {type: boolean, description: "With a key only: the box's rules and secrets become those of a new box with these members."}
+                allow: {nullable: true, allOf: [$ref: "#/components/schemas/Rules"]}
+                secrets: {nullable: true, allOf: [$ref: "#/components/schemas/Bindings"]}
+                secret_values: {nullable: true, allOf: [$ref: "#/components/schemas/SecretValues"]}
+                mirrors: {nullable: true, allOf: [$ref: "#/components/schemas/Mirrors"]}
+                upstream: {nullable: true, allOf: [$ref: "#/components/schemas/Upstream"]}
+                replace: {nullable: true, type: boolean, description: "With a key only: the box's rules and secrets become those of a new box with these members."}
       responses:
         "200": {$ref: "#/components/responses/Box"}
         default: {$ref: "#/components/responses/Error"}
@@ -202,8 +202,8 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                allow: {$ref: "#/components/schemas/Rules"}
-                secrets: {type: array, items: {type: string}, description: "`NAME`, or `NAME@HOST[:PORT]` for one of its hosts."}
+                allow: {nullable: true, allOf: [$ref: "#/components/schemas/Rules"]}
+                secrets: {nullable: true, type: array, items: {type: string}, description: "`NAME`, or `NAME@HOST[:PORT]` for one of its hosts."}
       responses:
         "200": {$ref: "#/components/responses/Box"}
         default: {$ref: "#/components/responses/Error"}
@@ -335,7 +335,7 @@ paths:
               required: [signal]
               properties:
                 signal: {oneOf: [{type: string, example: TERM}, {type: integer, minimum: 1, maximum: 64}]}
-                tree: {type: boolean, description: "To all that it started, rather than to its process group."}
+                tree: {nullable: true, type: boolean, description: "To all that it started, rather than to its process group."}
       responses:
         "204": {description: Sent.}
         default: {$ref: "#/components/responses/Error"}
@@ -472,10 +472,10 @@ paths:
               required: [code]
               properties:
                 code: {type: string, description: With no NUL.}
-                language: {$ref: "#/components/schemas/Language"}
-                context: {type: string, minLength: 1, maxLength: 255, description: In place of `language`.}
-                env: {$ref: "#/components/schemas/Env"}
-                timeout: {$ref: "#/components/schemas/Duration"}
+                language: {nullable: true, allOf: [$ref: "#/components/schemas/Language"]}
+                context: {nullable: true, type: string, minLength: 1, maxLength: 255, description: In place of `language`.}
+                env: {nullable: true, allOf: [$ref: "#/components/schemas/Env"]}
+                timeout: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
       responses:
         "200":
           description: The result, or a stream that ends with an `end` item or an error.
@@ -494,8 +494,8 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                language: {$ref: "#/components/schemas/Language"}
-                cwd: {type: string, minLength: 1, maxLength: 4095}
+                language: {nullable: true, allOf: [$ref: "#/components/schemas/Language"]}
+                cwd: {nullable: true, type: string, minLength: 1, maxLength: 4095}
       responses:
         "201": {description: The context., content: {application/json: {schema: {$ref: "#/components/schemas/Context"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -578,8 +578,8 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$", description: "Not an image's or another snapshot's; by default `snap-` and its id."}
-                files_only: {type: boolean, description: Leave processes out even in a tier that can keep them.}
+                name: {nullable: true, type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$", description: "Not an image's or another snapshot's; by default `snap-` and its id."}
+                files_only: {nullable: true, type: boolean, description: Leave processes out even in a tier that can keep them.}
       responses:
         "201": {$ref: "#/components/responses/Snapshot"}
         default: {$ref: "#/components/responses/Error"}
@@ -612,7 +612,7 @@ paths:
               required: [snapshot]
               properties:
                 snapshot: {type: string}
-                files_only: {type: boolean, description: Do not resume the snapshot's processes.}
+                files_only: {nullable: true, type: boolean, description: Do not resume the snapshot's processes.}
       responses:
         "200": {$ref: "#/components/responses/Box"}
         default: {$ref: "#/components/responses/Error"}
@@ -628,7 +628,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                to_disk: {type: boolean, description: Also write its memory out and free it. Not for a container.}
+                to_disk: {nullable: true, type: boolean, description: Also write its memory out and free it. Not for a container.}
       responses:
         "200": {$ref: "#/components/responses/Box"}
         default: {$ref: "#/components/responses/Error"}
@@ -663,7 +663,7 @@ paths:
       parameters:
         - {name: name, in: query, schema: {type: string}, description: "By default the archive's own, if that is free."}
         - {name: files_only, in: query, schema: {type: boolean}, description: Pass over any memory in the archive.}
-      requestBody: {required: true, content: {application/x-tar: {schema: {type: string, format: binary}}}}
+      requestBody: {content: {application/x-tar: {schema: {type: string, format: binary}}}}
       responses:
         "201": {$ref: "#/components/responses/Snapshot"}
         default: {$ref: "#/components/responses/Error"}
@@ -727,18 +727,19 @@ paths:
               required: [name]
               properties:
                 name: {type: string}
-                plain_http: {type: boolean, description: Use no TLS. Credentials then go only to a registry on loopback.}
-                timeout: {$ref: "#/components/schemas/Duration"}
+                plain_http: {nullable: true, type: boolean, description: Use no TLS. Credentials then go only to a registry on loopback.}
+                timeout: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
                 credentials:
+                  nullable: true
                   type: object
                   additionalProperties: false
                   description: For this pull alone; they are never stored.
                   properties:
-                    username: {type: string}
-                    password: {type: string}
-                    identity_token: {type: string, description: An OAuth refresh token for the registry's token service.}
-                    token: {type: string, description: A bearer token for the registry itself.}
-                upstream: {$ref: "#/components/schemas/Upstream"}
+                    username: {nullable: true, type: string}
+                    password: {nullable: true, type: string}
+                    identity_token: {nullable: true, type: string, description: An OAuth refresh token for the registry's token service.}
+                    token: {nullable: true, type: string, description: A bearer token for the registry itself.}
+                upstream: {nullable: true, allOf: [$ref: "#/components/schemas/Upstream"]}
       responses:
         "200":
           description: Lines of `progress`, then one with `image` and `changed`, or with `error`.
@@ -780,12 +781,12 @@ paths:
               additionalProperties: false
               required: [config]
               properties:
-                box: {type: string, description: How its files differ from the parent's becomes a layer.}
-                parent: {type: string, default: host, description: The image that the box was made from.}
+                box: {nullable: true, type: string, description: How its files differ from the parent's becomes a layer.}
+                parent: {nullable: true, type: string, default: host, description: The image that the box was made from.}
                 config: {type: object, description: The whole of OCI's `config`.}
-                created_by: {type: string, description: For the image's history.}
-                step: {type: string, pattern: "^[A-Za-z0-9_.:-]{1,128}$", description: Its key in the build cache.}
-                name: {type: string}
+                created_by: {nullable: true, type: string, description: For the image's history.}
+                step: {nullable: true, type: string, pattern: "^[A-Za-z0-9_.:-]{1,128}$", description: Its key in the build cache.}
+                name: {nullable: true, type: string}
       responses:
         "201": {$ref: "#/components/responses/Image"}
         default: {$ref: "#/components/responses/Error"}
@@ -867,7 +868,7 @@ paths:
     put:
       operationId: uploadBaselineTree
       summary: Upload a project's files. They wait two minutes for one box, and do not outlive the daemon.
-      requestBody: {required: true, content: {application/x-tar: {schema: {type: string, format: binary}}}}
+      requestBody: {content: {application/x-tar: {schema: {type: string, format: binary}}}}
       responses:
         "204": {description: They are waiting.}
         default: {$ref: "#/components/responses/Error"}
@@ -876,7 +877,7 @@ paths:
     put:
       operationId: uploadBaselineManifest
       summary: After the tree, upload what the guest is to compare it with (`src/tree/project/manifest.c`), at most 128 MiB.
-      requestBody: {required: true, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+      requestBody: {content: {application/octet-stream: {schema: {type: string, format: binary}}}}
       responses:
         "204": {description: A box may now name the baseline as its `project`.}
         default: {$ref: "#/components/responses/Error"}
@@ -936,8 +937,8 @@ paths:
               required: [digest]
               properties:
                 digest: {type: string, description: From their summary. Changes that have another by now are kept.}
-                files: {type: integer, minimum: 0, default: 0}
-                commits: {type: boolean, default: false}
+                files: {nullable: true, type: integer, minimum: 0, default: 0}
+                commits: {nullable: true, type: boolean, default: false}
       responses:
         "204": {description: It is noted.}
         default: {$ref: "#/components/responses/Error"}
@@ -1042,24 +1043,25 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                principal: {$ref: "#/components/schemas/Name"}
-                name: {$ref: "#/components/schemas/Name"}
-                profiles: {type: array, maxItems: 64, items: {type: string, minLength: 1, maxLength: 255}, description: The first is the default.}
-                expires: {$ref: "#/components/schemas/Duration"}
-                max_boxes: {type: integer, minimum: 1, maximum: 1000000, default: 100}
-                rate: {type: integer, minimum: 1, maximum: 1000000, default: 500, description: Requests a second.}
-                local: {type: boolean, description: "The owner's own: it may use `host` and root, and works on loopback only."}
+                principal: {nullable: true, allOf: [$ref: "#/components/schemas/Name"]}
+                name: {nullable: true, allOf: [$ref: "#/components/schemas/Name"]}
+                profiles: {nullable: true, type: array, maxItems: 64, items: {type: string, minLength: 1, maxLength: 255}, description: The first is the default.}
+                expires: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
+                max_boxes: {nullable: true, type: integer, minimum: 1, maximum: 1000000, default: 100}
+                rate: {nullable: true, type: integer, minimum: 1, maximum: 1000000, default: 500, description: Requests a second.}
+                local: {nullable: true, type: boolean, description: "The owner's own: it may use `host` and root, and works on loopback only."}
                 grants:
+                  nullable: true
                   type: object
                   description: What each of its boxes gets beside its profile, as in a BoxRequest. It is kept sealed.
                   additionalProperties: false
                   properties:
-                    policy: {$ref: "#/components/schemas/PolicyFile"}
-                    allow: {$ref: "#/components/schemas/Rules"}
-                    secrets: {$ref: "#/components/schemas/Bindings"}
-                    secret_values: {$ref: "#/components/schemas/SecretValues"}
-                    mirrors: {$ref: "#/components/schemas/Mirrors"}
-                    upstream: {$ref: "#/components/schemas/Upstream"}
+                    policy: {nullable: true, allOf: [$ref: "#/components/schemas/PolicyFile"]}
+                    allow: {nullable: true, allOf: [$ref: "#/components/schemas/Rules"]}
+                    secrets: {nullable: true, allOf: [$ref: "#/components/schemas/Bindings"]}
+                    secret_values: {nullable: true, allOf: [$ref: "#/components/schemas/SecretValues"]}
+                    mirrors: {nullable: true, allOf: [$ref: "#/components/schemas/Mirrors"]}
+                    upstream: {nullable: true, allOf: [$ref: "#/components/schemas/Upstream"]}
       responses:
         "201": {description: "The key, with its text.", content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1206,28 +1208,31 @@ components:
       additionalProperties: false
       description: Exactly one of `argv` and `command`.
       properties:
-        tag: {type: string, minLength: 1, maxLength: 8192, description: "The caller's own note. It is stored in the clear, and shown with the process."}
-        argv: {type: array, items: {$ref: "#/components/schemas/Text"}, description: Only `entrypoint` permits an empty one.}
-        command: {$ref: "#/components/schemas/Text"}
+        tag: {nullable: true, type: string, minLength: 1, maxLength: 8192, description: "The caller's own note. It is stored in the clear, and shown with the process."}
+        argv: {nullable: true, type: array, items: {$ref: "#/components/schemas/Text"}, description: Only `entrypoint` permits an empty one.}
+        command: {nullable: true, allOf: [$ref: "#/components/schemas/Text"]}
         entrypoint:
+          nullable: true
           type: boolean
           description: Only in a BoxRequest's `main`. Run the image's ENTRYPOINT, followed by `argv` or else by the image's CMD.
         shell:
+          nullable: true
           type: string
           pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
           description: Run `command` in the persistent shell of this name, which keeps its directory, variables and functions.
-        fresh_shell: {type: boolean, description: With `shell`. Forget what that shell has kept first.}
-        user: {type: string, description: "A name, a uid or uid:gid. By default the image's USER, or uid 1000; any other needs a box with `root`."}
-        cwd: {$ref: "#/components/schemas/Text"}
-        env: {$ref: "#/components/schemas/Env"}
-        timeout: {$ref: "#/components/schemas/Duration"}
+        fresh_shell: {nullable: true, type: boolean, description: With `shell`. Forget what that shell has kept first.}
+        user: {nullable: true, type: string, description: "A name, a uid or uid:gid. By default the image's USER, or uid 1000; any other needs a box with `root`."}
+        cwd: {nullable: true, allOf: [$ref: "#/components/schemas/Text"]}
+        env: {nullable: true, allOf: [$ref: "#/components/schemas/Env"]}
+        timeout: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
         stdin:
+          nullable: true
           description: |
             For `exec`, the whole input (which may hold NUL). For a process, true keeps stdin open
             for the stdin route. By default it is closed.
           oneOf: [{type: boolean}, {$ref: "#/components/schemas/Text"}]
-        tty: {$ref: "#/components/schemas/Terminal"}
-        lossless: {type: boolean, description: "Rather than drop output, wait up to 30 seconds for a reader to come or to come back."}
+        tty: {nullable: true, allOf: [$ref: "#/components/schemas/Terminal"]}
+        lossless: {nullable: true, type: boolean, description: "Rather than drop output, wait up to 30 seconds for a reader to come or to come back."}
     Mount:
       type: object
       additionalProperties: false
@@ -1235,9 +1240,9 @@ components:
       properties:
         grant: {type: string, description: "A handle from the launcher's socket (docs/architecture.md): the API takes no host path."}
         target: {$ref: "#/components/schemas/Text"}
-        source: {type: string, description: For the record only.}
-        live: {type: boolean, description: "The host's own mount, as with `--mount`; otherwise an overlay or a copy, as with `--in`."}
-        writable: {type: boolean}
+        source: {nullable: true, type: string, description: For the record only.}
+        live: {nullable: true, type: boolean, description: "The host's own mount, as with `--mount`; otherwise an overlay or a copy, as with `--in`."}
+        writable: {nullable: true, type: boolean}
     Rules:
       type: array
       maxItems: 1024
@@ -1272,9 +1277,9 @@ components:
         minProperties: 1
         maxProperties: 1
         properties:
-          value: {$ref: "#/components/schemas/SecretValue"}
-          command: {type: string, description: "A handle from the launcher's socket: the API takes no host command."}
-          store: {type: string, description: An entry of the store; the box follows its changes.}
+          value: {nullable: true, allOf: [$ref: "#/components/schemas/SecretValue"]}
+          command: {nullable: true, type: string, description: "A handle from the launcher's socket: the API takes no host command."}
+          store: {nullable: true, type: string, description: An entry of the store; the box follows its changes.}
     Mirrors:
       type: object
       description: Where each package preset, such as `pip`, downloads from (docs/packages.md).
@@ -1291,21 +1296,22 @@ components:
               required: [url]
               properties:
                 url: {type: string, description: With no user or password.}
-                paths: {type: array, items: {type: string}}
+                paths: {nullable: true, type: array, items: {type: string}}
                 credential:
+                  nullable: true
                   oneOf:
                     - {type: string, enum: [bearer]}
                     - {type: object, required: [basic], properties: {basic: {type: string, description: The user.}}}
-                secret: {$ref: "#/components/schemas/SecretValue"}
+                secret: {nullable: true, allOf: [$ref: "#/components/schemas/SecretValue"]}
     Upstream:
       type: object
       additionalProperties: false
       description: How the gate reaches the world for this box. It is kept encrypted, and never shown.
       properties:
-        http_proxy: {type: string, minLength: 1, maxLength: 16384}
-        https_proxy: {type: string, minLength: 1, maxLength: 16384}
-        no_proxy: {type: string, minLength: 1, maxLength: 16384}
-        ca: {type: string, minLength: 1, maxLength: 524288, description: PEM certificates to trust beside the system's.}
+        http_proxy: {nullable: true, type: string, minLength: 1, maxLength: 16384}
+        https_proxy: {nullable: true, type: string, minLength: 1, maxLength: 16384}
+        no_proxy: {nullable: true, type: string, minLength: 1, maxLength: 16384}
+        ca: {nullable: true, type: string, minLength: 1, maxLength: 524288, description: PEM certificates to trust beside the system's.}
     Revision: {type: string, pattern: "^[0-9a-f]{64}$", description: "SHA-256 of the compiled policy, as compact JSON with sorted keys."}
     Network:
       type: object
@@ -1353,52 +1359,54 @@ components:
       required: [text]
       properties:
         text: {type: string, description: "A policy file (docs/policy.md), of at most 256 KiB."}
-        name: {type: string, description: What errors call it.}
+        name: {nullable: true, type: string, description: What errors call it.}
     BoxRequest:
       type: object
       additionalProperties: false
       properties:
-        image: {type: string, default: host, description: "`host`, a snapshot, or an image by name or id."}
-        files_only: {type: boolean, description: "If `image` is a snapshot with processes, do not resume them."}
+        image: {nullable: true, type: string, default: host, description: "`host`, a snapshot, or an image by name or id."}
+        files_only: {nullable: true, type: boolean, description: "If `image` is a snapshot with processes, do not resume them."}
         isolation:
+          nullable: true
           type: string
           description: >-
             `container`, `gvisor`, `microvm`, or `strongest`, the best that works here for this box. By default
             the least that its snapshot and the manifest call for, or else `container`.
-        emulate: {type: boolean, description: Let a microvm box run without KVM if that does not work. It is then no security boundary.}
-        policy: {$ref: "#/components/schemas/PolicyFile"}
-        profile: {type: string, description: "Of that file or of the manifest; by default `default`, or the file's only one."}
-        allow: {$ref: "#/components/schemas/Rules"}
-        secrets: {$ref: "#/components/schemas/Bindings"}
-        secret_values: {$ref: "#/components/schemas/SecretValues"}
-        mirrors: {$ref: "#/components/schemas/Mirrors"}
-        upstream: {$ref: "#/components/schemas/Upstream"}
-        name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$", description: Unique among running boxes.}
-        session: {type: string, minLength: 1, maxLength: 255, description: By default the box's id.}
-        workflow: {type: string, minLength: 1, maxLength: 255, default: default}
-        labels: {type: object, maxProperties: 64, additionalProperties: {type: string, maxLength: 1024}}
-        env: {$ref: "#/components/schemas/Env"}
-        root: {type: boolean}
+        emulate: {nullable: true, type: boolean, description: Let a microvm box run without KVM if that does not work. It is then no security boundary.}
+        policy: {nullable: true, allOf: [$ref: "#/components/schemas/PolicyFile"]}
+        profile: {nullable: true, type: string, description: "Of that file or of the manifest; by default `default`, or the file's only one."}
+        allow: {nullable: true, allOf: [$ref: "#/components/schemas/Rules"]}
+        secrets: {nullable: true, allOf: [$ref: "#/components/schemas/Bindings"]}
+        secret_values: {nullable: true, allOf: [$ref: "#/components/schemas/SecretValues"]}
+        mirrors: {nullable: true, allOf: [$ref: "#/components/schemas/Mirrors"]}
+        upstream: {nullable: true, allOf: [$ref: "#/components/schemas/Upstream"]}
+        name: {nullable: true, type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$", description: Unique among running boxes.}
+        session: {nullable: true, type: string, minLength: 1, maxLength: 255, description: By default the box's id.}
+        workflow: {nullable: true, type: string, minLength: 1, maxLength: 255, default: default}
+        labels: {nullable: true, type: object, maxProperties: 64, additionalProperties: {type: string, maxLength: 1024}}
+        env: {nullable: true, allOf: [$ref: "#/components/schemas/Env"]}
+        root: {nullable: true, type: boolean}
         limits:
+          nullable: true
           type: object
           additionalProperties: false
           description: A limit that is given and cannot be enforced refuses the box.
           properties:
-            cpus: {type: number, minimum: 0.01, maximum: 1024, default: 2}
-            memory: {$ref: "#/components/schemas/Size"}
-            disk: {$ref: "#/components/schemas/Size"}
-            disk_in_memory: {type: boolean, description: "The disk then counts as memory, and is half of it by default."}
-            pids: {type: integer, minimum: 4, maximum: 1000000, default: 1024}
-            ttl: {$ref: "#/components/schemas/Duration"}
-        mounts: {type: array, maxItems: 64, items: {$ref: "#/components/schemas/Mount"}}
-        main: {$ref: "#/components/schemas/Command"}
-        end_with_main: {type: boolean, description: End the box when its main process (process 1) ends.}
-        keep_out: {type: boolean, description: Keep what is in /out when the box ends.}
-        ephemeral: {type: boolean, description: End the box when this connection closes.}
-        persistent: {type: boolean, description: "No ttl unless one is given; it is started again on its files after a reboot, or if its guest dies."}
-        idle: {$ref: "#/components/schemas/Duration"}
-        as_built: {type: boolean, description: "For a step of a build: add no account to the image, and change no owner."}
-        project: {type: string, description: "An uploaded baseline, whose tree replaces the contents of /workspace before any command starts."}
+            cpus: {nullable: true, type: number, minimum: 0.01, maximum: 1024, default: 2}
+            memory: {nullable: true, allOf: [$ref: "#/components/schemas/Size"]}
+            disk: {nullable: true, allOf: [$ref: "#/components/schemas/Size"]}
+            disk_in_memory: {nullable: true, type: boolean, description: "The disk then counts as memory, and is half of it by default."}
+            pids: {nullable: true, type: integer, minimum: 4, maximum: 1000000, default: 1024}
+            ttl: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
+        mounts: {nullable: true, type: array, maxItems: 64, items: {$ref: "#/components/schemas/Mount"}}
+        main: {nullable: true, allOf: [$ref: "#/components/schemas/Command"]}
+        end_with_main: {nullable: true, type: boolean, description: End the box when its main process (process 1) ends.}
+        keep_out: {nullable: true, type: boolean, description: Keep what is in /out when the box ends.}
+        ephemeral: {nullable: true, type: boolean, description: End the box when this connection closes.}
+        persistent: {nullable: true, type: boolean, description: "No ttl unless one is given; it is started again on its files after a reboot, or if its guest dies."}
+        idle: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
+        as_built: {nullable: true, type: boolean, description: "For a step of a build: add no account to the image, and change no owner."}
+        project: {nullable: true, type: string, description: "An uploaded baseline, whose tree replaces the contents of /workspace before any command starts."}
     Box:
       type: object
       required: [id, name, state, image, isolation, session, workflow, principal, labels, root, limits, mounts, profile, network,
@@ -1555,19 +1563,19 @@ components:
       additionalProperties: false
       description: What is left out is as the parent has it. Anything wider than the parent is `forbidden`.
       properties:
-        count: {type: integer, minimum: 1, maximum: 256, default: 1}
-        files_only: {type: boolean, description: "Leave the processes out. Without it, a sandbox's forks cannot have other cpus or memory, nor a microVM's another disk."}
-        isolation: {type: string, description: "The parent's, or `gvisor` for a container's fork."}
-        name: {type: string, description: "With a count above 1, the forks are NAME-1, NAME-2 and so on."}
-        labels: {type: object, additionalProperties: {type: string}, description: Added to the parent's.}
-        env: {$ref: "#/components/schemas/Env"}
-        limits: {$ref: "#/components/schemas/BoxRequest/properties/limits"}
-        allow: {$ref: "#/components/schemas/Rules"}
-        secrets: {type: array, items: {type: string}, description: "Those that it keeps, each `NAME` or `NAME@HOST[:PORT]`."}
-        root: {type: boolean}
-        persistent: {type: boolean, default: false}
-        idle: {$ref: "#/components/schemas/Duration"}
-        keep_out: {type: boolean, default: false}
+        count: {nullable: true, type: integer, minimum: 1, maximum: 256, default: 1}
+        files_only: {nullable: true, type: boolean, description: "Leave the processes out. Without it, a sandbox's forks cannot have other cpus or memory, nor a microVM's another disk."}
+        isolation: {nullable: true, type: string, description: "The parent's, or `gvisor` for a container's fork."}
+        name: {nullable: true, type: string, description: "With a count above 1, the forks are NAME-1, NAME-2 and so on."}
+        labels: {nullable: true, type: object, additionalProperties: {type: string}, description: Added to the parent's.}
+        env: {nullable: true, allOf: [$ref: "#/components/schemas/Env"]}
+        limits: {nullable: true, allOf: [$ref: "#/components/schemas/BoxRequest/properties/limits"]}
+        allow: {nullable: true, allOf: [$ref: "#/components/schemas/Rules"]}
+        secrets: {nullable: true, type: array, items: {type: string}, description: "Those that it keeps, each `NAME` or `NAME@HOST[:PORT]`."}
+        root: {nullable: true, type: boolean}
+        persistent: {nullable: true, type: boolean, default: false}
+        idle: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
+        keep_out: {nullable: true, type: boolean, default: false}
     Fork:
       type: object
       required: [parent, processes, boxes]

@@ -5,6 +5,7 @@ import socket
 import sqlite3
 
 import pytest
+
 from harness import spec
 from harness.box import Box
 from harness.remote import Remote, fetch, manifest, remote

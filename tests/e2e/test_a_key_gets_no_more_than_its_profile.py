@@ -1,6 +1,7 @@
 """The owner's options override a profile. A key's holder can only ask for less."""
 
 import pytest
+
 from harness.remote import manifest, remote
 
 pytestmark = [pytest.mark.one_tier, pytest.mark.once]
@@ -108,7 +109,7 @@ def test_a_key_names_no_host_path_command_or_private_address(hutch, world):
             assert api.refused("POST", route, request) == (403, "forbidden"), (route, request)
     for route in "/v1/boxes", f"{box.url}/allow":
         assert api.refused("POST", route, bound) == (422, "secret_unavailable")
-    rules = api.create(allow=["a.example"]).show()["network"]["rules"]
+    rules = api.create(allow=["a.example"]).show()["network"]["allow"]
     assert [rule["rule"] for rule in rules] == ["a.example"]
 
 

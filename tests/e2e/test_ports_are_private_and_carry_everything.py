@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import websockets
+
 from harness.client_sets import client_set
 from harness.remote import fetch
 from harness.settings import MIB, need, until

@@ -6,6 +6,7 @@ import socket
 import ssl
 
 import pytest
+
 from harness.authority import Authority
 from harness.remote import Remote, fetch, manifest, remote, serve
 from harness.settings import MIB, until
@@ -82,7 +83,8 @@ def test_ports_are_previewed_and_forwarded(hutch, far):
         'python3 -c "import http.server as h\n'
         "class H(h.BaseHTTPRequestHandler):\n"
         "  def do_GET(s):\n"
-        "    s.send_response(302); s.send_header('Location', 'http://%s/next' % s.headers['Host'])\n"
+        "    s.send_response(302)\n"
+        "    s.send_header('Location', 'http://%s/next' % s.headers['Host'])\n"
         "    s.end_headers(); s.wfile.write(b'x' * 3000000)\n"
         "h.HTTPServer(('127.0.0.1', 8000), H).serve_forever()\""
     )

@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness.box import Box
 from harness.client_sets import client_set
 from harness.settings import need, until

@@ -118,12 +118,16 @@ int router_find_route(struct exchange *x, struct err *e)
     struct slice path = exchange_path(x), method = x->head->method;
     AUTO_BUF struct buf methods = {.max = 128};
     struct path_values values;
+    bool is_literal = false;
     x->route = x->front->catch_all;
     for (const struct route *const *table = x->front->routes; !x->route && *table; table++) {
         for (const struct route *route = *table; route->path && !x->route; route++) {
             if (!path_matches(path, route->path, &values))
                 continue;
-            buf_printf(&methods, "%s%s", methods.len ? ", " : "", route->method);
+            /* A path that is spelled out comes first, and is not meant as a name. */
+            is_literal = is_literal || !strchr(route->path, '{');
+            if (!is_literal || !strchr(route->path, '{'))
+                buf_printf(&methods, "%s%s", methods.len ? ", " : "", route->method);
             if (slice_equals(method, route->method))
                 x->route = route;
         }

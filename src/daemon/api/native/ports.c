@@ -53,10 +53,9 @@ static int connect_to_port(struct exchange *x, struct err *e)
             return connected;
         exchange_take_over(x);
         bell_listen(&x->box->changed, &x->listener, &x->peer->task);
-        exchange_write(
-            x,
-            slice_str("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " UPGRADE
-                      "\r\n\r\n"));
+        exchange_write(x,
+                       slice_str("HTTP/1.1 101 Switching Protocols\r\nHutch-Version: " HUTCH_VERSION
+                                 "\r\nConnection: Upgrade\r\nUpgrade: " UPGRADE "\r\n\r\n"));
     }
     return relay_both_ways(x, x->work, true, e);
 }

@@ -51,7 +51,8 @@ static int list_baselines(struct exchange *x, struct err *e)
 
 static int release_baseline(struct exchange *x, struct err *e)
 {
-    (void)e;
+    if (!baseline_id_is_valid(x->name))
+        return err_set(e, &ERR_INVALID, "a baseline's id is 32 hexadecimal digits");
     baseline_release(x->name);
     return exchange_reply(x, 204, NULL);
 }

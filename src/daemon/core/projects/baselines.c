@@ -42,7 +42,7 @@ struct baseline_upload {
 
 static LIST_HEAD(, waiting_tree) waiting;
 
-static bool is_id(const char *text)
+bool baseline_id_is_valid(const char *text)
 {
     return strlen(text) == ID_LEN && strspn(text, "0123456789abcdef") == ID_LEN;
 }
@@ -90,7 +90,7 @@ static int no_tree(const char *id, struct err *e)
 
 static int check_is_new(const char *id, enum baseline_part part, struct err *e)
 {
-    if (!is_id(id))
+    if (!baseline_id_is_valid(id))
         return err_set(e, &ERR_INVALID, "a baseline's id is %d lowercase hexadecimal digits",
                        ID_LEN);
     if (has_manifest(id) || (part == BASELINE_TREE && find_waiting(id))) {
@@ -207,7 +207,7 @@ static bool remove_unless_needed(const char *id)
 
 void baseline_release(const char *id)
 {
-    if (!is_id(id))
+    if (!baseline_id_is_valid(id))
         return;
     waiting_free(find_waiting(id));
     remove_unless_needed(id);
@@ -222,7 +222,7 @@ json_t *baselines_sweep(void)
         return NULL;
     }
     for (const char *name; listing && (name = dir_next(listing));)
-        if (is_id(name) && remove_unless_needed(name))
+        if (baseline_id_is_valid(name) && remove_unless_needed(name))
             json_array_append_new(needed, json_string(name));
     return needed;
 }

@@ -28,3 +28,4 @@ int baseline_open_manifest(const char *id, struct err *e);
 void baseline_release(const char *id);
 /* Removes those that nothing needs, and returns the ids of the rest; NULL if it cannot look. */
 json_t *baselines_sweep(void);
+bool baseline_id_is_valid(const char *id);
