@@ -5,6 +5,7 @@
 #include "cli/feed.h"
 #include "cli/fields.h"
 #include "cli/terminal.h"
+#include "cli/values.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,7 +27,7 @@ void new_process_add_env(json_t *request, const struct args *args)
     for (const char *text; (text = args_next(args, OPT_ENV, &cursor));) {
         const char *equals = strchr(text, '=');
         AUTO_FREE char *name = slice_dup(slice_of(text, strcspn(text, "=")));
-        set_variable(request, name, equals ? equals + 1 : getenv(name));
+        set_variable(request, name, equals ? equals + 1 : value_of_variable(name));
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/fields.h"
 #include "cli/input.h"
+#include "cli/values.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +36,7 @@ static int supply(json_t *request, const char *name, struct slice bytes, const c
 
 int secrets_supply_variable(json_t *request, const char *name, const char *variable, struct err *e)
 {
-    const char *value = getenv(variable);
+    const char *value = value_of_variable(variable);
     if (value && !*value) {
         err_set(e, &ERR_INVALID, "the variable %s is empty", variable);
         return err_remedy(e, "Put the secret in it, or unset it to use `hutch secret set %s`.",

@@ -1,6 +1,7 @@
 #include "cli/values.h"
 
 #include "base/clock.h"
+#include "base/mem.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "policy/compile.h"
@@ -69,6 +70,13 @@ int value_selector(const char *what, const char *text, uint64_t *number, struct 
     return (strchr(text, '=') ? value_label : value_text)(what, text, number, e);
 }
 
+const char *value_of_variable(const char *name)
+{
+    AUTO_FREE char *stand_in = mem_format("HUTCH_VALUE_%s", name);
+    const char *value = getenv(stand_in);
+    return value ? value : getenv(name);
+}
+
 int value_variable(const char *what, const char *text, uint64_t *number, struct err *e)
 {
     (void)number;
@@ -78,7 +86,7 @@ int value_variable(const char *what, const char *text, uint64_t *number, struct 
         err_set(e, &ERR_INVALID, "%s needs a variable's name, in UTF-8", what);
         return err_remedy(e, "Write KEY=VALUE, or KEY to copy your own.");
     }
-    if (has_value || getenv(text))
+    if (has_value || value_of_variable(text))
         return 0;
     return refuse(what, text, "set in your environment", "Export it, or write KEY=VALUE.", e);
 }

@@ -3,6 +3,10 @@
 
 #include "cli/options.h"
 
+/* The caller's variable, for --env or a secret; NULL if it is unset. HUTCH_VALUE_NAME stands in for
+ * NAME, so that a program can pass us a PATH or an LD_PRELOAD that is meant only for the box. */
+const char *value_of_variable(const char *name);
+
 value_parser value_bytes;     /* anything but the empty string */
 value_parser value_text;      /* 1 to 255 bytes of UTF-8 */
 value_parser value_name;      /* of a box or a shell */

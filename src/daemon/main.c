@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "daemon/api/mcp/forks.h"
 #include "daemon/api/native/native.h"
 #include "daemon/api/ports.h"
 #include "daemon/api/server.h"
@@ -60,6 +61,7 @@ static void oversee(void *unused)
     if (!overseer.serving && !core_is_starting()) {
         overseer.serving = true;
         listener_drop(&overseer.gate);
+        mcp_watch_forks();
         server_start(DAEMON_API_FD, owner);
     }
     if (idle_ms)

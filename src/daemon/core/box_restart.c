@@ -261,7 +261,8 @@ int box_roll_back(struct box *box, const json_t *snapshot, bool files_only, stru
 {
     if (box_check_alive(box, e) < 0 || (box_is_restarting(box) && box_check_running(box, e) < 0))
         return -1;
-    if (box_has_setting(box, "ephemeral") || box_has_setting(box, "end_with_main")) {
+    if ((box_has_setting(box, "ephemeral") && box_has_setting(box, "main")) ||
+        box_has_setting(box, "end_with_main")) {
         err_set(e, &ERR_CONFLICT, "box %s ends with its command, so a rollback would end it",
                 box->id);
         return err_remedy(e, "Use a box from `hutch create`, or make one with --image SNAPSHOT.");
