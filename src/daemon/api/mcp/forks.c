@@ -35,6 +35,14 @@ json_t *mcp_list_forks(const struct box *served)
     return ids;
 }
 
+void mcp_end_forks(const struct box *served)
+{
+    struct box *box;
+    LIST_FOREACH (box, &live_boxes, link)
+        if (is_fork_of(box, served))
+            box_end(box, REASON_STOPPED, "a grant was taken from the box that it is a fork of");
+}
+
 static void sweep(void *unused)
 {
     (void)unused;

@@ -100,8 +100,7 @@ const struct tool TOOL_READ = {
     "Read a file in the box. Text comes with a number and a tab before each line, up to 32 KiB at "
     "a time. A PNG, JPEG, GIF or WebP file comes as an image.",
     (const struct argument[]){
-        {"path", ARG_WORD, "Absolute, or relative to where commands start.", true,
-         .most = PATH_MAX - 1},
+        PATH_ARGUMENT,
         {"offset", ARG_NUMBER, "The first line to show.", .most = INT32_MAX, .usual = 1},
         {"limit", ARG_NUMBER, "How many lines to show.", .most = INT32_MAX, .usual = 2000},
         BOX_ARGUMENT,

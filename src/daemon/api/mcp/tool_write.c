@@ -8,12 +8,6 @@
 
 enum { LARGEST_EDITED_MIB = 8 };
 
-#define PATH_ARGUMENT                                                                              \
-    {                                                                                              \
-        "path", ARG_WORD, "Absolute, or relative to where commands start.", true,                  \
-            .most = PATH_MAX - 1                                                                   \
-    }
-
 static int confirm_write(struct use *use, struct err *e)
 {
     (void)e;

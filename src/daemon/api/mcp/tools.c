@@ -87,7 +87,9 @@ static int choose_box(struct use *use, struct err *e)
     use->box =
         !*id || strcmp(id, served->id) == 0 ? box_reference(served) : mcp_find_fork(served, id);
     if (use->box)
-        return 0;
+        return use->box->reason && use->tool != &TOOL_DISCARD && box_check_alive(use->box, e) < 0
+                   ? err_remedy(e, "Leave out `box` for the main box, or make a new fork.")
+                   : 0;
     AUTO_JSON json_t *forks = mcp_list_forks(served);
     AUTO_BUF struct buf ids = {.max = 256};
     json_write(&ids, forks);
@@ -140,7 +142,7 @@ static int await_call(struct use *use, struct err *e)
 
 static int advance(struct use *use, struct err *e)
 {
-    if (!use->box) {
+    if (use->refusal.kind) {
         *e = use->refusal;
         return -1;
     }

@@ -66,6 +66,11 @@ struct slice use_text(const struct use *use, const char *name);
 const char *use_word(const struct use *use, const char *name);
 
 #define BOX_PATH "/v1/boxes/{id}"
+#define PATH_ARGUMENT                                                                              \
+    {                                                                                              \
+        "path", ARG_WORD, "Absolute, or relative to where commands start.", true,                  \
+            .most = PATH_MAX - 1                                                                   \
+    }
 #define BOX_ARGUMENT                                                                               \
     {                                                                                              \
         "box", ARG_WORD, "The id of a fork. Leave it out for the main box.", .most = 64            \
