@@ -49,6 +49,9 @@ static int refuse_option(const struct command *command, const char *name, struct
     err_set(e, &ERR_USAGE, "unknown option %.100s for `hutch %s`", name, command->name);
     if (suggestion.best)
         return err_remedy(e, "Did you mean --%s?", suggestion.best);
+    if (strstr(command->usage, "-- ARGS"))
+        return err_remedy(e, "Put the program's own options after `--`, or see `hutch %s --help`.",
+                          command->name);
     return err_remedy(e, "See `hutch %s --help`.", command->name);
 }
 

@@ -10,14 +10,6 @@
 #include "cli/result.h"
 #include "cli/signals.h"
 
-static int end_and_collect(struct conn *conn, const char *id, const char *out_path, struct err *e)
-{
-    AUTO_JSON json_t *box = api_box_call(conn, API_POST, id, "/end", e);
-    if (!box)
-        return e->kind == &ERR_NO_BOX && !out_path ? 0 : -1;
-    return out_path ? out_dir_collect(conn, box, out_path, e) : 0;
-}
-
 static int run_in_foreground(struct conn *conn, struct new_box *plan, bool json, struct err *e)
 {
     AUTO_CONN struct conn holder = CONN_INIT;
@@ -35,7 +27,7 @@ static int run_in_foreground(struct conn *conn, struct new_box *plan, bool json,
     if (!result && e->kind != &ERR_OUTPUT)
         return -1;
     struct err later = {0};
-    bool ended = end_and_collect(conn, relay.process.box, plan->out_path, &later) == 0;
+    bool ended = out_dir_end_box(conn, relay.process.box, plan->out_path, &later) == 0;
     project_report_end(conn, box, result);
     if (result)
         return result_report(result, json, ended ? NULL : &later);

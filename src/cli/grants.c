@@ -102,6 +102,14 @@ struct grant *grants_add_toolchain(struct grants *grants, const char *path, stru
     return grant;
 }
 
+int grants_add_file(struct grants *grants, const char *path, const char *target, struct err *e)
+{
+    struct grant *grant = add(grants, e);
+    if (!grant || open_source(grant, "the program", path, e) < 0)
+        return -1;
+    return set_target(grant, slice_str(target), e);
+}
+
 int grants_open(const struct args *args, struct grants *out, struct err *e)
 {
     for (size_t i = 0; i < args->option_count; i++) {

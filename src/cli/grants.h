@@ -23,6 +23,8 @@ struct grants {
 int grants_open(const struct args *args, struct grants *out, struct err *e);
 /* Adds a directory at its own path, where the box's writes stay in the box. */
 struct grant *grants_add_toolchain(struct grants *grants, const char *path, struct err *e);
+/* Adds one file, read-only. */
+int grants_add_file(struct grants *grants, const char *path, const char *target, struct err *e);
 /* The grant through which a box could read this file, or NULL. */
 const struct grant *grants_showing(const struct grants *grants, const char *path);
 /* The grant through which a box could change what this path leads to, or NULL. */

@@ -144,6 +144,7 @@ static int apply_policy(const struct args *args, struct new_box *plan, struct er
         return ask_remote_policy(args, plan->request, e);
     distrust_what_it_may_write(plan);
     if (local_policy_read(policy, args, e) < 0 || check_policy_is_out_of_reach(plan, e) < 0 ||
+        (plan->amend && plan->amend(plan, plan->context, e) < 0) ||
         (!local_policy_is_empty(policy) && local_policy_compile(policy, plan->request, e) < 0))
         return -1;
     put_default_ttl(plan);
@@ -220,7 +221,7 @@ static int obtain_image(struct conn *conn, const struct new_box *plan, struct er
     return wish.name ? image_obtain(conn, &wish, e) : -1;
 }
 
-static json_t *create(struct conn *conn, struct new_box *plan, struct err *e)
+static json_t *create_as_asked(struct conn *conn, struct new_box *plan, struct err *e)
 {
     char key[33];
     random_hex(key, sizeof key);
@@ -243,6 +244,15 @@ static json_t *create(struct conn *conn, struct new_box *plan, struct err *e)
     if (retry.failures && field_is_true(box, "ephemeral"))
         api_box_do(conn, API_POST, field_text(box, "id"), "/hold", &(struct err){0});
     return box;
+}
+
+static json_t *create(struct conn *conn, struct new_box *plan, struct err *e)
+{
+    json_t *box = create_as_asked(conn, plan, e);
+    if (box || !plan->memory_may_give_way || e->kind != &ERR_UNSUPPORTED ||
+        json_object_del(json_object_get(plan->request, "limits"), "memory") < 0)
+        return box;
+    return create_as_asked(conn, plan, e);
 }
 
 /* An upload does not outlive the daemon that took it, so it may have to be repeated. */

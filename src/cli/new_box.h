@@ -18,6 +18,11 @@ struct new_box {
     struct project project;
     char *out_path; /* NULL without --out */
     bool quiet;     /* about warnings */
+    /* May be set beforehand. It is called once the options and the policy's files have been read,
+     * and may add to the request, the grants and the policy's `allow` and `secrets`. */
+    int (*amend)(struct new_box *plan, void *context, struct err *e);
+    void *context;
+    bool memory_may_give_way; /* to the default, on a host that cannot enforce it */
 };
 
 #define AUTO_NEW_BOX __attribute__((cleanup(new_box_free)))

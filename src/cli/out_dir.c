@@ -119,3 +119,11 @@ int out_dir_collect(struct conn *conn, const json_t *box, const char *path, stru
         return err_remedy(e, "The files are kept: `hutch wait %s --out DIR` fetches them.", id);
     return api_box_do(conn, API_DELETE, id, "/out", e);
 }
+
+int out_dir_end_box(struct conn *conn, const char *id, const char *path, struct err *e)
+{
+    AUTO_JSON json_t *box = api_box_call(conn, API_POST, id, "/end", e);
+    if (!box)
+        return e->kind == &ERR_NO_BOX && !path ? 0 : -1;
+    return path ? out_dir_collect(conn, box, path, e) : 0;
+}

@@ -9,3 +9,5 @@
 char *out_dir_check(const char *given, struct err *e);
 /* Makes the directory, unpacks an ended box's /out into it and lets the daemon drop its copy. */
 int out_dir_collect(struct conn *conn, const json_t *box, const char *path, struct err *e);
+/* Ends a box and then collects, unless path is NULL. */
+int out_dir_end_box(struct conn *conn, const char *id, const char *path, struct err *e);

@@ -138,19 +138,27 @@ json_t *relay_run(struct conn *conn, const struct relay_request *request, struct
     return result;
 }
 
-int relay_exec(struct conn *conn, const char *box, const json_t *command,
-               struct relay_request request, struct err *e)
+int relay_start(struct conn *conn, const char *box, const json_t *command,
+                struct relay_request *request, struct err *e)
 {
     /* Caught from before the start, so that no Ctrl-C leaves the command running unwatched. */
-    if (conn_open(conn, e) < 0 || (request.signal_fd = signals_catch(e)) < 0)
+    if (conn_open(conn, e) < 0 || (request->signal_fd = signals_catch(e)) < 0)
         return -1;
     AUTO_BUF struct buf url = api_box_url(box, "/processes");
     AUTO_JSON json_t *process = api_call(conn, API_POST_ONCE, &url, command, e);
-    if (!process || process_ref_set(&request.process, field_text(process, "box"),
+    if (!process || process_ref_set(&request->process, field_text(process, "box"),
                                     field_number(process, "id"), e) < 0)
         return -1;
-    request.tty = json_object_get(command, "tty") != NULL;
-    request.has_stdin = field_is_true(command, "stdin");
+    request->tty = json_object_get(command, "tty") != NULL;
+    request->has_stdin = field_is_true(command, "stdin");
+    return 0;
+}
+
+int relay_exec(struct conn *conn, const char *box, const json_t *command,
+               struct relay_request request, struct err *e)
+{
+    if (relay_start(conn, box, command, &request, e) < 0)
+        return -1;
     AUTO_JSON json_t *result = relay_run(conn, &request, e);
     return result ? result_report(result, request.gather, NULL) : -1;
 }

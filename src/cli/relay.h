@@ -19,6 +19,9 @@ struct relay_request {
 /* Returns the result, with the terminal restored. If our output fails, a process of ours is killed.
  * Detaching does not return. */
 json_t *relay_run(struct conn *conn, const struct relay_request *request, struct err *e);
-/* Starts a Command in a box and relays it; returns the status to exit with. */
+/* Starts a Command in a box, catches signals and completes the request for relay_run(). */
+int relay_start(struct conn *conn, const char *box, const json_t *command,
+                struct relay_request *request, struct err *e);
+/* Does both, and reports the result; returns the status to exit with. */
 int relay_exec(struct conn *conn, const char *box, const json_t *command,
                struct relay_request request, struct err *e);

@@ -274,18 +274,26 @@ static void report(struct finder *f, const json_t *request)
                    image);
 }
 
+static char *callers_home(void)
+{
+    const char *home = getenv("HOME");
+    char *plain = home && *home == '/' ? plain_path(home) : NULL;
+    return plain ? plain : mem_strdup("");
+}
+
+int toolchain_add_directory(const char *path, struct grants *grants, struct err *e)
+{
+    AUTO_FREE char *home = callers_home();
+    return grant_directory(&(struct finder){.home = home, .grants = grants}, path, NULL, e);
+}
+
 int toolchain_add(const struct args *args, struct grants *grants, json_t *request, struct err *e)
 {
     if (!args_has(args, OPT_TOOLCHAIN))
         return 0;
-    const char *home = getenv("HOME");
-    char *plain = home && *home == '/' ? plain_path(home) : NULL;
     const struct buf list = {.max = KIB(32)};
-    __attribute__((cleanup(finder_free))) struct finder f = {plain ? plain : mem_strdup(""),
-                                                             grants,
-                                                             field_object(request, "env"),
-                                                             {list, list, list},
-                                                             list};
+    __attribute__((cleanup(finder_free))) struct finder f = {
+        callers_home(), grants, field_object(request, "env"), {list, list, list}, list};
     size_t cursor = 0;
     for (const char *text; (text = args_next(args, OPT_TOOLCHAIN, &cursor));)
         if ((strcmp(text, "auto") == 0 ? add_kits(&f, NULL, e) : add_named(&f, text, e)) < 0)
