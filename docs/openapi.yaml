@@ -1282,7 +1282,7 @@ components:
           store: {nullable: true, type: string, description: An entry of the store; the box follows its changes.}
     Mirrors:
       type: object
-      description: Where each package preset, such as `pip`, downloads from (docs/packages.md).
+      description: Where each package preset, such as `pip`, downloads from (docs/packages.md). Only those that are allowed are read.
       additionalProperties:
         type: object
         additionalProperties: true
@@ -1567,8 +1567,8 @@ components:
         files_only: {nullable: true, type: boolean, description: "Leave the processes out. Without it, a sandbox's forks cannot have other cpus or memory, nor a microVM's another disk."}
         isolation: {nullable: true, type: string, description: "The parent's, or `gvisor` for a container's fork."}
         name: {nullable: true, type: string, description: "With a count above 1, the forks are NAME-1, NAME-2 and so on."}
-        labels: {nullable: true, type: object, additionalProperties: {type: string}, description: Added to the parent's.}
-        env: {nullable: true, allOf: [$ref: "#/components/schemas/Env"]}
+        labels: {nullable: true, type: object, additionalProperties: {nullable: true, type: string}, description: Added to the parent's.}
+        env: {nullable: true, type: object, additionalProperties: {nullable: true, allOf: [$ref: "#/components/schemas/Text"]}, description: Added to the parent's.}
         limits: {nullable: true, allOf: [$ref: "#/components/schemas/BoxRequest/properties/limits"]}
         allow: {nullable: true, allOf: [$ref: "#/components/schemas/Rules"]}
         secrets: {nullable: true, type: array, items: {type: string}, description: "Those that it keeps, each `NAME` or `NAME@HOST[:PORT]`."}

@@ -30,11 +30,16 @@ static int check_listed(const json_t *names, const json_t *name, const char *who
     return err_remedy(e, "Use %s, or ask the operator.", buf_str(&all));
 }
 
+const json_t *policy_profiles_of_key(const struct key_inputs *key)
+{
+    return json_array_size(key->profiles) ? key->profiles : principal_setting(key, "profiles");
+}
+
 /* Without a list of its own or in the manifest, a key has the profile that the owner would get. */
 static json_t *resolve_profile(const struct key_inputs *key, struct err *e)
 {
     const json_t *principals = principal_setting(key, "profiles");
-    const json_t *own = json_array_size(key->profiles) ? key->profiles : principals;
+    const json_t *own = policy_profiles_of_key(key);
     struct policy_inputs inputs = key->policy;
     inputs.profile = json_string_value(json_array_get(own, 0));
     AUTO_JSON json_t *first = profile_resolve(&inputs, e);

@@ -13,6 +13,8 @@ struct key_inputs {
     const json_t *settled;  /* for a box that runs: its revision, whose settings stay */
 };
 
+/* Its own list, or else its principal's, or NULL. */
+const json_t *policy_profiles_of_key(const struct key_inputs *key);
 /* All that the key may have. */
 json_t *policy_compile_for_key(const struct key_inputs *key, struct err *e);
 /* The part of `whole` that asked->allow lists, or all of it, with asked->secrets. If `kept` is a

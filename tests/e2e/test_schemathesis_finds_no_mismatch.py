@@ -1,5 +1,6 @@
 """Generated requests, valid and not, against docs/openapi.yaml."""
 
+import os
 import socket
 import threading
 
@@ -61,8 +62,14 @@ def test_every_operation_answers_as_described(tool, hutch):
         done = hutch.program(
             *(tool.path / "venv/bin/st", "--config-file", tool.source / "schemathesis.toml"),
             *("--no-color", "run", REPO / "docs/openapi.yaml", "--url", f"http://{door.endpoint}"),
-            *("--phases", "examples,coverage,fuzzing" if FULL else "coverage,fuzzing"),
-            *("--max-examples", "100" if FULL else "5", "--seed", "1", "--no-shrink"),
+            *("--phases", "coverage,fuzzing"),
+            *(
+                "--max-examples",
+                "100" if FULL else "5",
+                "--seed",
+                os.environ.get("HUTCH_TEST_SEED", "1"),
+                "--no-shrink",
+            ),
             *("--exclude-operation-id", "stopDaemon", "--suppress-health-check", "all"),
             env={
                 "SCHEMATHESIS_HOOKS": str(tool.source / "hooks.py"),

@@ -30,7 +30,7 @@ def before_call(context, case, kwargs):
     is_destructive = case.method == "DELETE" or path.endswith(
         ("/end", "/pause", "/rollback", "/renew")
     )
-    if "id" in names and (next(turns) % 8 or path.endswith(ENDLESS)):
+    if "id" in names and (next(turns) % 8 or is_destructive or path.endswith(ENDLESS)):
         is_for_the_box = is_destructive and "{process}" not in path and "/files" not in path
         names["id"] = ENDED if path.endswith(ENDLESS) else VICTIM if is_for_the_box else SHARED
     if definition["operationId"] == "listEvents" and "follow" in query:
@@ -44,3 +44,9 @@ def before_call(context, case, kwargs):
         body["count"] = 2
     if path.endswith(("/exec", "/code")) and body and body.get("timeout") is None:
         body["timeout"] = 1
+    # As described, a mirror is read only if its preset is allowed.
+    for request in body, body.get("grants"):
+        if isinstance(request, dict) and isinstance(request.get("mirrors"), dict):
+            rules = request.get("allow") or []
+            if isinstance(rules, list) and request["mirrors"]:
+                request["allow"] = [*rules, *(f"@{preset}" for preset in request["mirrors"])]

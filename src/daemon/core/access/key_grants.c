@@ -55,21 +55,6 @@ static int refuse_commands(const json_t *grants, struct err *e)
     return 0;
 }
 
-int key_grants_try(const json_t *record, const json_t *grants, const json_t *manifest,
-                   struct err *e)
-{
-    AUTO_STANDING struct standing s = {0};
-    if (standing_read(record, grants ? json_deep_copy(grants) : json_object(), manifest, &s, e) < 0)
-        return -1;
-    for (size_t i = 0; i == 0 || i < json_array_size(s.key.profiles); i++) {
-        s.key.policy.profile = json_string_value(json_array_get(s.key.profiles, i));
-        AUTO_JSON json_t *revision = policy_compile_for_key(&s.key, e);
-        if (!revision)
-            return -1;
-    }
-    return refuse_commands(grants, e);
-}
-
 static int refuse_host_things(const json_t *request, struct err *e)
 {
     static const char *const members[] = {"mounts", "project", "policy", "mirrors", "upstream"};
@@ -139,6 +124,32 @@ static int make(struct standing *s, const struct grants *now, const json_t *kept
     json_object_set_new(supplied, "secret_values", values);
     out->mirrors = json_incref(s->mirrors);
     return grants_complete(now, supplied, out, f->e);
+}
+
+int key_grants_try(const json_t *record, const json_t *grants, const json_t *manifest,
+                   struct err *e)
+{
+    AUTO_STANDING struct standing s = {0};
+    if (standing_read(record, grants ? json_deep_copy(grants) : json_object(), manifest, &s, e) <
+            0 ||
+        refuse_commands(grants, e) < 0)
+        return -1;
+    const json_t *profiles = policy_profiles_of_key(&s.key);
+    AUTO_JSON json_t *unbound = json_copy(json_object_get(grants, "secret_values"));
+    for (size_t i = 0; i == 0 || i < json_array_size(profiles); i++) {
+        AUTO_GRANTS struct grants trial = {0};
+        s.key.policy.profile = json_string_value(json_array_get(profiles, i));
+        if (make(&s, &(struct grants){0}, NULL, &(struct fields){.prefix = "", .e = e}, &trial) < 0)
+            return -1;
+        const char *name;
+        const json_t *source;
+        json_object_foreach (trial.sources, name, source)
+            json_object_del(unbound, name);
+    }
+    if (json_object_size(unbound))
+        return err_set(e, &ERR_INVALID,
+                       "grants.secret_values has a secret that is bound to no host");
+    return 0;
 }
 
 /* What the profile itself names is the operator's choice, and is not looked at again. */

@@ -6,7 +6,7 @@
 #include "daemon/core/access/caller.h"
 #include "daemon/core/door/grants.h"
 
-/* Fails unless each profile of a key with this record and these grants can be compiled. */
+/* Fails unless a key with this record and these grants could have a box of each of its profiles. */
 int key_grants_try(const json_t *record, const json_t *grants, const json_t *manifest,
                    struct err *e);
 int key_grants_create(const struct caller *caller, const json_t *request, const json_t *manifest,
