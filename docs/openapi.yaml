@@ -1263,6 +1263,7 @@ components:
               hosts: {type: array, items: {type: string}}
               as: {oneOf: [{type: string, enum: [bearer]}, {type: object}]}
               foreign_credentials: {type: boolean}
+              plain_http: {type: boolean}
     SecretValue: {type: string, minLength: 1, description: "At most 16 KiB, with no NUL."}
     SecretValues:
       type: object

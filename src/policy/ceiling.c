@@ -175,6 +175,8 @@ static int check_secret(const char *name, const json_t *secret, const json_t *li
     if (json_object_get(secret, "foreign_credentials") &&
         !json_object_get(most, "foreign_credentials"))
         return ceiling_refuse(what, "Leave `foreign_credentials` out", e);
+    if (json_object_get(secret, "plain_http") && !json_object_get(most, "plain_http"))
+        return ceiling_refuse(what, "Send it only over TLS", e);
     return 0;
 }
 

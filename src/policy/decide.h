@@ -74,7 +74,7 @@ struct secret_binding {
     } position;
     const char *key, *prefix, *database;
     bool allows_foreign_credentials;
-    bool allows_plain_http; /* only the credential of an http mirror on loopback */
+    bool allows_plain_http; /* only for hosts on loopback */
     const json_t *mirror;   /* policy's own */
 };
 size_t policy_secrets(const struct policy *policy, const struct host_name *host, uint16_t port,

@@ -113,7 +113,8 @@ static int check_positions(const struct policy *policy, struct err *e)
 static bool stays_on_loopback(const struct policy *policy, const struct bound_place *place)
 {
     const struct grant *pinned = grants_select(&policy->grants, &place->hosts, place->port).pinned;
-    return host_classify(&place->hosts.name) == ADDRESS_LOOPBACK &&
+    return place->hosts.kind == HOSTS_ONE &&
+           host_classify(&place->hosts.name) == ADDRESS_LOOPBACK &&
            (!pinned || address_classify(&pinned->pin.address) == ADDRESS_LOOPBACK);
 }
 
@@ -122,9 +123,10 @@ static int check_plain_http(const struct policy *policy, struct err *e)
     for (size_t i = 0; i < policy->bound_count; i++) {
         const struct bound_place *place = &policy->bound[i];
         if (place->binding->allows_plain_http && !stays_on_loopback(policy, place)) {
-            err_set(e, &ERR_INVALID, "the mirror at %s has a login, but no TLS",
+            err_set(e, &ERR_INVALID, "the %s at %s has a login, but no TLS",
+                    place->binding->mirror ? "mirror" : "server",
                     hosts_format(&place->hosts, place->port).text);
-            return err_remedy(e, "Use its https URL. Plain http needs a mirror on loopback, with "
+            return err_remedy(e, "Use its https URL. Plain http needs a host on loopback, with "
                                  "no pin that leads elsewhere.");
         }
     }

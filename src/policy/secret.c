@@ -130,6 +130,7 @@ static const struct field FIELDS[] = {
     {"from", &SOURCE, "Its source; by default the caller's variable of the same name.", false},
     {"as", &SECRET_POSITION_SHAPE, "Attach it to every request, with no placeholder.", false},
     {"foreign_credentials", &SWITCH, "Let the box send credentials of its own there.", false},
+    {"plain_http", &SWITCH, "Also send it without TLS. Every host must be on loopback.", false},
     {0},
 };
 static const struct shape SECRET = {SHAPE_RECORD, .fields = FIELDS};
@@ -163,9 +164,11 @@ json_t *secret_read(const char *name, const json_t *given)
     for (size_t i = 0; secret_host(given, i, &hosts, &port); i++)
         list_add(list, json_string(hosts_format(&hosts, port ? port : usual_port).text));
     bool foreign = json_is_true(json_object_get(given, "foreign_credentials"));
-    return json_pack("{s:o,s:o,s:o*,s:o*}", "hosts", list, "from",
+    bool plain = json_is_true(json_object_get(given, "plain_http"));
+    return json_pack("{s:o,s:o,s:o*,s:o*,s:o*}", "hosts", list, "from",
                      read_source(name, json_object_get(given, "from")), "as", json_deep_copy(as),
-                     "foreign_credentials", foreign ? json_true() : NULL);
+                     "foreign_credentials", foreign ? json_true() : NULL, "plain_http",
+                     plain ? json_true() : NULL);
 }
 
 bool secret_reaches(const json_t *secret, const struct hosts *hosts, uint16_t port)

@@ -1,6 +1,6 @@
 /* secret.h: where a secret comes from, where it may go and how it is sent: never its value. In a
- * revision it is {hosts, from, as?, foreign_credentials?}. A mirror's also has `only`, the requests
- * that get it, and `plain_http`. */
+ * revision it is {hosts, from, as?, foreign_credentials?, plain_http?}. A mirror's also has
+ * `only`, the requests that get it. */
 #pragma once
 
 #include "policy/decide.h"

@@ -49,7 +49,19 @@ static void put_parameter(struct buf *out, const char *name, const json_t *value
     buf_printf(out, "&");
 }
 
-static int open_exchange(struct exchange *x, const struct call_request *r, struct err *e)
+/* A URL in the reply must name the daemon as the client did. */
+static void put_site(struct buf *out, const struct exchange *outer)
+{
+    struct slice host = exchange_header(outer, "Host"),
+                 scheme = exchange_header(outer, "X-Forwarded-Proto");
+    http_put_header(
+        out, (struct http_header){slice_str("Host"), host.len ? host : slice_str("localhost")});
+    if (scheme.len)
+        http_put_header(out, (struct http_header){slice_str("X-Forwarded-Proto"), scheme});
+}
+
+static int open_exchange(struct exchange *x, const struct exchange *outer,
+                         const struct call_request *r, struct err *e)
 {
     AUTO_BUF struct buf text = {.max = HTTP_MAX_HEAD};
     buf_printf(&text, "%s ", r->method);
@@ -62,7 +74,8 @@ static int open_exchange(struct exchange *x, const struct call_request *r, struc
         for (size_t i = 0; i < json_array_size(value); i++)
             put_parameter(&text, name, json_array_get(value, i));
     }
-    buf_printf(&text, " HTTP/1.1\r\nHost: localhost\r\n");
+    buf_printf(&text, " HTTP/1.1\r\n");
+    put_site(&text, outer);
     if (r->repeat_key && !http_put_header(&text, (struct http_header){slice_str("Idempotency-Key"),
                                                                       slice_str(r->repeat_key)}))
         return err_set(e, &ERR_INVALID, "that cannot be an Idempotency-Key");
@@ -97,7 +110,7 @@ struct call *call_begin(struct exchange *x, struct call_request request)
     exchange_init(&call->exchange, &call->peer);
     exchange_set_caller(&call->exchange, &x->caller);
     call->exchange.json = request.body;
-    call->outcome = open_exchange(&call->exchange, &request, &call->failure);
+    call->outcome = open_exchange(&call->exchange, x, &request, &call->failure);
     json_decref(request.query);
     return call;
 }
