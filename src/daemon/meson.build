@@ -25,4 +25,4 @@ endforeach
 subdir('furnish')
 daemon_sources += furnish_sources
 daemon_deps = [loop_dep, policy_dep, dependency('openssl'), dependency('sqlite3'),
-  dependency('threads')]
+  dependency('threads'), dependency('zlib')]
