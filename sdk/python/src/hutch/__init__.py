@@ -1,0 +1,69 @@
+"""Disposable Linux boxes for AI agents. docs/python.md is the manual."""
+
+from ._blocking import Context, Filesystem, Process, Sandbox
+from ._code import AsyncContext
+from ._daemon import Daemon
+from ._errors import (
+    AuthenticationError,
+    BoxEndedError,
+    ConflictError,
+    DaemonError,
+    ForbiddenError,
+    HutchError,
+    InvalidRequestError,
+    LimitError,
+    NotFoundError,
+)
+from ._filesystem import AsyncFilesystem
+from ._options import BoxOptions, ForkOptions
+from ._process import AsyncProcess
+from ._records import (
+    Change,
+    CodeError,
+    Denial,
+    Entry,
+    Event,
+    Execution,
+    Output,
+    Preview,
+    Result,
+    RichResult,
+    SandboxInfo,
+    Snapshot,
+)
+from ._sandbox import AsyncSandbox
+
+__all__ = [
+    "AsyncContext",
+    "AsyncFilesystem",
+    "AsyncProcess",
+    "AsyncSandbox",
+    "AuthenticationError",
+    "BoxEndedError",
+    "BoxOptions",
+    "Change",
+    "CodeError",
+    "ConflictError",
+    "Context",
+    "Daemon",
+    "DaemonError",
+    "Denial",
+    "Entry",
+    "Event",
+    "Execution",
+    "Filesystem",
+    "ForbiddenError",
+    "ForkOptions",
+    "HutchError",
+    "InvalidRequestError",
+    "LimitError",
+    "NotFoundError",
+    "Output",
+    "Preview",
+    "Process",
+    "Result",
+    "RichResult",
+    "Sandbox",
+    "SandboxInfo",
+    "Snapshot",
+]
