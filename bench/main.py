@@ -16,6 +16,7 @@ import fork
 import memory
 import pressure
 import sandboxes
+import sdk
 import startup
 import transfer
 from rig import PASSED_ON, PATH, BenchError, Rig
@@ -24,6 +25,7 @@ from table import Row, render
 BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "start": startup.measure,
     "exec": exec_latency.measure,
+    "sdk": sdk.measure,
     "fork": fork.measure,
     "gvisor": sandboxes.measure_gvisor,
     "microvm": sandboxes.measure_microvm,
