@@ -38,6 +38,8 @@ static int find_parameter(struct slice header, const char *wanted, char *out, si
     struct slice name, rest;
     for (slice_split(&header, ';', &rest); slice_split(&header, '=', &name);) {
         AUTO_BUF struct buf value = {.max = MULTIPART_MAX_HEAD};
+        while (memchr(name.ptr, ';', name.len)) /* parameters without a value come before it */
+            slice_split(&name, ';', &rest);
         header = http_trim(header);
         if (slice_skip(&header, "\"") && !take_quoted(&header, &value))
             return -1;
