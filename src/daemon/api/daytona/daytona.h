@@ -19,7 +19,7 @@ extern const struct route DAYTONA_SANDBOX_ROUTES[], DAYTONA_COMMAND_ROUTES[],
 
 /* front.c. Failures that the SDKs have a class for, and the native API has no kind for. */
 extern const struct err_kind DAYTONA_TIMEOUT, DAYTONA_COMMAND_ENDED;
-json_t *daytona_describe_failure(const struct err *e);
+json_t *daytona_describe_failure(const struct exchange *x, const struct err *e);
 /* Always returns -1. */
 int daytona_unsupported(const char *what, struct err *e);
 /* The handler of a route that would otherwise be taken for another. */

@@ -83,7 +83,7 @@ static int send_part(struct exchange *x, struct download *d, const char *path, s
         return outcome;
     if (outcome < 0) {
         write_head(x, d, "error", path, MEDIA_JSON);
-        exchange_write_line(x, daytona_describe_failure(e));
+        exchange_write_line(x, daytona_describe_failure(x, e));
     }
     exchange_write(x, slice_str("\r\n"));
     call_drop(&d->read);

@@ -1,9 +1,9 @@
 #include "daemon/api/daytona/errand.h"
 
 #include "base/mem.h"
+#include "daemon/api/daytona/session.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void errand_free(void *work)
 {
@@ -52,8 +52,7 @@ static bool find_victim(struct box *box, const char *tag, uint32_t *id)
             return false;
         *id = p->id;
         bool is_main = p->id == BOX_MAIN_PROCESS && box_has_setting(box, "main");
-        if (p->run == box->runs &&
-            (tag ? p->tag && strcmp(json_string_value(p->tag), tag) == 0 : !is_main))
+        if (p->run == box->runs && (tag ? slice_equals(session_tag_of(p), tag) : !is_main))
             return true;
     }
 }

@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The Python SDK refuses a message of more than 64 KiB. */
+enum { MOST_IN_A_MESSAGE = 32 * 1024 };
+
 /* What follows one of these belongs to that stream. */
 static const char *const MARKS[] = {[TRANSCRIPT_STDOUT] = "\1\1\1", [TRANSCRIPT_STDERR] = "\2\2\2"};
 
@@ -85,11 +88,14 @@ static int answer_client(struct exchange *x)
 static void send_piece(struct exchange *x, const struct transcript_piece *piece)
 {
     const char *mark = MARKS[piece->part];
-    AUTO_BUF struct buf message = {.max = piece->bytes.len + 2 * strlen(mark)};
-    buf_append(&message, mark, strlen(mark));
-    buf_append(&message, piece->bytes.data, piece->bytes.len);
-    buf_append(&message, mark, strlen(mark));
-    websocket_put(&x->peer->out, WEBSOCKET_BINARY, buf_slice(&message));
+    for (struct slice rest = buf_slice(&piece->bytes), some; rest.len;) {
+        slice_take(&rest, min_u64(rest.len, MOST_IN_A_MESSAGE), &some);
+        AUTO_BUF struct buf message = {.max = some.len + 2 * strlen(mark)};
+        buf_append(&message, mark, strlen(mark));
+        buf_append(&message, some.ptr, some.len);
+        buf_append(&message, mark, strlen(mark));
+        websocket_put(&x->peer->out, WEBSOCKET_BINARY, buf_slice(&message));
+    }
 }
 
 int daytona_follow(struct exchange *x, struct err *e)

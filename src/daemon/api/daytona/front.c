@@ -1,5 +1,6 @@
 #include "daemon/api/fronts.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "daemon/api/daytona/daytona.h"
 
@@ -21,7 +22,7 @@ static const struct {
     {&ERR_BOX_ENDED, "box_ended", 404},
 };
 
-json_t *daytona_describe_failure(const struct err *e)
+json_t *daytona_describe_failure(const struct exchange *x, const struct err *e)
 {
     const char *code = e->kind->code;
     int status = e->kind->http_status;
@@ -34,8 +35,9 @@ json_t *daytona_describe_failure(const struct err *e)
     AUTO_FREE char *text = mem_format("%s. %s", e->cause, e->remedy);
     AUTO_JSON json_t *message = json_lossy(slice_str(text));
     /* After an upload, the Python SDK looks only at `errors`. */
-    return json_pack("{s:i,s:O,s:[O],s:s,s:s}", "statusCode", status, "message", message, "errors",
-                     message, "code", code, "source", "DAYTONA_DAEMON");
+    return json_pack("{s:i,s:O,s:[O],s:s,s:s,s:o,s:s}", "statusCode", status, "message", message,
+                     "errors", message, "code", code, "source", "DAYTONA_DAEMON", "path",
+                     json_lossy(exchange_path(x)), "timestamp", clock_format(clock_wall_ms()).text);
 }
 
 int daytona_unsupported(const char *what, struct err *e)
@@ -67,7 +69,10 @@ static void refuse(struct exchange *x, const struct err *given)
         err_set(&e, &ERR_CONFLICT, "sandbox %s is stopped", x->box->id);
         err_remedy(&e, "Start it first.");
     }
-    json_t *failure = daytona_describe_failure(&e);
+    /* The JavaScript SDK never reads this reply, and the open socket would keep Node.js alive. */
+    if (x->route && x->route->handle == daytona_download)
+        x->keep_alive = false;
+    json_t *failure = daytona_describe_failure(x, &e);
     exchange_reply(x, (int)json_integer_at(failure, "statusCode"), failure);
 }
 

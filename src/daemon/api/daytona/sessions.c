@@ -1,86 +1,15 @@
-/* A session is a persistent shell, and a process that does nothing but stand for it. The tags of
- * that process and of the session's commands are all the state there is, so a session outlasts the
- * daemon and ends with its box's processes. A box has few shells and frees none, so their names are
- * numbers that are used again. */
+/* The routes for sessions and their commands. */
 #include "daemon/api/daytona/daytona.h"
 
 #include "base/mem.h"
 #include "daemon/api/daytona/errand.h"
+#include "daemon/api/daytona/session.h"
 #include "daemon/api/daytona/transcript.h"
 #include "daemon/core/fields.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 
-/* Each is followed by the shell's number; then comes the session's name, or its process's id. */
-#define SESSION_TAG "daytona-session "
-#define COMMAND_TAG "daytona-command "
-
-enum { MOST_SESSIONS = 64, LONGEST_NAME = 255 };
-
-struct session {
-    uint32_t process;
-    uint64_t shell;
-    char command_tag[64];
-};
-
-static bool read_tag(const struct process *p, const char *kind, uint64_t *shell, struct slice *rest)
-{
-    struct slice number;
-    *rest = slice_of(json_string_value(p->tag), json_string_length(p->tag));
-    return slice_skip(rest, kind) && slice_split(rest, ' ', &number) &&
-           slice_to_u64(number, shell) && *shell < MOST_SESSIONS;
-}
-
-static bool read_session(const struct process *p, struct session *out, struct slice *name)
-{
-    if (p->killed || !read_tag(p, SESSION_TAG, &out->shell, name))
-        return false;
-    out->process = p->id;
-    snprintf(out->command_tag, sizeof out->command_tag, COMMAND_TAG "%" PRIu64 " %" PRIu32,
-             out->shell, p->id);
-    return true;
-}
-
-static int find_session(const struct box *box, const char *wanted, struct session *out,
-                        struct err *e)
-{
-    if (box_check_running(box, e) < 0)
-        return -1;
-    const struct process *p;
-    struct slice name;
-    LIST_FOREACH (p, &box->processes, link)
-        if (read_session(p, out, &name) && slice_equals(name, wanted))
-            return 0;
-    err_set(e, &ERR_NO_PROCESS, "there is no session '%.100s'", wanted);
-    err_remedy(e, "Create it first. Sessions end when their sandbox stops.");
-    return -1;
-}
-
-/* A command that still runs would save its state over the next session's. */
-static int find_free_shell(const struct box *box, uint64_t *out, struct err *e)
-{
-    bool is_taken[MOST_SESSIONS] = {false};
-    const struct process *p;
-    struct slice rest;
-    LIST_FOREACH (p, &box->processes, link)
-        if (read_tag(p, SESSION_TAG, out, &rest) || read_tag(p, COMMAND_TAG, out, &rest))
-            is_taken[*out] = true;
-    for (*out = 0; *out < MOST_SESSIONS; ++*out)
-        if (!is_taken[*out])
-            return 0;
-    err_set(e, &ERR_LIMIT, "a sandbox can have %d sessions at once", MOST_SESSIONS);
-    return err_remedy(e, "Delete one first.");
-}
-
-/* Takes tag. */
-static json_t *command_in(const struct box *box, uint64_t shell, const char *text, json_t *tag)
-{
-    return json_pack("{s:s,s:o,s:o,s:s*}", "command", text, "shell",
-                     json_sprintf("daytona-%" PRIu64, shell), "tag", tag, "user",
-                     daytona_user(box));
-}
+enum { LONGEST_NAME = 255 };
 
 static int start(struct exchange *x, json_t *command, struct err *e)
 {
@@ -92,23 +21,12 @@ static json_t *read_new_session(const struct exchange *x, struct err *e)
 {
     struct fields f = fields_of(x->json, "", "sessionId", e);
     const char *name = NULL;
-    uint64_t shell;
     fields_string(&f, "sessionId", LONGEST_NAME, &name);
     if (!name)
         fields_refuse(&f, "sessionId", "given");
     if (!name || box_check_running(x->box, e) < 0)
         return NULL;
-    if (find_session(x->box, name, &(struct session){0}, e) == 0) {
-        err_set(e, &ERR_CONFLICT, "the session '%.100s' already exists", name);
-        err_remedy(e, "Use it, or delete it first.");
-        return NULL;
-    }
-    if (find_free_shell(x->box, &shell, e) < 0)
-        return NULL;
-    json_t *command = command_in(x->box, shell, "read -r _",
-                                 json_sprintf(SESSION_TAG "%" PRIu64 " %s", shell, name));
-    json_object_update_new(command, json_pack("{s:b,s:b}", "stdin", true, "fresh_shell", true));
-    return command;
+    return session_opening(x->box, name, e);
 }
 
 static int create(struct exchange *x, struct err *e)
@@ -136,7 +54,7 @@ static json_t *describe_sessions(struct box *box, uint32_t only)
     LIST_FOREACH (holder, &box->processes, link) {
         struct session session;
         struct slice name;
-        if (!read_session(holder, &session, &name) || (only && holder->id != only))
+        if (!session_read(holder, &session, &name) || (only && holder->id != only))
             continue;
         json_t *commands = json_array();
         json_object_set_new(commands_by_tag, session.command_tag, commands);
@@ -165,7 +83,7 @@ static int list(struct exchange *x, struct err *e)
 static int show(struct exchange *x, struct err *e)
 {
     struct session session;
-    if (find_session(x->box, x->name, &session, e) < 0)
+    if (session_find(x->box, x->name, &session, e) < 0)
         return -1;
     AUTO_JSON json_t *sessions = describe_sessions(x->box, session.process);
     return exchange_reply(x, 200, json_incref(json_array_get(sessions, 0)));
@@ -178,7 +96,7 @@ static int destroy(struct exchange *x, struct err *e)
     struct errand *errand = errand_of(x);
     if (errand->stage == FINDING) {
         struct session session;
-        if (find_session(x->box, x->name, &session, e) < 0)
+        if (session_find(x->box, x->name, &session, e) < 0)
             return -1;
         x->position = errand->swept = session.process;
         x->cursor = mem_strdup(session.command_tag);
@@ -210,9 +128,9 @@ static json_t *read_command(const struct exchange *x, struct err *e)
     if (!text)
         fields_refuse(&f, "command", "given");
     struct session session;
-    if (fields_finish(&f) < 0 || find_session(x->box, x->name, &session, e) < 0)
+    if (fields_finish(&f) < 0 || session_find(x->box, x->name, &session, e) < 0)
         return NULL;
-    json_t *command = command_in(x->box, session.shell, text, json_string(session.command_tag));
+    json_t *command = session_command(x->box, &session, text);
     json_object_set_new(command, "stdin", json_boolean(is_async(x)));
     return command;
 }
@@ -245,9 +163,9 @@ static int execute(struct exchange *x, struct err *e)
 static int check_command(const struct exchange *x, struct err *e)
 {
     struct session session;
-    if (find_session(x->box, x->name, &session, e) < 0)
+    if (session_find(x->box, x->name, &session, e) < 0)
         return -1;
-    if (x->process->tag && strcmp(json_string_value(x->process->tag), session.command_tag) == 0)
+    if (slice_equals(session_tag_of(x->process), session.command_tag))
         return 0;
     err_set(e, &ERR_NO_PROCESS, "the session '%.100s' has no command %" PRIu32, x->name,
             x->process->id);
