@@ -23,7 +23,7 @@ def second_generation():
 
 @pytest.fixture
 def tour(hutch, world):
-    """Runs a program after `eval "$(hutch env daytona)"`, and returns the parts that it finished."""
+    """Runs a program after `eval "$(hutch env daytona)"`, and returns the parts it finished."""
     pins = [world.http(name).pin for name in ("site.example", "other.example")]
     exports = hutch("env", "daytona", *(f"--allow={pin}" for pin in pins)).out
     strangers_key = hutch("key", "create", "--principal", "stranger", "--json").json["key"]

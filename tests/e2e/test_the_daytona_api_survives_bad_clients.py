@@ -47,16 +47,19 @@ class Client:
 
     @contextlib.contextmanager
     def following(self, command):
-        with self.sending("GET", f"{command}/logs?follow=true", None, OPENING) as connection:
-            with connection.sock.makefile("rb") as stream:
-                head = b"".join(iter(stream.readline, b"\r\n"))
-                assert b" 101 " in head and b"s3pPLMBiTxaQ9kYGzzhZRbK+xOo=" in head
+        with (
+            self.sending("GET", f"{command}/logs?follow=true", None, OPENING) as connection,
+            connection.sock.makefile("rb") as stream,
+        ):
+            assert b" 101 " in stream.readline()
+            accept = http.client.parse_headers(stream)["Sec-WebSocket-Accept"]
+            assert accept == "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="
 
-                def receive():
-                    first, length = stream.read(2)
-                    return first & 15, stream.read(length)
+            def receive():
+                first, length = stream.read(2)
+                return first & 15, stream.read(length)
 
-                yield connection.sock, receive
+            yield connection.sock, receive
 
 
 @pytest.fixture
@@ -99,9 +102,20 @@ def test_no_route_shows_another_principals_sandbox(hutch, client, box):
     rows = sum(len(re.findall(r"\.for_keys = true", path.read_text())) for path in sources)
     sandbox, files, session = f"/sandbox/{box.id}", f"{box.toolbox}/files", f"{box.sessions}/s"
     routes = {
-        "GET": [sandbox, f"{sandbox}/ports/80/preview-url", f"{sandbox}/toolbox-proxy-url"]
-        + [f"{box.toolbox}/work-dir", f"{box.toolbox}/user-home-dir", files, f"{files}/info"]
-        + [box.sessions, f"{box.sessions}/entrypoint", session, command, f"{command}/logs"],
+        "GET": [
+            sandbox,
+            f"{sandbox}/ports/80/preview-url",
+            f"{sandbox}/toolbox-proxy-url",
+            f"{box.toolbox}/work-dir",
+            f"{box.toolbox}/user-home-dir",
+            files,
+            f"{files}/info",
+            box.sessions,
+            f"{box.sessions}/entrypoint",
+            session,
+            command,
+            f"{command}/logs",
+        ],
         "POST": [f"{sandbox}/{action}" for action in ("stop", "start", "ttl/1")]
         + [f"{files}/{action}" for action in ("folder", "move", "bulk-upload", "bulk-download")]
         + [f"{box.toolbox}/process/{action}" for action in ("execute", "code-run")]

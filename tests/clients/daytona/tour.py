@@ -282,7 +282,7 @@ def check_network(daytona, sandbox, connect):
         return [box.process.exec(f"curl -sf http://{host}/").exit_code == 0 for host in hosts]
 
     assert reached(sandbox) == [True, True] and not sandbox.network_block_all
-    narrow = daytona.create(Params(domain_allow_list="site.example"))
+    narrow = daytona.create(Params(domain_allow_list="site.example", auto_delete_interval=-1))
     shut = daytona.create(Params(network_block_all=True, auto_pause_interval=3))
     assert (reached(narrow), reached(shut)) == ([True, False], [False, False])
     assert shut.network_block_all and shut.auto_stop_interval == 3
