@@ -2,6 +2,7 @@
 #include "daemon/api/native/native.h"
 
 #include "base/clock.h"
+#include "daemon/api/mcp/forks.h"
 #include "daemon/core/door/secrets.h"
 #include "daemon/core/door/vault.h"
 #include "daemon/furnish/authority.h"
@@ -11,6 +12,8 @@ static int change_grants(struct exchange *x, enum change_kind kind, struct err *
     if (exchange_begins(x))
         x->change = change_begin(x->box, kind, x->json, x->caller.key, &x->peer->task, e);
     int outcome = x->change ? change_outcome(x->change, e) : -1;
+    if (outcome > 0 && (kind == CHANGE_REVOKE || json_is_true(json_object_get(x->json, "replace"))))
+        mcp_end_forks(x->box);
     return outcome <= 0 ? outcome : api_show_changed_box(x, e);
 }
 
