@@ -171,6 +171,13 @@ def test_a_secret_goes_without_tls_only_to_loopback(hutch, world):
     assert ask("localhost", "false").out != "200 "
     assert "no TLS" in ask("model.example", "true", code=125).err
 
+    pin = f"localhost:8000={model.address}"
+    secrets = '{KEY: {hosts: ["localhost:8000"]}}'
+    manifest = f'ceiling: {{network: {{allow: ["{pin}"]}}, secrets: {secrets}}}'
+    (hutch.home / "manifest.yaml").write_text(manifest)
+    assert "only over TLS" in ask("localhost", "true", code=125).err
+    assert ask("localhost", "false").code == 0
+
 
 @pytest.mark.once
 def test_a_subscription_opens_only_the_models_paths(hutch, world, agent):
@@ -318,3 +325,13 @@ def test_another_image_brings_its_own_agent(hutch, agent, busybox):
     done = agent("cat ~/.shell/prompts; test -e /bin/busybox", "--image", busybox)
     assert done.out == "kept\n"
     assert "toolchain" not in done.err
+
+
+@pytest.mark.once
+def test_a_box_cannot_write_the_rows(hutch, agent):
+    rows = hutch.plant("dotfiles/agents.yaml", ROWS)
+    (hutch.home / "agents.yaml").unlink()
+    (hutch.home / "agents.yaml").symlink_to(rows)
+    agent("true", "--mount", f"{rows.parent}:/dotfiles:ro")
+    done = agent("true", "--mount", f"{rows.parent}:/dotfiles:rw", code=125)
+    assert "the box could change" in done.notes[-1]

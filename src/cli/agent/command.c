@@ -77,7 +77,8 @@ static json_t *converse(struct setup *s, struct conn *holder, const char *box, c
     struct err unsaved;
     if (history_save(s->conn, box, home, history, &unsaved) < 0)
         print_note("warning: the end of the history may be lost: %s. %s", unsaved.cause,
-                   unsaved.remedy);
+                   unsaved.kind == &ERR_BOX_ENDED ? "What was saved earlier is kept."
+                                                  : unsaved.remedy);
     return result;
 }
 

@@ -44,8 +44,8 @@ static int64_t time_of(const json_t *value)
 
 static int64_t expiry_of_jwt(struct slice token)
 {
-    struct slice claims;
-    if (!slice_split(&token, '.', &claims) || !slice_split(&token, '.', &claims))
+    struct slice header, claims;
+    if (!slice_split(&token, '.', &header) || !slice_split(&token, '.', &claims))
         return 0;
     AUTO_BUF struct buf standard = {.max = claims.len + 3};
     AUTO_BUF struct buf decoded = {.max = claims.len};
