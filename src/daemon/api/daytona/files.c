@@ -59,7 +59,7 @@ static json_t *spell_mode(const json_t *entry)
     for (size_t i = 1; text[i]; i++)
         if (!(bits & 01000U >> i))
             text[i] = '-';
-    text[0] = has_type(entry, "directory") ? 'd' : has_type(entry, "symlink") ? 'L' : '-';
+    text[0] = (char)(has_type(entry, "directory") ? 'd' : has_type(entry, "symlink") ? 'L' : '-');
     return json_string(text);
 }
 

@@ -100,9 +100,11 @@ static void send_piece(struct exchange *x, const struct transcript_piece *piece)
 
 int daytona_follow(struct exchange *x, struct err *e)
 {
-    if (!x->work && begin(x, e) < 0)
-        return -1;
+    if (!x->work)
+        begin(x, e);
     struct follower *f = x->work;
+    if (!f)
+        return -1;
     if (!x->responding) {
         /* Until the output is known to be there, a failure can still be a status. */
         int outcome = call_step(f->output, e);

@@ -86,13 +86,13 @@ static json_t *read_labels(struct fields *f)
 }
 
 /* Zero, like nothing, sets nothing. */
-static void read_amount(struct fields *f, const char *key, uint64_t most, uint64_t unit,
+static void read_amount(struct fields *f, const char *key, uint64_t most, json_int_t unit,
                         json_t *object, const char *name)
 {
     uint64_t count = 0;
     fields_uint(f, key, 0, most, &count);
     if (count)
-        json_object_set_new(object, name, json_integer((json_int_t)(count * unit)));
+        json_object_set_new(object, name, json_integer((json_int_t)count * unit));
 }
 
 static void read_limits(struct fields *f, json_t *box)

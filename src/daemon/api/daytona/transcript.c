@@ -136,7 +136,7 @@ int transcript_step(struct exchange *x, struct err *e)
     int started = t->start ? await_start(x, t, e) : 1;
     if (started <= 0)
         return started;
-    struct transcript_piece piece;
+    struct transcript_piece piece = {0};
     enum output_status status;
     while ((status = transcript_next(t->output, &piece, e)) == OUTPUT_PIECE) {
         add_piece(t, &piece);
