@@ -46,3 +46,10 @@ int file_call_send(struct file_call *call, enum frame_type type, struct slice pa
 int file_call_receive(struct file_call *call, struct slice *data, struct err *e);
 /* Appends an entry's fields. dir_fd and name lead to it, in case it is a link. */
 void file_call_describe(struct buf *m, const struct stat *st, int dir_fd, const char *name);
+
+/* In file_details.c. */
+/* Appends the rest of them, if the request asks for that. `path` leads to the entry. */
+void file_call_add_details(const struct file_call *call, struct buf *m, const struct stat *st,
+                           const char *path);
+/* Gives the file the request's attributes. */
+int file_call_set_xattrs(const struct file_call *call, int fd, struct err *e);

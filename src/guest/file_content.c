@@ -91,7 +91,8 @@ int file_op_write(struct file_call *call, struct err *e)
     if (dir_fd < 0)
         return err_file(e, "cannot write %s", call->path);
     __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
-    if (atomic_file_begin(&file, dir_fd, call->path, e) < 0 || receive_into(call, file.fd, e) < 0)
+    if (atomic_file_begin(&file, dir_fd, call->path, e) < 0 ||
+        file_call_set_xattrs(call, file.fd, e) < 0 || receive_into(call, file.fd, e) < 0)
         return -1;
     /* Root's edit leaves a file with its owner. */
     if (getuid() == 0 && fchown(file.fd, st.st_uid, st.st_gid) < 0 && errno != EINVAL)

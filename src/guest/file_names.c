@@ -29,6 +29,7 @@ static int describe_path(struct file_call *call, bool follow, struct err *e)
     if (fstatat(AT_FDCWD, call->path, &st, follow ? 0 : AT_SYMLINK_NOFOLLOW) < 0)
         return err_file(e, "cannot inspect %s", call->path);
     file_call_describe(&call->result, &st, AT_FDCWD, call->path);
+    file_call_add_details(call, &call->result, &st, call->path);
     return 0;
 }
 
@@ -65,6 +66,8 @@ static int send_entry(struct file_call *call, int dir_fd, const char *name, stru
     AUTO_BUF struct buf entry = {.max = FRAME_MAX_DATA};
     msg_put_str(&entry, GF_NAME, name);
     file_call_describe(&entry, &st, dir_fd, name);
+    AUTO_FREE char *path = mem_format("%s/%s", call->path, name);
+    file_call_add_details(call, &entry, &st, path);
     return file_call_send(call, FRAME_DATA, buf_slice(&entry), e);
 }
 

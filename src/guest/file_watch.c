@@ -14,6 +14,9 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+/* Of the names of tree/replace.h. */
+#define DRAFT_PREFIX ".hutch-"
+
 static const uint32_t EVENTS = IN_CREATE | IN_MOVED_TO | IN_MODIFY | IN_ATTRIB | IN_DELETE |
                                IN_MOVED_FROM | IN_DELETE_SELF | IN_MOVE_SELF | IN_EXCL_UNLINK |
                                IN_ONLYDIR;
@@ -26,19 +29,41 @@ struct watched {
 struct watcher {
     struct file_call *call;
     char root[PATH_MAX];
-    bool recursive;
+    bool recursive, details;
+    uint32_t replacing; /* the cookie of the last move of a file that a WRITE had prepared */
     int inotify_fd;
     int root_id;
     struct watched *dirs; /* sorted by id, which the kernel counts up */
     size_t count;
 };
 
-static int report(struct watcher *w, enum guest_change change, const char *name, struct err *e)
+static int send_change(struct watcher *w, enum guest_change change, const char *name,
+                       struct slice entry, struct err *e)
 {
     AUTO_BUF struct buf message = {.max = FRAME_MAX_DATA};
     msg_put_u64(&message, GF_CHANGE, change);
     msg_put_str(&message, GF_NAME, name);
+    buf_append(&message, entry.ptr, entry.len);
     return file_call_send(w->call, FRAME_DATA, buf_slice(&message), e);
+}
+
+static int report(struct watcher *w, enum guest_change change, const char *name, struct err *e)
+{
+    AUTO_BUF struct buf entry = {.max = FRAME_MAX_DATA / 2};
+    AUTO_FREE char *path = mem_format("%s/%s", w->root, name);
+    struct stat st;
+    bool is_there = w->details && change != GUEST_REMOVED && change != GUEST_MOVED_AWAY &&
+                    lstat(path, &st) == 0;
+    if (is_there) {
+        file_call_describe(&entry, &st, AT_FDCWD, path);
+        file_call_add_details(w->call, &entry, &st, path);
+    }
+    if (send_change(w, change, name, buf_slice(&entry), e) < 0)
+        return -1;
+    /* A file that gets its name once it is whole causes no other event. */
+    if (is_there && change == GUEST_CREATED && S_ISREG(st.st_mode) && st.st_size)
+        return send_change(w, GUEST_MODIFIED, name, buf_slice(&entry), e);
+    return 0;
 }
 
 static int by_id(const void *a, const void *b)
@@ -115,6 +140,24 @@ static int watch_tree(struct watcher *w, const char *prefix, bool is_new, struct
     return 0;
 }
 
+/* Whether it is about a file that a WRITE has not given its name yet. */
+static bool is_draft(const struct inotify_event *event)
+{
+    return !(event->mask & IN_ISDIR) &&
+           strncmp(event->name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0;
+}
+
+static enum guest_change change_of(const struct watcher *w, const struct inotify_event *event)
+{
+    if (event->cookie && event->cookie == w->replacing)
+        return GUEST_MODIFIED;
+    if (event->mask & (IN_CREATE | IN_MOVED_TO))
+        return GUEST_CREATED;
+    if (event->mask & (IN_DELETE | IN_MOVED_FROM))
+        return w->details && event->mask & IN_MOVED_FROM ? GUEST_MOVED_AWAY : GUEST_REMOVED;
+    return w->details && !(event->mask & IN_MODIFY) ? GUEST_TOUCHED : GUEST_MODIFIED;
+}
+
 static int take_event(struct watcher *w, const struct inotify_event *event, struct err *e)
 {
     if (event->mask & IN_Q_OVERFLOW)
@@ -123,17 +166,17 @@ static int take_event(struct watcher *w, const struct inotify_event *event, stru
     if (!dir || !event->len)
         return 0;
     AUTO_FREE char *name = mem_format("%s%s", dir->prefix, event->name);
-    enum guest_change change = GUEST_MODIFIED;
-    if (event->mask & (IN_CREATE | IN_MOVED_TO))
-        change = GUEST_CREATED;
-    if (event->mask & (IN_DELETE | IN_MOVED_FROM))
-        change = GUEST_REMOVED;
+    if (w->details && is_draft(event)) {
+        w->replacing = event->cookie;
+        return 0;
+    }
+    enum guest_change change = change_of(w, event);
     if (report(w, change, name, e) < 0)
         return -1;
     if (!w->recursive || !(event->mask & IN_ISDIR))
         return 0;
     AUTO_FREE char *prefix = mem_format("%s/", name);
-    if (change == GUEST_REMOVED)
+    if (event->mask & (IN_DELETE | IN_MOVED_FROM))
         forget_tree(w, prefix);
     return change == GUEST_CREATED ? watch_tree(w, prefix, true, e) : 0;
 }
@@ -169,6 +212,7 @@ int file_op_watch(struct file_call *call, struct err *e)
     __attribute__((cleanup(watcher_free))) struct watcher w = {
         .call = call,
         .recursive = msg_get_u64(call->request, GF_RECURSIVE, 0) != 0,
+        .details = msg_get_u64(call->request, GF_DETAILS, 0) != 0,
         .inotify_fd = inotify_init1(IN_CLOEXEC),
     };
     /* The kernel reports a directory's removal only when nobody is in it any more. */

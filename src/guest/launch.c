@@ -9,6 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#define USUAL_PATH                                                                                 \
+    GUEST_RUNTIME_DIR "/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 /* The kernel refuses an argument of 128 KiB. */
 enum { MAX_ARGUMENT = 120 * 1024 };
 
@@ -60,6 +63,22 @@ static int put_environment(struct parcel *launch, struct slice message, struct e
     return 0;
 }
 
+static void find_path(struct slice message, struct slice *path)
+{
+    for (struct slice entry; msg_next(&message, GF_ENV, &entry);)
+        if (slice_skip(&entry, "PATH="))
+            *path = entry;
+}
+
+/* For the profile that SETTLE writes. */
+static void put_copy_of_path(struct parcel *launch, struct slice request)
+{
+    struct slice path = slice_str(USUAL_PATH);
+    find_path(buf_slice(&settings()->hello), &path);
+    find_path(request, &path);
+    put_joined(launch, LAUNCH_ENV, "HUTCH_PATH=", path);
+}
+
 int launch_put_context(struct parcel *launch, struct slice request, const struct user *user,
                        bool terminal, struct err *e)
 {
@@ -72,9 +91,7 @@ int launch_put_context(struct parcel *launch, struct slice request, const struct
     msg_put_u64(&launch->message, LAUNCH_OPEN_FILES, settings()->open_files);
     msg_put_u64(&launch->message, LAUNCH_NICENESS, (uint64_t)settings()->niceness);
 
-    put_text(launch, LAUNCH_ENV,
-             "PATH=" GUEST_RUNTIME_DIR
-             "/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    put_text(launch, LAUNCH_ENV, "PATH=" USUAL_PATH);
     put_joined(launch, LAUNCH_ENV, "HOME=", slice_str(user->home));
     put_joined(launch, LAUNCH_ENV, "USER=", slice_str(user->name));
     put_joined(launch, LAUNCH_ENV, "LOGNAME=", slice_str(user->name));
@@ -87,6 +104,8 @@ int launch_put_context(struct parcel *launch, struct slice request, const struct
         put_joined(launch, LAUNCH_ENV, "", variable);
     if (put_environment(launch, buf_slice(&settings()->hello), e) < 0)
         return -1;
+    if (settings()->at_home)
+        put_copy_of_path(launch, request);
     return put_environment(launch, request, e);
 }
 

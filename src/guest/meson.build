@@ -1,7 +1,8 @@
 guest_sources = files(
   'anew.c', 'backlog.c', 'blame.c', 'brand.c', 'bulk.c', 'channel.c', 'children.c', 'command.c',
   'copy_step.c', 'door.c',
-  'door_stream.c', 'entrance.c', 'family.c', 'file_call.c', 'file_content.c', 'file_names.c',
+  'door_stream.c', 'entrance.c', 'family.c', 'file_call.c', 'file_content.c', 'file_details.c',
+  'file_names.c',
   'file_place.c', 'file_watch.c', 'forwards.c', 'inbound.c', 'input.c', 'job.c', 'launch.c',
   'link.c', 'loop.c', 'main.c', 'names.c', 'output.c', 'parcel.c', 'path.c', 'plumbing.c', 'poll_list.c',
   'privilege.c', 'process_ops.c', 'program.c', 'reader.c', 'relay.c', 'resolver.c', 'ring.c',

@@ -91,7 +91,8 @@ int reader_open(struct output *o, struct stream *s, struct slice request, struct
     AUTO_BUF struct buf reply = {.max = 64};
     for (size_t i = 0; i < OUTPUT_LANES; i++) {
         const struct ring *ring = &o->lanes[i].ring;
-        r.at[i] = msg_get_u64(request, OFFSET_FIELDS[i], ring->start);
+        r.at[i] = msg_get_u64(request, OFFSET_FIELDS[i],
+                              msg_get_u64(request, GF_END, 0) ? ring->end : ring->start);
         r.end_at_open[i] = ring->end;
         if (check_offset(ring, r.at[i], i == GUEST_LANE_STDOUT ? "stdout" : "stderr", e) < 0)
             return -1;

@@ -72,6 +72,15 @@ static void take_image_user(struct slice spec)
                  shown.ptr, problem, GUEST_UID, fix);
 }
 
+static void move_home(void)
+{
+    current.at_home = true;
+    current.user = (struct user){.uid = GUEST_UID, .gid = GUEST_UID};
+    current.user_warning[0] = '\0';
+    free(current.cwd);
+    current.cwd = mem_strdup(USER_HOME);
+}
+
 void settings_take(struct slice hello)
 {
     if (current.known && !msg_get_u64(hello, GF_ANEW, 0))
@@ -96,6 +105,8 @@ void settings_take(struct slice hello)
     current.wanted_uid = GUEST_UID;
     if (current.has_image_user)
         take_image_user(msg_get(hello, GF_IMAGE_USER));
+    if (msg_get_u64(hello, GF_AT_HOME, 0))
+        move_home();
     buf_append(&current.hello, hello.ptr, hello.len);
 }
 

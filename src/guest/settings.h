@@ -15,7 +15,7 @@ struct settings {
     rlim_t open_files; /* the soft limit that the guest was given, and that commands get */
     int niceness;      /* of commands */
     char *cwd;
-    bool has_image_user;
+    bool has_image_user, at_home;
     uid_t wanted_uid;       /* by the image */
     struct user user;       /* only its ids: for each request that names none */
     char user_warning[256]; /* why that is not whom the image asks for */

@@ -169,6 +169,17 @@ static int settle_name_service(struct err *e)
     return place_in_etc("/etc/nsswitch.conf", buf_slice(&after), e);
 }
 
+/* Most systems' /etc/profile sets PATH anew, which would lose our sudo and the image's additions.
+ */
+static int keep_path_at_login(struct err *e)
+{
+    struct stat st;
+    if (!settings()->at_home || stat("/etc/profile.d", &st) < 0 || !S_ISDIR(st.st_mode))
+        return 0;
+    return place_in_etc("/etc/profile.d/00-hutch-path.sh", slice_str("PATH=${HUTCH_PATH:-$PATH}\n"),
+                        e);
+}
+
 /* Rootless, the host image's / and /etc pose as root's, but a build must write to them. */
 static void unlock(const char *path)
 {
@@ -193,7 +204,8 @@ int file_op_settle(struct file_call *call, struct err *e)
     if (own.uid == settings()->user.uid)
         own.gid = settings()->user.gid;
     if (make_directories_for(&own, e) < 0 || give_images_home(&own, e) < 0 ||
-        add_account(&own, e) < 0 || (own.uid != first.uid && add_account(&first, e) < 0))
+        add_account(&own, e) < 0 || (own.uid != first.uid && add_account(&first, e) < 0) ||
+        keep_path_at_login(e) < 0)
         return -1;
     return settle_name_service(e);
 }

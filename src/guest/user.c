@@ -149,6 +149,16 @@ bool user_is_listed(const char *table, const char *key)
     return find_row(buf_slice(&rows), slice_str(key), &(struct row){0});
 }
 
+void user_name_in(const char *table, unsigned id, char *out, size_t size)
+{
+    AUTO_BUF struct buf rows = {.max = MAX_TABLE_SIZE};
+    read_table(table, &rows);
+    struct row row;
+    snprintf(out, size, "%u", id);
+    if (find_row(buf_slice(&rows), slice_str(out), &row))
+        copy_column(row.column[NAME], out, size);
+}
+
 bool user_can_write(const struct user *user, const char *directory)
 {
     struct stat st;

@@ -27,6 +27,8 @@ int user_find(struct slice spec, struct user *out, struct err *e);
 void user_of_id(uid_t uid, struct user *out);
 /* Whether /etc/passwd or /etc/group has this name or number. */
 bool user_is_listed(const char *table, const char *key);
+/* The name that such a table has for this number, or else the number. */
+void user_name_in(const char *table, unsigned id, char *out, size_t size);
 void user_add_memberships(struct user *user);
 bool user_can_write(const struct user *user, const char *directory);
 /* The box's user or, if that is root, GUEST_UID. */

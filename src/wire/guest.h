@@ -16,6 +16,7 @@ enum {
     GUEST_KEPT_OUTPUT = 4 * 1024 * 1024, /* for each of a command's stdout and stderr */
     GUEST_KILL_GRACE_MS = 1000,          /* between TERM and KILL at a timeout */
     GUEST_READER_GRACE_MS = 30000,
+    GUEST_MAX_XATTRS = 4096, /* bytes, in one entry */
 };
 
 /* Read-only in every box: the guest itself, and bin/sudo, a link to it. */
@@ -31,11 +32,11 @@ enum guest_op {
     GUEST_START = 1,
     /* PROCESS. CLOSE {exit}, as above. */
     GUEST_WAIT,
-    /* PROCESS [STDOUT_AT STDERR_AT FOLLOW]. Without an offset, from the oldest byte kept; one that
-     * is no longer kept is ERR_OFFSET_EXPIRED. REPLY {STDOUT_AT STDERR_AT}, the starting offsets,
-     * then gapless DATA in the two output lanes. CLOSE after all that was there at OPEN or, with
-     * FOLLOW, after at least all up to the exit. While one is open, unsent output is never dropped:
-     * the process waits. */
+    /* PROCESS [STDOUT_AT STDERR_AT FOLLOW END]. Without an offset, from the oldest byte kept or,
+     * with END, from the next one. One that is no longer kept is ERR_OFFSET_EXPIRED. REPLY
+     * {STDOUT_AT STDERR_AT}, the starting offsets, then gapless DATA in the two output lanes. CLOSE
+     * after all that was there at OPEN or, with FOLLOW, after at least all up to the exit. While
+     * one is open, unsent output is never dropped: the process waits. */
     GUEST_OUTPUT,
     /* PROCESS [OFFSET END]. DATA, EOF; CLOSE {OFFSET} when all is written. OFFSET counts stdin from
      * its start: bytes already written are skipped, so a retry is safe, and a gap is ERR_CONFLICT,
@@ -50,10 +51,11 @@ enum guest_op {
     GUEST_STOP_ALL,
 
     /* PATH [OFFSET]. REPLY {entry}, DATA, CLOSE. Regular files only; follows links.
-     * entry: MODE (with the type bits) SIZE MTIME UID GID [TARGET]. */
+     * entry: MODE (with the type bits) SIZE MTIME UID GID [TARGET]; and, for any request with
+     * DETAILS, [OWNER GROUP TARGET_MODE XATTR...]. */
     GUEST_READ = 32,
-    /* PATH [MODE]. DATA, EOF; CLOSE {entry}. Makes the parents, follows links, keeps the old mode
-     * unless told, and replaces the file in one step, only at EOF. */
+    /* PATH [MODE XATTR...]. DATA, EOF; CLOSE {entry}. Makes the parents, follows links, keeps the
+     * old mode unless told, and replaces the file in one step, only at EOF. */
     GUEST_WRITE,
     /* PATH [FOLLOW]. CLOSE {entry}. */
     GUEST_STAT,
@@ -73,7 +75,8 @@ enum guest_op {
     /* PATH, a directory that is made if missing. A tar archive in DATA, EOF; CLOSE. */
     GUEST_UNPACK,
     /* PATH [RECURSIVE]. REPLY when watching, then one DATA message {CHANGE NAME} for each change,
-     * NAME being relative to PATH. CLOSE when PATH is gone. */
+     * NAME being relative to PATH. With DETAILS it also has the entry, if that is still there, and
+     * a WRITE shows as what it stands for. CLOSE when PATH is gone. */
     GUEST_WATCH,
     /* PATH MODE. DATA, EOF; CLOSE. Like WRITE, for hutch's own files: it takes no USER, and may
      * write where the box's users may not. It follows no link and enters no mount. A PATH that ends
@@ -108,6 +111,8 @@ enum guest_change {
     GUEST_MODIFIED,
     GUEST_REMOVED,
     GUEST_OVERFLOWED, /* changes were missed */
+    GUEST_MOVED_AWAY, /* with DETAILS; otherwise it is REMOVED */
+    GUEST_TOUCHED,    /* with DETAILS, for its mode, owner or times; otherwise it is MODIFIED */
 };
 
 enum guest_field {
@@ -163,6 +168,11 @@ enum guest_field {
     GF_UNLOCK,
     GF_COMMITS,
     GF_DIGEST,
+    GF_DETAILS,
+    GF_OWNER, /* the names of UID and GID */
+    GF_GROUP,
+    GF_TARGET_MODE, /* of what a link leads to */
+    GF_XATTR,       /* NAME=VALUE, where NAME lacks its "user." */
 
     GF_PLACING = 112,
     GF_IF_PRESENT, /* only a file that is there already is replaced */
@@ -179,4 +189,5 @@ enum guest_field {
      * guest knows, by its new number. */
     GF_KEEP,
     GF_RESTORABLE, /* in HELLO: the box may be saved, and so ANEW may come */
+    GF_AT_HOME,    /* in HELLO: GUEST_UID and /home/user take the place of the image's choices */
 };

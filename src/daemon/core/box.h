@@ -205,6 +205,8 @@ void box_start_due_main(struct box *box);
 bool box_is_frozen(const struct box *box);
 /* Returns when it must be called again, on the steady clock, or 0. */
 int64_t box_pause_step(struct box *box);
+/* For one whose time is up. Returns whether it is paused instead of ending. */
+bool box_pause_at_expiry(struct box *box);
 /* Before the machine is released. */
 void box_drop_pausing(struct box *box);
 

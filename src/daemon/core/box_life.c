@@ -12,6 +12,8 @@
 
 /* The machine's own deadline is a little later, so that a daemon can end the box in good order. */
 static const int64_t DEADLINE_GRACE = SECONDS(1);
+/* Only a daemon can pause it then, so there is time for a busy one, or the next. */
+static const int64_t PAUSE_GRACE = SECONDS(60);
 static const int64_t ADOPTION_PATIENCE = SECONDS(20);
 static const int64_t DEATH_PATIENCE = SECONDS(2);
 static const int64_t HOLD_PATIENCE = SECONDS(10);
@@ -44,7 +46,9 @@ static void note_usage(struct box *box)
 
 void box_pass_on_deadline(struct box *box)
 {
-    machine_set_deadline(box->machine, box->expires_at + DEADLINE_GRACE);
+    machine_set_deadline(
+        box->machine,
+        box->expires_at + (box_has_setting(box, "pause_at_expiry") ? PAUSE_GRACE : DEADLINE_GRACE));
 }
 
 void box_begin_running(struct box *box)
@@ -93,7 +97,7 @@ static void await_death(struct box *box)
 
 static bool expire(struct box *box)
 {
-    if (clock_wall_ms() < box->expires_at)
+    if (clock_wall_ms() < box->expires_at || box_pause_at_expiry(box))
         return false;
     events_add(box, "limit.hit", SOURCE_HOST,
                json_pack("{s:s,s:O}", "limit", "ttl", "value",

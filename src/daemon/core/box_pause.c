@@ -11,8 +11,27 @@
 
 static const int64_t RETRY_MS = SECONDS(1);
 
+static int64_t duration_at(const json_t *object, const char *key)
+{
+    return (int64_t)(json_number_value(json_object_get(object, key)) * 1000);
+}
+
+/* With `keep_paused`, a pause on request has a time of its own, and the ttl starts anew after it.
+ */
+static void move_deadline(struct box *box, enum box_pause pause)
+{
+    int64_t kept = duration_at(box->settings, "keep_paused");
+    if (!kept || (pause == PAUSE_REQUEST) == (box->pause == PAUSE_REQUEST))
+        return;
+    int64_t ttl = duration_at(json_object_get(box->settings, "limits"), "ttl");
+    box->expires_at = clock_wall_ms() + (pause == PAUSE_REQUEST ? kept : ttl);
+    if (box->phase == BOX_RUNNING)
+        box_pass_on_deadline(box);
+}
+
 static void want(struct box *box, enum box_pause pause, const char *by)
 {
+    move_deadline(box, pause);
     box->pause = pause;
     box->to_disk = box->to_disk && pause;
     box->active_at = clock_steady_ms();
@@ -54,6 +73,16 @@ int box_set_rest(struct box *box, enum rest rest, struct err *e)
         box_resume_restart(box);
     task_wake(&box->task);
     return store_commit(e);
+}
+
+bool box_pause_at_expiry(struct box *box)
+{
+    if (!box_has_setting(box, "pause_at_expiry") || box->pause == PAUSE_REQUEST ||
+        box->phase != BOX_RUNNING || !box_guest_can_answer(box))
+        return false;
+    want(box, PAUSE_REQUEST, "ttl");
+    store_commit(&(struct err){0});
+    return true;
 }
 
 int box_pause_outcome(const struct box *box, bool paused, struct err *e)
@@ -109,8 +138,10 @@ static void hear_chore(struct box *box)
         log_line("box %s: %s", box->id, box->pause_failure.cause);
     }
     /* The record must not say that a running box is paused. A thaw is tried until it works. */
-    if (has_failed && box->pause && !box->machine->rest)
+    if (has_failed && box->pause && !box->machine->rest) {
+        json_object_del(box->settings, "pause_at_expiry"); /* or it would never end */
         want(box, PAUSE_NONE, "failure");
+    }
     /* Restoring it again and again would only fail in the same way. */
     if (has_failed && !box->pause && box->machine->rest == REST_ON_DISK) {
         box->to_disk = true;
@@ -128,7 +159,7 @@ static void hear_chore(struct box *box)
 /* Returns when the box will have been idle for long enough, or 0. */
 static int64_t follow_activity(struct box *box)
 {
-    int64_t idle = (int64_t)(json_number_value(json_object_get(box->settings, "idle")) * 1000);
+    int64_t idle = duration_at(box->settings, "idle");
     int64_t used_at = channel_used_at(box->channel);
     if (!idle || box->phase != BOX_RUNNING || box->reason)
         return 0;

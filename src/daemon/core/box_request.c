@@ -13,6 +13,7 @@
 #include "daemon/core/snapshots/snapshots.h"
 #include "policy/box_settings.h"
 #include "policy/compile.h"
+#include "policy/key.h"
 #include "wire/frame.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
@@ -26,7 +27,8 @@
     "image isolation emulate files_only policy profile name session workflow labels env root "     \
     "limits mounts "                                                                               \
     "main "                                                                                        \
-    "end_with_main keep_out ephemeral persistent idle as_built project " GRANTS_KEYS
+    "end_with_main keep_out ephemeral persistent idle keep_paused pause_at_expiry at_home "        \
+    "as_built project " GRANTS_KEYS
 
 enum { MAX_LABELS = 64, ROOM_FOR_GREETING = 256 };
 
@@ -162,12 +164,32 @@ static int read_settings(struct fields *f, const char *principal, const json_t *
     return fields_finish(f);
 }
 
+static void read_pausing(struct fields *f, struct box_request *out)
+{
+    int64_t keep_paused = 0;
+    bool pause_at_expiry = false;
+    fields_duration(f, "keep_paused", &keep_paused);
+    fields_bool(f, "pause_at_expiry", &pause_at_expiry);
+    if (pause_at_expiry && !keep_paused)
+        fields_refuse(f, "pause_at_expiry", "used with keep_paused");
+    if (keep_paused && !out->ttl)
+        fields_refuse(f, "keep_paused", "used with a ttl");
+    json_object_update_new(out->settings,
+                           json_pack("{s:o*,s:o*}", "keep_paused",
+                                     keep_paused ? json_thousandths((uint64_t)keep_paused) : NULL,
+                                     "pause_at_expiry", pause_at_expiry ? json_true() : NULL));
+}
+
 /* The settings that say how long it lives, and whom it descends from. */
 static int read_life(struct fields *f, struct box_request *out, struct err *e)
 {
     int64_t idle = 0;
-    bool as_built = false;
+    bool as_built = false, at_home = false;
+    read_pausing(f, out);
     fields_duration(f, "idle", &idle);
+    fields_bool(f, "at_home", &at_home);
+    if (at_home)
+        json_object_set_new(out->settings, "at_home", json_true());
     fields_bool(f, "as_built", &as_built);
     json_object_update_new(out->settings,
                            json_pack("{s:b,s:o,s:n,s:s,s:o*}", "persistent", out->spec.persistent,
@@ -199,6 +221,7 @@ void box_request_put_guest_settings(const struct launch_spec *spec, const json_t
     msg_put_u64(out, GF_MAX_PROCESSES, spec->limits.pids);
     msg_put_u64(out, GF_OUTPUT_BUDGET, min_u64(spec->limits.memory / 8, MIB(64)));
     msg_put_u64(out, GF_RESTORABLE, spec->walls != WALLS_NAMESPACES);
+    msg_put_u64(out, GF_AT_HOME, json_is_true(json_object_get(settings, "at_home")));
     image_use_put_settings(image, json_object_get(settings, "project"), out);
 }
 
@@ -292,6 +315,16 @@ static int lift_ttl(const json_t *body, const json_t *manifest, json_t *governed
     return box_request_check_endless(manifest, e);
 }
 
+/* A paused box still takes up room, so it is kept no longer than it could be renewed for. */
+static void bound_pause(const json_t *manifest, struct box_request *request)
+{
+    uint64_t longest = min_u64((uint64_t)policy_longest_ttl(manifest),
+                               (uint64_t)policy_longest_ttl_for_key(request->grants.policy));
+    if (json_number_value(json_object_get(request->settings, "keep_paused")) * 1000 >
+        (double)longest)
+        json_object_set_new(request->settings, "keep_paused", json_thousandths(longest));
+}
+
 static bool has_limit(const json_t *governed, const char *key)
 {
     return json_object_get(json_object_get(governed, "limits"), key);
@@ -327,6 +360,7 @@ static int parse(const json_t *body, const json_t *manifest, const struct caller
         follow_snapshot(body, manifest, out, governed, e) < 0 ||
         box_request_read(governed, caller->principal, out, e) < 0)
         return -1;
+    bound_pause(manifest, out);
     if (caller->key)
         json_object_set_new(out->settings, "key", json_string(caller->key->id));
     out->spec.limits.cpus_required = cpus_required;

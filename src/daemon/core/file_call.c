@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+enum { LONGEST_XATTR_NAME = 250, MOST_XATTRS = 256 };
+
 static const char *const EVENT_TYPES[] = {
     [GUEST_READ] = "file.read",         [GUEST_WRITE] = "file.write",
     [GUEST_STAT] = "file.stat",         [GUEST_LIST] = "file.list",
@@ -33,6 +35,29 @@ static void put_fields(const struct file_request *r, struct buf *m)
     msg_put_u64(m, GF_RECURSIVE, r->recursive);
     msg_put_u64(m, GF_OFFSET, r->offset);
     msg_put_u64(m, GF_LIMIT, r->limit);
+    msg_put_u64(m, GF_DETAILS, r->details);
+}
+
+static int put_xattrs(const json_t *xattrs, struct buf *m, struct err *e)
+{
+    size_t size = 0;
+    bool valid = !xattrs || json_is_object(xattrs);
+    const char *name;
+    const json_t *value;
+    json_object_foreach ((json_t *)xattrs, name, value) {
+        const char *text = json_string_value(value);
+        valid = valid && *name && strlen(name) <= LONGEST_XATTR_NAME && !strchr(name, '=') &&
+                text && strlen(text) == json_string_length(value);
+        AUTO_FREE char *entry = mem_format("%s=%s", name, valid ? text : "");
+        size += strlen(entry);
+        msg_put_str(m, GF_XATTR, entry);
+    }
+    if (valid && size <= GUEST_MAX_XATTRS)
+        return 0;
+    return err_set(e, &ERR_INVALID,
+                   "a file's attributes must be strings of %d bytes in all, with names of 1 to %d "
+                   "bytes that hold no '='",
+                   GUEST_MAX_XATTRS, LONGEST_XATTR_NAME);
 }
 
 static json_t *exact_or_none(const char *text)
@@ -68,7 +93,7 @@ struct file_call *file_call_open(struct box *box, const struct file_request *req
     AUTO_BUF struct buf fields = {.max = FRAME_MAX_PAYLOAD};
     put_fields(request, &fields);
     struct stream *stream =
-        box_check_running(box, e) < 0
+        put_xattrs(request->xattrs, &fields, e) < 0 || box_check_running(box, e) < 0
             ? NULL
             : stream_open(box->channel, request->op, buf_slice(&fields), owner, e);
     if (!stream)
@@ -118,28 +143,62 @@ static json_int_t number_field(struct slice m, uint8_t tag)
     return (json_int_t)(msg_get_u64(m, tag, 0) & INT64_MAX);
 }
 
+static const char *type_name(uint64_t mode)
+{
+    return S_ISREG(mode)   ? "file"
+           : S_ISDIR(mode) ? "directory"
+           : S_ISLNK(mode) ? "symlink"
+                           : "other";
+}
+
+static json_t *describe_xattrs(struct slice entry)
+{
+    json_t *xattrs = NULL;
+    size_t size = 0;
+    struct slice value, name;
+    for (int i = 0; i < MOST_XATTRS && msg_next(&entry, GF_XATTR, &value); i++) {
+        size += value.len;
+        AUTO_FREE char *key = slice_split(&value, '=', &name) ? slice_dup(name) : NULL;
+        if (!key || size > GUEST_MAX_XATTRS)
+            break;
+        xattrs = xattrs ? xattrs : json_object();
+        json_object_set_new(xattrs, key, json_lossy(value));
+    }
+    return xattrs;
+}
+
+static json_t *name_field(struct slice m, uint8_t tag)
+{
+    struct slice text;
+    return msg_next(&m, tag, &text) && text.len <= NAME_MAX ? json_lossy(text) : NULL;
+}
+
 json_t *file_describe_entry(struct slice entry)
 {
-    mode_t mode = (mode_t)msg_get_u64(entry, GF_MODE, 0);
-    const char *type = S_ISREG(mode)   ? "file"
-                       : S_ISDIR(mode) ? "directory"
-                       : S_ISLNK(mode) ? "symlink"
-                                       : "other";
+    uint64_t mode = msg_get_u64(entry, GF_MODE, 0);
+    uint64_t target_mode = msg_get_u64(entry, GF_TARGET_MODE, 0);
     char permissions[8];
-    snprintf(permissions, sizeof permissions, "%04o", mode & 07777);
-    return json_pack("{s:o*,s:s,s:s,s:I,s:I,s:I,s:s,s:o*}", "name", text_field(entry, GF_NAME),
-                     "type", type, "mode", permissions, "size", number_field(entry, GF_SIZE), "uid",
-                     number_field(entry, GF_UID), "gid", number_field(entry, GF_GID), "modified_at",
+    snprintf(permissions, sizeof permissions, "%04o", (unsigned)mode & 07777);
+    return json_pack("{s:o*,s:s,s:s,s:I,s:I,s:I,s:s,s:o*,s:o*,s:o*,s:s*,s:o*}", "name",
+                     text_field(entry, GF_NAME), "type", type_name(mode), "mode", permissions,
+                     "size", number_field(entry, GF_SIZE), "uid", number_field(entry, GF_UID),
+                     "gid", number_field(entry, GF_GID), "modified_at",
                      clock_format((int64_t)msg_get_u64(entry, GF_MTIME, 0)).text, "target",
-                     text_field(entry, GF_TARGET));
+                     text_field(entry, GF_TARGET), "owner", name_field(entry, GF_OWNER), "group",
+                     name_field(entry, GF_GROUP), "target_type",
+                     target_mode ? type_name(target_mode) : NULL, "xattrs", describe_xattrs(entry));
 }
 
 json_t *file_describe_change(struct slice change)
 {
+    static const char *const names[] = {
+        [GUEST_CREATED] = "created",       [GUEST_MODIFIED] = "modified",
+        [GUEST_REMOVED] = "removed",       [GUEST_OVERFLOWED] = "overflowed",
+        [GUEST_MOVED_AWAY] = "moved_away", [GUEST_TOUCHED] = "touched",
+    };
     uint64_t kind = msg_get_u64(change, GF_CHANGE, 0);
-    const char *name = kind == GUEST_CREATED    ? "created"
-                       : kind == GUEST_MODIFIED ? "modified"
-                       : kind == GUEST_REMOVED  ? "removed"
-                                                : "overflowed";
-    return json_pack("{s:s,s:o*}", "change", name, "name", text_field(change, GF_NAME));
+    return json_pack("{s:s,s:o*,s:o*}", "change",
+                     names[kind && kind < ARRAY_LEN(names) ? kind : GUEST_OVERFLOWED], "name",
+                     text_field(change, GF_NAME), "entry",
+                     msg_has(change, GF_MODE) ? file_describe_entry(change) : NULL);
 }

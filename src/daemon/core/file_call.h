@@ -8,8 +8,9 @@ struct file_request {
     enum guest_op op;
     const char *path;
     const char *user, *target, *after; /* NULL where they do not apply */
-    bool has_mode, follow, recursive;
+    bool has_mode, follow, recursive, details;
     uint64_t mode, offset, limit;
+    const json_t *xattrs; /* {NAME: VALUE}, or NULL */
 };
 
 struct file_call {

@@ -33,8 +33,9 @@ struct output *output_open(struct process *p, const uint64_t from[2], bool follo
         channel_state(p->box->channel) < CHANNEL_CLOSED) {
         AUTO_BUF struct buf fields = {.max = 64};
         for (int lane = 0; lane < 2; lane++)
-            if (from[lane] != OUTPUT_OLDEST)
+            if (from[lane] < OUTPUT_NEWEST)
                 msg_put_u64(&fields, OFFSET_TAGS[lane], from[lane]);
+        msg_put_u64(&fields, GF_END, from[0] == OUTPUT_NEWEST);
         msg_put_u64(&fields, GF_FOLLOW, follow);
         stream = process_call(p, GUEST_OUTPUT, buf_slice(&fields), owner, e);
         if (!stream)
@@ -69,7 +70,7 @@ static enum output_status next_from_guest(struct output *o, struct output_piece 
     if (o->peeked)
         stream_pop(o->stream);
     for (int lane = 0; lane < 2 && !o->begun && o->stream->replied; lane++)
-        if (o->at[lane] == OUTPUT_OLDEST)
+        if (o->at[lane] >= OUTPUT_NEWEST)
             o->at[lane] = msg_get_u64(buf_slice(&o->stream->reply), OFFSET_TAGS[lane], 0) << 2 >> 2;
     o->begun = o->stream->replied;
     struct frame data;
@@ -96,6 +97,8 @@ static int load_saved_lane(struct output *o, int lane, struct err *e)
 {
     const struct process *p = o->process;
     uint64_t start = 0, *at = &o->at[lane];
+    if (*at == OUTPUT_NEWEST)
+        return 0;
     if (p->id != BOX_MAIN_PROCESS || !store_get_output(p->box->id, lane, &start, &o->saved[lane])) {
         uint64_t missed =
             p->output_end[lane] - min_u64(*at == OUTPUT_OLDEST ? 0 : *at, p->output_end[lane]);

@@ -5,6 +5,8 @@
 #include "daemon/core/process.h"
 
 #define OUTPUT_OLDEST UINT64_MAX
+/* For both lanes or neither: only what comes from now on. */
+#define OUTPUT_NEWEST (UINT64_MAX - 1)
 
 struct output_piece {
     enum guest_lane lane;

@@ -40,7 +40,11 @@ static int open_call(struct exchange *x, enum guest_op op, struct err *e)
     if (cursor && !text_base64_decode(&after, slice_str(cursor)))
         return err_set(e, &ERR_INVALID, "the parameter 'after' must be an earlier page's `next`");
     request.after = cursor ? buf_str(&after) : NULL;
-    if (read_mode(x, &request, e) < 0 || exchange_page_size(x, &request.limit, e) < 0 ||
+    const char *xattrs = exchange_parameter(x, "xattrs");
+    AUTO_JSON json_t *parsed = xattrs ? json_parse(slice_str(xattrs), e) : NULL;
+    request.xattrs = parsed;
+    if ((xattrs && !parsed) || exchange_flag(x, "details", &request.details, e) < 0 ||
+        read_mode(x, &request, e) < 0 || exchange_page_size(x, &request.limit, e) < 0 ||
         exchange_flag(x, "follow", &request.follow, e) < 0 ||
         exchange_flag(x, "recursive", &request.recursive, e) < 0 ||
         exchange_number(x, "offset", 0, INT64_MAX, &request.offset, e) < 0)

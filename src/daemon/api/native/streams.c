@@ -94,11 +94,15 @@ static void write_ending(struct exchange *x, const struct err *failure)
 static int begin_output(struct exchange *x, struct err *e)
 {
     uint64_t from[2] = {OUTPUT_OLDEST, OUTPUT_OLDEST};
-    bool follow = false;
+    bool follow = false, only_new = false;
     if (exchange_number(x, "stdout", 0, INT64_MAX / 2, &from[0], e) < 0 ||
         exchange_number(x, "stderr", 0, INT64_MAX / 2, &from[1], e) < 0 ||
-        exchange_flag(x, "follow", &follow, e) < 0)
+        exchange_flag(x, "follow", &follow, e) < 0 || exchange_flag(x, "new", &only_new, e) < 0)
         return -1;
+    if (only_new && (from[0] != OUTPUT_OLDEST || from[1] != OUTPUT_OLDEST))
+        return err_set(e, &ERR_INVALID, "the parameter 'new' cannot be used with an offset");
+    if (only_new)
+        from[0] = from[1] = OUTPUT_NEWEST;
     x->output = output_open(x->process, from, follow, &x->peer->task, e);
     return x->output ? 0 : -1;
 }
