@@ -291,6 +291,7 @@ paths:
       parameters:
         - {name: stdout, in: query, description: The offset to start from; by default the oldest kept., schema: {type: integer, minimum: 0}}
         - {name: stderr, in: query, schema: {type: integer, minimum: 0}}
+        - {name: new, in: query, description: Only what is written from now on. Not with an offset., schema: {type: boolean}}
         - {name: follow, in: query, schema: {type: boolean}}
       responses:
         "200":
@@ -364,7 +365,9 @@ paths:
     put:
       operationId: writeFile
       summary: Replace a file in one step, making its parents; an aborted upload changes no file
-      parameters: [$ref: "#/components/parameters/mode"]
+      parameters:
+        - $ref: "#/components/parameters/mode"
+        - {name: xattrs, in: query, description: "A JSON object of strings, which become the file's `user.` attributes; 4 KiB in all.", schema: {type: string}}
       requestBody: {$ref: "#/components/requestBodies/Bytes"}
       responses:
         "200": {$ref: "#/components/responses/Entry"}
@@ -381,6 +384,7 @@ paths:
       operationId: statFile
       parameters:
         - {name: follow, in: query, description: Describe what a link leads to., schema: {type: boolean}}
+        - $ref: "#/components/parameters/details"
       responses:
         "200": {$ref: "#/components/responses/Entry"}
         default: {$ref: "#/components/responses/Error"}
@@ -388,7 +392,7 @@ paths:
     parameters: *file-parameters
     get:
       operationId: listDirectory
-      parameters: [$ref: "#/components/parameters/limit", $ref: "#/components/parameters/after"]
+      parameters: [$ref: "#/components/parameters/limit", $ref: "#/components/parameters/after", $ref: "#/components/parameters/details"]
       responses:
         "200":
           description: One page, sorted by name.
@@ -441,7 +445,10 @@ paths:
     get:
       operationId: watchFiles
       summary: Stream changes; the watch is in place when the response's head arrives
-      parameters: [$ref: "#/components/parameters/recursive"]
+      description: >-
+        With `details`, a name that is moved away is `moved_away` rather than `removed`, a change of mode, owner or
+        times is `touched` rather than `modified`, and a file that this API replaces shows as `modified`.
+      parameters: [$ref: "#/components/parameters/recursive", $ref: "#/components/parameters/details"]
       responses:
         "200":
           description: One line for each change. `overflowed` means that some were missed.
@@ -450,7 +457,8 @@ paths:
               schema:
                 type: object
                 properties:
-                  change: {type: string, enum: [created, modified, removed, overflowed]}
+                  change: {type: string, enum: [created, modified, removed, moved_away, touched, overflowed]}
+                  entry: {$ref: "#/components/schemas/Entry"}
                   name: {$ref: "#/components/schemas/Text"}
                   error: {$ref: "#/components/schemas/ErrorDetail"}
         default: {$ref: "#/components/responses/Error"}
@@ -1146,6 +1154,7 @@ components:
     path: {name: path, in: query, required: true, description: "Any bytes but NUL, at most 4095; relative to /workspace unless absolute.", schema: {type: string, minLength: 1}}
     user: {name: user, in: query, description: Whose rights the call has; others than `user` need a box with `root`., schema: {type: string}}
     mode: {name: mode, in: query, description: Permission bits in octal., schema: {type: string, pattern: "^0?[0-7]{3}$"}}
+    details: {name: details, in: query, description: "Add `owner`, `group`, `target_type` and `xattrs` to each entry.", schema: {type: boolean}}
     recursive: {name: recursive, in: query, schema: {type: boolean}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     after: {name: after, in: query, description: The previous page's `next`., schema: {type: string}}
@@ -1406,6 +1415,11 @@ components:
         ephemeral: {nullable: true, type: boolean, description: End the box when this connection closes.}
         persistent: {nullable: true, type: boolean, description: "No ttl unless one is given; it is started again on its files after a reboot, or if its guest dies."}
         idle: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
+        # With it, a pause on request moves the deadline this far ahead, and the ttl starts anew at the resume.
+        # It needs a ttl, and is cut to the longest that the manifest and the key allow.
+        keep_paused: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
+        pause_at_expiry: {nullable: true, type: boolean, description: "When its ttl runs out it is paused, for `keep_paused`, rather than ended."}
+        at_home: {nullable: true, type: boolean, description: "Commands and file calls run as uid 1000 in /home/user, whatever the image says, and login shells keep their PATH."}
         as_built: {nullable: true, type: boolean, description: "For a step of a build: add no account to the image, and change no owner."}
         project: {nullable: true, type: string, description: "An uploaded baseline, whose tree replaces the contents of /workspace before any command starts."}
     Box:
@@ -1426,6 +1440,9 @@ components:
         family: {type: string, description: "The first box of its line, which all its forks share byte caps with."}
         persistent: {type: boolean}
         idle: {type: number, nullable: true, description: Seconds without a call or a command after which it is paused.}
+        keep_paused: {type: number, description: Seconds for which a pause on request may last.}
+        pause_at_expiry: {type: boolean}
+        at_home: {type: boolean}
         as_built: {type: boolean}
         project: {type: string, description: "Its baseline, if it has a project. Forks and boxes from its snapshots have the same."}
         isolation: {type: string, enum: [container, gvisor, microvm]}
@@ -1559,6 +1576,10 @@ components:
         gid: {type: integer}
         modified_at: {type: string, format: date-time}
         target: {$ref: "#/components/schemas/Text"}
+        target_type: {type: string, enum: [file, directory, other], description: Of what a link leads to.}
+        owner: {type: string}
+        group: {type: string}
+        xattrs: {type: object, additionalProperties: {type: string}, description: "Its `user.` attributes without that prefix, up to 4 KiB."}
     ForkRequest:
       type: object
       additionalProperties: false

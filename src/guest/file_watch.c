@@ -47,7 +47,8 @@ static int send_change(struct watcher *w, enum guest_change change, const char *
     return file_call_send(w->call, FRAME_DATA, buf_slice(&message), e);
 }
 
-static int report(struct watcher *w, enum guest_change change, const char *name, struct err *e)
+static int report(struct watcher *w, enum guest_change change, const char *name, bool is_new,
+                  struct err *e)
 {
     AUTO_BUF struct buf entry = {.max = FRAME_MAX_DATA / 2};
     AUTO_FREE char *path = mem_format("%s/%s", w->root, name);
@@ -61,7 +62,7 @@ static int report(struct watcher *w, enum guest_change change, const char *name,
     if (send_change(w, change, name, buf_slice(&entry), e) < 0)
         return -1;
     /* A file that gets its name once it is whole causes no other event. */
-    if (is_there && change == GUEST_CREATED && S_ISREG(st.st_mode) && st.st_size)
+    if (is_there && is_new && S_ISREG(st.st_mode) && st.st_size)
         return send_change(w, GUEST_MODIFIED, name, buf_slice(&entry), e);
     return 0;
 }
@@ -131,7 +132,7 @@ static int watch_tree(struct watcher *w, const char *prefix, bool is_new, struct
     AUTO_DIR DIR *listing = w->recursive ? opendir(path) : NULL;
     for (const char *child; listing && (child = dir_next(listing));) {
         AUTO_FREE char *name = mem_format("%s%s", prefix, child);
-        if (is_new && report(w, GUEST_CREATED, name, e) < 0)
+        if (is_new && report(w, GUEST_CREATED, name, true, e) < 0)
             return -1;
         AUTO_FREE char *below = mem_format("%s/", name);
         if (is_directory(listing, child) && watch_tree(w, below, is_new, e) < 0)
@@ -140,11 +141,15 @@ static int watch_tree(struct watcher *w, const char *prefix, bool is_new, struct
     return 0;
 }
 
-/* Whether it is about a file that a WRITE has not given its name yet. */
-static bool is_draft(const struct inotify_event *event)
+/* Whether it is about a file that a WRITE has not given its name yet. The kernel calls one that has
+ * none at all #INODE. */
+static bool is_draft(const struct watcher *w, const struct inotify_event *event, const char *name)
 {
-    return !(event->mask & IN_ISDIR) &&
-           strncmp(event->name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0;
+    if (event->name[0] != '#')
+        return !(event->mask & IN_ISDIR) &&
+               strncmp(event->name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0;
+    AUTO_FREE char *path = mem_format("%s/%s", w->root, name);
+    return event->mask & (IN_MODIFY | IN_ATTRIB) && lstat(path, &(struct stat){0}) < 0;
 }
 
 static enum guest_change change_of(const struct watcher *w, const struct inotify_event *event)
@@ -161,17 +166,17 @@ static enum guest_change change_of(const struct watcher *w, const struct inotify
 static int take_event(struct watcher *w, const struct inotify_event *event, struct err *e)
 {
     if (event->mask & IN_Q_OVERFLOW)
-        return watch_tree(w, "", false, e) < 0 ? -1 : report(w, GUEST_OVERFLOWED, "", e);
+        return watch_tree(w, "", false, e) < 0 ? -1 : report(w, GUEST_OVERFLOWED, "", false, e);
     const struct watched *dir = find(w, event->wd);
     if (!dir || !event->len)
         return 0;
     AUTO_FREE char *name = mem_format("%s%s", dir->prefix, event->name);
-    if (w->details && is_draft(event)) {
+    if (w->details && is_draft(w, event, name)) {
         w->replacing = event->cookie;
         return 0;
     }
     enum guest_change change = change_of(w, event);
-    if (report(w, change, name, e) < 0)
+    if (report(w, change, name, event->mask & IN_CREATE, e) < 0)
         return -1;
     if (!w->recursive || !(event->mask & IN_ISDIR))
         return 0;
