@@ -21,15 +21,14 @@ static const struct command *const OWN_COMMANDS[] = {
 };
 
 const struct command_section COMMAND_SECTIONS[] = {
-    {"Commands", BOX_COMMANDS},
-    {"Review", REVIEW_COMMANDS},
-    {"Snapshots", SNAPSHOT_COMMANDS},
-    {"Images", IMAGE_COMMANDS},
-    {"Durable files", DRIVE_COMMANDS},
-    {"Policy", POLICY_COMMANDS},
-    {"Agents and other programs", AGENT_COMMANDS},
-    {"hutch itself", OWN_COMMANDS},
-    {0},
+    {"Commands", BOX_COMMANDS},        {"Review", REVIEW_COMMANDS},
+    {"Snapshots", SNAPSHOT_COMMANDS},  {"Images", IMAGE_COMMANDS},
+    {"Durable files", DRIVE_COMMANDS}, {"Policy", POLICY_COMMANDS},
+    {"Approvals", APPROVAL_COMMANDS},  {"Tools", TOOL_COMMANDS},
+    {"Budgets", BUDGET_COMMANDS},      {"Stopping", STOP_COMMANDS},
+    {"Memory", MEMORY_COMMANDS},       {"The record", TIMELINE_COMMANDS},
+    {"Cost", REPORT_COMMANDS},         {"Agents and other programs", AGENT_COMMANDS},
+    {"hutch itself", OWN_COMMANDS},    {0},
 };
 
 static const char *const UNAVAILABLE[] = {

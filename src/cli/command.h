@@ -31,6 +31,11 @@ extern const struct command COMMAND_AGENT, COMMAND_ENV, COMMAND_KEY, COMMAND_POR
 /* Each list is in the order of the help, and ended by NULL. */
 extern const struct command *const IMAGE_COMMANDS[],
     *const SNAPSHOT_COMMANDS[], *const REVIEW_COMMANDS[], *const DRIVE_COMMANDS[];
+extern const struct command *const APPROVAL_COMMANDS[],
+    *const TOOL_COMMANDS[], *const BUDGET_COMMANDS[], *const MEMORY_COMMANDS[],
+                                                          *const STOP_COMMANDS[],
+                                                              *const REPORT_COMMANDS[],
+                                                                  *const TIMELINE_COMMANDS[];
 
 struct command_section {
     const char *heading;

@@ -15,7 +15,7 @@ subdir('mirrors')
 cli_sources += mirrors_sources
 # Those of the CLI's files that the unit tests link.
 cli_parts = mirrors_sources
-foreach part : ['access', 'agent', 'build', 'drive', 'image', 'mcp', 'project', 'review',
-    'snapshot', 'toolchain']
+foreach part : ['access', 'agent', 'approvals', 'budgets', 'build', 'drive', 'image', 'mcp',
+    'memory', 'project', 'reports', 'review', 'snapshot', 'stops', 'timeline', 'toolchain', 'tools']
   subdir(part)
 endforeach

@@ -16,7 +16,8 @@ daemon_sources = files(
   'core/door/swap.c', 'core/door/tunnel.c', 'core/door/values.c', 'core/door/vault.c',
   'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c',
   'tier/chores.c', 'tier/launcher.c', 'tier/machine.c', 'tier/survey.c', 'tier/tier.c')
-foreach part : ['access', 'code', 'drive', 'images', 'projects', 'snapshots']
+foreach part : ['access', 'approvals', 'broker', 'budget', 'code', 'drive', 'images', 'memory',
+    'projects', 'snapshots', 'stops', 'telemetry', 'timeline']
   subdir('core' / part)
 endforeach
 foreach front : ['compat', 'daytona', 'e2b', 'mcp', 'preview']

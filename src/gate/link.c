@@ -2,9 +2,12 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "gate/asking/asking.h"
 #include "gate/boxes.h"
+#include "gate/brokering/brokering.h"
 #include "gate/http/tls.h"
 #include "gate/inspect/exchange.h"
+#include "gate/spending/spending.h"
 #include "loop/courier.h"
 #include "policy/list.h"
 
@@ -76,6 +79,12 @@ static void follow(const json_t *order, int *fd)
     } else if (strcmp(op, "shun") == 0) {
         json_decref(shunned);
         shunned = json_incref(json_object_get(order, "ports"));
+    } else if (strncmp(op, "ask.", strlen("ask.")) == 0) {
+        asking_follow(order, fd);
+    } else if (strncmp(op, "meter.", strlen("meter.")) == 0) {
+        spending_follow(order, fd);
+    } else if (strncmp(op, "broker.", strlen("broker.")) == 0) {
+        brokering_follow(order, fd);
     } else if (strcmp(op, "update") == 0) {
         boxes_update(order);
     } else if (strcmp(op, "detach") == 0) {

@@ -4,7 +4,7 @@ gate_sources = files(
   'report.c', 'resolve.c', 'sniff.c', 'socket.c', 'stream.c', 'visit.c')
 gate_deps = [loop_dep, policy_dep, dependency('openssl'), dependency('libcares'),
   dependency('libseccomp')]
-foreach part : ['http', 'inspect', 'postgres']
+foreach part : ['asking', 'brokering', 'http', 'inspect', 'postgres', 'spending']
   subdir(part)
 endforeach
 gate_lib = static_library('gate', gate_sources, dependencies: gate_deps)

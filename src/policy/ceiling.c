@@ -5,6 +5,7 @@
 #include "policy/drive.h"
 #include "policy/grant.h"
 #include "policy/list.h"
+#include "policy/part.h"
 #include "policy/preset.h"
 #include "policy/rule.h"
 #include "policy/secret.h"
@@ -197,7 +198,8 @@ int ceiling_apply(const json_t *manifest, json_t *revision, struct err *e)
     if (!ceiling)
         return 0;
     if (ceiling_apply_secrets(ceiling, revision, e) < 0 ||
-        drive_apply_ceiling(ceiling, revision, e) < 0)
+        drive_apply_ceiling(ceiling, revision, e) < 0 ||
+        parts_bound(ceiling, false, revision, e) < 0)
         return -1;
     return ceiling_apply_network(json_object_get(ceiling, "network"), revision, e);
 }

@@ -7,6 +7,7 @@
 #include "policy/grant.h"
 #include "policy/list.h"
 #include "policy/mirror.h"
+#include "policy/part.h"
 #include "policy/preset.h"
 #include "policy/profile.h"
 #include "policy/revision.h"
@@ -203,18 +204,11 @@ static int add_profile(struct draft *d, const json_t *profile, struct err *e)
     return 0;
 }
 
-/* A ceiling on tools, say, limits only what no box has; one on the budget would go unenforced. */
-static json_t *unenforceable(const json_t *manifest, const json_t *profile)
+static json_t *unenforceable(const json_t *manifest)
 {
-    static const char *const keys[] = {"servers", "tools", "budget", "memory"};
     json_t *found = json_array();
     if (strcmp(json_text_at(manifest, "backend", "local"), "local") != 0)
         json_array_append_new(found, json_string("the manifest's `backend: kubernetes`"));
-    if (json_object_size(json_object_get(ceiling_of(manifest), "budget")) > 0)
-        json_array_append_new(found, json_string("the ceiling's `budget`"));
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        if (json_object_size(json_object_get(profile, keys[i])) > 0)
-            json_array_append_new(found, json_sprintf("`%s`", keys[i]));
     return found;
 }
 
@@ -240,7 +234,7 @@ static json_t *compile(const struct policy_inputs *inputs, bool for_review, stru
     AUTO_JSON json_t *profile = profile_resolve(inputs, e);
     if (!profile)
         return NULL;
-    AUTO_JSON json_t *missing = unenforceable(inputs->manifest, profile);
+    AUTO_JSON json_t *missing = unenforceable(inputs->manifest);
     if (json_array_size(missing) > 0 && !for_review) {
         refuse_unenforceable(missing, profile, e);
         return NULL;
@@ -253,7 +247,8 @@ static json_t *compile(const struct policy_inputs *inputs, bool for_review, stru
     d.revision = json_pack("{s:i,s:O,s:s?,s:o,s:[],s:[],s:[],s:{}}", "version", REVISION_VERSION,
                            "profile", json_object_get(profile, "name"), "risk", risk, "box", box,
                            "rules", "ask", "ceiling_caps", "secrets");
-    if (add_profile(&d, profile, e) < 0 || add_flags_and_finish(&d, e) < 0)
+    if (add_profile(&d, profile, e) < 0 || parts_compile(inputs, profile, d.revision, e) < 0 ||
+        add_flags_and_finish(&d, e) < 0)
         return NULL;
     json_t *warnings = json_object_get(d.revision, "warnings");
     if (level_of(RISK_LEVELS, risk) > 0 && !box_settings_tier_for(inputs->manifest, risk))

@@ -2,12 +2,12 @@
 
 #include "policy/box_settings.h"
 #include "policy/drive.h"
+#include "policy/part.h"
 #include "policy/rule.h"
 #include "policy/secret.h"
 
 enum { MAX_NAMES = 256 };
 
-static const struct shape ANYTHING = {.kind = SHAPE_ANY};
 static const struct shape SWITCH = {.kind = SHAPE_BOOL};
 static const struct shape TEXT = {SHAPE_TEXT, .min = 1, .max = 255};
 static const struct shape NAME = {SHAPE_TEXT,
@@ -25,18 +25,13 @@ static const struct shape RULES = {SHAPE_LIST, .max = POLICY_MAX_RULES, .item = 
 static const struct shape ASKS = {SHAPE_LIST, .max = POLICY_MAX_RULES, .item = &RULE_ASK_SHAPE};
 static const struct field NETWORK_FIELDS[] = {
     {"allow", &RULES, "What the box may reach. Absent or empty, it allows nothing.", false},
-    {"ask", &ASKS, "Hosts that need approval. This version denies them.", false},
+    {"ask", &ASKS, "Hosts that need approval.", false},
     {"max_upload", &RULE_SIZE_SHAPE, "Bytes that the box may send in its life.", false},
     {"max_download", &RULE_SIZE_SHAPE, "Bytes that the box may receive in its life.", false},
     {0},
 };
 static const struct shape NETWORK = {SHAPE_RECORD, .definition = "network",
                                      .fields = NETWORK_FIELDS};
-
-/* What this version cannot enforce refuses the box, so its inside is not checked. */
-static const struct shape UNENFORCED = {SHAPE_MAP, .definition = "unenforced", .max = MAX_NAMES,
-                                        .key = &TEXT, .item = &ANYTHING};
-#define NOT_YET "This version cannot enforce it, and refuses a box that has it."
 
 static const struct field SETTINGS_FIELDS[] = {
     {"network", &NETWORK, "Network rules.", false},
@@ -46,11 +41,11 @@ static const struct field SETTINGS_FIELDS[] = {
     {"image", &TEXT, "The box's image.", false},
     {"isolation", &TIER, "The isolation tier.", false},
     {"risk", &RISK, "The manifest maps this to a least isolation tier.", false},
-    {"servers", &UNENFORCED, NOT_YET, false},
-    {"tools", &UNENFORCED, NOT_YET, false},
-    {"budget", &UNENFORCED, NOT_YET, false},
+    {"servers", &SERVERS_SHAPE, "MCP servers, which the broker fronts.", false},
+    {"tools", &TOOLS_SHAPE, "Which tools may be called, and how.", false},
+    {"budget", &BUDGET_SHAPE, "What the box and its forks may spend.", false},
     {"drive", &DRIVE_SHAPE, "What the box may do on the drive.", false},
-    {"memory", &UNENFORCED, NOT_YET " For RAM, use limits.memory.", false},
+    {"memory", &MEMORY_SHAPE, "What the agent remembers. For RAM, use limits.memory.", false},
     {0},
 };
 static const struct shape SETTINGS = {SHAPE_RECORD, .definition = "ceiling",
@@ -87,19 +82,17 @@ static const struct field PRINCIPAL_FIELDS[] = {
 static const struct shape PRINCIPAL = {SHAPE_RECORD, .fields = PRINCIPAL_FIELDS};
 static const struct shape PRINCIPALS = {SHAPE_MAP, .max = MAX_NAMES, .key = &NAME,
                                         .item = &PRINCIPAL};
-static const struct shape URL = {SHAPE_TEXT, .min = 1, .max = 2048};
-static const struct field APPROVAL_FIELDS[] = {
-    {"timeout", &DURATION_SHAPE, "How long a request waits.", false},
-    {"webhook", &URL, "Where a request is announced.", false},
-    {0},
-};
-static const struct shape APPROVALS = {SHAPE_RECORD, .fields = APPROVAL_FIELDS};
 static const struct field MANIFEST_FIELDS[] = {
     {"ceiling", &SETTINGS, "Manifest only: the most that any box may have.", false},
     {"risk", &RISKS, "Manifest only: the least isolation tier for each risk.", false},
     {"backend", &BACKEND, "Manifest only: where boxes run. This version has only local.", false},
     {"principals", &PRINCIPALS, "Manifest only: what the keys of each principal may use.", false},
-    {"approvals", &APPROVALS, "Manifest only. It has no effect in this version.", false},
+    {"approvals", &APPROVALS_SHAPE,
+     "Manifest only: how requests are announced, and how long they wait.", false},
+    {"prices", &PRICES_SHAPE, "Manifest only: what models and other APIs cost.", false},
+    {"cost", &COST_SHAPE, "Manifest only: what a box's time costs.", false},
+    {"events", &EVENTS_SHAPE, "Manifest only: how long events are kept.", false},
+    {"telemetry", &TELEMETRY_SHAPE, "Manifest only: where events are exported to.", false},
     {0},
 };
 static const struct shape MANIFEST = {SHAPE_RECORD, .min = 1, .fields = MANIFEST_FIELDS,

@@ -6,6 +6,7 @@
 #include "policy/fork.h"
 #include "policy/grant.h"
 #include "policy/list.h"
+#include "policy/part.h"
 #include "policy/profile.h"
 #include "policy/revision.h"
 #include "policy/secret.h"
@@ -104,6 +105,7 @@ static int hold_grants_to_principal(const struct key_inputs *key, json_t *revisi
     const json_t *ceiling = principal_setting(key, "ceiling");
     const json_t *network = json_object_get(ceiling, "network");
     if (ceiling_apply_secrets(ceiling, revision, e) < 0 ||
+        parts_bound(ceiling, true, revision, e) < 0 ||
         (network && ceiling_apply_network(network, revision, e) < 0))
         return -1;
     return revision_finish(revision, e);
@@ -112,12 +114,6 @@ static int hold_grants_to_principal(const struct key_inputs *key, json_t *revisi
 static int hold_to_principal(const struct key_inputs *key, json_t *revision, struct err *e)
 {
     const json_t *ceiling = principal_setting(key, "ceiling");
-    if (json_object_size(json_object_get(ceiling, "budget"))) {
-        err_set(e, &ERR_UNSUPPORTED, "this version cannot enforce the `budget` of principal '%s'",
-                key->principal);
-        return err_remedy(e,
-                          "Remove it from the manifest: hutch makes no box with a guard missing.");
-    }
     AUTO_JSON json_t *bound = json_pack("{s:b}", "root", true);
     json_object_update(bound, (json_t *)ceiling);
     return hold_settings(bound, key->policy.box, revision, e);

@@ -1,9 +1,16 @@
 #include "daemon/core/core.h"
 
 #include "base/clock.h"
+#include "daemon/core/approvals/approvals.h"
+#include "daemon/core/broker/broker.h"
+#include "daemon/core/budget/budget.h"
 #include "daemon/core/door/vault.h"
+#include "daemon/core/memory/memory.h"
 #include "daemon/core/projects/projects.h"
 #include "daemon/core/snapshots/snapshots.h"
+#include "daemon/core/stops/stops.h"
+#include "daemon/core/telemetry/telemetry.h"
+#include "daemon/core/timeline/timeline.h"
 #include "daemon/store/store.h"
 #include "daemon/tier/launcher.h"
 
@@ -49,7 +56,10 @@ int core_start(int launcher_fd, struct err *e)
     if (store_open(e) < 0)
         return -1;
     vault_start();
+    timeline_start();
     keys_start();
+    stops_start();
+    budget_start();
     for (struct box_filter unfinished = {0};;) {
         AUTO_JSON json_t *record = store_next_box(&unfinished);
         if (!record)
@@ -59,6 +69,10 @@ int core_start(int launcher_fd, struct err *e)
     chore_sweep_boxes(is_known);
     snapshots_start();
     projects_start();
+    approvals_start();
+    broker_start();
+    memory_start();
+    telemetry_start();
     task_init(&hurrier, hurry, NULL);
     task_wake_in(&hurrier, RESTART_PATIENCE);
     task_init(&pruner, prune_step, NULL);

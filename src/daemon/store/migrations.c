@@ -1,6 +1,13 @@
 #include "daemon/store/db.h"
 
 #include "base/mem.h"
+#include "daemon/store/schema/approvals.h"
+#include "daemon/store/schema/broker.h"
+#include "daemon/store/schema/budget.h"
+#include "daemon/store/schema/memory.h"
+#include "daemon/store/schema/stops.h"
+#include "daemon/store/schema/telemetry.h"
+#include "daemon/store/schema/timeline.h"
 
 /* A `record` is JSON that the core owns; the columns beside it are what is searched by. */
 const char *const MIGRATIONS[] = {
@@ -42,6 +49,9 @@ const char *const MIGRATIONS[] = {
 
     "CREATE TABLE keys (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);"
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;",
+
+    APPROVALS_TABLES BROKER_TABLES BUDGET_TABLES MEMORY_TABLES STOPS_TABLES TELEMETRY_TABLES
+        TIMELINE_TABLES,
 };
 
 const int SCHEMA_VERSION = ARRAY_LEN(MIGRATIONS);

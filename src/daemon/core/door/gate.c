@@ -4,7 +4,10 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "daemon/core/approvals/approvals.h"
 #include "daemon/core/box.h"
+#include "daemon/core/broker/broker.h"
+#include "daemon/core/budget/budget.h"
 #include "daemon/core/door/reports.h"
 #include "daemon/core/door/vault.h"
 #include "daemon/tier/launcher.h"
@@ -117,6 +120,12 @@ static void hear(const json_t *message, int *fd)
         reports_hear_knock(message);
     else if (slice_equals(op, "broken"))
         reports_hear_broken(message);
+    else if (slice_skip(&op, "ask."))
+        approvals_hear_gate(message);
+    else if (slice_skip(&op, "broker."))
+        broker_hear_gate(message);
+    else if (slice_skip(&op, "meter."))
+        budget_hear_gate(message);
     else
         gate.fault = "sent a message that makes no sense";
 }

@@ -1,0 +1,3 @@
+#include "daemon/api/native/native.h"
+
+const struct route REPORT_ROUTES[] = {{0}};

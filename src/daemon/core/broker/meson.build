@@ -1,0 +1,2 @@
+daemon_sources += files('broker.c')
+daemon_sources += files('../../api/native/tools.c')

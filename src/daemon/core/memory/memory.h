@@ -1,0 +1,12 @@
+/* memory.h: what agents remember from one box to the next. */
+#pragma once
+
+#include "daemon/core/box.h"
+
+void memory_start(void);
+/* The MCP definitions of the memory tools that this box has, perhaps none. */
+json_t *memory_tools(const struct box *box);
+/* A call of one of those. Returns its result, an object. */
+json_t *memory_call_tool(struct box *box, const char *tool, const json_t *arguments, struct err *e);
+/* The box has been given content that strangers may have written. `source` is for people. */
+void memory_note_untrusted(struct box *box, const char *source);

@@ -1,0 +1,2 @@
+daemon_sources += files('memory.c')
+daemon_sources += files('../../api/native/memory.c')

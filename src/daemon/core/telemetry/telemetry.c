@@ -1,0 +1,5 @@
+#include "daemon/core/telemetry/telemetry.h"
+
+void telemetry_start(void)
+{
+}

@@ -1,0 +1,4 @@
+/* telemetry.h: the events, sent to a collector. */
+#pragma once
+
+void telemetry_start(void);

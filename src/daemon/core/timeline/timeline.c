@@ -1,0 +1,5 @@
+#include "daemon/core/timeline/timeline.h"
+
+void timeline_start(void)
+{
+}

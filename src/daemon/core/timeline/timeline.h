@@ -1,0 +1,4 @@
+/* timeline.h: keeping the events whole. */
+#pragma once
+
+void timeline_start(void);

@@ -1,0 +1,3 @@
+#pragma once
+
+#define BROKER_TABLES ""

@@ -1,0 +1,3 @@
+#pragma once
+
+#define BUDGET_TABLES ""

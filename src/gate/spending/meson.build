@@ -1,0 +1,1 @@
+gate_sources += files('spending.c')
