@@ -26,4 +26,5 @@ endforeach
 subdir('furnish')
 daemon_sources += furnish_sources
 daemon_deps = [loop_dep, policy_dep, dependency('openssl'), dependency('sqlite3'),
-  dependency('threads'), dependency('zlib')]
+  dependency('threads'), dependency('zlib'),
+  dependency('libcurl').partial_dependency(compile_args: true)]

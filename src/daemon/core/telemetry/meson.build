@@ -1,2 +1,2 @@
-daemon_sources += files('telemetry.c')
+daemon_sources += files('post.c', 'telemetry.c')
 daemon_sources += files('../../api/native/reports.c')
