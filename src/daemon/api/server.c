@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "daemon/api/admission.h"
+#include "daemon/api/census.h"
 #include "daemon/api/native/native.h"
 #include "daemon/api/ports.h"
 #include "daemon/api/transport.h"
@@ -14,7 +15,6 @@
 #include <unistd.h>
 
 enum { MAX_JSON_MIB = 1, MAX_LARGE_JSON_MIB = 4, INPUT_BUSY = 256 * 1024 };
-enum { MAX_CONNECTIONS_OF_A_BOX = 32, MAX_CONNECTIONS_OF_A_KEY = 2048, MAX_UNKNOWN = 512 };
 
 static const int64_t REQUEST_PATIENCE = SECONDS(10);
 static const int64_t TCP_IDLE = SECONDS(600);
@@ -27,10 +27,8 @@ struct connection {
     struct watch readable, writable;
     enum { READING_HEAD, READING_JSON, HANDLING, CLOSING, LINGERING } state;
     bool is_finished; /* our side of it */
-    enum { ADMITTED, STRANGER, ONE_TOO_MANY } standing;
-    TAILQ_ENTRY(connection) link; /* in one of the lists below */
-    bool is_unknown, is_evicted;
-    struct key *key;       /* the last that it has shown */
+    bool is_stranger; /* another user, on the Unix socket */
+    struct seat seat;
     int64_t idle_ends;     /* of a TCP connection between requests */
     int64_t patience_ends; /* 0 if endless */
     struct buf json_text;
@@ -41,10 +39,6 @@ enum step { STEP_AGAIN, STEP_WAIT, STEP_CLOSE };
 
 struct bell server_activity;
 static size_t exchanges_in_progress;
-static TAILQ_HEAD(, connection) from_boxes = TAILQ_HEAD_INITIALIZER(from_boxes);
-/* TCP connections that have not shown a key or a token yet, oldest first. */
-static TAILQ_HEAD(, connection) unknown = TAILQ_HEAD_INITIALIZER(unknown);
-static size_t unknown_count;
 
 bool server_is_busy(void)
 {
@@ -104,55 +98,24 @@ static int refuse_large_body(const struct connection *c, struct err *e)
                    c->json_text.max >> 20);
 }
 
-static void recognise(struct connection *c)
-{
-    if (c->is_unknown) {
-        TAILQ_REMOVE(&unknown, c, link);
-        unknown_count--;
-    }
-    c->is_unknown = false;
-}
-
-static void count_towards(struct connection *c, struct key *key)
-{
-    if (c->key)
-        c->key->connections--;
-    key_reference(key);
-    key_drop(&c->key);
-    c->key = key;
-    if (key)
-        key->connections++;
-}
-
-static int note_caller(struct connection *c, struct err *e)
-{
-    recognise(c);
-    count_towards(c, c->exchange.caller.key);
-    if (!c->key || c->key->connections <= MAX_CONNECTIONS_OF_A_KEY)
-        return 0;
-    c->exchange.keep_alive = false;
-    err_set(e, &ERR_LIMIT, "a key can have %d connections at once", MAX_CONNECTIONS_OF_A_KEY);
-    return err_remedy(e, "Close some, or send fewer requests side by side.");
-}
-
 static int admit(struct connection *c, struct err *e)
 {
     struct exchange *x = &c->exchange;
     const struct http_head *head = x->head;
     x->body = head->body;
-    x->keep_alive = head->keep_alive && head->minor_version == 1;
     x->can_chunk = head->minor_version == 1;
-    /* The answer to HEAD has a body too, so nothing may follow it. */
-    x->keep_alive = x->keep_alive && c->standing == ADMITTED && !slice_equals(head->method, "HEAD");
-    if (c->standing == STRANGER)
+    if (c->is_stranger)
         return err_set(e, &ERR_FORBIDDEN, "this daemon serves another user");
-    if (c->standing == ONE_TOO_MANY) {
-        err_set(e, &ERR_LIMIT, "a box can have %d connections to the drive at once",
-                MAX_CONNECTIONS_OF_A_BOX);
-        return err_remedy(e, "Close some, or send fewer requests side by side.");
-    }
+    if (census_check(&c->seat, e) < 0)
+        return -1;
+    /* The answer to HEAD has a body too, so nothing may follow it. */
+    x->keep_alive = head->keep_alive && x->can_chunk && !slice_equals(head->method, "HEAD");
     int status = admission_decide(x, e);
-    if ((x->caller.principal && note_caller(c, e) < 0) || status < 0)
+    if (x->caller.principal && census_recognise(&c->seat, x->caller.key, e) < 0) {
+        x->keep_alive = false;
+        return -1;
+    }
+    if (status < 0)
         return -1;
     c->json_text.max = MIB(x->route->large_body ? MAX_LARGE_JSON_MIB : MAX_JSON_MIB);
     if (x->route->body != BODY_STREAM && x->body.framing == HTTP_BODY_LENGTH &&
@@ -329,10 +292,7 @@ static bool has_hung_up(const struct connection *c)
 static void connection_free(struct connection *c)
 {
     release_exchange(c);
-    recognise(c);
-    count_towards(c, NULL);
-    if (c->peer.box && c->standing == ADMITTED)
-        TAILQ_REMOVE(&from_boxes, c, link);
+    census_remove(&c->seat);
     watch_drop(&c->readable);
     watch_drop(&c->writable);
     peer_release(&c->peer);
@@ -354,7 +314,7 @@ static void connection_step(void *context)
 {
     struct connection *c = context;
     receive(c);
-    enum step next = c->is_evicted ? STEP_CLOSE : STEP_AGAIN;
+    enum step next = c->seat.kind == SEAT_EVICTED ? STEP_CLOSE : STEP_AGAIN;
     while (next == STEP_AGAIN)
         next = advance(c);
     if (next == STEP_WAIT)
@@ -391,34 +351,19 @@ static struct connection *connection_open(int fd, const struct port *port)
 
 void server_serve_local(int fd, bool is_owner)
 {
-    connection_open(fd, NULL)->standing = is_owner ? ADMITTED : STRANGER;
+    connection_open(fd, NULL)->is_stranger = !is_owner;
 }
 
-/* The oldest stranger makes room, so that those who only hold connections open keep nobody out. */
 void server_serve_tcp(int fd, const struct port *port)
 {
-    struct connection *c = TAILQ_FIRST(&unknown);
-    if (unknown_count == MAX_UNKNOWN) {
-        recognise(c);
-        c->is_evicted = true;
-        task_wake(&c->peer.task);
-    }
-    c = connection_open(fd, port);
-    c->is_unknown = true;
+    struct connection *c = connection_open(fd, port);
     c->idle_ends = clock_steady_ms() + REQUEST_PATIENCE;
-    TAILQ_INSERT_TAIL(&unknown, c, link);
-    unknown_count++;
+    census_add_unknown(&c->seat, &c->peer);
 }
 
 void server_serve_box(struct box *box, int fd)
 {
-    size_t count = 0;
-    struct connection *c;
-    TAILQ_FOREACH (c, &from_boxes, link)
-        count += c->peer.box == box;
-    c = connection_open(fd, NULL);
+    struct connection *c = connection_open(fd, NULL);
     c->peer.box = box_reference(box);
-    c->standing = count < MAX_CONNECTIONS_OF_A_BOX ? ADMITTED : ONE_TOO_MANY;
-    if (c->standing == ADMITTED)
-        TAILQ_INSERT_HEAD(&from_boxes, c, link);
+    census_add_from_box(&c->seat, &c->peer);
 }
