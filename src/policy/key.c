@@ -200,6 +200,40 @@ static int add_secrets(const json_t *fresh, const json_t *whole, json_t *revisio
     return 0;
 }
 
+/* Those of `had`'s hosts that `offered` has too. */
+static json_t *shared_hosts(const json_t *had, const json_t *offered)
+{
+    json_t *shared = json_array();
+    struct hosts own, wider;
+    uint16_t port, other_port;
+    for (size_t i = 0; secret_host(had, i, &own, &port); i++)
+        for (size_t j = 0; secret_host(offered, j, &wider, &other_port); j++)
+            if (port == other_port && hosts_contain(&wider, &own))
+                list_add(shared, json_incref(json_array_get(json_object_get(had, "hosts"), i)));
+    return shared;
+}
+
+/* An operator's secret comes with the rule for its host. So what the box lacks of one, though it
+ * has that rule, was taken away by a revoke or a fork, and stays away. */
+static int keep_revoked_out(const json_t *whole, const json_t *kept, json_t *revision,
+                            struct err *e)
+{
+    AUTO_JSON json_t *rules = list_rules(kept, NULL);
+    AUTO_JSON json_t *untouched = policy_keep_for_key(whole, rules, e);
+    json_t *secrets = json_object_get(revision, "secrets");
+    const char *name;
+    const json_t *offered;
+    json_object_foreach (json_object_get(untouched, "secrets"), name, offered) {
+        const json_t *had = json_object_get(json_object_get(kept, "secrets"), name);
+        AUTO_JSON json_t *hosts = shared_hosts(had, offered);
+        if (!json_array_size(hosts) && !secret_is_a_mirrors(offered))
+            json_object_del(secrets, name);
+        else if (!secret_is_a_mirrors(offered))
+            json_object_set(json_object_get(secrets, name), "hosts", hosts);
+    }
+    return untouched ? 0 : -1;
+}
+
 json_t *policy_choose_for_key(const json_t *whole, const json_t *kept,
                               const struct policy_inputs *asked, const struct key_inputs *key,
                               struct err *e)
@@ -208,7 +242,7 @@ json_t *policy_choose_for_key(const json_t *whole, const json_t *kept,
     AUTO_JSON json_t *revision =
         rules ? policy_keep_for_key(whole, rules, e) : json_deep_copy(whole);
     AUTO_JSON json_t *fresh = revision ? policy_read_secrets(asked->secrets, e) : NULL;
-    if (!fresh)
+    if (!fresh || (kept && keep_revoked_out(whole, kept, revision, e) < 0))
         return NULL;
     const char *name;
     json_t *secret;

@@ -233,6 +233,7 @@ def test_the_state_of_a_hutch_without_keys_opens_whole(hutch):
         database.executescript("DROP TABLE keys; DROP TABLE settings; PRAGMA user_version = 3")
         database.close()
     assert hutch("exec", "kept", "--", "cat", "f").out == "kept"
+    manifest(hutch)
     assert remote(hutch).create(image="before").read("f") == b"kept"
 
 

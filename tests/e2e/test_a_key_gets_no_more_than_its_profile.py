@@ -164,6 +164,65 @@ def test_the_makers_secret_is_used_but_cannot_be_had(hutch, world):
             assert api.refused("POST", route, request) == (403, "forbidden"), (route, request)
 
 
+def test_a_key_cannot_take_over_a_secret_that_another_key_put_in_a_box(hutch, world):
+    service, other = world.https("service.example"), world.https("other.example")
+    manifest(hutch)
+    options = ["--allow", service.pin, "--secret", "TOKEN@service.example"]
+    box = remote(hutch, *options, env={"TOKEN": "the-makers-value"}).create()
+    sibling = remote(hutch, "--allow", other.pin)
+    request = {"replace": True, "secrets": ["TOKEN@other.example"]}
+    assert sibling.refused("POST", f"{box.url}/allow", request) == (422, "secret_unavailable")
+    sibling.post(f"{box.url}/allow", request | {"secret_values": {"TOKEN": {"value": "its-own"}}})
+    sibling.post(f"{box.url}/allow", request)
+    box.ok('curl -sf -H "X-Token: $TOKEN" https://other.example/')
+    assert other.requests[0].headers["X-Token"] == "its-own"
+
+
+def test_an_allow_does_not_bring_a_revoked_secret_back(hutch):
+    manifest(hutch)
+    options = ["--allow", "*.a.example", "--allow", "b.example", "--secret", "ONE@x.a.example"]
+    options += ["--secret", "TWO@x.a.example", "--secret", "TWO@y.a.example"]
+    options += ["--secret", "LATER@b.example"]
+    api = remote(hutch, *options, env=dict.fromkeys(("ONE", "TWO", "LATER"), "the-makers-value"))
+    box = api.create(allow=["*.a.example"])
+
+    def bound():
+        secrets = api.get(f"{box.url}/policy")["policy"]["secrets"]
+        return {name: len(secret["hosts"]) for name, secret in secrets.items()}
+
+    api.post(f"{box.url}/revoke", {"secrets": ["ONE", "TWO@x.a.example"]})
+    assert bound() == {"TWO": 1}
+    api.post(f"{box.url}/allow", {"allow": ["b.example"]})
+    assert bound() == {"TWO": 1, "LATER": 1}
+    api.post(f"{box.url}/allow", {"replace": True})
+    assert bound() == {"ONE": 1, "TWO": 2, "LATER": 1}
+
+
+def test_a_snapshot_is_no_way_to_the_host_image(hutch):
+    manifest(hutch, MANIFEST)
+    support = remote(hutch, "--principal", "support")
+    support.post(f"{support.create().url}/snapshot", {"name": "ready"})
+    request = {"profile": "bare", "image": "ready"}
+    assert support.refused("POST", "/v1/boxes", request) == (403, "forbidden")
+    support.create(profile="small", image="ready")
+
+
+def test_a_key_is_not_told_where_the_operators_files_are(hutch):
+    source = hutch.plant("token", "the-makers-value")
+    policy = hutch.plant(
+        "policy.yaml",
+        "version: 1\nprofiles:\n  p:\n    image: host\n    network: {allow: [b.example]}\n"
+        f"    secrets:\n      T: {{hosts: [a.example], from: {{file: {source}}}}}\n",
+    )
+    api = remote(hutch, "--policy", policy)
+    box = api.create()
+    assert str(source) in str(hutch.api.get(f"{box.url}/policy"))
+    for route in f"{box.url}/policy", box.url, "/v1/events":
+        assert str(hutch.work) not in str(api.get(route)), route
+    shown = hutch("policy", "explain", "--box", box.id, "a.example", env=api.env).out
+    assert "a.example" in shown
+
+
 def test_a_key_cannot_run_a_host_command(hutch):
     policy = hutch.plant(
         "policy.yaml",

@@ -31,8 +31,14 @@ int api_show_policy(struct exchange *x, struct err *e)
 {
     (void)e;
     const struct grants *grants = &x->box->door.grants;
-    return exchange_reply(
-        x, 200, json_pack("{s:O,s:O}", "revision", grants->revision, "policy", grants->policy));
+    json_t *policy = json_deep_copy(grants->policy), *secret;
+    /* Where the operator keeps a secret, a path or a command, is not for a key's holder. */
+    json_t *censored = x->caller.key ? json_object_get(policy, "secrets") : NULL;
+    const char *name;
+    json_object_foreach (censored, name, secret)
+        json_object_del(secret, "from");
+    return exchange_reply(x, 200,
+                          json_pack("{s:O,s:o}", "revision", grants->revision, "policy", policy));
 }
 
 static int await_boxes(struct exchange *x, struct err *e)

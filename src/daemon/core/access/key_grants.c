@@ -2,6 +2,8 @@
 
 #include "base/mem.h"
 #include "daemon/core/fields.h"
+#include "daemon/core/images/images.h"
+#include "daemon/core/snapshots/snapshots.h"
 #include "policy/key.h"
 #include "wire/image_name.h"
 
@@ -78,7 +80,8 @@ static int refuse_host_things(const json_t *request, struct err *e)
 }
 
 /* A secret of the holder's must never fall back to the owner's store, nor the holder's value stand
- * in for the owner's. */
+ * in for the owner's. A value that the box holds may be another key's, and is kept only if a holder
+ * gave it. */
 static json_t *choose_values(const struct standing *s, const struct grants *now,
                              const json_t *request, const json_t *revision, struct err *e)
 {
@@ -86,7 +89,10 @@ static json_t *choose_values(const struct standing *s, const struct grants *now,
     AUTO_JSON json_t *values = given ? json_copy((json_t *)given) : json_object();
     const char *name;
     json_object_foreach (json_object_get(revision, "secrets"), name, secret) {
-        const json_t *held = json_object_get(json_object_get(now->secrets, name), "value");
+        const json_t *former = json_object_get(json_object_get(now->policy, "secrets"), name);
+        const json_t *held = policy_secret_is_the_holders(former)
+                                 ? json_object_get(json_object_get(now->secrets, name), "value")
+                                 : NULL;
         json_t *makers = json_object_get(json_object_get(s->grants, "secret_values"), name);
         if (!policy_secret_is_the_holders(secret)) {
             if (json_object_get(given, name)) {
@@ -123,7 +129,9 @@ static int make(struct standing *s, const struct grants *now, const json_t *kept
     AUTO_JSON json_t *supplied = json_copy(s->grants);
     json_object_set_new(supplied, "secret_values", values);
     out->mirrors = json_incref(s->mirrors);
-    return grants_complete(now, supplied, out, f->e);
+    struct grants without_values = *now;
+    without_values.secrets = NULL;
+    return grants_complete(&without_values, supplied, out, f->e);
 }
 
 int key_grants_try(const json_t *record, const json_t *grants, const json_t *manifest,
@@ -152,6 +160,14 @@ int key_grants_try(const json_t *record, const json_t *grants, const json_t *man
     return 0;
 }
 
+static bool is_on_host(const char *name)
+{
+    struct err unused;
+    AUTO_JSON json_t *snapshot = snapshot_find(name, &unused);
+    AUTO_JSON json_t *found = snapshot ? snapshot_describe(snapshot) : image_find(name, &unused);
+    return strcmp(name, "host") == 0 || json_is_true(json_object_get(found, "on_host"));
+}
+
 /* What the profile itself names is the operator's choice, and is not looked at again. */
 static int settle_image(const struct caller *caller, const char *profiles_image, json_t *box,
                         struct err *e)
@@ -164,7 +180,15 @@ static int settle_image(const struct caller *caller, const char *profiles_image,
         return err_set(e, &ERR_INVALID, "image must be a string");
     if (profiles_image && strcmp(name, profiles_image) == 0)
         return 0;
-    return json_object_set_new(box, "image", caller_resolve_image(caller, name, e));
+    if (json_object_set_new(box, "image", caller_resolve_image(caller, name, e)) < 0)
+        return -1;
+    name = json_text_at(box, "image", "");
+    if (caller->key->is_local || !is_on_host(name) ||
+        (profiles_image && is_on_host(profiles_image)))
+        return 0;
+    err_set(e, &ERR_FORBIDDEN, "the snapshot '%.200s' is built on `host`, and this profile is not",
+            name);
+    return err_remedy(e, "Use the profile that its box had, or ask the operator.");
 }
 
 int key_grants_create(const struct caller *caller, const json_t *request, const json_t *manifest,
