@@ -7,6 +7,8 @@
   const util = require("node:util");
   const vm = require("node:vm");
 
+  const MOST_JSON_VALUES = 200000; // within the daemon's limit for a whole result
+
   delete process.env.HUTCH_KERNEL;
   const session = new inspector.Session();
   session.connect();
@@ -33,7 +35,12 @@
     const data = { "text/plain": util.inspect(value) };
     if (Array.isArray(value) || value?.constructor === Object) {
       try {
-        data["application/json"] = JSON.parse(JSON.stringify(value));
+        let count = 0;
+        const form = JSON.parse(JSON.stringify(value), (_, part) => {
+          count += typeof part === "object" ? 2 : 1;
+          return part;
+        });
+        if (count <= MOST_JSON_VALUES) data["application/json"] = form;
       } catch {
         // A cycle or a BigInt: the text will do.
       }

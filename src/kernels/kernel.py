@@ -22,6 +22,7 @@ from typing import Any
 
 BACKEND = "hutch_plots"
 MOST_TABLE_ROWS = 1000
+MOST_JSON_VALUES = 200_000  # within the daemon's limit for a whole result
 FORMATS = {
     "_repr_html_": "text/html",
     "_repr_markdown_": "text/markdown",
@@ -45,6 +46,13 @@ def plain(value: object) -> object:
     return json.loads(text, parse_constant=lambda _: None, parse_int=number)
 
 
+def count_values(form: object) -> int:
+    """As the daemon counts them, near enough: an empty list or object is two."""
+    if isinstance(form, (dict, list)):
+        return 2 + sum(map(count_values, form.values() if isinstance(form, dict) else form))
+    return 1
+
+
 def loaded(module: str, name: str) -> Any:
     """A class of a library that the code has imported; otherwise one that nothing is of."""
     return getattr(sys.modules.get(module), name, ())
@@ -65,10 +73,13 @@ def describe(value: Any) -> dict[str, object]:
                 data[media_type] = form
     if isinstance(value, (dict, list)):
         with contextlib.suppress(Exception):
-            data["application/json"] = plain(value)
+            form = plain(value)
+            if count_values(form) <= MOST_JSON_VALUES:
+                data["application/json"] = form
     if isinstance(value, loaded("pandas", "DataFrame")):
         with contextlib.suppress(Exception):
-            rows = value.head(MOST_TABLE_ROWS).to_json(orient="split", date_format="iso")
+            most = min(MOST_TABLE_ROWS, MOST_JSON_VALUES // (len(value.columns) + 3))
+            rows = value.head(most).to_json(orient="split", date_format="iso")
             table = {**json.loads(rows), "total_rows": len(value)}
             data["application/vnd.hutch.table+json"] = table
     if isinstance(value, loaded("matplotlib.figure", "Figure")):
@@ -135,6 +146,8 @@ class Kernel:
         self.cells = os.fdopen(os.dup(0), "rb", buffering=0)
         self.streams = [os.dup(1), os.dup(2)]
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        # The loader took this out, so that a token.py there would not break our own imports.
+        sys.path.insert(0, "")
         self.pid = os.getpid()
         self.nonce = self.identity = ""
         self.count = 0

@@ -127,6 +127,31 @@ def test_python_reads_like_a_notebook(box):
     assert run(box, "import sys; sys.exit(3)")["state_lost"] is False
 
 
+def test_files_named_like_standard_modules_do_not_stop_python(box):
+    for name in "token", "signal", "json":
+        box.write(f"{name}.py", b"raise SystemExit(1)")
+    assert value(box, "6 * 7") == "42"
+
+
+def test_a_result_of_very_many_values_is_not_built_in_the_daemon(box):
+    need("node")
+    for language, code in ("python", "[{}] * 300_000"), ("javascript", "Array(3e5).fill({})"):
+        assert list(run(box, code, language=language)["results"][0]["data"]) == ["text/plain"]
+    run(box, "class Many(int):\n  def _repr_json_(self): return [{}] * self")
+    assert run(box, "Many(300_000)")["error"]["name"] == "ResultTooLarge"
+    assert value(box, "',[{' * 300_000")
+    several = run(box, "for _ in range(12): display(Many(50_000))")
+    assert several["truncated"]
+    assert 0 < len(several["results"]) < 12
+
+
+def test_commands_that_pose_as_kernels_make_no_end_of_contexts(box):
+    for number in range(40):
+        tagged = {"argv": ["sleep", "1000"], "tag": f"hutch-code {number} bash "}
+        box.api.post(f"{box.url}/processes", tagged)
+    assert len(box.api.items(f"{box.url}/contexts")) == 35
+
+
 def test_javascript_reads_like_a_console(box):
     need("node")
 

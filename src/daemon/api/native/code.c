@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <string.h>
 
-static const int64_t MOST_RESULT_BYTES = 32 * 1024 * 1024;
+enum { MOST_RESULT_BYTES = 32 * 1024 * 1024, RESULT_WEIGHT = 1024, VALUE_WEIGHT = 64 };
 
 static int begin_cell(struct exchange *x, struct err *e)
 {
@@ -44,6 +44,13 @@ static int stream_items(struct exchange *x, struct err *e)
     return HANDLER_WAIT;
 }
 
+static int64_t weigh(const json_t *result)
+{
+    AUTO_FREE char *text = json_dumps(result, JSON_COMPACT);
+    struct slice json = slice_str(text ? text : "");
+    return (int64_t)(RESULT_WEIGHT + json.len + VALUE_WEIGHT * code_count_values(json));
+}
+
 /* x->items is the reply so far, and x->position the size of its results. */
 static bool gather(struct exchange *x, json_t *item)
 {
@@ -57,7 +64,7 @@ static bool gather(struct exchange *x, json_t *item)
     } else if (slice_equals(type, "error")) {
         json_object_set(x->items, "error", item);
     } else if (slice_equals(type, "result")) {
-        x->position += (int64_t)json_dumpb(item, NULL, 0, JSON_COMPACT) + 1024;
+        x->position += weigh(item);
         if (x->position <= MOST_RESULT_BYTES)
             json_array_append(json_object_get(x->items, "results"), item);
     } else {

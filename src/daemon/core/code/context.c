@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* With room for each language's own. Any command can carry a kernel's tag. */
+enum { MOST_ADOPTED = CODE_MAX_CONTEXTS + 3 };
+
 static LIST_HEAD(, context) contexts;
 
 static void context_step(void *argument)
@@ -58,19 +61,23 @@ static struct context *find_known(const struct box *box, const char *id)
 /* Kernels that another daemon started, or that came with a snapshot's memory. */
 static void adopt_kernels(struct box *box)
 {
+    size_t count = 0;
+    for (struct context *c = NULL; (c = next_known(box, c));)
+        count++;
     struct process *p;
     LIST_FOREACH (p, &box->processes, link) {
         struct context tagged = {0};
         if (p->killed || !kernel_read_tag(p, &tagged))
             continue;
         struct context *c = find_known(box, tagged.id);
-        if (c) {
+        if (c || count >= MOST_ADOPTED) {
             free(tagged.id);
             free(tagged.cwd);
         } else {
             c = add(box, tagged);
+            count++;
         }
-        if ((c->kernel && !c->kernel->result) || !TAILQ_EMPTY(&c->cells))
+        if (!c || (c->kernel && !c->kernel->result) || !TAILQ_EMPTY(&c->cells))
             continue;
         listener_drop(&c->kernel_changed);
         process_drop(&c->kernel);

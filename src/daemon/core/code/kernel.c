@@ -24,7 +24,9 @@ struct language {
 
 static const struct language LANGUAGES[] = {
     {"python", "python3", "-uc",
-     "import os; exec(compile(os.environ.pop('HUTCH_KERNEL'), '<hutch>', 'exec'))", PYTHON},
+     "import os, sys; sys.path[:] = filter(None, sys.path); "
+     "exec(compile(os.environ.pop('HUTCH_KERNEL'), '<hutch>', 'exec'))",
+     PYTHON},
     {"javascript", "node", "-e", "eval(process.env.HUTCH_KERNEL)", JAVASCRIPT},
     {"bash", "bash", "-c", "eval \"$HUTCH_KERNEL\"", BASH},
 };

@@ -3,11 +3,14 @@
 #include "base/mem.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "daemon/core/code/code.h"
 #include "wire/frame.h"
 
 #include <string.h>
 
 enum { BUSY = 256 * 1024, ITEM_WEIGHT = 256, LAST_WORDS = 300 };
+/* Three bytes of JSON can take a few hundred once they are parsed. */
+enum { MOST_VALUES = 250000 };
 
 void reading_init(struct reading *r)
 {
@@ -44,8 +47,26 @@ static void say_error(struct reading *r, const char *name, const char *value, co
                              "traceback", traceback));
 }
 
+size_t code_count_values(struct slice json)
+{
+    size_t count = 1;
+    bool is_quoted = false;
+    for (size_t i = 0; i < json.len; i++) {
+        uint8_t byte = json.ptr[i];
+        count += !is_quoted && (byte == ',' || byte == '[' || byte == '{');
+        is_quoted = is_quoted != (byte == '"');
+        i += byte == '\\';
+    }
+    return count;
+}
+
 static void hear(struct reading *r, struct slice payload)
 {
+    if (code_count_values(payload) > MOST_VALUES) {
+        say_error(r, "ResultTooLarge",
+                  "A result can hold at most 250,000 values. Write it to a file instead.", "");
+        return;
+    }
     AUTO_JSON json_t *said = json_parse(payload, &(struct err){0});
     const char *type = json_text_at(said, "type", "");
     json_t *data = json_object_get(said, "data");
