@@ -111,6 +111,7 @@ def test_a_token_opens_one_port_of_one_box(hutch, box, preview):
     hutch.crash()
     hutch.daemon()
     assert fetch(origin, Cookie=f"hutch_token=old; hutch_token={token}").status == 200
+    assert fetch(origin, Cookie="hutch_token=old; " * 8 + f"hutch_token={token}").status == 401
 
 
 @pytest.mark.one_tier

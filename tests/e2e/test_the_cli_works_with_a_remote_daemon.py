@@ -84,7 +84,8 @@ def test_ports_are_previewed_and_forwarded(hutch, far):
         "class H(h.BaseHTTPRequestHandler):\n"
         "  def do_GET(s):\n"
         "    s.send_response(302)\n"
-        "    s.send_header('Location', 'http://%s/next' % s.headers['Host'])\n"
+        "    site = '%(X-Forwarded-Proto)s://%(Host)s' % s.headers\n"
+        "    s.send_header('Location', site + '/next')\n"
         "    s.end_headers(); s.wfile.write(b'x' * 3000000)\n"
         "h.HTTPServer(('127.0.0.1', 8000), H).serve_forever()\""
     )
@@ -98,6 +99,24 @@ def test_ports_are_previewed_and_forwarded(hutch, far):
     forwarder = hutch.spawn("port", box.id, "8000", "--local", "0", env=far.env)
     address = forwarder.stdout.readline().decode().strip()
     assert len(fetch(f"http://{address}/").data) == 3000000
+    far.call("DELETE", box.url)
+    assert hutch.finish(forwarder).code == 0
+
+
+def test_a_half_close_follows_a_large_upload(hutch, far):
+    box = far.create()
+    counter = (
+        "import socket\nserver = socket.create_server(('127.0.0.1', 7000))\n"
+        "print('up', flush=True)\nclient = server.accept()[0]\n"
+        "client.sendall(b'%d' % len(client.makefile('rb').read()))"
+    )
+    box.until_printed(box.start(["python3", "-c", counter]), b"up")
+    forwarder = hutch.spawn("port", box.id, "7000", "--local", "0", env=far.env)
+    port = int(forwarder.stdout.readline().partition(b":")[2])
+    with socket.create_connection(("127.0.0.1", port), far.deadline) as sock:
+        sock.sendall(bytes(16 * MIB))
+        sock.shutdown(socket.SHUT_WR)
+        assert int(sock.makefile("rb").read()) == 16 * MIB
     far.call("DELETE", box.url)
     assert hutch.finish(forwarder).code == 0
 

@@ -17,13 +17,12 @@
 #include <unistd.h>
 
 #define FUNCTIONS(X)                                                                               \
-    X(TLS_client_method)                                                                           \
-    X(SSL_CTX_new)                                                                                 \
-    X(SSL_CTX_ctrl) X(SSL_CTX_set_verify) X(SSL_CTX_set_default_verify_paths)                      \
-        X(SSL_CTX_load_verify_locations) X(SSL_new) X(SSL_free) X(SSL_ctrl) X(SSL_set_fd)          \
-            X(SSL_set1_host) X(SSL_connect) X(SSL_get_verify_result)                               \
-                X(X509_verify_cert_error_string) X(SSL_read) X(SSL_write) X(SSL_get_error)         \
-                    X(SSL_shutdown) X(ERR_clear_error)
+    X(OPENSSL_init_ssl)                                                                            \
+    X(TLS_client_method) X(SSL_CTX_new) X(SSL_CTX_ctrl) X(SSL_CTX_set_verify)                      \
+        X(SSL_CTX_set_default_verify_paths) X(SSL_CTX_load_verify_locations) X(SSL_new)            \
+            X(SSL_free) X(SSL_ctrl) X(SSL_set_fd) X(SSL_set1_host) X(SSL_connect)                  \
+                X(SSL_get_verify_result) X(X509_verify_cert_error_string) X(SSL_read) X(SSL_write) \
+                    X(SSL_get_error) X(SSL_shutdown) X(ERR_clear_error)
 
 enum { RECORD_SIZE = 16 * 1024, HANDSHAKE_SECONDS = 15 };
 
@@ -46,7 +45,9 @@ int tls_prepare_client(struct err *e)
     bool is_whole = library;
 #define LOAD(name) is_whole = is_whole && (ssl.name = dlsym(library, #name));
     FUNCTIONS(LOAD)
-    if (!is_whole || !(settings = ssl.SSL_CTX_new(ssl.TLS_client_method()))) {
+    /* Our threads may still be using it when the process exits, so it must not clean up then. */
+    if (!is_whole || !ssl.OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL) ||
+        !(settings = ssl.SSL_CTX_new(ssl.TLS_client_method()))) {
         err_set(e, &ERR_UNSUPPORTED, "OpenSSL 3 cannot be loaded");
         return err_remedy(e, "Install the package libssl3.");
     }
@@ -81,13 +82,15 @@ static bool move_up(struct session *s, struct pollfd *outer, struct pollfd *inne
         inner->events |= s->inner_ended || got > 0 ? 0 : POLLIN;
     }
     if (!s->up.len) {
-        if (s->inner_ended && !s->is_finished)
-            ssl.SSL_shutdown(s->tls);
-        s->is_finished = s->inner_ended;
+        /* The half-close needs room in the socket, like anything else. */
+        int status = s->inner_ended && !s->is_finished ? ssl.SSL_shutdown(s->tls) : 0;
+        bool is_held_up = status < 0 && wanted_after(s, status) == POLLOUT;
+        outer->events |= is_held_up ? POLLOUT : 0;
+        s->is_finished = s->inner_ended && !is_held_up;
         return false;
     }
     int n = ssl.SSL_write(s->tls, s->up.data, (int)s->up.len);
-    short wanted = n > 0 ? 0 : wanted_after(s, n);
+    int wanted = n > 0 ? 0 : wanted_after(s, n);
     outer->events = (short)(outer->events | wanted);
     /* The daemon may refuse a body without reading it, and its answer is still to be passed on. */
     if (!wanted)
@@ -99,7 +102,7 @@ static bool move_down(struct session *s, struct pollfd *outer, struct pollfd *in
 {
     if (!s->down.len && !s->outer_ended) {
         int n = ssl.SSL_read(s->tls, buf_reserve(&s->down, RECORD_SIZE), RECORD_SIZE);
-        short wanted = n > 0 ? 0 : wanted_after(s, n);
+        int wanted = n > 0 ? 0 : wanted_after(s, n);
         outer->events = (short)(outer->events | wanted);
         s->down.len = n > 0 ? (size_t)n : 0;
         s->outer_ended = n <= 0 && !wanted;
@@ -131,6 +134,7 @@ static void *carry(void *session)
         bool has_moved = move_up(s, &ends[0], &ends[1]);
         has_moved = move_down(s, &ends[0], &ends[1]) || has_moved;
         ends[0].fd = ends[0].events ? s->outer : -1;
+        ends[1].fd = ends[1].events || s->is_finished ? s->inner : -1;
         if (!has_moved && !(s->is_finished && s->outer_ended) && poll(ends, 2, -1) > 0 &&
             s->is_finished && ends[1].revents & POLLHUP)
             break;
@@ -175,7 +179,7 @@ int tls_wrap(int fd, const struct host_name *host, struct err *e)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
+    pthread_t thread = 0;
     if (status == 0 && (fd_set_nonblocking(s->outer) < 0 || fd_set_nonblocking(s->inner) < 0 ||
                         pthread_create(&thread, NULL, carry, s) != 0))
         status = err_sys(e, "cannot set TLS up");

@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* A browser has one, or a few. Each that a stranger sends costs two MACs. */
+enum { MOST_COOKIE_TOKENS = 8 };
+
 struct visit {
     struct preview_address address;
     struct tunnel *tunnel;
@@ -59,8 +62,8 @@ static int admit(struct exchange *x, struct err *e)
     for (size_t i = 0; i < ARRAY_LEN(shown); i++)
         if (shown[i].len)
             return try_token(x, to, shown[i], e);
-    for (struct slice cookies = exchange_header(x, "Cookie"), token;
-         preview_next_cookie_token(x, &cookies, &token);) {
+    struct slice cookies = exchange_header(x, "Cookie"), token;
+    for (int i = 0; i < MOST_COOKIE_TOKENS && preview_next_cookie_token(x, &cookies, &token); i++) {
         if (is_from_elsewhere(x))
             return err_set(e, &ERR_FOREIGN, "another site may not use this preview");
         if (try_token(x, to, token, e) == 0 || e->kind != &ERR_BAD_TOKEN)

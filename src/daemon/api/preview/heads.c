@@ -135,19 +135,28 @@ static bool is_for_a_domain(struct slice cookie)
     return false;
 }
 
+/* Leaves the path of a URL that names the box's own server, in either scheme: a server may have
+ * believed X-Forwarded-Proto. */
+static bool skip_inner_origin(struct slice *url, uint16_t port)
+{
+    AUTO_FREE char *authority = mem_format("localhost:%u", port);
+    return (slice_skip(url, "http://") || slice_skip(url, "https://")) &&
+           slice_skip(url, authority) &&
+           (!url->len || url->ptr[0] == '/' || url->ptr[0] == '?' || url->ptr[0] == '#');
+}
+
 void preview_put_response(const struct exchange *x, const struct preview_address *to,
                           const struct http_head *head, struct buf *out)
 {
     static const char *const dropped[] = {"Connection", "Keep-Alive", "Alt-Svc", "Clear-Site-Data",
                                           NULL};
-    AUTO_FREE char *inner = mem_format("http://localhost:%u/", to->port);
     buf_printf(out, "HTTP/1.1 %d %.*s\r\n", head->status, (int)head->reason.len,
                (const char *)head->reason.ptr);
     for (const struct http_header *h = head->headers; h < head->headers + head->header_count; h++) {
         struct slice rest = h->value;
-        if (slice_equals_nocase(h->name, "Location") && slice_skip(&rest, inner)) {
-            AUTO_FREE char *outer = mem_format("%s/%.*s", port_origin_of(x).text, (int)rest.len,
-                                               (const char *)rest.ptr);
+        if (slice_equals_nocase(h->name, "Location") && skip_inner_origin(&rest, to->port)) {
+            AUTO_FREE char *outer =
+                mem_format("%s%.*s", port_origin_of(x).text, (int)rest.len, (const char *)rest.ptr);
             put_text(out, h->name, outer);
         } else if (!is_one_of(h->name, dropped) &&
                    !(slice_equals_nocase(h->name, "Set-Cookie") && is_for_a_domain(h->value))) {
