@@ -119,6 +119,8 @@ static int handle(struct call *call)
 {
     struct exchange *x = &call->exchange;
     bool had_room = call_has_room(call);
+    if (x->alarm_at && clock_steady_ms() >= x->alarm_at)
+        x->alarm_at = 0;
     int status = x->route->handle(x, &call->failure);
     if (status == HANDLER_WAIT && !x->body.done && exchange_input_is_over(x)) {
         x->body.done = true;
@@ -126,8 +128,9 @@ static int handle(struct call *call)
     }
     if (!had_room && call_has_room(call))
         task_wake(call->owner);
-    if (x->alarm_at > clock_steady_ms())
-        task_wake_in(&call->peer.task, x->alarm_at - clock_steady_ms());
+    int64_t left = x->alarm_at - clock_steady_ms();
+    if (x->alarm_at)
+        task_wake_in(&call->peer.task, left > 0 ? left : 0);
     call->is_streaming = x->responding;
     if (status == HANDLER_DONE && json_object_get(x->reply, "error") &&
         json_object_size(x->reply) == 1)
