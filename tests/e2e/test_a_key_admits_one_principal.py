@@ -175,6 +175,15 @@ def test_a_key_has_so_many_boxes_forks_included(hutch, alice):
     few.create()
 
 
+@pytest.mark.full
+def test_one_principal_cannot_use_up_the_snapshots(alice, bob):
+    box = alice.create()
+    for _ in range(128):
+        alice.post(f"{box.url}/snapshot")
+    assert alice.refused("POST", f"{box.url}/snapshot") == (429, "limit_reached")
+    bob.post(f"{bob.create().url}/snapshot")
+
+
 def test_a_key_has_a_rate_that_others_do_not_share(hutch, alice):
     slow = remote(hutch, "--rate", "1")
     login = {"Authorization": f"Bearer {slow.key}"}

@@ -20,6 +20,8 @@ static int create(const struct args *args, struct conn *conn, struct err *e)
     print_line("%s", field_text(key, "key"));
     print_note("this is key %s, of %s. It is not shown again.", field_text(key, "id"),
                field_text(key, "principal"));
+    if (!args_has(args, OPT_PRINCIPAL))
+        print_note("warning: it can use all your boxes; give --principal for someone else's key");
     return 0;
 }
 

@@ -37,3 +37,10 @@ int64_t store_count_snapshots(void)
     AUTO_ROWS sqlite3_stmt *rows = db_query("SELECT count(*) FROM snapshots", "");
     return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
 }
+
+int64_t store_count_snapshots_starting(const char *prefix)
+{
+    AUTO_ROWS sqlite3_stmt *rows = db_query(
+        "SELECT count(*) FROM snapshots WHERE substr(name, 1, length(?1)) = ?1", "s", prefix);
+    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
+}

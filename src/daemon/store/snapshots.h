@@ -11,3 +11,4 @@ json_t *store_find_snapshot(const char *name_or_id);
 /* The first after *after, which starts as 0 and is then moved to it. */
 json_t *store_next_snapshot(int64_t *after);
 int64_t store_count_snapshots(void);
+int64_t store_count_snapshots_starting(const char *prefix);

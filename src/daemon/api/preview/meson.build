@@ -1,2 +1,2 @@
-daemon_sources += files('address.c', 'front.c', 'heads.c', 'relay.c', '../census.c',
+daemon_sources += files('address.c', 'front.c', 'heads.c', 'relay.c',
   '../native/ports.c')

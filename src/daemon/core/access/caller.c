@@ -5,9 +5,13 @@
 #include "daemon/core/images/images.h"
 #include "daemon/core/snapshots/snapshots.h"
 #include "daemon/store/images.h"
+#include "daemon/store/snapshots.h"
 #include "daemon/store/store.h"
 
 #include <string.h>
+
+/* So that one cannot use up those of all, which forks need too. */
+enum { SNAPSHOTS_OF_A_PRINCIPAL = 128 };
 
 const char *owner_principal;
 
@@ -42,6 +46,11 @@ static char *prefix_of(const struct caller *caller)
 json_t *caller_draft_snapshot(const struct caller *caller, const char *name, struct err *e)
 {
     AUTO_FREE char *prefix = prefix_of(caller);
+    if (*prefix && store_count_snapshots_starting(prefix) >= SNAPSHOTS_OF_A_PRINCIPAL) {
+        err_set(e, &ERR_LIMIT, "a principal can have %d snapshots", SNAPSHOTS_OF_A_PRINCIPAL);
+        err_remedy(e, "Remove some with `hutch snapshots rm`.");
+        return NULL;
+    }
     return snapshot_draft(prefix, name, e);
 }
 
