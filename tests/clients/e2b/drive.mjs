@@ -48,7 +48,8 @@ const visit = (host, headers) =>
 
 async function life() {
   const first = await Sandbox.create({ metadata: { [ODD]: ODD }, envs: { A: ODD }, timeoutMs: 1e5 });
-  const second = await Sandbox.create("base");
+  const second = await Sandbox.create("base", { idempotencyKey: "once" });
+  same((await Sandbox.create("base", { idempotencyKey: "once" })).sandboxId, second.sandboxId);
   const ids = [first.sandboxId, second.sandboxId];
   const [info, later] = [await first.getInfo(), await Sandbox.getInfo(ids[1])];
   same([info.templateId, info.state, info.metadata], ["base", "running", { [ODD]: ODD }]);
@@ -131,6 +132,10 @@ async function commands() {
   await input.close();
   await commands.closeStdin(cat.pid);
   same((await cat.wait()).exitCode, 0);
+  const counter = await commands.run("wc -c", { background: true, stdin: true });
+  await Promise.all([1, 2, 3].map(() => commands.sendStdin(counter.pid, BYTES)));
+  await commands.closeStdin(counter.pid);
+  same(Number((await counter.wait()).stdout), 3 * BYTES.length);
   const doomed = await commands.run("sleep 1000", { background: true });
   same([await doomed.kill(), await commands.kill(doomed.pid)], [true, false]);
   await fails(doomed.wait(), e2b.CommandExitError, "signal: killed");

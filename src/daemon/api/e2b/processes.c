@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static int list_processes(struct exchange *x, struct err *e)
@@ -91,10 +92,49 @@ static int read_input(const struct exchange *x, const json_t *input, struct buf 
     return fields_finish(&f);
 }
 
+/* A second write to one command would cut the first short, so they take turns. */
+struct turn {
+    TAILQ_ENTRY(turn) link;
+    struct exchange *x;
+};
+
+static TAILQ_HEAD(, turn) turns = TAILQ_HEAD_INITIALIZER(turns);
+
+static struct turn *first_turn(const struct process *p)
+{
+    struct turn *turn = TAILQ_FIRST(&turns);
+    while (turn && turn->x->process != p)
+        turn = TAILQ_NEXT(turn, link);
+    return turn;
+}
+
+static void end_turn(void *own)
+{
+    struct turn *turn = own;
+    TAILQ_REMOVE(&turns, turn, link);
+    const struct turn *next = first_turn(turn->x->process);
+    if (next)
+        task_wake(&next->x->peer->task);
+    free(turn);
+}
+
+static bool has_turn(struct exchange *x, struct job *job)
+{
+    if (!job->own) {
+        struct turn *turn = job->own = mem_zalloc(sizeof *turn);
+        job->release_own = end_turn;
+        turn->x = x;
+        TAILQ_INSERT_TAIL(&turns, turn, link);
+    }
+    return first_turn(x->process) == job->own;
+}
+
 /* A step. `input` may be NULL. */
 static int write_input(struct exchange *x, const json_t *input, bool closes, struct err *e)
 {
     struct job *job = job_of(x);
+    if (!has_turn(x, job))
+        return 0;
     if (!job->call) {
         AUTO_BUF struct buf bytes = {.max = MIB(4)};
         if (read_input(x, input, &bytes, e) < 0)
@@ -107,6 +147,10 @@ static int write_input(struct exchange *x, const json_t *input, bool closes, str
         call_end_body(job->call);
     }
     int outcome = job_ask(x, (struct call_request){0}, e);
+    if (outcome != 0) {
+        end_turn(job->own);
+        job->own = NULL;
+    }
     if (outcome < 0 && e->kind == &ERR_CONFLICT && x->process->result)
         return err_set(e, &ERR_NO_PROCESS, "that process has ended");
     return outcome;
@@ -144,7 +188,7 @@ static int stream_input(struct exchange *x, struct err *e)
 {
     int status = envd_await_sandbox(x, e);
     while (status > 0) {
-        status = job_of(x)->call ? 1 : connect_take(x, e);
+        status = job_of(x)->own ? 1 : connect_take(x, e);
         if (status > 0 && !x->json) {
             connect_send(x, json_object());
             return connect_end(x, NULL);
