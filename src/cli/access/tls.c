@@ -17,18 +17,32 @@
 #include <unistd.h>
 
 #define FUNCTIONS(X)                                                                               \
-    X(OPENSSL_init_ssl)                                                                            \
-    X(TLS_client_method) X(SSL_CTX_new) X(SSL_CTX_ctrl) X(SSL_CTX_set_verify)                      \
-        X(SSL_CTX_set_default_verify_paths) X(SSL_CTX_load_verify_locations) X(SSL_new)            \
-            X(SSL_free) X(SSL_ctrl) X(SSL_set_fd) X(SSL_set1_host) X(SSL_connect)                  \
-                X(SSL_get_verify_result) X(X509_verify_cert_error_string) X(SSL_read) X(SSL_write) \
-                    X(SSL_get_error) X(SSL_shutdown) X(ERR_clear_error)
+    X(OPENSSL_init_ssl);                                                                           \
+    X(TLS_client_method);                                                                          \
+    X(SSL_CTX_new);                                                                                \
+    X(SSL_CTX_ctrl);                                                                               \
+    X(SSL_CTX_set_verify);                                                                         \
+    X(SSL_CTX_set_default_verify_paths);                                                           \
+    X(SSL_CTX_load_verify_locations);                                                              \
+    X(SSL_new);                                                                                    \
+    X(SSL_free);                                                                                   \
+    X(SSL_ctrl);                                                                                   \
+    X(SSL_set_fd);                                                                                 \
+    X(SSL_set1_host);                                                                              \
+    X(SSL_connect);                                                                                \
+    X(SSL_get_verify_result);                                                                      \
+    X(X509_verify_cert_error_string);                                                              \
+    X(SSL_read);                                                                                   \
+    X(SSL_write);                                                                                  \
+    X(SSL_get_error);                                                                              \
+    X(SSL_shutdown);                                                                               \
+    X(ERR_clear_error)
 
 enum { RECORD_SIZE = 16 * 1024, HANDSHAKE_SECONDS = 15 };
 
 static struct {
-#define DECLARE(name) typeof(name) *name; /* NOLINT(bugprone-macro-parentheses): a declarator */
-    FUNCTIONS(DECLARE)
+#define DECLARE(name) typeof(name) *name /* NOLINT(bugprone-macro-parentheses): a declarator */
+    FUNCTIONS(DECLARE);
 } ssl;
 static SSL_CTX *settings;
 
@@ -43,8 +57,8 @@ int tls_prepare_client(struct err *e)
 {
     void *library = dlopen("libssl.so.3", RTLD_NOW);
     bool is_whole = library;
-#define LOAD(name) is_whole = is_whole && (ssl.name = dlsym(library, #name));
-    FUNCTIONS(LOAD)
+#define LOAD(name) is_whole = is_whole && (ssl.name = dlsym(library, #name))
+    FUNCTIONS(LOAD);
     /* Our threads may still be using it when the process exits, so it must not clean up then. */
     if (!is_whole || !ssl.OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL) ||
         !(settings = ssl.SSL_CTX_new(ssl.TLS_client_method()))) {
