@@ -3,9 +3,11 @@
 #include "base/fd.h"
 #include "cli/access/remote.h"
 #include "cli/daemon.h"
+#include "wire/traceparent.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -60,6 +62,10 @@ static void put_head(struct buf *out, const struct request *r)
                (const char *)r->url->data,
                remote_is_chosen() ? remote_headers()
                                   : "Host: localhost\r\nHutch-Version: " HUTCH_VERSION "\r\n");
+    const char *given = getenv("TRACEPARENT");
+    struct traceparent trace = traceparent_read(slice_str(given ? given : ""));
+    if (*trace.text)
+        buf_printf(out, "traceparent: %s\r\n", trace.text);
     if (r->header)
         buf_printf(out, "%s\r\n", r->header);
     if (r->content_type)

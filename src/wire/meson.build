@@ -3,5 +3,5 @@ wire_lib = static_library('wire', dependencies: base_dep, sources: files(
   'http_head.c', 'http_write.c', 'image_name.c', 'launcher.c', 'msg.c', 'multipart.c',
   'no_proxy.c', 'opening.c',
   'own_files.c', 'record.c', 'saved_note.c', 'tar_extended.c', 'tar_read.c', 'tar_write.c',
-  'url.c', 'websocket.c'))
+  'traceparent.c', 'url.c', 'websocket.c'))
 wire_dep = declare_dependency(link_with: wire_lib, dependencies: base_dep)

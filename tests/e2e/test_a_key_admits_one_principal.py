@@ -2,11 +2,10 @@
 
 import json
 import socket
-import sqlite3
 
 import pytest
 
-from harness import spec
+from harness import formats, spec
 from harness.box import Box
 from harness.remote import Remote, fetch, manifest, remote
 from harness.settings import until
@@ -227,11 +226,7 @@ def test_the_state_of_a_hutch_without_keys_opens_whole(hutch):
     box = hutch.create("--name", "kept")
     box.write("/workspace/f", b"kept")
     hutch("snapshot", box.id, "before")
-    hutch.stop_daemon()
-    with hutch.identity.acting():
-        database = sqlite3.connect(hutch.home / "state/state.db")
-        database.executescript("DROP TABLE keys; DROP TABLE settings; PRAGMA user_version = 3")
-        database.close()
+    formats.turn_back(hutch, 3)
     assert hutch("exec", "kept", "--", "cat", "f").out == "kept"
     assert remote(hutch).create(image="before").read("f") == b"kept"
 

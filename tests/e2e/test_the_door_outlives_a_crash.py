@@ -1,12 +1,10 @@
-import contextlib
 import json
 import os
 import signal
-import sqlite3
 
 import pytest
 
-from harness import host
+from harness import formats, host
 from harness.grants import assert_unreadable, fetch, reaches, rules_of, token_sent
 from harness.settings import until
 
@@ -217,16 +215,12 @@ def test_state_of_the_first_format_opens_whole(hutch, world):
     running, ended = hutch.create(), hutch.detach("--", "echo", "kept")
     ended.wait()
     events = hutch.api.items("/v1/events")
-    hutch.stop_daemon()
-    with contextlib.closing(sqlite3.connect(hutch.home / "state/state.db")) as database:
-        database.executescript("""
-            DROP TABLE sealed; DROP TABLE traffic; DROP TABLE images; DROP TABLE image_names;
-            DROP TABLE build_steps; DROP TABLE snapshots; DROP TABLE projects; DROP TABLE drive;
-            DROP TABLE drive_use; DROP TABLE keys; DROP TABLE settings;
-            UPDATE boxes SET record = json_set(
-                json_remove(record, '$.door', '$.enforced.gate'), '$.enforced.network', 'loopback');
-            PRAGMA user_version = 1;
-        """)
+    formats.turn_back(
+        hutch,
+        1,
+        """UPDATE boxes SET record = json_set(
+            json_remove(record, '$.door', '$.enforced.gate'), '$.enforced.network', 'loopback')""",
+    )
     assert hutch("logs", ended.id).out == "kept\n"
     assert hutch.api.items("/v1/events")[: len(events)] == events
     assert running.ok("echo alive") == "alive\n"

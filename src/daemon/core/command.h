@@ -1,6 +1,7 @@
 /* command.h: a command as the API describes it, checked and ready for the guest. */
 #pragma once
 
+#include "wire/traceparent.h"
 #include "json/json.h"
 
 enum { COMMAND_MAX_TAG = 8192 };
@@ -13,6 +14,7 @@ struct command {
     bool tty, stdin_open;
     bool has_input; /* the whole of stdin was given, in `input` */
     struct buf input;
+    struct traceparent trace; /* for whoever has the request's head to set */
 };
 
 /* `prefix` names the object in errors. The caller frees *out even on failure. */

@@ -7,7 +7,8 @@
 
 struct bell events_added;
 
-void events_add(const struct box *box, const char *type, const char *source, json_t *data)
+static void add(const struct box *box, const char *type, const char *source,
+                const char *traceparent, json_t *data)
 {
     store_add_event(&(struct event_row){
         .time = clock_wall_ms(),
@@ -19,9 +20,21 @@ void events_add(const struct box *box, const char *type, const char *source, jso
         .principal = box->principal,
         .names_box = strcmp(type, EVENT_BOX_CREATED) == 0 ? box->name : NULL,
         .data = data,
+        .traceparent = traceparent,
     });
     json_decref(data);
     bell_ring(&events_added);
+}
+
+void events_add(const struct box *box, const char *type, const char *source, json_t *data)
+{
+    add(box, type, source, NULL, data);
+}
+
+void events_add_traced(const struct box *box, const char *type, const struct traceparent *trace,
+                       json_t *data)
+{
+    add(box, type, SOURCE_HOST, *trace->text ? trace->text : NULL, data);
 }
 
 void events_add_own(const char *principal, const char *type, json_t *data)

@@ -14,6 +14,9 @@ extern struct bell events_added;
 
 /* Takes data. */
 void events_add(const struct box *box, const char *type, const char *source, json_t *data);
+/* The same, for what a request with this trace has caused. */
+void events_add_traced(const struct box *box, const char *type, const struct traceparent *trace,
+                       json_t *data);
 /* For what a principal did without a box: `box`, `session` and `workflow` are empty. */
 void events_add_own(const char *principal, const char *type, json_t *data);
 /* The id of the box that is meant, even if only its events are left; the caller frees it. */

@@ -243,9 +243,9 @@ static struct process *start(struct box *box, uint32_t id, const struct command 
     save(p);
     if (p->id % KEPT_RECORDS == 0)
         store_forget_processes(box->id, BOX_MAIN_PROCESS + 1, p->id - KEPT_RECORDS);
-    events_add(box, "command.started", SOURCE_HOST,
-               json_pack("{s:I,s:O,s:O*}", "process", (json_int_t)p->id, "command", p->summary,
-                         "user", command->user));
+    events_add_traced(box, "command.started", &command->trace,
+                      json_pack("{s:I,s:O,s:O*}", "process", (json_int_t)p->id, "command",
+                                p->summary, "user", command->user));
     /* Nothing runs that is not on record. */
     if (store_commit(e) < 0) {
         process_drop(&p);

@@ -16,7 +16,7 @@
 #define DB_FILE "state.db"
 #define RELATIVE_VFS "relative"
 
-enum { MAX_STATEMENTS = 128, CHECKPOINT_PAGES = 1000, MOST_LOG_PAGES = 20000 };
+enum { MAX_STATEMENTS = 512, CHECKPOINT_PAGES = 1000, MOST_LOG_PAGES = 20000 };
 enum { LAST_MOMENTS_MS = 1000 }; /* to tell clients, and to remove a box that fills the disk */
 enum { SCRUB_DELAY_MS = 1000, SCRUB_RETRY_MS = 250 };
 

@@ -148,15 +148,16 @@ bool store_get_output(const char *box, int lane, uint64_t *start, struct buf *by
 void store_add_event(const struct event_row *row)
 {
     db_write("INSERT INTO events (time, type, source, box, session, workflow, principal, "
-             "names_box, data) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-             "isssssssj", row->time, row->type, row->source, row->box, row->session, row->workflow,
-             row->principal, row->names_box, row->data);
+             "names_box, data, traceparent) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             "isssssssjs", row->time, row->type, row->source, row->box, row->session, row->workflow,
+             row->principal, row->names_box, row->data, row->traceparent);
 }
 
 json_t *store_next_events(struct event_filter *filter, size_t limit)
 {
 #define NEXT_EVENTS(condition)                                                                     \
-    "SELECT seq, time, type, source, box, session, workflow, principal, data FROM events "         \
+    "SELECT seq, time, type, source, box, session, workflow, principal, data, traceparent FROM "   \
+    "events "                                                                                      \
     "WHERE " condition "seq > ?2 AND session = ifnull(?3, session) AND "                           \
     "workflow = ifnull(?4, workflow) AND type = ifnull(?6, type) AND "                             \
     "principal = ifnull(?7, principal) ORDER BY seq LIMIT ?5"
@@ -169,11 +170,12 @@ json_t *store_next_events(struct event_filter *filter, size_t limit)
         filter->after = sqlite3_column_int64(rows, 0);
         json_array_append_new(
             events,
-            json_pack("{s:I,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:o}", "seq", (json_int_t)filter->after,
-                      "time", clock_format(sqlite3_column_int64(rows, 1)).text, "type",
-                      db_text(rows, 2), "source", db_text(rows, 3), "box", db_text(rows, 4),
-                      "session", db_text(rows, 5), "workflow", db_text(rows, 6), "principal",
-                      db_text(rows, 7), "data", db_json(rows, 8)));
+            json_pack("{s:I,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:o,s:s*}", "seq",
+                      (json_int_t)filter->after, "time",
+                      clock_format(sqlite3_column_int64(rows, 1)).text, "type", db_text(rows, 2),
+                      "source", db_text(rows, 3), "box", db_text(rows, 4), "session",
+                      db_text(rows, 5), "workflow", db_text(rows, 6), "principal", db_text(rows, 7),
+                      "data", db_json(rows, 8), "traceparent", sqlite3_column_text(rows, 9)));
     }
     if (json_array_size(events) < limit) {
         int64_t last = first_number(db_query("SELECT max(seq) FROM events", ""));

@@ -52,6 +52,7 @@ struct event_row {
     const char *type, *source, *box, *session, *workflow, *principal;
     const char *names_box; /* lets the box's events be found by this name after it is gone */
     const json_t *data;
+    const char *traceparent; /* or NULL */
 };
 
 struct event_filter {

@@ -25,6 +25,7 @@ int api_start_process(struct exchange *x, struct err *e)
             return err_remedy(e,
                               "Set it to true, and post the input to the process's stdin route.");
         }
+        x->command.trace = traceparent_read(exchange_header(x, "traceparent"));
         x->process = process_start(x->box, &x->command, e);
         if (!x->process)
             return -1;

@@ -20,6 +20,7 @@ static int begin_exec(struct exchange *x, struct err *e)
 {
     if (command_parse(x->json, "", &x->command, e) < 0 || box_check_running(x->box, e) < 0)
         return -1;
+    x->command.trace = traceparent_read(exchange_header(x, "traceparent"));
     x->process = process_start(x->box, &x->command, e);
     if (!x->process)
         return -1;

@@ -1,3 +1,3 @@
 #pragma once
 
-#define TIMELINE_TABLES ""
+#define TIMELINE_TABLES "ALTER TABLE events ADD COLUMN traceparent TEXT;"
