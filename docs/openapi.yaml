@@ -1716,6 +1716,7 @@ components:
         workflow: {type: string}
         principal: {type: string}
         data: {type: object}
+        traceparent: {type: string, description: "On `box.created` and `command.started`: that header of the request, if it was valid."}
     Name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"}
     Key:
       type: object

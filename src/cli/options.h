@@ -76,6 +76,7 @@ enum option_id {
     OPT_SINCE,
     OPT_UNTIL,
     OPT_WITH_PRINCIPAL,
+    OPT_HEAD,
     OPT_HTTP,
     OPT_SERVED_BOX,
     OPT_ENTRYPOINT,

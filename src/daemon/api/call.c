@@ -76,6 +76,9 @@ static int open_exchange(struct exchange *x, const struct exchange *outer,
     }
     buf_printf(&text, " HTTP/1.1\r\n");
     put_site(&text, outer);
+    struct traceparent trace = traceparent_read(exchange_header(outer, "traceparent"));
+    if (*trace.text)
+        buf_printf(&text, "traceparent: %s\r\n", trace.text);
     if (r->repeat_key && !http_put_header(&text, (struct http_header){slice_str("Idempotency-Key"),
                                                                       slice_str(r->repeat_key)}))
         return err_set(e, &ERR_INVALID, "that cannot be an Idempotency-Key");

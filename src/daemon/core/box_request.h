@@ -29,6 +29,7 @@ struct box_request {
     json_t *own_env; /* {NAME: true} for each of its variables */
     struct grants grants;
     struct request_digest digest;
+    struct traceparent trace;
 };
 
 /* Gives the box a new id. The caller frees the request. `manifest` may be NULL. */

@@ -167,7 +167,7 @@ void box_declare_created(struct box *box)
         json_object_del(data, elsewhere[i]);
     json_object_set(data, "enforced", box->enforced);
     json_object_update_new(data, door_describe(&box->door));
-    events_add(box, EVENT_BOX_CREATED, SOURCE_HOST, data);
+    events_add_traced(box, EVENT_BOX_CREATED, &box->request->trace, data);
     heritage_claim(box);
     box_enter_phase(box, BOX_STARTING_MAIN, box_patience(box, GUEST_PATIENCE));
     task_wake(&box->task);

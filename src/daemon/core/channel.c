@@ -41,6 +41,7 @@ static void stream_free(struct stream *s)
     buf_free(&s->reply);
     buf_free(&s->result);
     buf_free(&s->inbox);
+    buf_free(&s->sent);
     free(s);
 }
 
@@ -360,6 +361,7 @@ void stream_send(struct stream *s, struct slice bytes)
 {
     if (s->closed || bytes.len == 0)
         return;
+    buf_append(&s->sent, bytes.ptr, bytes.len);
     s->send_credit -= frame_cost(bytes.len);
     send_frame(s->channel, (struct frame){FRAME_DATA, 0, s->id, bytes});
 }

@@ -38,7 +38,8 @@ struct stream {
     bool replied, closed;
     bool lost; /* closed by the channel's end, not by the guest */
     struct buf reply, result;
-    bool thaws; /* set by box_open_thawed() */
+    bool thaws;      /* set by box_open_thawed() */
+    struct buf sent; /* a copy of the DATA that is sent, if the opener gives it a ceiling */
 
     struct channel *channel;
     struct task *owner; /* NULL once released */

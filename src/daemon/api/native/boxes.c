@@ -70,6 +70,8 @@ static int find_or_create(struct exchange *x, struct err *e)
         outcome = tier_choice_step(c->request, c->manifest, c->survey, e);
     if (outcome <= 0)
         return outcome;
+    c->request->trace = traceparent_read(exchange_header(x, "traceparent"));
+    c->request->main.trace = c->request->trace;
     x->box = box_create(c->request, x->idempotency_key, e);
     c->request = NULL;
     return x->box ? 1 : -1;
