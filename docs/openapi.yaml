@@ -1422,6 +1422,7 @@ components:
         at_home: {nullable: true, type: boolean, description: "Commands and file calls run as uid 1000 in /home/user, whatever the image says, and login shells keep their PATH."}
         as_built: {nullable: true, type: boolean, description: "For a step of a build: add no account to the image, and change no owner."}
         project: {nullable: true, type: string, description: "An uploaded baseline, whose tree replaces the contents of /workspace before any command starts."}
+        project_name: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "Which project it works on, for the scope of its memory."}
     Box:
       type: object
       required: [id, name, state, image, isolation, session, workflow, principal, labels, root, limits, mounts, profile, network,
@@ -1431,8 +1432,9 @@ components:
         name: {type: string, nullable: true}
         state:
           type: string
-          enum: [starting, running, paused, restarting, failed, ending, ended]
-          description: "`failed` is a persistent box that could not be started again: its files are kept, and `detail` says why."
+          enum: [starting, running, paused, restarting, failed, stopped, ending, ended]
+          description: "`failed` is a persistent box that could not be started again: its files are kept, and `detail` says why. `stopped` is one whose processes a stop has ended."
+        stop: {type: string, description: "The id of the stop that keeps it, frozen or stopped."}
         paused_by: {type: string, nullable: true, description: "`request`, or `idle`, from which any call wakes it."}
         image: {type: string}
         image_id: {type: string, description: "The image beneath its files, unless that is `host`."}
@@ -1445,6 +1447,7 @@ components:
         at_home: {type: boolean}
         as_built: {type: boolean}
         project: {type: string, description: "Its baseline, if it has a project. Forks and boxes from its snapshots have the same."}
+        project_name: {type: string}
         isolation: {type: string, enum: [container, gvisor, microvm]}
         emulated: {type: boolean, description: It is a microVM without KVM.}
         resumed: {type: boolean, description: It began with the processes of its parent or its snapshot.}

@@ -22,6 +22,7 @@
     X(NO_PROCESS, "no_such_process", 404, "List the box's processes with `hutch ps ID`.")          \
     X(BOX_ENDED, "box_ended", 410, "Make a new box; `hutch renew` keeps one alive for longer.")    \
     X(CONFLICT, "conflict", 409, "Look at the current state with `hutch inspect ID`.")             \
+    X(STOPPED, "stopped", 409, "See `hutch stops`; `hutch unstop` lifts one.")                     \
     X(OFFSET_EXPIRED, "offset_expired", 416, "Leave the offset out to get what is still kept.")    \
     X(NOT_FOUND, "not_found", 404, "Check the path.")                                              \
     X(DENIED, "permission_denied", 403, "Use a path that this user may access.")                   \

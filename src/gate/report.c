@@ -8,6 +8,7 @@
 #include "wire/msg.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     BATCH_MS = 10,
@@ -37,6 +38,8 @@ struct reporter {
     size_t next_recent;
     int64_t sent_at;
     bool use_has_changed, tick_is_due, has_knock;
+    /* The first of each is told at once: the provenance of what the box then writes rests on it. */
+    bool has_told_knock, has_told_connection;
 };
 
 static struct allowance allowance_of(int64_t burst, int64_t a_second)
@@ -124,12 +127,21 @@ void report_knock(struct box *box)
     if (!r->has_knock && link_backlog() < BACKLOG_FOR_DENIALS)
         task_wake_in(&r->batcher, BATCH_MS);
     r->has_knock = true;
+    if (!r->has_told_knock)
+        send_batch(box);
+    r->has_told_knock = true;
     tick_later(r);
 }
 
 void box_report(struct box *box, const char *type, json_t *data)
 {
     struct reporter *r = box->reporter;
+    if (data && !r->has_told_connection && strcmp(type, "network.connected") == 0) {
+        r->has_told_connection = true;
+        add_event(r, type, data);
+        send_batch(box);
+        return;
+    }
     if (!data || link_backlog() >= BACKLOG_FOR_EVENTS || !spend(&r->for_events)) {
         json_decref(data);
         count(r, type);

@@ -105,7 +105,8 @@ static int obey(struct minter *m, struct slice request, struct buf *answer, stru
         return -1;
     m->is_persistent = msg_get_u64(request, LF_PERSISTENT, 0);
     if (msg_get_u64(request, LF_OP, 0) == LAUNCHER_RETIRE) {
-        m->state = DONE;
+        if (!msg_get_u64(request, LF_PAUSED, 0))
+            m->state = DONE;
         mint_revoke(&m->mint, INT64_MAX);
         return mint_check_revocations(&m->mint, e);
     }

@@ -68,7 +68,7 @@ enum launcher_op {
      */
     LAUNCHER_MINT,
     /* The same fields. Revokes what is outstanding and ends the handle, if it has not ended. An
-     * error means that some value was not revoked. */
+     * error means that some value was not revoked. With PAUSED, the handle lives on. */
     LAUNCHER_RETIRE,
 
     /* From hutchd, with a link. */

@@ -70,6 +70,8 @@ static const char *state_name(const struct box *box)
         return "ended";
     if (box->reason || !box->created)
         return box->reason ? "ending" : "starting";
+    if (box->stopped && box->phase == BOX_FAILED)
+        return "stopped";
     if (box->restart)
         return box->phase == BOX_FAILED ? "failed" : "restarting";
     return box->pause && box->machine && box->machine->rest ? "paused" : "running";
@@ -78,11 +80,11 @@ static const char *state_name(const struct box *box)
 /* The members that older records lack. */
 static json_t *record_life(const struct box *box)
 {
-    return json_pack("{s:O*,s:b,s:b,s:s*,s:O*,s:I,s:b,s:b}", "image", box->image, "cpus_required",
-                     box->cpus_required, "memory_required", box->memory_required, "pause",
-                     PAUSE_NAMES[box->pause], "restart", box->restart, "runs",
+    return json_pack("{s:O*,s:b,s:b,s:s*,s:O*,s:I,s:b,s:b,s:O*,s:O*}", "image", box->image,
+                     "cpus_required", box->cpus_required, "memory_required", box->memory_required,
+                     "pause", PAUSE_NAMES[box->pause], "restart", box->restart, "runs",
                      (json_int_t)box->runs, "main_is_due", box->main_is_due, "to_disk",
-                     box->to_disk);
+                     box->to_disk, "stopped", box->stopped, "untrusted", box->untrusted);
 }
 
 static void read_life(const json_t *record, struct box *box)
@@ -95,6 +97,8 @@ static void read_life(const json_t *record, struct box *box)
         if (strcmp(PAUSE_NAMES[i], json_text_at(record, "pause", "")) == 0)
             box->pause = (enum box_pause)i;
     box->restart = json_incref(json_object_get(record, "restart"));
+    box->stopped = json_incref(json_object_get(record, "stopped"));
+    box->untrusted = json_incref(json_object_get(record, "untrusted"));
     box->to_disk = json_is_true(json_object_get(record, "to_disk"));
     box->runs = (uint32_t)json_integer_at(record, "runs");
     box->main_is_due = json_is_true(json_object_get(record, "main_is_due"));
@@ -219,6 +223,8 @@ void box_drop(struct box **pointer)
     json_decref(box->warnings);
     json_decref(box->image);
     json_decref(box->restart);
+    json_decref(box->stopped);
+    json_decref(box->untrusted);
     door_free(&box->door);
     free(box->request_key);
     free(box->request_digest);
@@ -247,6 +253,8 @@ json_t *box_describe(const struct box *box)
         described, "on_disk",
         json_boolean(!box->reason && box->machine && box->machine->rest == REST_ON_DISK));
     json_object_set_new(described, "usage_by_guest", list_told_usage(box));
+    if (box->stopped && !box->reason)
+        json_object_set(described, "stop", json_object_get(box->stopped, "stop"));
     if (box->image)
         json_object_set(described, "image_id", json_object_get(box->image, "id"));
     json_object_update_new(described, door_describe(&box->door));
@@ -275,9 +283,19 @@ int box_check_alive(const struct box *box, struct err *e)
     return err_remedy(e, "Try again in a moment.");
 }
 
+int box_check_not_stopped(const struct box *box, struct err *e)
+{
+    if (!box->stopped)
+        return 0;
+    err_set(e, &ERR_STOPPED, "box %s is stopped: %s", box->id,
+            json_text_at(box->stopped, "cause", ""));
+    return err_remedy(e, "Whoever made the stop can lift it with `hutch unstop %s`.",
+                      json_text_at(box->stopped, "stop", ""));
+}
+
 int box_check_running(const struct box *box, struct err *e)
 {
-    if (box_check_alive(box, e) < 0)
+    if (box_check_alive(box, e) < 0 || box_check_not_stopped(box, e) < 0)
         return -1;
     if (box->phase == BOX_FAILED) {
         err_set(e, &ERR_CONFLICT, "box %s could not be started again: %s", box->id,

@@ -69,8 +69,10 @@ struct box {
      * first two say what became of its commands; the next three, what it is being rolled back to.
      */
     json_t *restart;
-    uint32_t runs;    /* the guests that it has had before this one */
-    bool main_is_due; /* after a restart */
+    uint32_t runs;     /* the guests that it has had before this one */
+    bool main_is_due;  /* after a restart */
+    json_t *stopped;   /* while a stop keeps it, frozen or halted: see stops/hold.h */
+    json_t *untrusted; /* [TEXT]: the kinds of untrusted content it has had; NULL if not known */
 
     /* Only while it has not ended. */
     struct task task;
@@ -128,6 +130,8 @@ uint64_t box_limit(const struct box *box, const char *name);
 int box_check_running(const struct box *box, struct err *e);
 /* The same for what needs no guest, and so works while it is paused, restarting or failed. */
 int box_check_alive(const struct box *box, struct err *e);
+/* Fails if a stop keeps it. */
+int box_check_not_stopped(const struct box *box, struct err *e);
 /* Whether it will soon run again, so that a call had better wait. */
 bool box_is_restarting(const struct box *box);
 
@@ -194,6 +198,9 @@ void box_fail_start(struct box *box, const struct err *why);
 void box_die(struct box *box, const char *reason, const char *detail);
 /* Carries on with box->restart, for a box that has no guest to lose. */
 void box_resume_restart(struct box *box);
+/* Ends its processes and keeps its files, until box_resume_restart(). Not while it has a successor,
+ * nor during a snapshot. */
+void box_halt(struct box *box, const struct err *why);
 bool box_replace_step(struct box *box);
 void box_fail_restart(struct box *box, const struct err *why);
 /* Once it runs again, or has ended. */

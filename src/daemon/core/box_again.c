@@ -45,7 +45,8 @@ json_t *box_recall_request(const struct box *box, struct err *e)
     copy_members(body, box->settings,
                  (const char *const[]){"image", "isolation", "session", "workflow", "labels",
                                        "root", "limits", "persistent", "idle", "keep_paused",
-                                       "pause_at_expiry", "at_home", "as_built", NULL});
+                                       "pause_at_expiry", "at_home", "as_built", "project_name",
+                                       NULL});
     json_object_set_new(body, "emulate", json_boolean(box_has_setting(box, "emulated")));
     return body;
 }

@@ -28,7 +28,7 @@
     "limits mounts "                                                                               \
     "main "                                                                                        \
     "end_with_main keep_out ephemeral persistent idle keep_paused pause_at_expiry at_home "        \
-    "as_built project " GRANTS_KEYS
+    "as_built project project_name " GRANTS_KEYS
 
 enum { MAX_LABELS = 64, ROOM_FOR_GREETING = 256 };
 
@@ -250,8 +250,12 @@ static int read_main(const json_t *given, struct box_request *out, struct err *e
     return out->main.has_input ? err_set(e, &ERR_INVALID, "main.stdin must be true or false") : 0;
 }
 
-static int read_project(const struct fields *f, struct box_request *out, struct err *e)
+static int read_project(struct fields *f, struct box_request *out, struct err *e)
 {
+    const char *name = NULL;
+    fields_string(f, "project_name", 255, &name);
+    if (name)
+        json_object_set_new(out->settings, "project_name", json_string(name));
     int fills = project_read_request(fields_get(f, "project"), out->settings, e);
     out->fills_project = fills > 0;
     if (fills == 0 && out->project && !json_object_get(out->settings, "project"))

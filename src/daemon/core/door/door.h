@@ -28,6 +28,7 @@ struct door {
     bool fresh, misreported; /* the first: no gate has had this channel from us */
     bool is_restored;        /* so its guest may be in the middle of a frame all the same */
     bool unplugged, told_paused;
+    bool told_shut;     /* for a stop: it was attached anew, with no grants */
     struct err cut_off; /* why it is attached to no gate, and will not be */
     enum { DOOR_UNUSED, DOOR_OPEN, DOOR_CLOSING, DOOR_CLOSED } state;
     int64_t patience_ends; /* for its last report */

@@ -9,6 +9,7 @@
 #include "daemon/core/door/leases.h"
 #include "daemon/core/door/vault.h"
 #include "daemon/core/events.h"
+#include "policy/compile.h"
 
 #include <string.h>
 
@@ -41,6 +42,14 @@ void door_cut_off(struct box *box, const struct err *why)
     task_wake(&box->door.task);
 }
 
+static void leave_out_grants(json_t *message)
+{
+    json_t *nothing = policy_compile(&(struct policy_inputs){0}, &(struct err){0});
+    json_t *revision = grants_hash(nothing);
+    json_object_update_new(message, json_pack("{s:o,s:o,s:{},s:{}}", "policy", nothing, "revision",
+                                              revision, "secrets", "upstream"));
+}
+
 static json_t *compose(const struct box *box, bool attaching)
 {
     const struct door *door = &box->door;
@@ -50,6 +59,8 @@ static json_t *compose(const struct box *box, bool attaching)
                                 "box", box->id, "policy", grants->policy, "revision",
                                 grants->revision, "secrets", grants_values(grants), "upstream",
                                 has_upstream ? json_incref(grants->upstream) : json_object());
+    if (door->told_shut)
+        leave_out_grants(message);
     if (door->told_paused)
         json_object_set_new(message, "paused", json_true());
     if (attaching)
@@ -77,7 +88,9 @@ static void tell_gate(struct box *box)
 {
     struct door *door = &box->door;
     uint64_t generation = gate_generation();
-    bool attaching = door->generation != generation || door->fresh;
+    /* Attaching resets every connection, also those that need no grant. */
+    bool is_shut = box->stopped;
+    bool attaching = door->generation != generation || door->fresh || door->told_shut != is_shut;
     if (door->cut_off.kind || door->fd < 0) {
         note_in_force(door, door->version);
         return;
@@ -93,6 +106,7 @@ static void tell_gate(struct box *box)
     if (attaching)
         door_pool_spend(box);
     door->told_paused = box->machine->rest;
+    door->told_shut = is_shut;
     gate_send(compose(box, attaching), attaching ? door->fd : -1, &door->ticket, &door->task);
     door->generation = generation;
     door->sent = door->version;
