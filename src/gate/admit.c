@@ -5,6 +5,7 @@
 #include "gate/conn.h"
 #include "gate/meter.h"
 #include "gate/report.h"
+#include "policy/approvals/asked.h"
 #include "wire/msg.h"
 
 #include <stdio.h>
@@ -46,7 +47,8 @@ static void look_up(struct box *box, struct slice fields, struct buf *answer)
     struct denial denial = {0};
     uint16_t ports[POLICY_MAX_PORTS];
     bool is_name = read_host(fields, &host, &denial);
-    size_t count = is_name && box->policy ? policy_lookup(box->policy, &host, ports, &denial) : 0;
+    /* A host under `ask` gets its synthetic address at once: a resolver would not wait. */
+    size_t count = is_name && box->policy ? asked_lookup(box->policy, &host, ports, &denial) : 0;
     for (size_t i = 0; i < count; i++)
         msg_put_u64(answer, DF_PORT, ports[i]);
     if (count)
@@ -72,11 +74,12 @@ static bool connect_to(struct box *box, struct frame open, uint16_t port, struct
     struct host_name host;
     struct route_grant route;
     struct denial denial = {.port = port};
-    if (read_host(open.payload, &host, &denial) && box->policy &&
-        policy_connect(box->policy, &host, port, &route, &denial)) {
+    bool can_be_judged = read_host(open.payload, &host, &denial) && box->policy;
+    bool is_allowed = can_be_judged && policy_connect(box->policy, &host, port, &route, &denial);
+    if (is_allowed || (can_be_judged && asked_connect(box->policy, &host, port, &route, &denial))) {
         denial = (struct denial){.host = host, .port = port};
         if (has_room(box, &route, &denial)) {
-            conn_start(box, open.stream, &host, port, &route);
+            conn_start(box, open.stream, &host, port, &route, !is_allowed);
             return true;
         }
     }

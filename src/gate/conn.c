@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "gate/asking/asking.h"
 #include "gate/dial.h"
 #include "gate/meter.h"
 #include "gate/report.h"
 #include "gate/sniff.h"
 #include "gate/stream.h"
+#include "policy/approvals/asked.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -80,7 +82,7 @@ static void conn_step(void *context)
 }
 
 void conn_start(struct box *box, uint32_t stream, const struct host_name *host, uint16_t port,
-                const struct route_grant *route)
+                const struct route_grant *route, bool must_ask)
 {
     struct conn *conn = mem_zalloc(sizeof *conn);
     *conn = (struct conn){
@@ -88,7 +90,8 @@ void conn_start(struct box *box, uint32_t stream, const struct host_name *host, 
         .host = *host,
         .port = port,
         .route = *route,
-        .protocol = &PROTOCOL_SNIFF,
+        .protocol = must_ask ? &PROTOCOL_ASKING : &PROTOCOL_SNIFF,
+        .was_asked = must_ask,
         .carried = PROTOCOL_RELAY.name,
         .began_at = clock_steady_ms(),
     };
@@ -101,15 +104,28 @@ void conn_start(struct box *box, uint32_t stream, const struct host_name *host, 
     task_wake(&conn->task);
 }
 
+static bool is_broken_by_change(const struct conn *conn, const struct policy *before,
+                                const struct policy *now)
+{
+    return conn->was_asked ? asked_breaks_connection(before, now, &conn->host, conn->port)
+                           : policy_breaks_connection(before, now, &conn->host, conn->port);
+}
+
 void conn_review(struct conn *conn, const struct policy *before)
 {
     const struct policy *now = conn->box->policy;
     struct route_grant route;
     struct denial denial;
     bool is_allowed = now && policy_connect(now, &conn->host, conn->port, &route, &denial);
+    bool ends_wait = is_allowed && conn->protocol == &PROTOCOL_ASKING;
+    if (now && !is_allowed && conn->was_asked)
+        is_allowed = asked_connect(now, &conn->host, conn->port, &route, &denial);
     if (now && !is_allowed)
         conn_deny(conn, &denial);
-    if (!is_allowed || policy_breaks_connection(before, now, &conn->host, conn->port)) {
+    if (ends_wait) {
+        conn->was_asked = false;
+        conn_hand_over(conn, &PROTOCOL_SNIFF);
+    } else if (!is_allowed || is_broken_by_change(conn, before, now)) {
         conn_end(conn, true);
         return;
     }
@@ -156,6 +172,15 @@ bool conn_proxy_form(const struct conn *conn, const char **authorization)
     *authorization =
         ends_at_proxy && *result->proxy.authorization ? result->proxy.authorization : NULL;
     return ends_at_proxy;
+}
+
+const char *conn_judge_request(const struct conn *conn, struct slice method, struct slice target,
+                               struct denial *denial)
+{
+    const struct policy *policy = conn->box->policy;
+    return conn->was_asked
+               ? asked_request(policy, &conn->host, conn->port, method, target, denial)
+               : policy_request(policy, &conn->host, conn->port, method, target, denial);
 }
 
 struct denial conn_denial(const struct conn *conn, enum denial_reason reason, const char *detail,

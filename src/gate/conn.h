@@ -41,6 +41,7 @@ struct conn {
     uint64_t bytes_up, bytes_down;
     int64_t began_at;
     bool has_connected, is_cut;
+    bool was_asked; /* its host is under `ask`: it is approved, or its protocol still waits */
 };
 
 struct protocol {
@@ -75,6 +76,9 @@ int conn_dial(struct conn *conn, bool plain_http, struct dial_failure *failure);
  * to NULL, this Proxy-Authorization. */
 bool conn_proxy_form(const struct conn *conn, const char **authorization);
 
+/* policy_request(), for this connection. */
+const char *conn_judge_request(const struct conn *conn, struct slice method, struct slice target,
+                               struct denial *denial);
 /* A denial that names this connection's host, port and rule. */
 struct denial conn_denial(const struct conn *conn, enum denial_reason reason, const char *detail,
                           ...) __attribute__((format(printf, 3, 4)));
@@ -83,9 +87,10 @@ void conn_deny(struct conn *conn, const struct denial *denial);
 
 /* For the box. */
 
-/* Agrees to the guest's stream. The route borrows from the box's policy. */
+/* Agrees to the guest's stream. The route borrows from the box's policy. One that `must_ask` goes
+ * nowhere until it is approved. */
 void conn_start(struct box *box, uint32_t stream, const struct host_name *host, uint16_t port,
-                const struct route_grant *route);
+                const struct route_grant *route, bool must_ask);
 /* Moves it to the box's new policy, or ends it if that is not to be. */
 void conn_review(struct conn *conn, const struct policy *before);
 /* Whether the box has said all it will, and only an HTTP server's answer is still to come. */

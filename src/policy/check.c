@@ -123,7 +123,6 @@ json_t *policy_check(const json_t *manifest, const json_t *file, struct err *e)
         const char *key, *message;
     } idle[] = {
         {"principals", "`principals` has no effect in this version, except on the drive"},
-        {"approvals", "`approvals` has no effect in this version"},
     };
     const struct policy_inputs inputs = {.manifest = manifest, .file = file};
     json_t *profiles = json_object_get(file ? file : manifest, "profiles");

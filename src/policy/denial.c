@@ -24,6 +24,7 @@ static const struct {
     [DENIAL_CERTIFICATE] = {"certificate", "the server's certificate could not be verified"},
     [DENIAL_CAP] = {"cap", "a cap on bytes has been reached"},
     [DENIAL_LIMIT] = {"limit", "the box has too many connections open"},
+    [DENIAL_APPROVAL] = {"approval", "this host needs approval"},
 };
 
 /* Escaped for a terminal and cut to the same size, so JSON at most doubles it. Null if empty. */
@@ -74,8 +75,8 @@ static json_t *grant_of(const struct denial *denial)
     if (!rule)
         return json_null();
     /* For a new web host, people expect the plain name, which serves a redirect to HTTPS too. */
-    if (denial->reason == DENIAL_NO_RULE && (denial->port == 80 || denial->port == 443) &&
-        !json_object_get(rule, "private"))
+    if ((denial->reason == DENIAL_NO_RULE || denial->reason == DENIAL_APPROVAL) &&
+        (denial->port == 80 || denial->port == 443) && !json_object_get(rule, "private"))
         json_object_set_new(rule, "ports", rule_default_ports());
     AUTO_JSON json_t *text = rule_text(rule);
     const char *spelled = json_string_value(text);

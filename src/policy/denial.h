@@ -17,8 +17,9 @@ enum denial_reason {
     DENIAL_CREDENTIAL, /* one that hutch did not issue */
     DENIAL_SECRET,     /* it has expired, or cannot be used there */
     DENIAL_CERTIFICATE,
-    DENIAL_CAP,   /* on bytes */
-    DENIAL_LIMIT, /* on connections */
+    DENIAL_CAP,      /* on bytes */
+    DENIAL_LIMIT,    /* on connections */
+    DENIAL_APPROVAL, /* it is under `ask`, and has none */
 };
 
 /* Text is cut to fit, and empty where it does not apply. It may come from a box. */

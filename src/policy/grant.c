@@ -79,6 +79,8 @@ static bool matches(const struct selection *s, const struct grant *grant)
 
 static bool applies(const struct selection *s, const struct grant *grant)
 {
+    if (s->stand_in)
+        return grant == s->stand_in;
     if (!matches(s, grant) || grant->standing == GRANT_ASK || grant->rank < s->least_rank ||
         (grant->standing == GRANT_IMPLIED) != s->implied)
         return false;
@@ -94,12 +96,13 @@ const struct grant *selection_next(const struct selection *s, const struct grant
     return NULL;
 }
 
-struct selection grants_select(const struct grants *set, const struct hosts *hosts, uint16_t port)
+static struct selection select_grants(const struct grants *set, const struct hosts *hosts,
+                                      uint16_t port, bool heeds_asks)
 {
     struct selection s = {set, hosts, port, .implied = true, .restricts_requests = true};
     for (size_t i = 0; i < set->count; i++) {
         const struct grant *grant = &set->items[i];
-        if (!matches(&s, grant))
+        if (!matches(&s, grant) || (grant->standing == GRANT_ASK && !heeds_asks))
             continue;
         s.implied = s.implied && grant->standing == GRANT_IMPLIED;
         if (grant->standing == GRANT_ASK && (!s.ask || grant->rank > s.ask->rank))
@@ -118,6 +121,19 @@ struct selection grants_select(const struct grants *set, const struct hosts *hos
         s.restricts_requests = s.restricts_requests && grant->restricts_requests;
     }
     return s;
+}
+
+struct selection grants_select(const struct grants *set, const struct hosts *hosts, uint16_t port)
+{
+    struct selection s = select_grants(set, hosts, port, true);
+    if (!set->lifts_asks || !s.ask || s.narrowest)
+        return s;
+    struct selection beneath = select_grants(set, hosts, port, false);
+    if (!beneath.narrowest) {
+        beneath.narrowest = beneath.stand_in = s.ask;
+        beneath.restricts_requests = false;
+    }
+    return beneath;
 }
 
 static const struct grant *next_like(const struct selection *s, const struct grant *wanted,

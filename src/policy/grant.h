@@ -22,7 +22,7 @@ struct grant {
         GRANT_LISTED,
         GRANT_BY_FLAG, /* the owner's word, which answers an `ask` for the same hosts */
         GRANT_IMPLIED, /* by a secret: it counts only where no other grant matches */
-        GRANT_ASK,     /* it denies, unless a narrower grant allows */
+        GRANT_ASK,     /* it needs approval, unless a narrower grant allows */
     } standing;
     bool private, pinned, identity, restricts_requests;
     struct pin pin;
@@ -31,6 +31,7 @@ struct grant {
 struct grants {
     struct grant *items;
     size_t count, room;
+    bool lifts_asks; /* select as if approval had been given */
 };
 
 #define AUTO_GRANTS __attribute__((cleanup(grants_free)))
@@ -49,6 +50,7 @@ struct selection {
     int least_rank;
     bool implied;
     const struct grant *narrowest, *pinned, *ask; /* each may be NULL */
+    const struct grant *stand_in;                 /* a lifted `ask` with no grant beneath it */
     bool private, identity, restricts_requests;
 };
 

@@ -45,7 +45,8 @@ json_t *remedy_rule(const struct denial *denial)
 {
     enum denial_reason reason = denial->reason;
     bool rule_helps = reason == DENIAL_NO_RULE || reason == DENIAL_PORT ||
-                      reason == DENIAL_REQUEST || reason == DENIAL_PRIVATE;
+                      reason == DENIAL_REQUEST || reason == DENIAL_PRIVATE ||
+                      reason == DENIAL_APPROVAL;
     if (!rule_helps || !can_be_granted(&denial->host))
         return NULL;
     AUTO_JSON json_t *rule =

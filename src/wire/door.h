@@ -42,7 +42,7 @@ enum door_op {
     /* From the guest: HOST (a name, or an IPv4 address) PORT. REPLY {} if it may go on, and only
      * then DATA both ways; or CLOSE {RESET DENIAL}. Later, REPLY {DENIAL} comes ahead of the bytes
      * that tell the program of a refused request, and a CLOSE may carry one too. The first REPLY
-     * is the policy's verdict, and does not wait for the destination. */
+     * is the policy's verdict, and waits neither for the destination nor for an approval. */
     DOOR_CONNECT,
     /* From the gate: PORT, on the box's 127.0.0.1 or else its ::1. REPLY {} and only then DATA both
      * ways, or CLOSE {RESET}. */

@@ -1,1 +1,1 @@
-policy_sources += files('approvals.c')
+policy_sources += files('approvals.c', 'asked.c')

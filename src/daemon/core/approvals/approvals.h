@@ -6,7 +6,7 @@
 struct approval;
 
 void approvals_start(void);
-/* `kind` is "tool", "command", "file", "host" or "budget". Takes `arguments`, which the approver
+/* `kind` is "tool", "command" or "file". Takes `arguments`, which the approver
  * sees exactly. */
 struct approval *approval_ask(struct box *box, const char *kind, const char *subject,
                               json_t *arguments, struct task *owner, struct err *e);
