@@ -43,8 +43,7 @@ static bool explain(const struct policy *policy, const struct host_name *host, u
             continue;
         bool same_port = !port || grant->port == port;
         if (grant->standing == GRANT_ASK && same_port)
-            return deny(denial, DENIAL_NO_RULE, host, port, grant->text,
-                        "it is under `ask`, and this version cannot ask for approval");
+            return deny(denial, DENIAL_APPROVAL, host, port, grant->text, "");
         if (grant->standing != GRANT_ASK && (!closest || grant->rank > closest->rank))
             closest = grant;
         on_port = same_port ? grant : on_port;

@@ -137,11 +137,7 @@ static void add_warnings(const struct policy *policy, json_t *warnings)
 {
     for (size_t i = 0; i < policy->grants.count; i++) {
         const struct grant *grant = &policy->grants.items[i];
-        if (grant->standing == GRANT_ASK)
-            list_add(warnings, json_sprintf("%s is under `ask`, and is denied: this version cannot "
-                                            "ask for approval",
-                                            grant->text));
-        else if (grant->hosts.kind == HOSTS_PUBLIC)
+        if (grant->standing != GRANT_ASK && grant->hosts.kind == HOSTS_PUBLIC)
             list_add(warnings, json_string("@public opens the whole public internet: the box can "
                                            "send whatever it can read to anyone"));
     }

@@ -181,7 +181,6 @@ static void check_looks_at_every_profile(void **state)
         {NULL, "profiles: {a: {budget: {usd: 1}}}", "cannot enforce `budget`"},
         {NULL, "profiles: {a: {risk: high}}", "risk high has no effect"},
         {"backend: kubernetes", NULL, "cannot enforce the manifest's `backend"},
-        {"approvals: {timeout: 1m}", NULL, "`approvals` has no effect"},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         AUTO_FREE char *said = checked(rows[i][0], rows[i][1]);

@@ -221,11 +221,11 @@ static void ask_denies_beneath_a_wider_rule(void **state)
     AUTO_REVISION(revision, .file = file, .allow = "f.test", .secrets = "T@s.org.test");
     AUTO_POLICY struct policy *policy = loaded(revision);
     assert_verdict(policy, ALLOWED, "a.test:443", "ok.org.test:443", "f.test:443");
-    assert_verdict(policy, DENIAL_NO_RULE, "a.org.test", "a.org.test:80 GET /", "both.test:443",
+    assert_verdict(policy, DENIAL_APPROVAL, "a.org.test", "a.org.test:80 GET /", "both.test:443",
                    "s.org.test:443");
     const json_t *warnings = json_object_get(revision, "warnings");
     assert_non_null(strstr(list_text(warnings, 0), "@public opens"));
-    assert_non_null(strstr(list_text(warnings, 1), "*.org.test is under `ask`"));
+    assert_int_equal(json_array_size(warnings), 1);
 }
 
 static void one_repository_is_all_that_its_preset_reaches(void **state)

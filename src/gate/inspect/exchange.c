@@ -37,12 +37,10 @@ static const char *find_rule(struct exchange *x, const struct message *request)
 {
     const struct conn *conn = x->conn;
     struct denial denial;
-    const char *rule = policy_request(conn->box->policy, &conn->host, conn->port, request->method,
-                                      request->target, &denial);
+    const char *rule = conn_judge_request(conn, request->method, request->target, &denial);
     /* A WebSocket starts as a GET and then uploads, which a download-only rule must not allow. */
     if (rule && x->wants_websocket &&
-        !policy_request(conn->box->policy, &conn->host, conn->port, slice_str("POST"),
-                        request->target, &denial)) {
+        !conn_judge_request(conn, slice_str("POST"), request->target, &denial)) {
         snprintf(denial.detail, sizeof denial.detail, "a WebSocket needs POST as well as GET");
         rule = NULL;
     }
