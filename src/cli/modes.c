@@ -84,14 +84,33 @@ void modes_watch(struct modes *m, struct slice bytes)
         take_byte(m, bytes.ptr[i]);
 }
 
+static void put_private_modes(const struct modes *m, bool as_normal, struct buf *out)
+{
+    for (size_t i = 0; i < ARRAY_LEN(PRIVATE_MODES); i++)
+        if (m->changed & 1U << i)
+            buf_printf(out, "\033[?%u%c", PRIVATE_MODES[i].number,
+                       PRIVATE_MODES[i].normally_set == as_normal ? 'h' : 'l');
+}
+
+void modes_put_pause(const struct modes *m, struct buf *out)
+{
+    put_private_modes(m, true, out);
+    if (m->keyboard_depth)
+        buf_printf(out, "\033[>0u");
+}
+
+void modes_put_resume(const struct modes *m, struct buf *out)
+{
+    if (m->keyboard_depth)
+        buf_printf(out, "\033[<u");
+    put_private_modes(m, false, out);
+}
+
 void modes_put_undo(const struct modes *m, struct buf *out)
 {
     if (m->keyboard_depth)
         buf_printf(out, "\033[<%uu", m->keyboard_depth);
-    for (size_t i = 0; i < ARRAY_LEN(PRIVATE_MODES); i++)
-        if (m->changed & 1U << i)
-            buf_printf(out, "\033[?%u%c", PRIVATE_MODES[i].number,
-                       PRIVATE_MODES[i].normally_set ? 'h' : 'l');
+    put_private_modes(m, true, out);
     if (m->changed & 1U << KEYPAD)
         buf_printf(out, "\033>");
     if (m->changed & 1U << OTHER_KEYS)

@@ -16,3 +16,6 @@ struct modes {
 void modes_watch(struct modes *m, struct slice bytes);
 /* Appends less than 512 bytes, and nothing if the stream has cleaned up after itself. */
 void modes_put_undo(const struct modes *m, struct buf *out);
+/* For a moment in which hutch itself uses the terminal, and for its end. Each is as short. */
+void modes_put_pause(const struct modes *m, struct buf *out);
+void modes_put_resume(const struct modes *m, struct buf *out);
