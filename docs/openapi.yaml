@@ -1041,6 +1041,88 @@ paths:
       responses:
         "204": {description: Deleted. Boxes that use it have no value for it until it is set again.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/approvals:
+    get:
+      operationId: listApprovals
+      parameters:
+        - {name: box, in: query, schema: {type: string}, description: A box's id or name.}
+        - {name: all, in: query, schema: {type: boolean}, description: Also those that no longer wait.}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: The requests that the caller may see, oldest first. A page ends early beyond 1 MiB.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals/{request}:
+    parameters: [$ref: "#/components/parameters/request"]
+    get:
+      operationId: showApproval
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals/{request}/approve:
+    parameters: [$ref: "#/components/parameters/request"]
+    post:
+      operationId: approve
+      description: A key needs the manifest's leave. 409 if the request no longer waits.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                for_session: {nullable: true, type: boolean, description: Also the very same request again in that session.}
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals/{request}/reject:
+    parameters: [$ref: "#/components/parameters/request"]
+    post:
+      operationId: reject
+      description: It also takes back an approval that holds for its session.
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals/{request}/answer:
+    parameters: [$ref: "#/components/parameters/request"]
+    post:
+      operationId: answerByToken
+      description: For the webhook's receiver. The Bearer token is the announcement's, in place of a key, and works once.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [answer]
+              properties:
+                answer: {type: string, enum: [approve, reject]}
+                for_session: {nullable: true, type: boolean}
+                by: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "Who decided, for the record."}
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/webhook-secret:
+    get:
+      operationId: showWebhookSecret
+      responses:
+        "200": {description: What signs announcements., content: {application/json: {schema: {$ref: "#/components/schemas/WebhookSecret"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: replaceWebhookSecret
+      responses:
+        "200": {description: The new one., content: {application/json: {schema: {$ref: "#/components/schemas/WebhookSecret"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/keys:
     post:
       operationId: createKey
@@ -1159,6 +1241,7 @@ components:
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     after: {name: after, in: query, description: The previous page's `next`., schema: {type: string}}
     encoding: {name: encoding, in: query, description: "`utf-8` puts U+FFFD for invalid bytes; `base64` is exact.", schema: {type: string, enum: [utf-8, base64], default: utf-8}}
+    request: {name: request, in: path, required: true, schema: {type: string}, description: The id of a request for approval.}
     snapshot: {name: name, in: path, required: true, schema: {type: string}, description: A snapshot's name or id.}
     image: {name: name, in: path, required: true, description: "An image's name with its slashes percent-encoded, or at least 12 digits of its id.", schema: {type: string}}
     baseline: {name: baseline, in: path, required: true, schema: {type: string, pattern: "^[0-9a-f]{32}$"}, description: The client chooses it at random.}
@@ -1174,6 +1257,7 @@ components:
     Error: {description: A refusal or a failure., content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
     Box: {description: The box., content: {application/json: {schema: {$ref: "#/components/schemas/Box"}}}}
     Process: {description: The process., content: {application/json: {schema: {$ref: "#/components/schemas/Process"}}}}
+    Approval: {description: The request., content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
     Entry: {description: The file., content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
     Tar: {description: "A tar archive, which a box wrote: unpack it with care.", content: {application/x-tar: {schema: {type: string, format: binary}}}}
     Snapshot: {description: The snapshot., content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
@@ -1356,6 +1440,32 @@ components:
         method: {type: string, nullable: true}
         path: {type: string, nullable: true}
         detail: {type: string, nullable: true}
+    Approval:
+      type: object
+      required: [id, state, kind, subject, arguments, box, session, workflow, principal, asked_at, expires_at, by, answered_at, holds_until]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [waiting, approved, rejected, expired, withdrawn, refused, lost, revoked]}
+        kind: {type: string, enum: [host, rule, budget, tool, command, file]}
+        subject: {type: string}
+        arguments: {description: Exactly what is approved. The box chose it.}
+        box: {type: string}
+        box_name: {type: string, nullable: true}
+        profile: {type: string, nullable: true}
+        session: {type: string}
+        workflow: {type: string}
+        principal: {type: string}
+        on_behalf_of: {type: string, nullable: true}
+        asked_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        by: {type: string, nullable: true}
+        answered_at: {type: string, nullable: true, format: date-time}
+        holds_until: {type: string, nullable: true, format: date-time, description: For an approval for the session.}
+    WebhookSecret:
+      type: object
+      required: [secret]
+      properties:
+        secret: {type: string}
     StoredSecret:
       type: object
       required: [name, created_at, updated_at]
