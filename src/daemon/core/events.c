@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "daemon/core/telemetry/telemetry.h"
 
 #include <string.h>
 
@@ -22,6 +23,7 @@ static void add(const struct box *box, const char *type, const char *source,
         .data = data,
         .traceparent = traceparent,
     });
+    telemetry_note(box, type, traceparent, data);
     json_decref(data);
     bell_ring(&events_added);
 }
