@@ -35,6 +35,26 @@ paths:
       responses:
         "204": {description: It is leaving.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/metrics:
+    get:
+      operationId: showMetrics
+      summary: The metrics that telemetry.md lists. A key gets those of its principal.
+      responses:
+        "200": {description: Prometheus's text format., content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/cost:
+    get:
+      operationId: reportCost
+      summary: What boxes cost and how they did, as cost.md defines it. A key gets its principal's.
+      parameters:
+        - {name: principal, in: query, schema: {type: string}}
+        - {name: workflow, in: query, schema: {type: string}}
+        - {name: profile, in: query, schema: {type: string}}
+        - {name: since, in: query, description: "Boxes made at or after this: a date in UTC, an RFC 3339 time, or a duration ago.", schema: {type: string}}
+        - {name: until, in: query, description: Boxes made before this., schema: {type: string}}
+      responses:
+        "200": {description: The report., content: {application/json: {schema: {$ref: "#/components/schemas/CostReport"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/tiers:
     get:
       operationId: listTiers
@@ -109,6 +129,25 @@ paths:
       summary: End the box, keeping its result and its /out for 7 days
       responses:
         "200": {$ref: "#/components/responses/Box"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/outcome:
+    parameters: [$ref: "#/components/parameters/id"]
+    put:
+      operationId: recordOutcome
+      summary: Say how a box's work turned out, in place of any earlier word. The box may have been deleted.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [outcome]
+              additionalProperties: false
+              properties:
+                outcome: {type: string, enum: [success, failure, infrastructure]}
+                score: {type: number, nullable: true, minimum: -1000000000, maximum: 1000000000}
+      responses:
+        "200": {description: What was recorded., content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/boxes/{id}/wait:
     parameters: [$ref: "#/components/parameters/id"]
@@ -1845,6 +1884,42 @@ components:
         rate: {type: integer}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, nullable: true, format: date-time}
+    Outcome:
+      type: object
+      required: [box, outcome]
+      properties:
+        box: {type: string}
+        outcome: {type: string, enum: [success, failure, infrastructure]}
+        score: {type: number}
+    CostReport:
+      type: object
+      required: [box_hour, rows, total]
+      properties:
+        box_hour: {type: number, description: The manifest's rate in dollars.}
+        rows: {type: array, items: {$ref: "#/components/schemas/CostRow"}}
+        total: {$ref: "#/components/schemas/CostRow"}
+    CostRow:
+      type: object
+      description: The total has no principal, workflow or profile.
+      required: [boxes, successes, failures, infrastructure, unrated, success_rate, mean_score, box_seconds, model_usd, tools_usd, box_usd, total_usd, infrastructure_usd, usd_per_success]
+      properties:
+        principal: {type: string}
+        workflow: {type: string}
+        profile: {type: string}
+        boxes: {type: integer}
+        successes: {type: integer}
+        failures: {type: integer}
+        infrastructure: {type: integer}
+        unrated: {type: integer}
+        success_rate: {type: number, nullable: true, description: Among successes and failures.}
+        mean_score: {type: number, nullable: true, description: Among successes and failures that have one.}
+        box_seconds: {type: number}
+        model_usd: {type: number}
+        tools_usd: {type: number}
+        box_usd: {type: number}
+        total_usd: {type: number}
+        infrastructure_usd: {type: number, description: The part of the total that infrastructure failures cost.}
+        usd_per_success: {type: number, nullable: true}
     Language: {type: string, enum: [python, javascript, bash], default: python}
     Context:
       type: object

@@ -32,8 +32,8 @@ const struct command_section COMMAND_SECTIONS[] = {
 };
 
 static const char *const UNAVAILABLE[] = {
-    "approvals", "approve", "audit",  "budget",   "cost", "dashboard", "memory",
-    "outcome",   "reject",  "replay", "selftest", "stop", "tools",     "unstop",
+    "approvals", "approve", "audit",    "budget", "dashboard", "memory",
+    "reject",    "replay",  "selftest", "stop",   "tools",     "unstop",
 };
 
 /* Words that people bring from other tools. */

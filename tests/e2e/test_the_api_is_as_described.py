@@ -3,7 +3,16 @@ import contextlib
 import jsonschema
 import pytest
 
-from harness import host, routes_access, routes_images, routes_life, routes_view, spec, trees
+from harness import (
+    host,
+    routes_access,
+    routes_images,
+    routes_life,
+    routes_reports,
+    routes_view,
+    spec,
+    trees,
+)
 from harness.api import Reply
 from harness.box import FOREVER, Box
 from harness.settings import KIB, MIB, until
@@ -93,6 +102,7 @@ def use_the_drive(api):
 def test_every_operation_works_and_answers_as_described(hutch, api):
     for routes in routes_life, routes_images, routes_view, routes_access:
         routes.use_every_route(hutch, api)
+    routes_reports.use_every_route(hutch, api)
     use_the_drive(api)
     box = Box(api, api.post("/v1/boxes", {"keep_out": True, "name": None})["id"])
     assert api.items("/v1/boxes")[0]["id"] == box.show()["id"]
