@@ -1,6 +1,7 @@
 #include "cli/feed.h"
 
 #include "base/fd.h"
+#include "cli/approvals/prompt.h"
 #include "cli/fields.h"
 #include "cli/print.h"
 #include "cli/terminal.h"
@@ -116,6 +117,8 @@ static bool feed_all(struct feeder *f)
     while (more && (has_reader || watches_keys)) {
         buf_consume(&bytes, bytes.len);
         more = read_more(feed, &bytes);
+        if (feed->answers)
+            prompt_take_key(&f->conn, feed, &bytes);
         bool detaches = watches_keys && take_detach_keys(f, &bytes), last = !more && feed->closes;
         struct err e = {0};
         if (has_reader && (bytes.len || last) && send_bytes(f, buf_slice(&bytes), last, &e) < 0) {

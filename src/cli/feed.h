@@ -10,6 +10,7 @@ struct feed {
     bool raw;         /* put our terminal in raw mode, once it is ours */
     bool shared;      /* others may write too, and Ctrl-P Ctrl-Q on a raw terminal detaches */
     bool closes;      /* pass the end of our stdin on */
+    bool answers;     /* Ctrl-] opens the prompt of approvals/prompt.h */
     atomic_bool stop; /* set by another thread: send nothing more */
 };
 

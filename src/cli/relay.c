@@ -1,5 +1,6 @@
 #include "cli/relay.h"
 
+#include "cli/approvals/notices.h"
 #include "cli/feed.h"
 #include "cli/fields.h"
 #include "cli/output.h"
@@ -29,6 +30,12 @@ static void *feed_thread(void *unused)
     terminal_restore(true);
     print_note("detached; it keeps running in box %s", relay.request.process.box);
     _exit(0);
+}
+
+static void *notice_thread(void *unused)
+{
+    notices_run(&relay.feed);
+    return unused;
 }
 
 static void resize(struct conn *conn)
@@ -117,9 +124,13 @@ static int start(const struct relay_request *request, struct err *e)
     relay.feed.shared = request->attached;
     /* Whoever attaches next must still be able to type. */
     relay.feed.closes = !(request->attached && request->tty);
+    /* Through a pipe, as with `| tee`, the box could write over the prompt. */
+    bool is_watched = isatty(STDERR_FILENO);
+    relay.feed.answers = is_watched && request->has_stdin && isatty(STDIN_FILENO) &&
+                         (request->gather || isatty(STDOUT_FILENO));
     if (relay.feed.raw)
         terminal_make_raw();
-    if (start_thread(control_thread, e) < 0)
+    if (start_thread(control_thread, e) < 0 || (is_watched && start_thread(notice_thread, e) < 0))
         return -1;
     return request->has_stdin ? start_thread(feed_thread, e) : 0;
 }

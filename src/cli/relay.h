@@ -1,5 +1,6 @@
 /* relay.h: a process in a box as if it ran here. The calling thread prints its output, a second
  * feeds its stdin and a third passes signals on, so that a blocked one never holds up the others.
+ * On a terminal, a fourth tells of requests for approval.
  * There is one relay in a process's life; its threads end with the process. */
 #pragma once
 

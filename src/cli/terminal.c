@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
@@ -163,6 +164,44 @@ int terminal_write(int fd, struct slice bytes, struct err *e)
     int written = stream->is_terminal ? write_filtered(fd, stream, bytes)
                                       : fd_write_all(fd, bytes.ptr, bytes.len);
     return written < 0 ? print_failed(e) : 0;
+}
+
+void terminal_notify(const char *text)
+{
+    AUTO_FREE char *line = mem_format("\r\nhutch: %s\a\r\n", text);
+    pthread_mutex_lock(&terminal.lock);
+    if (!terminal.restored)
+        fd_write_all(STDERR_FILENO, line, strlen(line));
+    pthread_mutex_unlock(&terminal.lock);
+}
+
+bool terminal_borrow(void)
+{
+    pthread_mutex_lock(&terminal.lock);
+    if (terminal.restored) {
+        pthread_mutex_unlock(&terminal.lock);
+        return false;
+    }
+    AUTO_JSON json_t *size = terminal_size();
+    AUTO_BUF struct buf out = {.max = KIB(128)};
+    buf_printf(&out, "\030");
+    modes_put_pause(&terminal.modes, &out);
+    /* Also the first character set, no side margins and no insertion. What was shown scrolls away.
+     */
+    buf_printf(&out, PLAIN_STATE "\017\033[?69l\033[4l");
+    for (int64_t row = json_integer_at(size, "rows"); row > 0; row--)
+        buf_printf(&out, "\n");
+    buf_printf(&out, "\033[H\033[J");
+    fd_write_all(STDERR_FILENO, out.data, out.len);
+    return true;
+}
+
+void terminal_give_back(void)
+{
+    AUTO_BUF struct buf out = {.max = MAX_UNDO};
+    modes_put_resume(&terminal.modes, &out);
+    fd_write_all(STDERR_FILENO, out.data, out.len);
+    pthread_mutex_unlock(&terminal.lock);
 }
 
 void terminal_restore(bool cut_short)

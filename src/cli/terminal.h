@@ -16,6 +16,12 @@ bool terminal_hide_typing(void);
 bool terminal_drop_typing(void);
 /* Writes a box's bytes to stdout or stderr: exactly, or to a terminal through clipboard.h. */
 int terminal_write(int fd, struct slice bytes, struct err *e);
+/* A line of our own on stderr, with a bell, between two writes of a box's. It is not escaped. */
+void terminal_notify(const char *text);
+/* Gives this thread the screen, blank and in its plain modes. Until terminal_give_back(), whatever
+ * else would write to it waits. False once it has been restored. */
+bool terminal_borrow(void);
+void terminal_give_back(void);
 /* Undoes raw mode and the modes that a box left on. After a stream that was cut short, it also
  * resets colours and margins. Nothing more of a box's reaches the terminal afterwards. */
 void terminal_restore(bool cut_short);

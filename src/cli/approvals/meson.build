@@ -1,1 +1,1 @@
-cli_sources += files('commands.c', 'requests.c')
+cli_sources += files('commands.c', 'notices.c', 'prompt.c', 'requests.c', 'screen.c')
