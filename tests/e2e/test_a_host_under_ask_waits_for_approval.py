@@ -36,14 +36,18 @@ def denial_of(result):
 @pytest.mark.every_tier
 @pytest.mark.tier_smoke
 def test_each_connection_waits_for_its_own_answer(hutch, world):
-    mock = world.https("asked.test")
+    mock = world.http("asked.test")
     ask_about(hutch, mock)
     box = hutch.create()
     process, request = start_fetch(hutch, box, mock)
-    assert (request["kind"], request["subject"], request["box"]) == ("host", "asked.test:443", box.id)
+    assert (request["kind"], request["subject"], request["box"]) == (
+        "host",
+        "asked.test:80",
+        box.id,
+    )
     assert hutch("approvals", "--json").json == [request]
     shown = hutch("approvals", box.id).out
-    assert request["id"] in shown and '"port": 443' in shown and mock.endpoint in shown
+    assert request["id"] in shown and '"port": 80' in shown and mock.endpoint in shown
     assert mock.connections == 0
     hutch("approve", request["id"])
     assert box.result(process)["exit_code"] == 0

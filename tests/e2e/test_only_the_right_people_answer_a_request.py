@@ -51,12 +51,14 @@ def test_a_key_approves_only_what_the_manifest_lets_it(hutch, world):
     security.post(f"{url}/reject")
     assert not succeeds()
 
-    ask_about(hutch, mock, more="approvals: {self_approvers: [agent]}")
+    local = hutch.api.post("/v1/keys", {"local": True})
+    ask_about(hutch, mock, more=f"approvals: {{self_approvers: [agent, {local['principal']}]}}")
     succeeds, url = ask_as(agent)
-    local = hutch.api.post("/v1/keys", {"principal": "agent", "local": True})["key"]
-    assert Remote(hutch, agent.url, local).refused("POST", f"{url}/approve")[0] == 403
     agent.post(f"{url}/approve")
     assert succeeds()
+    from_env = Remote(hutch, agent.url, local["key"])
+    _, url = ask_as(from_env)
+    assert from_env.refused("POST", f"{url}/approve")[0] == 403
 
 
 def test_the_webhook_is_signed_and_its_token_answers_one_request_once(hutch, world):
@@ -75,7 +77,11 @@ def test_the_webhook_is_signed_and_its_token_answers_one_request_once(hutch, wor
         mac = hmac.digest(key, head.encode() + post.body, "sha256")
         assert post.headers["webhook-signature"] == f"v1,{base64.b64encode(mac).decode()}"
         said = json.loads(post.body)
-        return said["data"], said["answer"]["path"], Remote(hutch, listener, said["answer"]["token"])
+        return (
+            said["data"],
+            said["answer"]["path"],
+            Remote(hutch, listener, said["answer"]["token"]),
+        )
 
     process, request = start_fetch(hutch, box, mock)
     data, path, first = announcement(2)

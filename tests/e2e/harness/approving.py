@@ -14,7 +14,9 @@ def ask_about(hutch: Hutch, *mocks: TcpMock, members: str = "", more: str = "") 
     rules = ", ".join(mock.rule(members) for mock in mocks)
     asks = ", ".join(f'"{mock.name}:{mock.public_port}"' for mock in mocks)
     network = f"{{allow: [{rules}], ask: [{asks}]}}"
-    manifest(hutch, f"version: 1\nprofiles:\n  default: {{image: host, network: {network}}}\n{more}")
+    manifest(
+        hutch, f"version: 1\nprofiles:\n  default: {{image: host, network: {network}}}\n{more}"
+    )
 
 
 def waiting(hutch: Hutch, count: int = 1) -> list[Any]:
