@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+
 from harness import island as islands
 from harness.approving import ask_about, start_fetch, state_of, waiting
 from harness.grants import reaches

@@ -7,6 +7,7 @@ import re
 
 import pexpect
 import pytest
+
 from harness.approving import ask_about, start_fetch, state_of, waiting
 from harness.remote import Remote, manifest, remote
 from harness.settings import until

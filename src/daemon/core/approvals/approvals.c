@@ -193,9 +193,9 @@ static json_t *describe(const struct box *box, const char *kind, const char *sub
                      "state", "waiting", "kind", kind, "subject", json_lossy(slice_str(subject)),
                      "arguments", arguments, "box", box->id, "box_name", box->name, "session",
                      box->session, "workflow", box->workflow, "principal", box->principal,
-                     "on_behalf_of", json_text_at(box->settings, "on_behalf_of", NULL), "profile",
-                     json_text_at(box->door.grants.policy, "profile", NULL), "by", "answered_at",
-                     "holds_until");
+                     "on_behalf_of", json_text_at(box->door.grants.policy, "on_behalf_of", NULL),
+                     "profile", json_text_at(box->door.grants.policy, "profile", NULL), "by",
+                     "answered_at", "holds_until");
 }
 
 static json_t *digest_of(const json_t *record)

@@ -41,7 +41,7 @@ json_t *approval_network_ceilings(const struct box *box, const json_t *manifest)
     if (ceiling)
         json_array_append_new(networks, network ? json_incref(network) : json_object());
     add_principals(networks, manifest, box->principal);
-    add_principals(networks, manifest, json_text_at(box->settings, "on_behalf_of", ""));
+    add_principals(networks, manifest, json_text_at(box->door.grants.policy, "on_behalf_of", ""));
     return networks;
 }
 
