@@ -32,6 +32,7 @@
     X(BAD_ARCHIVE, "bad_archive", 400, "Send a complete, uncompressed tar archive.")               \
     X(DISK_FULL, "disk_full", 507, "Remove some files, or make the box with a larger --disk.")     \
     X(LIMIT, "limit_reached", 429, "End some running work, or raise the limit.")                   \
+    X(BUDGET, "budget_exhausted", 402, "Ask the operator to raise it with `hutch budget`.")        \
     X(UNSUPPORTED, "unsupported", 422, "Run `hutch doctor` to see what this host can do.")         \
     X(NO_SECRET, "no_such_secret", 404, "List the stored secrets with `hutch secret ls`.")         \
     X(SECRET, "secret_unavailable", 422, "Check where the secret comes from, then try again.")     \

@@ -27,6 +27,9 @@ extern const struct err_kind ERR_USAGE, ERR_INVALID, ERR_BAD_HTTP, ERR_FORBIDDEN
     ERR_IN_USE, ERR_NO_KERNEL, ERR_BAD_KEY, ERR_BAD_TOKEN, ERR_NO_KEY, ERR_FOREIGN, ERR_RATE,
     ERR_PORT_CLOSED, ERR_NO_CONTEXT, ERR_IO, ERR_GUEST, ERR_INTERNAL;
 
+/* A cap of a budget has been reached. Trying again does not help. */
+extern const struct err_kind ERR_BUDGET;
+
 /* Records kind, errno and the formatted cause (%m works). Always returns -1. */
 int err_set(struct err *e, const struct err_kind *kind, const char *fmt, ...)
     __attribute__((format(printf, 3, 4)));
