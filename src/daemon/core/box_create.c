@@ -2,6 +2,8 @@
 #include "daemon/core/box.h"
 
 #include "base/clock.h"
+#include "daemon/core/memory/intake.h"
+#include "daemon/core/stops/stops.h"
 #include "daemon/store/store.h"
 
 #include <string.h>
@@ -30,7 +32,8 @@ static int check_key(const struct box_request *request, struct err *e)
 
 static struct box *start_new(struct box_request *request, const char *key, struct err *e)
 {
-    if (box_check_name_is_free(json_text_at(request->settings, "principal", ""),
+    if (stop_check_new_box(request->settings, e) < 0 ||
+        box_check_name_is_free(json_text_at(request->settings, "principal", ""),
                                json_text_at(request->settings, "name", NULL), e) < 0 ||
         check_key(request, e) < 0)
         return NULL;
@@ -48,6 +51,7 @@ static struct box *start_new(struct box_request *request, const char *key, struc
     if (box_keep_request(box, request, e) < 0)
         return NULL;
     door_pool_spend(box);
+    intake_begin(box, request);
     box_save(box);
     if (store_commit(e) < 0)
         return NULL;

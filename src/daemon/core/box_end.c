@@ -13,6 +13,7 @@
 #include "daemon/core/keepsakes.h"
 #include "daemon/core/process.h"
 #include "daemon/core/projects/projects.h"
+#include "daemon/core/stops/stand_in.h"
 
 static const int64_t BRIEF_PATIENCE =
     300; /* when nothing would be lost but a command's last words */
@@ -123,6 +124,7 @@ static void lose_out(struct box *box, const char *why)
 static void begin_clearing(struct box *box)
 {
     hang_up(box);
+    box->pause = PAUSE_NONE; /* that is not for the fresh guest */
     box_enter_phase(box, BOX_CLEARING, SAVING_PATIENCE);
     machine_set_deadline(box->machine, 1);
 }
@@ -157,9 +159,21 @@ static void begin_saving_output(struct box *box)
         begin_saving_out(box);
 }
 
+/* What a stop has frozen does not run again, unless its files would go with its processes. */
+static bool must_stay_frozen(const struct box *box)
+{
+    const json_t *limits = json_object_get(box->settings, "limits");
+    return box->stopped && box->machine->rest &&
+           !json_is_true(json_object_get(limits, "disk_in_memory"));
+}
+
 static void begin_stopping(struct box *box)
 {
     struct err e;
+    if (must_stay_frozen(box)) {
+        (wants_out(box) ? begin_clearing : begin_destroying)(box);
+        return;
+    }
     bool saves = wants_output(box) || wants_out(box);
     if (!box->created || !box_guest_can_answer(box) ||
         (!saves && (box->pause || LIST_EMPTY(&box->processes)))) {
@@ -310,7 +324,8 @@ bool box_end_step(struct box *box)
         await_retiring(box);
         break;
     case BOX_DESTROYING:
-        if (box->machine->state >= MACHINE_DESTROYED && door_is_closed(&box->door))
+        if (box->machine->state >= MACHINE_DESTROYED && door_is_closed(&box->door) &&
+            !stand_in_exists(box))
             finish(box);
         break;
     default:

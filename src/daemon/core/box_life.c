@@ -5,8 +5,11 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/units.h"
+#include "daemon/core/door/leases.h"
 #include "daemon/core/events.h"
+#include "daemon/core/memory/intake.h"
 #include "daemon/core/process.h"
+#include "daemon/core/stops/hold.h"
 #include "daemon/store/store.h"
 #include "policy/compile.h"
 
@@ -72,6 +75,9 @@ static bool await_adoption(struct box *box)
     if (box->channel && !box->reason)
         events_add(box, "box.adopted", SOURCE_HOST, json_object());
     door_adopt(box);
+    if (box->stopped)
+        leases_suspend(&box->door);
+    intake_adopt(box);
     processes_adopt(box);
     box->hold_ends = box_has_setting(box, "ephemeral") ? clock_steady_ms() + HOLD_PATIENCE : 0;
     box_begin_running(box);
@@ -112,7 +118,7 @@ static bool expire(struct box *box)
 
 static void watch_over(struct box *box)
 {
-    if (box_has_setting(box, "end_with_main") && box->main && box->main->result)
+    if (box_has_setting(box, "end_with_main") && box->main && box->main->result && !box->stopped)
         box_end(box, json_text_at(box->main->result, "reason", REASON_EXITED), NULL);
     else if (expire(box))
         return;
@@ -120,7 +126,7 @@ static void watch_over(struct box *box)
         box_die(box, REASON_INFRASTRUCTURE, channel_fault(box->channel));
     else if (channel_state(box->channel) == CHANNEL_CLOSED || box->machine->state == MACHINE_DEAD)
         await_death(box);
-    else if (box->hold_ends && clock_steady_ms() >= box->hold_ends)
+    else if (box->hold_ends && !box->stopped && clock_steady_ms() >= box->hold_ends)
         box_end(box, REASON_STOPPED, "its client has gone");
     else
         box_start_due_main(box);
@@ -135,6 +141,8 @@ static bool advance(struct box *box)
         return box_replace_step(box);
     if (box->reason)
         return !box->snapshots_under_way && box_end_step(box);
+    if (box->stopped && hold_step(box))
+        return true;
     if (box->phase == BOX_FAILED)
         return expire(box);
     if (box->phase == BOX_REPLACING)
@@ -153,7 +161,7 @@ static void set_alarm(struct box *box, int64_t idle_at)
                       (box->phase >= BOX_STARTING_MAIN || box->phase <= BOX_REPLACING);
     const int64_t times[] = {
         box->snapshots_under_way ? 0 : box->patience_ends,
-        box->reason ? 0 : box->hold_ends,
+        box->reason || box->stopped ? 0 : box->hold_ends,
         may_expire ? now + box->expires_at - clock_wall_ms() : 0,
         idle_at,
     };
@@ -199,7 +207,7 @@ void box_adopt(const json_t *record)
 
 int box_renew(struct box *box, int64_t ttl, const json_t *manifest, struct err *e)
 {
-    if (box_check_alive(box, e) < 0)
+    if (box_check_alive(box, e) < 0 || box_check_not_stopped(box, e) < 0)
         return -1;
     if (ttl > policy_longest_ttl(manifest)) {
         err_set(e, &ERR_FORBIDDEN, "the manifest's ceiling allows a ttl of at most %s",
@@ -232,7 +240,14 @@ void box_hold(struct box *box, const void *holder)
 void boxes_let_go(const void *holder)
 {
     struct box *box;
-    LIST_FOREACH (box, &live_boxes, link)
-        if (box->holder == holder)
+    LIST_FOREACH (box, &live_boxes, link) {
+        if (box->holder != holder)
+            continue;
+        box->holder = NULL;
+        /* One that is kept for inspection ends when the stop is lifted. */
+        if (box->stopped)
+            box->hold_ends = clock_steady_ms();
+        else
             box_end(box, REASON_STOPPED, "its client has gone");
+    }
 }

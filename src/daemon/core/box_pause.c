@@ -6,7 +6,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "daemon/core/door/leases.h"
 #include "daemon/core/events.h"
+#include "daemon/core/stops/stand_in.h"
 #include "daemon/store/store.h"
 
 static const int64_t RETRY_MS = SECONDS(1);
@@ -56,7 +58,7 @@ static bool rests_as(const struct box *box, enum rest rest)
 int box_set_rest(struct box *box, enum rest rest, struct err *e)
 {
     bool paused = rest != REST_NONE;
-    if (box_check_alive(box, e) < 0 ||
+    if (box_check_alive(box, e) < 0 || box_check_not_stopped(box, e) < 0 ||
         (paused && box->phase == BOX_FAILED && box_check_running(box, e) < 0))
         return -1;
     if (rest == REST_ON_DISK && !box->machine->tier->keeps_processes) {
@@ -107,7 +109,9 @@ void box_note_activity(struct box *box)
 struct stream *box_open_thawed(struct box *box, enum guest_op op, struct slice fields,
                                struct task *owner, struct err *e)
 {
-    if ((box->phase != BOX_RUNNING || box->reason) && box_check_running(box, e) < 0)
+    if (stand_in_channel(box))
+        return stream_open(stand_in_channel(box), op, fields, owner, e);
+    if ((box->phase != BOX_RUNNING || box->reason || box->stopped) && box_check_running(box, e) < 0)
         return NULL;
     struct stream *s = stream_open(box->channel, op, fields, owner, e);
     if (s)
@@ -180,9 +184,13 @@ int64_t box_pause_step(struct box *box)
 {
     hear_chore(box);
     int64_t idle_at = follow_activity(box);
-    enum rest rest = channel_must_thaw(box->channel) ? REST_NONE : wanted_rest(box);
+    bool must_thaw = !box->stopped && channel_must_thaw(box->channel);
+    enum rest rest = must_thaw ? REST_NONE : wanted_rest(box);
     if (box->pausing || box->phase < BOX_RUNNING || box->phase > BOX_SAVING_OUT ||
         !box_guest_can_answer(box) || rests_as(box, rest))
+        return idle_at;
+    /* After a stop, its processes must not find their secrets missing. */
+    if (!rest && !box->reason && leases_are_resuming(&box->door))
         return idle_at;
     if (clock_steady_ms() < box->pause_retry_at)
         return box->pause_retry_at;

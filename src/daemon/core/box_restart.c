@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "daemon/core/door/change.h"
 #include "daemon/core/events.h"
+#include "daemon/core/memory/intake.h"
 #include "daemon/core/process.h"
 #include "daemon/core/snapshots/fit.h"
 #include "daemon/core/snapshots/heritage.h"
@@ -98,8 +99,23 @@ void box_die(struct box *box, const char *reason, const char *detail)
     try_again(box, cause);
 }
 
+void box_halt(struct box *box, const struct err *why)
+{
+    json_t *cause = json_lossy(slice_str(why->cause));
+    if (!box->restart)
+        box->restart = json_pack("{s:s,s:O}", "reason", REASON_STOPPED, "cause", cause);
+    json_object_update_new(box->restart, json_pack("{s:o,s:b}", "failure", cause, "halted", true));
+    hang_up(box);
+    machine_set_deadline(box->machine, 1);
+    await_turn(box, 0);
+    box_enter_phase(box, BOX_FAILED, 0);
+    note_rollback_failure(box, why);
+    report_rollback(box);
+}
+
 void box_resume_restart(struct box *box)
 {
+    json_object_del(box->restart, "halted");
     json_object_del(box->restart, "failure");
     box->quick_deaths = 0;
     hang_up(box);
@@ -221,7 +237,7 @@ void box_conclude_restart(struct box *box)
 /* Not in a box that was paused on request: that would run what its owner has stopped. */
 void box_start_due_main(struct box *box)
 {
-    if (!box->main_is_due || box->pause == PAUSE_REQUEST)
+    if (!box->main_is_due || box->pause == PAUSE_REQUEST || box->stopped)
         return;
     box->main_is_due = false;
     box_save(box);
@@ -259,7 +275,8 @@ static int check_kinship(const struct box *box, const json_t *snapshot, struct e
 int box_roll_back(struct box *box, const json_t *snapshot, bool files_only, struct chore *report,
                   struct err *e)
 {
-    if (box_check_alive(box, e) < 0 || (box_is_restarting(box) && box_check_running(box, e) < 0))
+    if (box_check_alive(box, e) < 0 || box_check_not_stopped(box, e) < 0 ||
+        (box_is_restarting(box) && box_check_running(box, e) < 0))
         return -1;
     if ((box_has_setting(box, "ephemeral") && box_has_setting(box, "main")) ||
         box_has_setting(box, "end_with_main")) {
@@ -272,6 +289,7 @@ int box_roll_back(struct box *box, const json_t *snapshot, bool files_only, stru
         return -1;
     const char *name = json_text_at(snapshot, "name", "");
     AUTO_JSON json_t *furnishing = grants_furnishing(&box->door.grants);
+    intake_inherit(box, snapshot);
     json_decref(box->restart);
     box->restart =
         json_pack("{s:s,s:o,s:O,s:s,s:b,s:b}", "reason", REASON_STOPPED, "cause",

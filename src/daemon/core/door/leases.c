@@ -16,12 +16,17 @@ static const int64_t SHORTEST_RETRY = 250, LONGEST_RETRY = SECONDS(30);
 /* The wall clock can jump, as after a suspend, so it is looked at now and then. */
 static const int64_t CLOCK_CHECK = SECONDS(5);
 
+/* As a `renew_at`. */
+static const int64_t AT_ONCE = 1;
+
+enum lease_op { MINT, SUSPEND, RETIRE };
+
 struct lease_call {
     LIST_ENTRY(lease_call) listed;
     struct box *box;
     char *name;
     json_t *entry; /* of the box's secrets, or of its `retiring` */
-    enum launcher_op op;
+    enum lease_op op;
     bool is_lost; /* the process that held the command is gone */
     struct link link;
     int64_t asked_at, patience_ends; /* on the wall clock, and on the steady one */
@@ -32,7 +37,7 @@ static const char *handle_of(const json_t *entry)
     return json_text_at(entry, "command", NULL);
 }
 
-static struct lease_call *call_new(struct box *box, enum launcher_op op, const char *name,
+static struct lease_call *call_new(struct box *box, enum lease_op op, const char *name,
                                    json_t *entry)
 {
     struct lease_call *call = mem_zalloc(sizeof *call);
@@ -48,18 +53,21 @@ static struct lease_call *call_new(struct box *box, enum launcher_op op, const c
     AUTO_BUF struct buf fields = {.max = KIB(1)};
     msg_put_str(&fields, LF_BOX, box->id);
     msg_put_str(&fields, LF_HANDLE, handle_of(entry));
-    if (op == LAUNCHER_MINT && json_object_get(entry, "copy_of"))
+    if (op == MINT && json_object_get(entry, "copy_of"))
         msg_put_str(&fields, LF_COPY_OF, json_text_at(entry, "copy_of", ""));
     msg_put_u64(&fields, LF_PERSISTENT, box_has_setting(box, "persistent"));
+    if (op == SUSPEND)
+        msg_put_u64(&fields, LF_PAUSED, true);
     struct err e;
-    if (link_open(&call->link, op, buf_slice(&fields), &box->door.task, &e) < 0)
+    if (link_open(&call->link, op == MINT ? LAUNCHER_MINT : LAUNCHER_RETIRE, buf_slice(&fields),
+                  &box->door.task, &e) < 0)
         log_line("%s", e.cause); /* it then fails as one that gets no answer */
     return call;
 }
 
 struct lease_call *lease_mint(struct box *box, const char *name, json_t *entry)
 {
-    return call_new(box, LAUNCHER_MINT, name, entry);
+    return call_new(box, MINT, name, entry);
 }
 
 void lease_drop(struct lease_call **pointer)
@@ -107,7 +115,7 @@ static int accept_answer(const struct lease_call *call, struct slice answer, str
         add_event(call, "secret.revoked", json_pack("{s:I}", "count", revoked));
     if (msg_get_err(answer, e) < 0)
         return -1;
-    return call->op == LAUNCHER_MINT ? accept_value(call, answer, e) : 0;
+    return call->op == MINT ? accept_value(call, answer, e) : 0;
 }
 
 int lease_outcome(struct lease_call *call, struct err *e)
@@ -116,13 +124,15 @@ int lease_outcome(struct lease_call *call, struct err *e)
     int heard = link_receive(&call->link, &answer, NULL);
     if (heard == 0 && clock_steady_ms() < call->patience_ends)
         return 0;
+    if (call->op == MINT)
+        json_object_del(call->entry, "suspended");
     struct err why;
     if (heard <= 0)
         err_set(&why, &ERR_SECRET, "the launcher did not answer");
     else if (accept_answer(call, answer, &why) == 0)
         return 1;
     call->is_lost = why.kind == &ERR_FORBIDDEN;
-    const char *action = call->op == LAUNCHER_MINT ? "mint" : "revoke";
+    const char *action = call->op == MINT ? "mint" : "revoke";
     add_event(
         call, "secret.failed",
         json_pack("{s:s,s:o}", "action", action, "message", json_lossy(slice_str(why.cause))));
@@ -199,6 +209,39 @@ void lease_try_later(struct lease_call *call, const struct err *why)
                         json_integer(call->is_lost ? BOX_NEVER : clock_wall_ms() + SHORTEST_RETRY));
 }
 
+void leases_suspend(struct door *door)
+{
+    const char *name;
+    json_t *entry;
+    json_object_foreach (door->grants.secrets, name, entry)
+        json_object_del(entry, "suspended");
+}
+
+static bool is_to_be_suspended(const json_t *entry)
+{
+    return handle_of(entry) && !json_object_get(entry, "suspended");
+}
+
+bool leases_are_suspended(const struct door *door)
+{
+    const char *name;
+    const json_t *entry;
+    json_object_foreach (door->grants.secrets, name, entry)
+        if (is_to_be_suspended(entry))
+            return false;
+    return LIST_EMPTY(&door->calls) && !leases_are_retiring(door);
+}
+
+bool leases_are_resuming(const struct door *door)
+{
+    const char *name;
+    const json_t *entry;
+    json_object_foreach (door->grants.secrets, name, entry)
+        if (json_object_get(entry, "suspended") && json_integer_at(entry, "renew_at") == AT_ONCE)
+            return true;
+    return false;
+}
+
 bool leases_are_retiring(const struct door *door)
 {
     return json_array_size(door->retiring) ||
@@ -221,6 +264,18 @@ static void conclude_retiring(struct lease_call *call, const struct err *failure
     }
 }
 
+static void conclude_suspension(struct lease_call *call, const struct err *failure)
+{
+    if (json_object_del(call->entry, "value") == 0)
+        json_object_set_new(call->entry, "renew_at", json_integer(AT_ONCE));
+    json_object_del(call->entry, "expires_at");
+    json_object_set_new(call->entry, "suspended", json_true());
+    if (failure) {
+        box_warn(call->box, failure->cause);
+        box_save(call->box);
+    }
+}
+
 static void conclude_renewal(struct lease_call *call, const struct err *failure)
 {
     if (!failure) {
@@ -235,23 +290,24 @@ static void conclude_renewal(struct lease_call *call, const struct err *failure)
 
 static void hear_calls(struct box *box)
 {
+    static void (*const conclusions[])(struct lease_call *, const struct err *) = {
+        [MINT] = conclude_renewal, [SUSPEND] = conclude_suspension, [RETIRE] = conclude_retiring};
     for (struct lease_call *call = LIST_FIRST(&box->door.calls), *next; call; call = next) {
         next = LIST_NEXT(call, listed);
         struct err e;
         int outcome = lease_outcome(call, &e);
         if (outcome == 0)
             continue;
-        (call->op == LAUNCHER_MINT ? conclude_renewal : conclude_retiring)(call,
-                                                                           outcome < 0 ? &e : NULL);
+        conclusions[call->op](call, outcome < 0 ? &e : NULL);
         LIST_REMOVE(call, listed);
         lease_drop(&call);
         save(box);
         task_wake(&box->door.task);
+        task_wake(&box->task);
     }
 }
 
-static void call_unless_called(struct box *box, enum launcher_op op, const char *name,
-                               json_t *entry)
+static void call_unless_called(struct box *box, enum lease_op op, const char *name, json_t *entry)
 {
     struct lease_call *call;
     LIST_FOREACH (call, &box->door.calls, listed)
@@ -267,18 +323,21 @@ int64_t leases_step(struct box *box, bool may_retire)
     hear_calls(box);
     for (size_t i = 0; may_retire && i < json_array_size(door->retiring); i++) {
         json_t *entry = json_array_get(door->retiring, i);
-        call_unless_called(box, LAUNCHER_RETIRE, json_text_at(entry, "name", ""), entry);
+        call_unless_called(box, RETIRE, json_text_at(entry, "name", ""), entry);
     }
     uint64_t wait = INT64_MAX;
     const char *name;
-    json_t *entry,
-        *renewable = door->state == DOOR_OPEN && !door->unplugged ? door->grants.secrets : NULL;
+    json_t *entry, *secrets = door->state == DOOR_OPEN ? door->grants.secrets : NULL;
+    json_object_foreach (secrets, name, entry)
+        if (box->stopped && is_to_be_suspended(entry))
+            call_unless_called(box, SUSPEND, name, entry);
+    json_t *renewable = box->stopped || door->unplugged ? NULL : secrets;
     json_object_foreach (renewable, name, entry) {
         int64_t left = json_integer_at(entry, "renew_at") - clock_wall_ms();
         if (!json_object_get(entry, "renew_at"))
             continue;
         if (left <= 0)
-            call_unless_called(box, LAUNCHER_MINT, name, entry);
+            call_unless_called(box, MINT, name, entry);
         else
             wait = min_u64(wait, min_u64(left, CLOCK_CHECK));
     }

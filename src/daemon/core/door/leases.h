@@ -23,6 +23,12 @@ void leases_retire(struct door *door, json_t *former, json_t *kept);
 void leases_end(struct box *box);
 /* They were revoked when the box's processes went. */
 void leases_forget_values(struct door *door);
+/* For a box that a stop has come to keep, or is found to: its values are revoked, but its commands
+ * stay, and mint again once it is let go. */
+void leases_suspend(struct door *door);
+bool leases_are_suspended(const struct door *door);
+/* Whether that minting has yet to be tried. The box's task is woken when it has. */
+bool leases_are_resuming(const struct door *door);
 bool leases_are_retiring(const struct door *door);
 /* Renews and retires. Returns the milliseconds until it is needed again, or INT64_MAX. */
 int64_t leases_step(struct box *box, bool may_retire);

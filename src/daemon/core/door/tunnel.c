@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "daemon/core/events.h"
+#include "daemon/core/memory/intake.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ struct tunnel *tunnel_open(struct box *box, uint16_t port, struct task *owner, s
     if (box_check_running(box, e) < 0)
         return NULL;
     box_note_activity(box);
+    intake_note(box, INTAKE_PORT);
     struct tunnel *t = mem_zalloc(sizeof *t);
     *t = (struct tunnel){.inward.max = MIB(1),
                          .outward.max = MIB(1),

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "daemon/core/events.h"
 #include "daemon/core/images/images.h"
+#include "daemon/core/memory/intake.h"
 #include "daemon/core/snapshots/heritage.h"
 #include "daemon/store/snapshots.h"
 #include "loop/flush.h"
@@ -67,6 +68,7 @@ static void await_taking(struct snapshot_job *job)
         return;
     if (json_is_true(json_object_get(job->snapshot, "processes")))
         heritage_note(job->box, job->snapshot);
+    json_object_set_new(job->snapshot, "untrusted", intake_list(job->box));
     if (job->failure.kind) {
         store_delete_snapshot(id_of(job));
     } else if (json_object_get(job->snapshot, "name")) {

@@ -1,3 +1,4 @@
 #pragma once
 
-#define STOPS_TABLES ""
+#define STOPS_TABLES                                                                               \
+    "CREATE TABLE stops (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);"
