@@ -1,2 +1,2 @@
-daemon_sources += files('intake.c', 'memory.c')
-daemon_sources += files('../../api/native/memory.c')
+daemon_sources += files('entries.c', 'intake.c', 'memory.c')
+daemon_sources += files('../../api/native/memory.c', '../../store/memory.c')
