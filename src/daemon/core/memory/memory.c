@@ -42,7 +42,7 @@ static json_t *scope_of(const struct box *box)
     return memory_scope_of(&(struct memory_place){
         .kind = json_text_at(rules_of(box), "scope", ""),
         .principal = box->principal,
-        .on_behalf_of = json_text_at(box->settings, "on_behalf_of", NULL),
+        .on_behalf_of = json_text_at(box->door.grants.policy, "on_behalf_of", NULL),
         .workflow = box->workflow,
         .project = json_text_at(box->settings, "project_name", baseline),
         .session = box->session,
