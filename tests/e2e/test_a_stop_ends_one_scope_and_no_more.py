@@ -7,12 +7,12 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from test_minted_secrets_are_renewed_and_revoked import Issuer
 
 from harness import host
 from harness.box import FOREVER, Box
 from harness.remote import manifest, remote
 from harness.settings import until
+from test_minted_secrets_are_renewed_and_revoked import Issuer
 
 pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 

@@ -1,4 +1,4 @@
-"""An agent finds what its own scope has remembered, learns where it came from, and finds no more."""
+"""An agent finds what its own scope remembers, learns where it came from, and finds no more."""
 
 import json
 

@@ -53,11 +53,19 @@ const json_t *stops_in_force(void)
     return stops;
 }
 
+/* The box of one of a box's tool servers holds secrets on its behalf. */
+static bool covers_client(const json_t *stop, const json_t *settings)
+{
+    const json_t *client = json_object_get(json_object_get(settings, "labels"), "hutch.serves");
+    return is_kind(stop, "box") && json_equal(json_object_get(stop, "name"), client);
+}
+
 static bool covers(const json_t *stop, const json_t *settings)
 {
     const char *member = is_kind(stop, "box") ? "id" : json_text_at(stop, "kind", "");
     return !is_kind(stop, "tool") && stop_is_for(stop, json_text_at(settings, "principal", "")) &&
-           json_equal(json_object_get(stop, "name"), json_object_get(settings, member));
+           (json_equal(json_object_get(stop, "name"), json_object_get(settings, member)) ||
+            covers_client(stop, settings));
 }
 
 static bool covers_parent(const json_t *stop, const json_t *settings)
