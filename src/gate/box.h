@@ -19,6 +19,8 @@ struct box {
     struct channel *channel;
     struct reporter *reporter;
     struct meters *meters; /* shared with its forks */
+    struct pool **pools;   /* the budgets that cap its bytes */
+    size_t pool_count;
     LIST_HEAD(, conn) conns;
     size_t conn_count;
     bool has_links;

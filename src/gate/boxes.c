@@ -9,6 +9,7 @@
 #include "gate/link.h"
 #include "gate/meter.h"
 #include "gate/report.h"
+#include "gate/spending/spending.h"
 #include "gate/visit.h"
 #include "wire/gate.h"
 #include "wire/msg.h"
@@ -88,6 +89,7 @@ static void detach(struct tenant *t)
     answer_tickets(t, NULL);
     exchange_forget_box(box);
     meters_free(box);
+    spending_take_budget(box, NULL);
     policy_free(box->policy);
     wipe_grants(t);
     json_decref(t->names);
@@ -194,6 +196,10 @@ static int take_grants(struct tenant *t, const json_t *order, struct err *e)
     struct box *box = &t->box;
     struct policy *before = box->policy;
     box->policy = policy_load(json_object_get(order, "policy"), e);
+    const json_t *budget = json_object_get(order, "budget");
+    if (box->policy)
+        policy_cap_dollars(box->policy, json_is_true(json_object_get(budget, "dollars")));
+    spending_take_budget(box, budget);
     report_forget_denials(box);
     for (struct conn *conn = LIST_FIRST(&box->conns), *next; conn; conn = next) {
         next = LIST_NEXT(conn, link);

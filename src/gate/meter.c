@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "gate/report.h"
+#include "gate/spending/spending.h"
 #include "gate/stream.h"
 
 #include <inttypes.h>
@@ -149,6 +150,10 @@ static void explain(struct denial *denial, const struct byte_cap *cap, enum dire
 
 bool meter_admits(struct box *box, const struct route_grant *route, struct denial *denial)
 {
+    if (route->kind != ROUTE_SERVICE && spending_bytes_left(box) == 0) {
+        spending_refuse_bytes(box, denial);
+        return false;
+    }
     for (const struct byte_cap *cap = route->caps; cap < route->caps + route->cap_count; cap++) {
         for (enum direction direction = UPWARD; direction <= DOWNWARD; direction++) {
             /* A cap of 0 asks for a connection that goes one way. */
@@ -174,9 +179,14 @@ static uint64_t left_of(const struct conn *conn, size_t cap, enum direction dire
     return limit - min_u64(limit, conn->meters[cap]->used[direction]);
 }
 
+static uint64_t left_of_budget(const struct conn *conn)
+{
+    return conn->route.kind == ROUTE_SERVICE ? UINT64_MAX : spending_bytes_left(conn->box);
+}
+
 uint64_t meter_allowance(const struct conn *conn, enum direction direction)
 {
-    uint64_t least = conn->is_cut ? 0 : UINT64_MAX;
+    uint64_t least = conn->is_cut ? 0 : left_of_budget(conn);
     for (size_t i = 0; i < conn->route.cap_count; i++)
         least = min_u64(least, left_of(conn, i, direction));
     return least;
@@ -190,20 +200,25 @@ void meter_count(struct conn *conn, enum direction direction, size_t len)
         conn->meters[i]->used[direction] += len;
     *(direction == UPWARD ? &conn->bytes_up : &conn->bytes_down) += len;
     *(direction == UPWARD ? &conn->box->bytes_up : &conn->box->bytes_down) += len;
+    spending_count_bytes(conn->box, len);
     report_use_later(conn->box);
 }
 
 void meter_refuse(struct conn *conn, enum direction direction)
 {
-    for (size_t i = 0; i < conn->route.cap_count && !conn->is_cut; i++) {
-        if (left_of(conn, i, direction) > 0)
-            continue;
-        struct denial denial = conn_denial(conn, DENIAL_CAP, "%s", "");
-        explain(&denial, &conn->route.caps[i], direction);
-        conn_deny(conn, &denial);
-        conn->is_cut = true;
-        task_wake(&conn->task);
-    }
+    size_t cap = 0;
+    while (cap < conn->route.cap_count && left_of(conn, cap, direction) > 0)
+        cap++;
+    if (conn->is_cut || (cap == conn->route.cap_count && left_of_budget(conn) > 0))
+        return;
+    struct denial denial = conn_denial(conn, DENIAL_CAP, "%s", "");
+    if (cap < conn->route.cap_count)
+        explain(&denial, &conn->route.caps[cap], direction);
+    else
+        spending_refuse_bytes(conn->box, &denial);
+    conn_deny(conn, &denial);
+    conn->is_cut = true;
+    task_wake(&conn->task);
 }
 
 static struct conn *conn_of(struct flow *flow)

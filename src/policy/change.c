@@ -57,5 +57,6 @@ bool policy_breaks_connection(const struct policy *before, const struct policy *
     if (was.kind == ROUTE_SERVICE)
         return false;
     return !same_destination(&was, &now) || (route_opens_tls(&now) && !route_opens_tls(&was)) ||
+           (now.bounds_spending && !was.bounds_spending) ||
            !rules_survive(before, after, host, port) || !secrets_survive(before, after, host, port);
 }

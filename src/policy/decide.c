@@ -127,6 +127,9 @@ bool policy_connect(const struct policy *policy, const struct host_name *host, u
         .has_secret = policy_secrets(policy, host, port, secrets) > 0,
         .wants_identity = s.identity,
     };
+    route.tariff = prices_of_host(policy->revision, host, port);
+    route.bounds_spending = policy->caps_dollars && route.tariff.kind != TARIFF_NONE;
+    route.restricts_requests |= route.bounds_spending;
     choose_destination(&s, host, &route);
     if (!policy_gather_caps(policy, &one, port, &route))
         return deny(denial, DENIAL_CAP, host, port, route.rule, "too many caps apply here");

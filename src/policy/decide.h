@@ -5,6 +5,7 @@
  * that matches applies. What these functions return borrows from the policy. */
 #pragma once
 
+#include "policy/budget/prices.h"
 #include "policy/compile.h"
 #include "policy/denial.h"
 #include "wire/launcher.h"
@@ -14,6 +15,12 @@ struct policy;
 struct policy *policy_load(const json_t *revision, struct err *e);
 /* Accepts NULL. */
 void policy_free(struct policy *policy);
+
+const json_t *policy_revision(const struct policy *policy);
+/* Whether a cap on dollars applies. At first, that is whether the revision has one. */
+void policy_cap_dollars(struct policy *policy, bool caps_dollars);
+/* The texts of the rules that reach a host that is not metered. */
+json_t *policy_unmetered(const struct policy *policy);
 
 enum { POLICY_MAX_PORTS = 64, POLICY_MAX_CAPS = 8 };
 
@@ -38,6 +45,8 @@ struct route_grant {
     bool pinned, private;    /* a pin is private too */
     bool restricts_requests; /* so nothing but HTTP may pass */
     bool has_secret, wants_identity;
+    struct tariff tariff;
+    bool bounds_spending; /* it is metered, and dollars are capped; so requests are restricted */
     size_t cap_count;
     struct byte_cap caps[POLICY_MAX_CAPS];
 };

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "policy/box_settings.h"
+#include "policy/budget/caps.h"
 #include "policy/ceiling.h"
 #include "policy/list.h"
 #include "policy/loaded.h"
@@ -225,7 +226,10 @@ json_t *policy_fork(const json_t *parent, const struct policy_inputs *inputs, st
     AUTO_JSON json_t *settled = box_settings(
         inputs, NULL, level_of(RISK_LEVELS, least) > level_of(RISK_LEVELS, risk) ? least : risk, e);
     AUTO_JSON json_t *revision = json_deep_copy(parent);
-    if (!settled ||
+    json_object_del(revision, "budget");
+    json_object_del(revision, "budget_asked");
+    prices_adopt(inputs->manifest, revision);
+    if (!settled || caps_ask(json_object_get(inputs->box, "budget"), revision, e) < 0 ||
         ((inputs->allow || inputs->secrets) && narrow(parent, inputs, revision, e) < 0) ||
         ceiling_apply(inputs->manifest, revision, e) < 0 || revision_finish(revision, e) < 0)
         return NULL;

@@ -97,7 +97,30 @@ struct policy *policy_load(const json_t *revision, struct err *e)
         return NULL;
     }
     load_caps(policy);
+    policy->caps_dollars = json_object_get(json_object_get(own, "budget"), "usd");
     return policy;
+}
+
+const json_t *policy_revision(const struct policy *policy)
+{
+    return policy->revision;
+}
+
+void policy_cap_dollars(struct policy *policy, bool caps_dollars)
+{
+    policy->caps_dollars = caps_dollars;
+}
+
+json_t *policy_unmetered(const struct policy *policy)
+{
+    json_t *rules = json_array();
+    for (size_t i = 0; i < policy->grants.count; i++) {
+        const struct grant *grant = &policy->grants.items[i];
+        if (grant->hosts.kind != HOSTS_ONE ||
+            prices_of_host(policy->revision, &grant->hosts.name, grant->port).kind == TARIFF_NONE)
+            list_add(rules, json_string(grant->text));
+    }
+    return rules;
 }
 
 void policy_free(struct policy *policy)

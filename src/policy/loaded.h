@@ -21,6 +21,7 @@ struct policy {
     struct grants grants;
     struct grants caps_only; /* the ceiling's, and those kept of revoked rules */
     bool caps_everything;    /* with the first cap */
+    bool caps_dollars;
     size_t cap_count, place_count, binding_count, bound_count;
     struct byte_cap *caps;
     struct capped_place *places;

@@ -7,4 +7,5 @@
 #define REASON_OOM "oom"
 #define REASON_EXPIRED "expired"
 #define REASON_STOPPED "stopped"
+#define REASON_BUDGET "budget"
 #define REASON_INFRASTRUCTURE "infrastructure"

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "daemon/core/budget/budget.h"
 #include "daemon/core/events.h"
 #include "policy/denial.h"
 #include "wire/door.h"
@@ -100,6 +101,11 @@ json_t *result_of_box_end(const struct process *p)
         ending.message = mem_format("expired: the box's time ran out%s%s. Give it a longer --ttl, "
                                     "or extend it with `hutch renew`.",
                                     box->detail ? "; " : "", box->detail ? box->detail : "");
+    } else if (strcmp(box->reason, REASON_BUDGET) == 0 && box->detail) {
+        ending = by_host(p, REASON_BUDGET, EXIT_TIMEOUT);
+        ending.message = mem_format("budget: %s, so the box was ended. Give the next a larger "
+                                    "--budget, or raise a shared one with `hutch budget`.",
+                                    box->detail);
     } else if (strcmp(box->reason, REASON_OOM) == 0 && !(box->main && box->main->result)) {
         ending.reason = REASON_OOM;
         ending.message = explain_oom(p);
@@ -111,6 +117,8 @@ json_t *result_of_box_end(const struct process *p)
 
 bool result_is_box_end(const json_t *result)
 {
+    if (strcmp(json_text_at(result, "reason", ""), REASON_BUDGET) == 0)
+        return json_integer_at(result, "exit_code") == EXIT_TIMEOUT;
     return text_list_has(slice_str(REASON_EXPIRED " " REASON_STOPPED " " REASON_INFRASTRUCTURE),
                          ' ', json_text_at(result, "reason", ""));
 }
@@ -165,6 +173,9 @@ static json_t *weigh_exit(struct process *p, struct slice exit)
             "signaled: the command was ended by signal %d%s%s.%s", signal_number,
             name ? ", SIG" : "", name ? name : "",
             signal_number == SIGXFSZ ? " If the disk is full, remove files or raise --disk." : "");
+    } else if ((ending.message = budget_refusal_since(p->box, p->started_at))) {
+        ending.reason = REASON_BUDGET;
+        ending.source = SOURCE_HOST;
     }
     json_t *result = build(p, ending);
     if (signal_number)
@@ -197,6 +208,7 @@ static void add_denials(json_t *denied, struct slice exit)
 
 json_t *result_of_exit(struct process *p, struct slice exit)
 {
+    gate_listen(); /* it may have refused the command something */
     json_t *result = weigh_exit(p, exit);
     add_denials(json_object_get(result, "denied"), exit);
     return result;

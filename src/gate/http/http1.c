@@ -10,6 +10,7 @@ static void clear_turn(struct turn *turn)
 {
     exchange_free(turn->exchange);
     free(turn->request);
+    buf_free(&turn->head_text);
     buf_free(&turn->options);
     buf_free(&turn->up.trailers);
     buf_free(&turn->down.trailers);
@@ -95,6 +96,8 @@ static bool advance(struct http1 *h)
     switch (h->phase) {
     case HTTP1_IDLE:
         return await_request(h);
+    case HTTP1_HOLDING:
+        return http1_await_budget(h);
     case HTTP1_DIALLING:
         return http1_send_request(h);
     case HTTP1_RELAYING:

@@ -18,6 +18,7 @@ struct transfer {
 struct turn {
     struct exchange *exchange;
     struct message *request; /* until it is sent; it borrows from the box's input */
+    struct buf head_text;    /* or from this, if it is held */
     struct buf options;      /* the value of its Connection header */
     size_t encoding_at;      /* where it had Transfer-Encoding */
     struct slice encoding;   /* and how that was spelled */
@@ -37,7 +38,14 @@ struct turn {
 
 struct http1 {
     struct conn *conn;
-    enum { HTTP1_IDLE, HTTP1_DIALLING, HTTP1_RELAYING, HTTP1_CLOSING, HTTP1_ABORTED } phase;
+    enum {
+        HTTP1_IDLE,
+        HTTP1_HOLDING,
+        HTTP1_DIALLING,
+        HTTP1_RELAYING,
+        HTTP1_CLOSING,
+        HTTP1_ABORTED
+    } phase;
     struct peer box, upstream;
     struct uplink uplink;
     bool has_parsed, has_relayed; /* a request, before this one */
@@ -51,6 +59,13 @@ bool http1_send_request(struct http1 *h);
 bool http1_upload(struct http1 *h);
 bool http1_download(struct http1 *h);
 
+/* In http1_hold.c, for a request that waits for its budget. The last two are like those above. */
+void http1_hold(struct http1 *h);
+bool http1_await_budget(struct http1 *h);
+bool http1_upload_held(struct http1 *h);
+
+/* Ends the turn, and the connection, for a request that cannot be read. */
+void http1_refuse(struct http1 *h, const struct err *why);
 /* Ends the turn with the exchange's own answer. The connection goes on only if `may_go_on`, and
  * then only if the whole request has arrived. */
 void http1_answer(struct http1 *h, bool may_go_on);

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-static void refuse(struct http1 *h, const struct err *why)
+void http1_refuse(struct http1 *h, const struct err *why)
 {
     exchange_free(h->turn.exchange);
     h->turn.exchange = exchange_refuse(h->conn, why);
@@ -91,7 +91,7 @@ static void begin(struct http1 *h, const struct http_head *head)
     struct err e;
     if (read_target(h->conn, head, request, &e) < 0 ||
         check_body_so_far(head->body, buf_slice(&h->box.in), &e) < 0) {
-        refuse(h, &e);
+        http1_refuse(h, &e);
         return;
     }
     hop_copy_headers(request, head);
@@ -101,6 +101,8 @@ static void begin(struct http1 *h, const struct http_head *head)
     turn->offers_websocket = message_has(request, "upgrade");
     if (relay_has_answer(turn->exchange))
         http1_answer(h, true);
+    else if (exchange_is_held(turn->exchange))
+        http1_hold(h);
     else
         h->phase = HTTP1_DIALLING;
 }
@@ -117,7 +119,7 @@ static bool await_rest_of_head(struct http1 *h)
                 RELAY_HEAD_SECONDS);
     else
         return false;
-    refuse(h, &e);
+    http1_refuse(h, &e);
     return true;
 }
 
@@ -140,7 +142,7 @@ bool http1_take_request(struct http1 *h)
         relay_deny_protocol(h->conn, "the program sent something else");
         http1_end_turn(h, false);
     } else {
-        refuse(h, &e);
+        http1_refuse(h, &e);
     }
     return true;
 }
@@ -178,6 +180,12 @@ static int log_in_to_proxy(struct message *request, const char *authorization, s
 bool http1_send_request(struct http1 *h)
 {
     struct turn *turn = &h->turn;
+    /* The server has tired of a connection while its request was held. A client would try again. */
+    if (turn->head_text.max && h->upstream.ended) {
+        relay_fail(turn->exchange, "the server closed the connection while the request waited");
+        http1_answer(h, false);
+        return true;
+    }
     int dialled = uplink_dial(&h->uplink, true);
     if (dialled == 0)
         return false;
@@ -188,14 +196,15 @@ bool http1_send_request(struct http1 *h)
         exchange_fail(turn->exchange, h->uplink.failure);
         http1_answer(h, false);
     } else if (to_proxy && log_in_to_proxy(turn->request, authorization, &e) < 0) {
-        refuse(h, &e);
+        http1_refuse(h, &e);
     } else if (!put_head(h, to_proxy)) {
         buf_free(&h->upstream.out);
         relay_fail(turn->exchange, "a credential for this host cannot be written in a header");
         http1_answer(h, false);
     } else {
         mem_drop(&turn->request);
-        turn->up.done = turn->up.body.done;
+        turn->up.done = turn->up.body.done && !exchange_held_body(turn->exchange);
+        exchange_note_sent(turn->exchange);
         h->phase = HTTP1_RELAYING;
     }
     return true;
@@ -224,6 +233,8 @@ static bool pass_half_close(struct http1 *h)
 bool http1_upload(struct http1 *h)
 {
     struct transfer *up = &h->turn.up;
+    if (!up->done && exchange_held_body(h->turn.exchange))
+        return http1_upload_held(h);
     struct slice in = buf_slice(&h->box.in), content;
     struct err e;
     int result = 1;
@@ -236,7 +247,7 @@ bool http1_upload(struct http1 *h)
     buf_consume(&h->box.in, h->box.in.len - in.len);
     if (result < 0 || (up->body.done && !up->done && end_upload(h, &e) < 0)) {
         flow_close(&h->conn->outer, true);
-        refuse(h, &e);
+        http1_refuse(h, &e);
         return true;
     }
     return pass_half_close(h) || moved;

@@ -104,6 +104,8 @@ static bool run_round(struct http2 *h)
 {
     bool moved = receive(&h->box);
     moved |= receive(&h->upstream);
+    for (struct stream *s = LIST_FIRST(&h->streams); s; s = LIST_NEXT(s, link))
+        moved |= s->held && stream_await_budget(s);
     moved |= tend_upstream(h);
     moved |= transmit(&h->box);
     moved |= tend_upstream(h);

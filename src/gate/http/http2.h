@@ -55,6 +55,8 @@ struct stream {
     LIST_ENTRY(stream) link;
     struct http2 *h;
     struct exchange *exchange;
+    struct message *held;   /* the request, while it waits for its budget */
+    struct block held_head; /* what that borrows from */
     struct half box, upstream;
     bool is_head, is_grpc, has_length;
     bool responded;
@@ -94,6 +96,8 @@ void http2_side_drop(struct side *side);
 
 /* http2_stream.c: what the sessions have seen. */
 void stream_begin(struct http2 *h, int32_t id, bool ends);
+/* For one that is held. Returns whether it no longer is. */
+bool stream_await_budget(struct stream *s);
 void stream_respond(struct stream *s, bool ends);
 void stream_closed_by_box(struct stream *s, uint32_t code);
 void stream_closed_by_upstream(struct stream *s, uint32_t code);

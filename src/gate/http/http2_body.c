@@ -37,8 +37,11 @@ void stream_resume(struct stream *s, const struct side *from)
 void stream_take_data(struct stream *s, struct side *from, struct slice bytes)
 {
     struct half *half = stream_half(s, from);
-    bool wanted = !half->ended && (half == &s->box ? s->upstream.open : s->box.open);
-    if (!wanted) {
+    bool wanted = !half->ended && (half == &s->box ? s->upstream.open || s->held : s->box.open);
+    bool is_gathered = s->held && exchange_held_body(s->exchange);
+    if (is_gathered)
+        exchange_hold_content(s->exchange, bytes);
+    if (!wanted || is_gathered) {
         nghttp2_session_consume_stream(from->session, half->id, bytes.len);
     } else if (buf_append(&half->data, bytes.ptr, bytes.len)) {
         from->held += bytes.len;
@@ -78,9 +81,15 @@ static ssize_t read_upload(nghttp2_session *session, int32_t id, uint8_t *out, s
 {
     (void)context;
     struct stream *s = source->ptr;
-    size_t len = copy_out(&s->box.data, out, size);
-    release(&s->h->box, &s->box, len);
-    if (s->box.ended && s->box.data.len == 0)
+    struct buf *held = exchange_held_body(s->exchange), *from = held ? held : &s->box.data;
+    size_t len = copy_out(from, out, size);
+    if (!held)
+        release(&s->h->box, &s->box, len);
+    else if (len < held->len)
+        buf_consume(held, len);
+    else
+        buf_free(held);
+    if (s->box.ended && from->len == 0)
         *flags = end_body(s, &s->box, session, id);
     else if (len == 0)
         return NGHTTP2_ERR_DEFERRED;

@@ -145,6 +145,8 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
     struct side *side = context;
     struct stream *s = find_stream(side, frame->hd.stream_id);
     bool carries = frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
+    if (s && !is_box(side) && carries)
+        exchange_note_sent(s->exchange);
     if (!s || !is_box(side) || !carries || !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
         return 0;
     s->upstream.delivered = true;

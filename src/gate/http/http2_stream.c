@@ -95,16 +95,18 @@ static bool can_be_written(const struct message *request)
     return true;
 }
 
-static void ask_upstream(struct stream *s, const struct message *request)
+static void ask_upstream(struct stream *s, const struct message *request,
+                         const struct block *origin)
 {
     struct http2 *h = s->h;
     struct field_list list;
-    list_request(&list, request, h->conn->secure ? "https" : "http", &h->box.block);
+    list_request(&list, request, h->conn->secure ? "https" : "http", origin);
+    bool has_body = !s->box.ended || s->box.data.len || exchange_held_body(s->exchange);
     nghttp2_data_provider body = stream_upload(s);
     int32_t id = -1;
     if (h->upstream.session)
         id = nghttp2_submit_request(h->upstream.session, NULL, list.fields, list.count,
-                                    s->box.ended ? NULL : &body, s);
+                                    has_body ? &body : NULL, s);
     if (id < 0) {
         reset_box(s, NGHTTP2_REFUSED_STREAM);
         http2_go_away(h, NGHTTP2_NO_ERROR);
@@ -160,9 +162,30 @@ void stream_begin(struct http2 *h, int32_t id, bool ends)
     } else if (!can_be_written(&request)) {
         relay_fail(s->exchange, "a credential for this host cannot be written in a header");
         stream_answer(s);
+    } else if (exchange_is_held(s->exchange)) {
+        s->held = mem_zalloc(sizeof *s->held);
+        *s->held = request;
+        s->held_head = h->box.block;
+        h->box.block = (struct block){0};
     } else {
-        ask_upstream(s, &request);
+        ask_upstream(s, &request, &h->box.block);
     }
+}
+
+bool stream_await_budget(struct stream *s)
+{
+    int outcome = exchange_await_budget(s->exchange, s->box.ended);
+    if (outcome == 0)
+        return false;
+    if (outcome > 0) {
+        ask_upstream(s, s->held, &s->held_head);
+    } else {
+        stream_discard(s, &s->h->box);
+        stream_answer(s);
+    }
+    mem_drop(&s->held);
+    block_clear(&s->held_head);
+    return true;
 }
 
 /* These are not under flow control, so a box that does not keep up misses some. */
@@ -244,6 +267,8 @@ void stream_release(struct stream *s)
     stream_discard(s, &s->h->box);
     stream_discard(s, &s->h->upstream);
     exchange_free(s->exchange);
+    free(s->held);
+    block_clear(&s->held_head);
     buf_free(&s->filtered);
     LIST_REMOVE(s, link);
     s->h->stream_count--;

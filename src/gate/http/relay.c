@@ -126,9 +126,10 @@ bool relay_is_overdue(struct conn *conn, int64_t deadline)
 
 void relay_deny_protocol(struct conn *conn, const char *evidence)
 {
-    const char *need = conn->route.restricts_requests ? "a rule on requests"
-                       : conn->route.has_secret       ? "a secret"
-                                                      : "an identity";
+    const char *need = conn->route.bounds_spending      ? "a budget"
+                       : conn->route.restricts_requests ? "a rule on requests"
+                       : conn->route.has_secret         ? "a secret"
+                                                        : "an identity";
     struct denial denial =
         conn_denial(conn, DENIAL_PROTOCOL,
                     "TLS is opened here for %s, so only HTTP can pass, and %s", need, evidence);

@@ -118,6 +118,10 @@ static void decide(struct exchange *x, struct message *request)
         refuse(x, 403, no.reason, no.why.text);
         return;
     }
+    if (!exchange_open_bill(x, request)) {
+        x->rule = mem_strdup(rule); /* so that it is on record */
+        return;
+    }
     if (!attach_secrets(x, request) || !attach_identity(x, request))
         return;
     name_destination(x, request);
@@ -183,6 +187,8 @@ bool exchange_own_answer(const struct exchange *x, struct message *head, struct 
     if (!x->answer.status)
         return false;
     answer_head(&x->answer, head);
+    if (x->is_final)
+        message_set(head, slice_str("X-Should-Retry"), slice_str("false"));
     *body = buf_slice(&x->answer.body);
     return true;
 }
@@ -203,6 +209,7 @@ void exchange_free(struct exchange *x)
 {
     if (!x)
         return;
+    bill_close(x->bill);
     if (x->rule)
         report(x);
     if (x->costly.le_prev)

@@ -1,12 +1,13 @@
 /* exchange.h: one HTTP request and its response, whatever the version: the decision, credentials
- * going out, and secrets kept from coming back. It does no I/O, and never sees a request's body. */
+ * going out, and secrets kept from coming back. It does no I/O, and sees a request's body only
+ * where that decides what the request can cost. */
 #pragma once
 
 #include "gate/conn.h"
 #include "wire/http.h"
 
 /* What an exchange may add to a head. */
-enum { EXCHANGE_SPARE_HEADERS = POLICY_MAX_SECRETS + 4 };
+enum { EXCHANGE_SPARE_HEADERS = POLICY_MAX_SECRETS + 5 };
 
 /* A head or trailers, with no pseudo-headers and no Transfer-Encoding. The slices borrow from the
  * caller; those that an exchange puts in their place last until it is freed. */
@@ -31,6 +32,15 @@ int identity_take_keys(const json_t *keys, struct err *e);
 /* Decides, reports a denial, and rewrites request for the upstream. Secrets go in only if
  * conn->secure. It needs no upstream yet. */
 struct exchange *exchange_begin(struct conn *conn, struct message *request);
+/* Whether nothing of it may go upstream until exchange_await_budget() says so. */
+bool exchange_is_held(const struct exchange *x);
+/* The body of a held request, which is then sent from here; NULL if it is not to be gathered. */
+struct buf *exchange_held_body(const struct exchange *x);
+void exchange_hold_content(struct exchange *x, struct slice content);
+/* 0 until the connection is woken or more of the body has come; 1; or -1 with our own answer. */
+int exchange_await_budget(struct exchange *x, bool body_is_whole);
+/* Its head is on its way to the upstream, so it has to be paid for. */
+void exchange_note_sent(struct exchange *x);
 /* Removes from a request's trailers what its head could not have held. */
 void exchange_request_trailers(struct exchange *x, struct message *trailers);
 /* For what could not be parsed as a request: reports it, and has an answer of our own. */

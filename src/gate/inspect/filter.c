@@ -27,6 +27,8 @@ int filter_pass(struct filter *filter, bool decode, struct slice *in, uint64_t *
         slice_take(&left, min_u64(left.len, SCRUB_PIECE), &piece);
     slice_take(in, offered.len - left.len, &offered);
     *remaining -= offered.len;
+    if (result > 0 && filter->usage)
+        model_usage_feed(filter->usage, piece);
     if (result > 0 && !scrub_feed(filter->scrubber, piece, out))
         return -1;
     return result;

@@ -3,6 +3,7 @@
 
 #include "gate/inspect/decoder.h"
 #include "gate/inspect/scrub.h"
+#include "wire/model_usage.h"
 
 /* A compressed gRPC message must be held whole, since its new length goes first. */
 enum { FILTER_MAX_MESSAGE = 16 * 1024 * 1024 };
@@ -12,6 +13,7 @@ struct filter {
     const struct filter_ops *ops;
     struct scrubber *scrubber; /* borrowed */
     struct decoder *decoder;   /* NULL if nothing is compressed */
+    struct model_usage *usage; /* is fed what has been decoded, unless it is NULL; borrowed */
     struct buf pending;        /* scrubbed, but not yet framed or not yet sent */
 };
 

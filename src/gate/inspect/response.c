@@ -224,9 +224,16 @@ bool exchange_response(struct exchange *x, struct message *response, bool has_bo
     if (x->status == 101 && !x->wants_websocket)
         return withhold(x, "the server switched to a protocol that was not asked for",
                         "Check the server.");
-    if (!x->scrubber.count)
+    struct model_usage *usage = x->bill ? bill_note_status(x->bill, x->status) : NULL;
+    if (x->status == 101)
+        return !x->scrubber.count || filter_frames(x, response);
+    if (!x->scrubber.count &&
+        (!usage || find_coding(response, "content-encoding") == CODING_UNKNOWN))
         return true;
-    return x->status == 101 ? filter_frames(x, response) : filter_content(x, response, has_body);
+    bool passes = filter_content(x, response, has_body);
+    if (x->filter)
+        x->filter->usage = usage;
+    return passes;
 }
 
 bool exchange_leaves_body(const struct exchange *x)
@@ -242,12 +249,20 @@ int exchange_body(struct exchange *x, struct slice *in, struct buf *out, size_t 
         x->filter = filter_plain(&x->scrubber, CODING_IDENTITY);
     follow_rotation(x);
     int result = filter_run(x->filter, in, out, enough);
+    if (x->bill)
+        bill_follow_usage(x->bill);
     return can_afford(x) ? result : -1;
 }
 
 bool exchange_body_end(struct exchange *x, struct buf *out)
 {
-    return !x->is_too_costly && (!x->filter || filter_end(x->filter, out));
+    if (x->is_too_costly || (x->filter && !filter_end(x->filter, out)))
+        return false;
+    if (x->filter && x->filter->usage) {
+        model_usage_end(x->filter->usage);
+        bill_follow_usage(x->bill);
+    }
+    return true;
 }
 
 void exchange_trailers(struct exchange *x, struct message *trailers)

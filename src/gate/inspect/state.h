@@ -4,6 +4,7 @@
 #include "gate/inspect/answer.h"
 #include "gate/inspect/credentials.h"
 #include "gate/inspect/filter.h"
+#include "gate/spending/bill.h"
 
 struct exchange {
     struct conn *conn;
@@ -14,6 +15,8 @@ struct exchange {
     int status; /* of the final response; 0 before it */
     struct answer answer;
     struct shelf shelf;
+    struct bill *bill; /* NULL unless it costs money */
+    bool is_final;     /* our answer: the same request would get it again */
 
     struct scrubber scrubber;
     size_t own_needles; /* those from when the request was made; the rest follow the box */
@@ -23,3 +26,6 @@ struct exchange {
     size_t cost;                 /* what that takes now */
     bool is_too_costly;
 };
+
+/* In billing.c. False once the request has been refused. */
+bool exchange_open_bill(struct exchange *x, struct message *request);

@@ -1,1 +1,1 @@
-gate_sources += files('spending.c')
+gate_sources += files('bill.c', 'spending.c')

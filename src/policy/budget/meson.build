@@ -1,1 +1,1 @@
-policy_sources += files('budget.c')
+policy_sources += files('bound.c', 'budget.c', 'caps.c', 'prices.c', 'shipped_prices.c')

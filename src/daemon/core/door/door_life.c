@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "daemon/core/budget/budget.h"
 #include "daemon/core/door/change.h"
 #include "daemon/core/door/leases.h"
 #include "daemon/core/door/vault.h"
@@ -50,7 +51,7 @@ static void leave_out_grants(json_t *message)
                                               revision, "secrets", "upstream"));
 }
 
-static json_t *compose(const struct box *box, bool attaching)
+static json_t *compose(struct box *box, bool attaching)
 {
     const struct door *door = &box->door;
     const struct grants *grants = &door->grants;
@@ -61,6 +62,7 @@ static json_t *compose(const struct box *box, bool attaching)
                                 has_upstream ? json_incref(grants->upstream) : json_object());
     if (door->told_shut)
         leave_out_grants(message);
+    json_object_set_new(message, "budget", budget_for_gate(box));
     if (door->told_paused)
         json_object_set_new(message, "paused", json_true());
     if (attaching)
@@ -172,6 +174,7 @@ void door_open(struct box *box)
     door->shells = json_object();
     door->env_version = 1;
     STAILQ_INIT(&door->changes);
+    budget_open(box);
     task_init(&door->task, door_step, box);
     bell_listen(&gate_changed, &door->gate_listener, &door->task);
     task_wake(&door->task);
@@ -268,6 +271,7 @@ void door_release(struct box *box)
     struct door *door = &box->door;
     door_shred(box);
     door_leave_spend(box);
+    budget_close(box);
     listener_drop(&door->gate_listener);
     task_drop(&door->task);
     json_decrefp(&door->retiring);

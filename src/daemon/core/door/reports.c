@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "daemon/core/budget/budget.h"
 #include "daemon/core/events.h"
 #include "policy/denial.h"
 
@@ -73,6 +74,15 @@ static bool add_event(const struct box *box, const json_t *event)
     return true;
 }
 
+static int64_t bytes_moved(const struct box *box)
+{
+    const json_t *total = json_object_get(box->door.used, "total");
+    uint64_t sum = 0;
+    for (size_t i = 0; i < json_array_size(total); i++)
+        sum += min_u64((uint64_t)json_integer_value(json_array_get(total, i)), GIB(1) << 20);
+    return (int64_t)sum;
+}
+
 void reports_hear(const json_t *report)
 {
     struct box *box = subject_of(report);
@@ -86,8 +96,11 @@ void reports_hear(const json_t *report)
         log_line("the gate sent events of box %s that are not well formed", box->id);
     box->door.misreported = box->door.misreported || dropped;
 
-    if (door_raise_used(&box->door, json_object_get(report, "used"), true))
-        store_put_traffic(box->id, box->door.used);
+    int64_t before = bytes_moved(box);
+    if (!door_raise_used(&box->door, json_object_get(report, "used"), true))
+        return;
+    store_put_traffic(box->id, box->door.used);
+    budget_count_bytes(box, bytes_moved(box) - before);
 }
 
 void reports_hear_knock(const json_t *message)

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/units.h"
+#include "daemon/core/budget/budget.h"
 #include "daemon/core/door/environment.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/snapshots/fit.h"
@@ -13,7 +14,7 @@
 
 #define KEYS                                                                                       \
     "count files_only isolation name labels env limits root persistent idle keep_out allow "       \
-    "secrets"
+    "secrets budget"
 
 static int refuse_wider(const struct box *parent, const char *what, struct err *e)
 {
@@ -89,7 +90,8 @@ static int make_policy(struct fields *f, const struct box *parent, const json_t 
     struct box_request *trial = box_request_like(parent, NULL, plan->body, e);
     if (!trial)
         return -1;
-    AUTO_JSON json_t *settings = json_incref(trial->settings);
+    AUTO_JSON json_t *settings = json_copy(trial->settings);
+    json_object_set(settings, "budget", (json_t *)fields_get(f, "budget"));
     bool is_endless = !trial->ttl;
     box_request_free(trial);
     const struct policy_inputs inputs = {
@@ -104,7 +106,9 @@ static int make_policy(struct fields *f, const struct box *parent, const json_t 
         (is_endless && box_request_check_endless(manifest, e) < 0))
         return -1;
     plan->policy = policy_fork(parent->door.grants.policy, &inputs, e);
-    return plan->policy ? 0 : -1;
+    if (!plan->policy)
+        return -1;
+    return budget_check_fork(parent, json_object_get(plan->policy, "budget_asked"), e);
 }
 
 int fork_plan_glance(const struct box *parent, const json_t *body, struct fork_plan *out,
