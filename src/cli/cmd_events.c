@@ -50,6 +50,9 @@ static struct buf events_url(const struct args *args)
     struct buf url = api_url("/v1/events");
     api_query(&url, "box", args->operands[0]);
     api_query(&url, "type", args_text(args, OPT_WITH_TYPE));
+    api_query(&url, "principal", args_text(args, OPT_WITH_PRINCIPAL));
+    api_query(&url, "since", args_text(args, OPT_SINCE));
+    api_query(&url, "until", args_text(args, OPT_UNTIL));
     api_query_selectors(&url, args);
     return url;
 }
@@ -71,7 +74,7 @@ static int follow_once(const struct args *args, struct conn *conn, struct listin
         if (print_whole_lines(&pending, listing, e) < 0)
             return -1;
     }
-    if (more == 0 && args->operand_count == 0)
+    if (more == 0 && args->operand_count == 0 && !args_has(args, OPT_UNTIL))
         return err_set(e, &ERR_DAEMON_LOST, "the daemon ended the stream of events");
     return more;
 }
@@ -94,13 +97,15 @@ const struct command COMMAND_EVENTS = {
     .usage = "[ID] [OPTIONS]",
     .summary = "Print what happened: life cycle, commands, file calls, network, limits hit",
     .details =
-        "Events are kept for 30 days, also for a box that was removed. --json prints one object\n"
-        "a line. With an ID, -f returns when that box ends.",
+        "Events are kept for 30 days unless the manifest says otherwise, also for a box that was\n"
+        "removed. --json prints one object a line. With an ID, -f returns when that box ends.",
     .examples = "hutch events work\n"
                 "hutch events work --type network.denied\n"
+                "hutch events --type 'tool.*' --since 2h --principal support\n"
                 "hutch events -f --json --workflow nightly",
     .options = OPTION(OPT_FOLLOW) | OPTION(OPT_WITH_SESSION) | OPTION(OPT_WITH_WORKFLOW) |
-               OPTION(OPT_WITH_TYPE) | OPTION(OPT_JSON),
+               OPTION(OPT_WITH_TYPE) | OPTION(OPT_WITH_PRINCIPAL) | OPTION(OPT_SINCE) |
+               OPTION(OPT_UNTIL) | OPTION(OPT_JSON),
     .max_operands = 1,
     .run = events,
 };

@@ -1,3 +1,3 @@
-#include "cli/command.h"
+#include "cli/timeline/commands.h"
 
-const struct command *const TIMELINE_COMMANDS[] = {NULL};
+const struct command *const TIMELINE_COMMANDS[] = {&COMMAND_AUDIT, NULL};

@@ -15,7 +15,6 @@
 #include "daemon/tier/launcher.h"
 
 static const int64_t KEEP_RESULTS = DAYS(7);
-static const int64_t KEEP_EVENTS = DAYS(30);
 
 /* After a reboot, the first call should find persistent boxes running. */
 static const int64_t RESTART_PATIENCE = SECONDS(10);
@@ -39,9 +38,8 @@ static void prune_step(void *unused)
         AUTO_BOX struct box *box = box_from_record(record);
         box_forget(box);
     }
-    bool more = store_forget_events(clock_wall_ms() - KEEP_EVENTS) || record;
     struct err e;
-    task_wake_in(&pruner, store_commit(&e) == 0 && more ? 1 : HOURS(1));
+    task_wake_in(&pruner, store_commit(&e) == 0 && record ? 1 : HOURS(1));
 }
 
 static bool is_known(const char *id)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "daemon/core/telemetry/telemetry.h"
+#include "daemon/core/timeline/timeline.h"
 
 #include <string.h>
 
@@ -11,7 +12,7 @@ struct bell events_added;
 static void add(const struct box *box, const char *type, const char *source,
                 const char *traceparent, json_t *data)
 {
-    store_add_event(&(struct event_row){
+    const struct event_row row = {
         .time = clock_wall_ms(),
         .type = type,
         .source = source,
@@ -22,10 +23,13 @@ static void add(const struct box *box, const char *type, const char *source,
         .names_box = strcmp(type, EVENT_BOX_CREATED) == 0 ? box->name : NULL,
         .data = data,
         .traceparent = traceparent,
-    });
+    };
     telemetry_note(box, type, traceparent, data);
+    if (floods_admit(&row)) {
+        store_add_event(&row);
+        bell_ring(&events_added);
+    }
     json_decref(data);
-    bell_ring(&events_added);
 }
 
 void events_add(const struct box *box, const char *type, const char *source, json_t *data)

@@ -150,7 +150,7 @@ int db_open(struct err *e)
     relative = *sqlite3_vfs_find(NULL);
     relative.zName = RELATIVE_VFS;
     relative.xFullPathname = keep_path_relative;
-    if (sqlite3_vfs_register(&relative, 0) || connect_to_file(&db))
+    if (sqlite3_vfs_register(&relative, 0) || connect_to_file(&db) || db_define_event_link(db))
         return failed_to_open(e);
     if (migrate(e) < 0)
         return -1;

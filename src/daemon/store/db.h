@@ -31,6 +31,9 @@ void db_rows_drop(sqlite3_stmt **rows);
 const char *db_text(sqlite3_stmt *rows, int column);
 json_t *db_json(sqlite3_stmt *rows, int column);
 
+/* In link.c. Returns an SQLite status. */
+int db_define_event_link(sqlite3 *connection);
+
 /* Entry N takes the schema from version N to N + 1. Released entries are never changed. */
 extern const char *const MIGRATIONS[];
 extern const int SCHEMA_VERSION;

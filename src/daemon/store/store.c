@@ -1,7 +1,5 @@
 #include "daemon/store/store.h"
 
-#include "base/clock.h"
-#include "base/mem.h"
 #include "daemon/store/db.h"
 
 int store_open(struct err *e)
@@ -143,64 +141,4 @@ bool store_get_output(const char *box, int lane, uint64_t *start, struct buf *by
     *start = (uint64_t)sqlite3_column_int64(rows, 0);
     const void *blob = sqlite3_column_blob(rows, 1);
     return buf_append(bytes, blob, (size_t)sqlite3_column_bytes(rows, 1));
-}
-
-void store_add_event(const struct event_row *row)
-{
-    db_write("INSERT INTO events (time, type, source, box, session, workflow, principal, "
-             "names_box, data, traceparent) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-             "isssssssjs", row->time, row->type, row->source, row->box, row->session, row->workflow,
-             row->principal, row->names_box, row->data, row->traceparent);
-}
-
-json_t *store_next_events(struct event_filter *filter, size_t limit)
-{
-#define NEXT_EVENTS(condition)                                                                     \
-    "SELECT seq, time, type, source, box, session, workflow, principal, data, traceparent FROM "   \
-    "events "                                                                                      \
-    "WHERE " condition "seq > ?2 AND session = ifnull(?3, session) AND "                           \
-    "workflow = ifnull(?4, workflow) AND type = ifnull(?6, type) AND "                             \
-    "principal = ifnull(?7, principal) ORDER BY seq LIMIT ?5"
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query(filter->box ? NEXT_EVENTS("box = ?1 AND ") : NEXT_EVENTS(""), "sississ",
-                 filter->box, filter->after, filter->session, filter->workflow, (int64_t)limit,
-                 filter->type, filter->principal);
-    json_t *events = json_array();
-    while (db_next_row(rows)) {
-        filter->after = sqlite3_column_int64(rows, 0);
-        json_array_append_new(
-            events,
-            json_pack("{s:I,s:s,s:s,s:s,s:s,s:s,s:s,s:s,s:o,s:s*}", "seq",
-                      (json_int_t)filter->after, "time",
-                      clock_format(sqlite3_column_int64(rows, 1)).text, "type", db_text(rows, 2),
-                      "source", db_text(rows, 3), "box", db_text(rows, 4), "session",
-                      db_text(rows, 5), "workflow", db_text(rows, 6), "principal", db_text(rows, 7),
-                      "data", db_json(rows, 8), "traceparent", sqlite3_column_text(rows, 9)));
-    }
-    if (json_array_size(events) < limit) {
-        int64_t last = first_number(db_query("SELECT max(seq) FROM events", ""));
-        filter->after = last > filter->after ? last : filter->after;
-    }
-    return events;
-}
-
-char *store_box_in_events(const char *id_or_name, const char *principal, bool any_id)
-{
-    AUTO_ROWS sqlite3_stmt *rows = db_query(
-        "SELECT coalesce((SELECT box FROM events WHERE box = ?1 AND (principal = ?2 OR ?3)), "
-        "(SELECT box FROM events WHERE names_box = ?1 AND principal = ?2 ORDER BY seq DESC))",
-        "ssi", id_or_name, principal, (int64_t)any_id);
-    return db_next_row(rows) && *db_text(rows, 0) ? mem_strdup(db_text(rows, 0)) : NULL;
-}
-
-bool store_forget_events(int64_t time)
-{
-    /* The newest always stays, so that no number is used twice. */
-    int64_t last = first_number(
-        db_query("SELECT max(seq) FROM (SELECT seq, time FROM events ORDER BY seq LIMIT 2000) "
-                 "WHERE time < ? AND seq < (SELECT max(seq) FROM events)",
-                 "i", time));
-    if (last)
-        db_write("DELETE FROM events WHERE seq <= ?", "i", last);
-    return last > 0;
 }

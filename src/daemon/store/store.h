@@ -56,8 +56,12 @@ struct event_row {
 };
 
 struct event_filter {
-    const char *box, *session, *workflow, *type, *principal;
+    const char *box, *session, *workflow, *type, *principal; /* a final * makes a type a prefix */
     int64_t after;
+    int64_t since, until; /* the first is included, the second is not */
+    bool has_until;
+    bool may_give_way; /* a long search may stop early, to be called again */
+    bool gave_way;
 };
 
 void store_add_event(const struct event_row *row);
@@ -66,5 +70,8 @@ json_t *store_next_events(struct event_filter *filter, size_t limit);
 /* The id of the box with events that has this id, or that was the principal's last with this name.
  * With `any_id`, an id may be another principal's. The caller frees it. */
 char *store_box_in_events(const char *id_or_name, const char *principal, bool any_id);
-/* Some of those older than time. Returns whether more are left. */
-bool store_forget_events(int64_t time);
+/* In place of adding it. */
+void store_count_event(const struct event_row *row);
+/* Turns those counts, of one box or with NULL of all, into events. Returns whether there were any.
+ */
+bool store_summarise_floods(const char *box);

@@ -7,6 +7,7 @@
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/core/tier_choice.h"
+#include "daemon/core/timeline/timeline.h"
 #include "daemon/store/store.h"
 #include "policy/key.h"
 
@@ -52,6 +53,7 @@ static int begin_creation(struct exchange *x, struct err *e)
     struct creation *c = x->work = mem_zalloc(sizeof *c);
     x->release_work = release_creation;
     c->manifest = manifest;
+    timeline_heed(manifest);
     c->survey = survey_new(&x->peer->task);
     c->request = box_request_parse(x->json, manifest, &x->caller, e);
     return c->request ? 1 : -1;

@@ -1,3 +1,71 @@
 #include "daemon/api/native/native.h"
 
-const struct route TIMELINE_ROUTES[] = {{0}};
+#include "base/mem.h"
+#include "daemon/store/chain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct audit {
+    struct chain_check check;
+    int64_t pinned_seq; /* 0 for none */
+    uint8_t pinned_hash[CHAIN_HASH_SIZE];
+};
+
+static void release_audit(void *work)
+{
+    struct audit *audit = work;
+    json_decref(audit->check.problems);
+    free(audit);
+}
+
+static int read_head(const char *text, struct audit *audit, struct err *e)
+{
+    struct slice hex = slice_str(text), number;
+    uint64_t seq;
+    if (!slice_split(&hex, ':', &number) || !slice_to_u64(number, &seq) || seq > INT64_MAX ||
+        hex.len != 2 * sizeof audit->pinned_hash ||
+        strspn((const char *)hex.ptr, "0123456789abcdef") != hex.len) {
+        err_set(e, &ERR_INVALID, "a head is a number, a colon and 64 hex digits");
+        return err_remedy(e, "Give one that `hutch audit verify` has printed.");
+    }
+    audit->pinned_seq = (int64_t)seq;
+    for (size_t i = 0; i < CHAIN_HASH_SIZE; i++) {
+        const char pair[] = {(char)hex.ptr[2 * i], (char)hex.ptr[2 * i + 1], '\0'};
+        audit->pinned_hash[i] = (uint8_t)strtoul(pair, NULL, 16);
+    }
+    return 0;
+}
+
+static int verify(struct exchange *x, struct err *e)
+{
+    if (exchange_begins(x)) {
+        x->work = mem_zalloc(sizeof(struct audit));
+        x->release_work = release_audit;
+        const char *head = exchange_parameter(x, "head");
+        if (head && read_head(head, x->work, e) < 0)
+            return -1;
+    }
+    struct audit *audit = x->work;
+    struct chain_check *check = &audit->check;
+    if (!x->items) {
+        if (!chain_check_step(check)) {
+            exchange_wake_in(x, 1);
+            return HANDLER_WAIT;
+        }
+        chain_check_head(check, audit->pinned_seq, slice_of(audit->pinned_hash, CHAIN_HASH_SIZE));
+        x->items = json_pack("{s:b,s:I,s:o,s:I}", "intact", check->problem_count == 0, "events",
+                             (json_int_t)check->events, "problems",
+                             check->problems ? json_incref(check->problems) : json_array(),
+                             "problem_count", (json_int_t)check->problem_count);
+        json_object_update_new(x->items, chain_describe());
+    }
+    /* Or a power cut could take back a head that someone keeps, which would look like tampering. */
+    int outcome = exchange_await_disk(x, e);
+    return outcome <= 0 ? outcome : exchange_reply(x, 200, json_incref(x->items));
+}
+
+const struct route TIMELINE_ROUTES[] = {
+    {"GET", "/v1/audit", verify, .parameters = "head"},
+    {0},
+};
