@@ -68,6 +68,15 @@ static void put_changed(struct buf *out, json_t *data)
     json_object_del(data, "previous");
 }
 
+static void put_files(struct buf *out, json_t *data)
+{
+    put_member(out, data, "process", "process ");
+    put_member(out, data, "paths", ": ");
+    put_member(out, data, "created", "; created ");
+    put_member(out, data, "modified", "; modified ");
+    put_member(out, data, "removed", "; removed ");
+}
+
 void event_text_put(struct buf *out, const json_t *event)
 {
     static const struct {
@@ -77,7 +86,8 @@ void event_text_put(struct buf *out, const json_t *event)
         {"network.denied", put_denied},  {"network.request", put_request},
         {"network.closed", put_closed},  {"network.connected", put_place},
         {"network.failed", put_place},   {"network.login", put_place},
-        {"policy.changed", put_changed},
+        {"policy.changed", put_changed}, {"command.changed", put_files},
+        {"command.read", put_files},
     };
     AUTO_JSON json_t *data = json_copy(json_object_get(event, "data"));
     for (size_t i = 0; i < ARRAY_LEN(forms); i++)

@@ -47,6 +47,7 @@ static void command_free(struct command *c)
     input_close(&c->input);
     output_free(&c->output);
     blame_forget(&c->denials);
+    footprint_free(&c->footprint);
     fd_drop(&c->terminal);
     timer_stop(&c->wake);
     timer_stop(&c->deadline);
@@ -101,6 +102,7 @@ static void finish(struct command *c)
     timer_stop(&c->deadline);
     output_take_pending(&c->output);
     output_seal(&c->output);
+    footprint_end(&c->footprint);
     input_close(&c->input);
     TAILQ_REMOVE(&commands, c, link);
     TAILQ_INSERT_TAIL(&commands, c, link);
@@ -269,10 +271,13 @@ struct command *command_start(struct slice request, struct err *e)
 
     AUTO_PARCEL struct parcel launch = PARCEL_INIT;
     struct plumbing ends = PLUMBING_INIT;
-    if (prepare(c, request, &launch, &ends, e) == 0)
+    if (prepare(c, request, &launch, &ends, e) == 0) {
+        footprint_begin(&c->footprint, request);
         c->job = job_start(&launch, &c->wake, e);
+    }
     if (!c->job) {
         plumbing_close(&ends);
+        footprint_free(&c->footprint);
         shell_run_free(c->shell);
         free(c);
         return NULL;

@@ -2,6 +2,7 @@
  * and the record of its exit. */
 #pragma once
 
+#include "guest/footprint.h"
 #include "guest/input.h"
 #include "guest/job.h"
 #include "guest/output.h"
@@ -31,6 +32,7 @@ struct command {
     int64_t started_at, duration;
     bool timed_out, was_reprieved, shell_restarted;
     struct buf denials; /* GF_DENIAL fields, which blame.h looks after */
+    struct footprint footprint;
 
     struct timer wake;
     struct timer deadline; /* the timeout, and then the end of draining */

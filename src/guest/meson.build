@@ -10,6 +10,7 @@ guest_sources = files(
   'sudo_request.c', 'sudo_server.c', 'sudo_terminal.c', 'supervisor.c', 'tether.c', 'user.c',
   'worker.c')
 guest_sources += files(
+  'footprint.c', 'listing.c', 'reads.c',
   'numb_terminal.c', 'place.c', 'place_apt.c', 'project_changes.c', 'project_commits.c',
   'project_fill.c', 'settle.c')
 subdir('steward')

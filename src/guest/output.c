@@ -89,6 +89,18 @@ static ssize_t read_first_bytes(struct lane *l)
     return n;
 }
 
+/* FNV-1a, which is the same however the bytes arrive. */
+static void add_to_sum(struct lane *l, uint64_t from)
+{
+    uint64_t end = min_u64(l->ring.end, GUEST_SUMMED_OUTPUT);
+    while (from < end) {
+        struct slice bytes = ring_peek(&l->ring, from, end - from);
+        for (size_t i = 0; i < bytes.len; i++)
+            l->sum = (l->sum ^ bytes.ptr[i]) * UINT64_C(0x100000001b3);
+        from += bytes.len;
+    }
+}
+
 /* Returns how much it read. */
 static size_t read_once(struct lane *l, bool at_exit)
 {
@@ -110,6 +122,8 @@ static size_t read_once(struct lane *l, bool at_exit)
     }
     if (n <= 0)
         return 0;
+    if (!l->output->sealed)
+        add_to_sum(l, l->ring.end - (uint64_t)n);
     if (n >= BULK_READ && !l->is_enlarged) {
         l->is_enlarged = true;
         if (fcntl(l->source.fd, F_GETPIPE_SZ) < LARGE_PIPE)

@@ -16,6 +16,7 @@ struct lane {
     struct ring ring;
     uint64_t needed_from; /* what the slowest reader has been sent, or the last one had */
     uint64_t exit_at;
+    uint64_t sum; /* of its first GUEST_SUMMED_OUTPUT bytes, up to the exit */
     bool is_enlarged;
 };
 

@@ -42,6 +42,9 @@ static void describe_exit(const struct command *c, struct buf *m)
     msg_put_u64(m, GF_STDOUT_AT, c->output.lanes[GUEST_LANE_STDOUT].exit_at);
     msg_put_u64(m, GF_STDERR_AT, c->output.lanes[GUEST_LANE_STDERR].exit_at);
     msg_put_u64(m, GF_SHELL_RESTARTED, c->shell_restarted);
+    msg_put_u64(m, GF_STDOUT_SUM, c->output.lanes[GUEST_LANE_STDOUT].sum);
+    msg_put_u64(m, GF_STDERR_SUM, c->output.lanes[GUEST_LANE_STDERR].sum);
+    footprint_describe(&c->footprint, m);
     buf_append(m, c->denials.data, c->denials.len);
 }
 

@@ -17,6 +17,11 @@ enum {
     GUEST_KILL_GRACE_MS = 1000,          /* between TERM and KILL at a timeout */
     GUEST_READER_GRACE_MS = 30000,
     GUEST_MAX_XATTRS = 4096, /* bytes, in one entry */
+    GUEST_SUMMED_OUTPUT = 256 * 1024,
+    GUEST_USUAL_LISTING = 256, /* files and directories */
+    GUEST_MAX_LISTING = 50000,
+    GUEST_REPORT_FILES = 100,
+    GUEST_REPORT_BYTES = 12 * 1024,
 };
 
 /* Read-only in every box: the guest itself, and bin/sudo, a link to it. */
@@ -28,7 +33,9 @@ enum guest_op {
      * REPLY {PID TREE_PID} once it has started, CLOSE {exit} when it has ended. CANCEL leaves it
      * running. A program that cannot be executed is a process that says why and exits with 126 or
      * 127. exit: EXIT_CODE or SIGNAL; TIMED_OUT DURATION PEAK_MEMORY STDOUT_AT STDERR_AT (the
-     * offsets at which its output ends) SHELL_RESTARTED DENIAL... */
+     * offsets at which its output ends) SHELL_RESTARTED DENIAL... STDOUT_SUM STDERR_SUM. With
+     * RECORD_USUAL, RECORD_CHANGES... or RECORD_READS..., exit may have CHANGED_FILES and
+     * READ_FILES. */
     GUEST_START = 1,
     /* PROCESS. CLOSE {exit}, as above. */
     GUEST_WAIT,
@@ -149,9 +156,18 @@ enum guest_field {
     GF_OFFSET,
     GF_END,
     GF_RECURSIVE,
-    GF_TREE_PID, /* the guest's child from which all of a command's processes descend, or 0 */
-    GF_DENIAL,   /* a DF_DENIAL of door.h that the command caused, as the gate sent it */
-    GF_FRESH,    /* forget the state of the persistent shell first */
+    GF_TREE_PID,   /* the guest's child from which all of a command's processes descend, or 0 */
+    GF_DENIAL,     /* a DF_DENIAL of door.h that the command caused, as the gate sent it */
+    GF_FRESH,      /* forget the state of the persistent shell first */
+    GF_STDOUT_SUM, /* a checksum of the start of the output */
+    GF_STDERR_SUM,
+    GF_RECORD_USUAL,   /* changes in the working directory and /out, until those grow large */
+    GF_RECORD_CHANGES, /* a path */
+    GF_RECORD_READS,
+    GF_CHANGED_FILES, /* a message {FILE... MORE INCOMPLETE}, where MORE counts those left out */
+    GF_READ_FILES,
+    GF_FILE, /* a message {CHANGE NAME} */
+    GF_INCOMPLETE,
 
     GF_PATH = 64,
     GF_TARGET,

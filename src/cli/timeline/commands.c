@@ -1,3 +1,3 @@
 #include "cli/timeline/commands.h"
 
-const struct command *const TIMELINE_COMMANDS[] = {&COMMAND_AUDIT, NULL};
+const struct command *const TIMELINE_COMMANDS[] = {&COMMAND_REPLAY, &COMMAND_AUDIT, NULL};

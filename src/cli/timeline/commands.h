@@ -3,4 +3,4 @@
 
 #include "cli/command.h"
 
-extern const struct command COMMAND_AUDIT;
+extern const struct command COMMAND_AUDIT, COMMAND_REPLAY;

@@ -1,1 +1,1 @@
-cli_sources += files('audit.c', 'commands.c')
+cli_sources += files('audit.c', 'commands.c', 'replay.c')

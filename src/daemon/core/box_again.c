@@ -4,6 +4,8 @@
 
 #include "base/mem.h"
 #include "daemon/core/door/vault.h"
+#include "daemon/core/timeline/journal.h"
+#include "daemon/core/timeline/replay.h"
 
 static char *sealed_name(const struct box *box)
 {
@@ -13,6 +15,7 @@ static char *sealed_name(const struct box *box)
 int box_keep_request(const struct box *box, const struct box_request *request, struct err *e)
 {
     AUTO_FREE char *name = sealed_name(box);
+    journal_begin(box, request);
     return json_object_size(request->kept) ? vault_put(name, request->kept, e) : 0;
 }
 
@@ -29,6 +32,18 @@ static void copy_members(json_t *to, const json_t *from, const char *const *keys
             json_object_set_new(to, *keys, json_deep_copy(json_object_get(from, *keys)));
 }
 
+json_t *box_recall_settings(const struct box *box)
+{
+    json_t *body = json_object();
+    copy_members(body, box->settings,
+                 (const char *const[]){"image", "isolation", "session", "workflow", "labels",
+                                       "root", "limits", "persistent", "idle", "keep_paused",
+                                       "pause_at_expiry", "at_home", "as_built", "record",
+                                       "project_name", NULL});
+    json_object_set_new(body, "emulate", json_boolean(box_has_setting(box, "emulated")));
+    return body;
+}
+
 json_t *box_recall_request(const struct box *box, struct err *e)
 {
     AUTO_FREE char *name = sealed_name(box);
@@ -41,13 +56,8 @@ json_t *box_recall_request(const struct box *box, struct err *e)
         err_remedy(e, "Take a snapshot, and make a new box with --image SNAPSHOT.");
         return NULL;
     }
-    json_t *body = kept ? json_incref(kept) : json_object();
-    copy_members(body, box->settings,
-                 (const char *const[]){"image", "isolation", "session", "workflow", "labels",
-                                       "root", "limits", "persistent", "idle", "keep_paused",
-                                       "pause_at_expiry", "at_home", "as_built", "project_name",
-                                       NULL});
-    json_object_set_new(body, "emulate", json_boolean(box_has_setting(box, "emulated")));
+    json_t *body = box_recall_settings(box);
+    json_object_update(body, kept);
     return body;
 }
 

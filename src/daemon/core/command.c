@@ -118,6 +118,7 @@ int command_parse(const json_t *request, const char *prefix, struct command *out
     if (out->fields.overflowed)
         return err_set(e, &ERR_TOO_LARGE, "a command and its environment can be at most 256 KiB");
     out->summary = summarise(buf_slice(&out->fields));
+    out->request = json_incref((json_t *)request);
     out->user = user ? json_string(user) : NULL;
     out->tag = tag ? json_string(tag) : NULL;
     return 0;
@@ -128,6 +129,7 @@ void command_free(struct command *command)
     buf_free(&command->fields);
     buf_free(&command->input);
     json_decref(command->summary);
+    json_decref(command->request);
     json_decref(command->user);
     json_decref(command->tag);
     *command = (struct command){0};

@@ -9,6 +9,7 @@ enum { COMMAND_MAX_TAG = 8192 };
 struct command {
     struct buf fields;  /* of GUEST_START, all but the process's number */
     json_t *summary;    /* for people and events: no environment, which may hold a secret */
+    json_t *request;    /* all of it, to be sealed for a replay; NULL if it cannot be run again */
     json_t *user, *tag; /* each may be NULL */
     int64_t timeout;    /* 0 for none */
     bool tty, stdin_open;

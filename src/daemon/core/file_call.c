@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "daemon/core/events.h"
+#include "daemon/core/timeline/journal.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -60,9 +61,15 @@ static int put_xattrs(const json_t *xattrs, struct buf *m, struct err *e)
                    GUEST_MAX_XATTRS, LONGEST_XATTR_NAME);
 }
 
-static json_t *exact_or_none(const char *text)
+static json_t *exact_or_none(struct slice fields, uint8_t tag)
 {
-    return text ? json_exact(slice_str(text)) : NULL;
+    return msg_has(fields, tag) ? json_exact(msg_get(fields, tag)) : NULL;
+}
+
+static bool changes_files(enum guest_op op)
+{
+    return op == GUEST_WRITE || op == GUEST_MKDIR || op == GUEST_MOVE || op == GUEST_REMOVE ||
+           op == GUEST_UNPACK;
 }
 
 static void add_event(struct file_call *call, const char *error)
@@ -73,6 +80,8 @@ static void add_event(struct file_call *call, const char *error)
         json_object_set_new(call->event_data, "bytes", json_integer((json_int_t)call->bytes));
     if (error)
         json_object_set_new(call->event_data, "error", json_string(error));
+    else if (changes_files(call->op))
+        journal_file(call->box, call->op, buf_slice(&call->fields), call->stream);
     events_add(call->box, call->event_type, SOURCE_HOST, call->event_data);
     call->event_data = NULL;
 }
@@ -92,22 +101,32 @@ struct file_call *file_call_open(struct box *box, const struct file_request *req
     }
     AUTO_BUF struct buf fields = {.max = FRAME_MAX_PAYLOAD};
     put_fields(request, &fields);
+    return put_xattrs(request->xattrs, &fields, e) < 0
+               ? NULL
+               : file_call_repeat(box, request->op, buf_slice(&fields), owner, e);
+}
+
+struct file_call *file_call_repeat(struct box *box, enum guest_op op, struct slice fields,
+                                   struct task *owner, struct err *e)
+{
     struct stream *stream =
-        put_xattrs(request->xattrs, &fields, e) < 0 || box_check_running(box, e) < 0
-            ? NULL
-            : stream_open(box->channel, request->op, buf_slice(&fields), owner, e);
+        box_check_running(box, e) < 0 ? NULL : stream_open(box->channel, op, fields, owner, e);
     if (!stream)
         return NULL;
     struct file_call *call = mem_zalloc(sizeof *call);
     *call = (struct file_call){
         .box = box_reference(box),
         .stream = stream,
-        .event_type = EVENT_TYPES[request->op],
+        .op = op,
+        .fields = {.max = fields.len},
+        .event_type = EVENT_TYPES[op],
         .event_data =
-            json_pack("{s:o,s:o*,s:o*}", "path", exact_or_none(request->path), "to",
-                      exact_or_none(request->target), "user", exact_or_none(request->user)),
+            json_pack("{s:o,s:o*,s:o*}", "path", exact_or_none(fields, GF_PATH), "to",
+                      exact_or_none(fields, GF_TARGET), "user", exact_or_none(fields, GF_USER)),
     };
-    if (request->op == GUEST_WATCH) /* it has no end to wait for */
+    buf_append(&call->fields, fields.ptr, fields.len);
+    journal_tap(box, stream);
+    if (op == GUEST_WATCH) /* it has no end to wait for */
         add_event(call, NULL);
     return call;
 }
@@ -128,6 +147,7 @@ void file_call_drop(struct file_call **pointer)
         return;
     add_event(call, "aborted");
     stream_release(&call->stream);
+    buf_free(&call->fields);
     box_drop(&call->box);
     free(call);
 }

@@ -16,6 +16,8 @@ struct file_request {
 struct file_call {
     struct box *box;
     struct stream *stream;
+    enum guest_op op;
+    struct buf fields;
     uint64_t bytes; /* for the caller to count, for the event */
     const char *event_type;
     json_t *event_data; /* NULL once the event is added */
@@ -23,6 +25,9 @@ struct file_call {
 
 struct file_call *file_call_open(struct box *box, const struct file_request *request,
                                  struct task *owner, struct err *e);
+/* The same again, from the `op` and `fields` of an earlier one. */
+struct file_call *file_call_repeat(struct box *box, enum guest_op op, struct slice fields,
+                                   struct task *owner, struct err *e);
 /* As stream_outcome(); the event is added when that is first known. */
 int file_call_outcome(struct file_call *call, struct err *e);
 /* Cancels it if it is unfinished. Accepts NULL. */

@@ -5,6 +5,8 @@
 #include "daemon/core/backstop.h"
 #include "daemon/core/events.h"
 #include "daemon/core/result.h"
+#include "daemon/core/timeline/footprint.h"
+#include "daemon/core/timeline/journal.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -27,6 +29,7 @@ static void save(const struct process *p)
         (json_int_t)p->output_end[0], "stderr_end", (json_int_t)p->output_end[1]);
     json_object_set_new(record, "tree_pid", json_integer((json_int_t)p->tree_pid));
     json_object_set(record, "tag", p->tag);
+    json_object_set(record, "footprint", p->footprint);
     json_object_set_new(record, "run", json_integer(p->run));
     store_put_process(p->box->id, p->id, !p->result, record);
 }
@@ -53,6 +56,7 @@ static struct process *from_record(struct box *box, const json_t *record)
         .run = (uint32_t)json_integer_at(record, "run"),
         .summary = json_incref(json_object_get(record, "command")),
         .tag = json_incref(json_object_get(record, "tag")),
+        .footprint = json_incref(json_object_get(record, "footprint")),
         .tty = json_is_true(json_object_get(record, "tty")),
         .stdin_open = json_is_true(json_object_get(record, "stdin")),
         .pid = (uint64_t)json_integer_at(record, "pid"),
@@ -102,6 +106,7 @@ static void finish_with_exit(struct process *p)
     p->output_end[1] = msg_get_u64(exit, GF_STDERR_AT, 0) & INT64_MAX;
     if (!msg_get_u64(exit, GF_SHELL_RESTARTED, 0))
         environment_note_shell(&p->box->door, &p->shell);
+    p->footprint = footprint_hear(p, exit);
     finish(p, result_of_exit(p, exit));
 }
 
@@ -222,7 +227,8 @@ static struct process *start(struct box *box, uint32_t id, const struct command 
 {
     AUTO_BUF struct buf fields = {.max = command->fields.max};
     struct shell_note shell;
-    if (environment_add(&box->door, command, &fields, &shell, e) < 0)
+    if (environment_add(&box->door, command, &fields, &shell, e) < 0 ||
+        footprint_ask(box, &fields, e) < 0)
         return NULL;
     struct process *p = mem_zalloc(sizeof *p);
     *p = (struct process){
@@ -246,6 +252,7 @@ static struct process *start(struct box *box, uint32_t id, const struct command 
     events_add_traced(box, "command.started", &command->trace,
                       json_pack("{s:I,s:O,s:O*}", "process", (json_int_t)p->id, "command",
                                 p->summary, "user", command->user));
+    journal_command(p, command->request);
     /* Nothing runs that is not on record. */
     if (store_commit(e) < 0) {
         process_drop(&p);
@@ -319,6 +326,7 @@ void process_drop(struct process **pointer)
         return;
     json_decref(p->summary);
     json_decref(p->tag);
+    json_decref(p->footprint);
     json_decref(p->result);
     box_drop(&p->box);
     free(p);
@@ -353,6 +361,7 @@ struct stream *process_signal(struct process *p, int number, bool tree, struct t
         return NULL;
     if (tree && number == SIGKILL)
         backstop_kill(p->box, s, p->tree_pid);
+    journal_signal(p, number, tree);
     p->killed = p->killed || number == SIGKILL;
     events_add(
         p->box, "command.signaled", SOURCE_HOST,

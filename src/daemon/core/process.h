@@ -22,6 +22,7 @@ struct process {
     uint64_t oom_kills_before;
     json_t *result;         /* NULL until it has ended */
     uint64_t output_end[2]; /* the offsets at its exit, if the guest told */
+    json_t *footprint;      /* likewise, of timeline/footprint.h */
 
     /* Only while it runs. */
     LIST_ENTRY(process) link;

@@ -1,5 +1,6 @@
 #include "daemon/store/store.h"
 
+#include "base/mem.h"
 #include "daemon/store/db.h"
 
 int store_open(struct err *e)
@@ -39,12 +40,30 @@ void store_put_box(const struct box_row *row)
         row->ended_at, row->record);
 }
 
+/* '0' is the next character after '/'. */
+#define IN_JOURNAL                                                                                 \
+    "name > '" STORE_JOURNAL "' || ?1 || '/' AND name < '" STORE_JOURNAL "' || ?1 || '0'"
+
+char *store_last_step(const char *box)
+{
+    AUTO_ROWS sqlite3_stmt *rows =
+        db_query("SELECT substr(name, length('" STORE_JOURNAL
+                 "' || ?1) + 2) FROM sealed WHERE " IN_JOURNAL " ORDER BY name DESC LIMIT 1",
+                 "s", box);
+    return db_next_row(rows) ? mem_strdup(db_text(rows, 0)) : NULL;
+}
+
 void store_delete_box(const char *id)
 {
     db_write("DELETE FROM boxes WHERE id = ?", "s", id);
     db_write("DELETE FROM processes WHERE box = ?", "s", id);
     db_write("DELETE FROM outputs WHERE box = ?", "s", id);
     db_write("DELETE FROM traffic WHERE box = ?", "s", id);
+    AUTO_FREE char *step = store_last_step(id);
+    if (step) {
+        db_write("DELETE FROM sealed WHERE " IN_JOURNAL, "s", id);
+        db_scrub();
+    }
 }
 
 json_t *store_find_box(const char *id)

@@ -23,7 +23,7 @@ struct box_filter {
 };
 
 void store_put_box(const struct box_row *row);
-/* With its processes, its output and its traffic. */
+/* With its processes, its output, its traffic and its journal. */
 void store_delete_box(const char *id);
 json_t *store_find_box(const char *id);
 /* The newest with this name that is the principal's or, if `or_keyless`, that no key made. */
@@ -43,6 +43,11 @@ void store_delete_process(const char *box, int64_t id);
 void store_forget_processes(const char *box, int64_t first, int64_t end);
 json_t *store_next_process(const char *box, int64_t after, bool with_ended);
 int64_t store_last_process(const char *box);
+
+/* A box's journal is sealed under this, its id and a slash. */
+#define STORE_JOURNAL "replay/"
+/* What follows that in the last name, for the caller to free. */
+char *store_last_step(const char *box);
 
 void store_put_output(const char *box, int lane, uint64_t start, struct slice bytes);
 bool store_get_output(const char *box, int lane, uint64_t *start, struct buf *bytes);

@@ -7,6 +7,7 @@
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/core/tier_choice.h"
+#include "daemon/core/timeline/replay.h"
 #include "daemon/core/timeline/timeline.h"
 #include "daemon/store/store.h"
 #include "policy/key.h"
@@ -55,7 +56,10 @@ static int begin_creation(struct exchange *x, struct err *e)
     c->manifest = manifest;
     timeline_heed(manifest);
     c->survey = survey_new(&x->peer->task);
-    c->request = box_request_parse(x->json, manifest, &x->caller, e);
+    const json_t *original = json_object_get(x->json, "replay_of");
+    c->request = original && !json_is_null(original)
+                     ? replay_box_request(x->json, manifest, &x->caller, e)
+                     : box_request_parse(x->json, manifest, &x->caller, e);
     return c->request ? 1 : -1;
 }
 

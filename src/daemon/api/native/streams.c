@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "daemon/api/native/waiting.h"
+#include "daemon/core/timeline/journal.h"
 #include "wire/record.h"
 
 #include <string.h>
@@ -131,6 +132,23 @@ int api_read_output(struct exchange *x, struct err *e)
     return HANDLER_WAIT;
 }
 
+/* However the call ends. */
+static void note_input(void *exchange)
+{
+    struct exchange *x = exchange;
+    bool close = false;
+    exchange_flag(x, "close", &close, &(struct err){0});
+    uint64_t offset = UINT64_MAX;
+    exchange_number(x, "offset", 0, INT64_MAX, &offset, &(struct err){0});
+    AUTO_BUF struct buf fields = {.max = 64};
+    /* The offset keeps a retry from being written twice. What is lost has none. */
+    if (offset != UINT64_MAX && !x->stream->sent.overflowed)
+        msg_put_u64(&fields, GF_OFFSET, offset);
+    msg_put_u64(&fields, GF_END, close && x->sent_eof);
+    if (close || x->stream->sent.len || x->stream->sent.overflowed)
+        journal_input(x->process, buf_slice(&fields), x->stream);
+}
+
 static int begin_stdin(struct exchange *x, struct err *e)
 {
     uint64_t offset = UINT64_MAX;
@@ -143,7 +161,12 @@ static int begin_stdin(struct exchange *x, struct err *e)
         msg_put_u64(&fields, GF_OFFSET, offset);
     msg_put_u64(&fields, GF_END, close);
     x->stream = process_call(x->process, GUEST_INPUT, buf_slice(&fields), &x->peer->task, e);
-    return x->stream ? 0 : -1;
+    if (!x->stream)
+        return -1;
+    journal_tap(x->box, x->stream);
+    x->work = x;
+    x->release_work = note_input;
+    return 0;
 }
 
 int api_write_stdin(struct exchange *x, struct err *e)

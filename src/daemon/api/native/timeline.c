@@ -1,6 +1,7 @@
 #include "daemon/api/native/native.h"
 
 #include "base/mem.h"
+#include "daemon/core/timeline/replay.h"
 #include "daemon/store/chain.h"
 
 #include <stdlib.h>
@@ -65,7 +66,31 @@ static int verify(struct exchange *x, struct err *e)
     return outcome <= 0 ? outcome : exchange_reply(x, 200, json_incref(x->items));
 }
 
+static int replay(struct exchange *x, struct err *e)
+{
+    if (exchange_begins(x)) {
+        x->release_work = replay_free;
+        x->work = replay_begin(x->box, &x->peer->task, e);
+        if (!x->work)
+            return -1;
+        bell_listen(&x->box->changed, &x->listener, &x->peer->task);
+        exchange_start_stream(x, MEDIA_LINES);
+    }
+    while (exchange_has_room(x)) {
+        json_t *item;
+        int outcome = replay_next(x->work, &item, e);
+        if (outcome == 0)
+            break;
+        bool is_last = outcome < 0 || strcmp(json_text_at(item, "type", ""), "end") == 0;
+        exchange_write_line(x, outcome < 0 ? json_from_err(e) : item);
+        if (is_last)
+            return exchange_end_stream(x);
+    }
+    return HANDLER_WAIT;
+}
+
 const struct route TIMELINE_ROUTES[] = {
     {"GET", "/v1/audit", verify, .parameters = "head"},
+    {"POST", "/v1/boxes/{id}/replay", .handle = replay, .for_keys = true},
     {0},
 };
