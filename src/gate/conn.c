@@ -81,8 +81,8 @@ static void conn_step(void *context)
         conn_end(conn, next == STEP_RESET);
 }
 
-void conn_start(struct box *box, uint32_t stream, const struct host_name *host, uint16_t port,
-                const struct route_grant *route, bool must_ask)
+struct conn *conn_new(struct box *box, const struct host_name *host, uint16_t port,
+                      const struct route_grant *route, const struct protocol *protocol)
 {
     struct conn *conn = mem_zalloc(sizeof *conn);
     *conn = (struct conn){
@@ -90,18 +90,26 @@ void conn_start(struct box *box, uint32_t stream, const struct host_name *host, 
         .host = *host,
         .port = port,
         .route = *route,
-        .protocol = must_ask ? &PROTOCOL_ASKING : &PROTOCOL_SNIFF,
-        .was_asked = must_ask,
+        .protocol = protocol,
         .carried = PROTOCOL_RELAY.name,
         .began_at = clock_steady_ms(),
     };
     LIST_INSERT_HEAD(&box->conns, conn, link);
     box->conn_count++;
     task_init(&conn->task, conn_step, conn);
-    conn->stream = stream_accept(box->channel, stream, &conn->task);
     meter_follow_route(conn);
-    meter_wrap(conn);
     task_wake(&conn->task);
+    return conn;
+}
+
+void conn_start(struct box *box, uint32_t stream, const struct host_name *host, uint16_t port,
+                const struct route_grant *route, bool must_ask)
+{
+    struct conn *conn =
+        conn_new(box, host, port, route, must_ask ? &PROTOCOL_ASKING : &PROTOCOL_SNIFF);
+    conn->was_asked = must_ask;
+    conn->stream = stream_accept(box->channel, stream, &conn->task);
+    meter_wrap(conn);
 }
 
 static bool is_broken_by_change(const struct conn *conn, const struct policy *before,

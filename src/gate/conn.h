@@ -87,6 +87,9 @@ void conn_deny(struct conn *conn, const struct denial *denial);
 
 /* For the box. */
 
+/* One with no stream, whose `inner` the caller sets. */
+struct conn *conn_new(struct box *box, const struct host_name *host, uint16_t port,
+                      const struct route_grant *route, const struct protocol *protocol);
 /* Agrees to the guest's stream. The route borrows from the box's policy. One that `must_ask` goes
  * nowhere until it is approved. */
 void conn_start(struct box *box, uint32_t stream, const struct host_name *host, uint16_t port,

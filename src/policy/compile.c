@@ -148,6 +148,9 @@ static int imply_rules(struct draft *d, struct err *e)
     const char *name;
     const json_t *secret;
     json_object_foreach (d->newly_bound, name, secret) {
+        /* A tool server has taken it. */
+        if (!json_object_get(json_object_get(d->revision, "secrets"), name))
+            continue;
         struct hosts hosts;
         uint16_t port;
         for (size_t i = 0; secret_host(secret, i, &hosts, &port); i++)

@@ -131,6 +131,11 @@ static int hold_to_risk(const struct key_inputs *key, json_t *revision, struct e
     return json_object_set_new(revision, "box", box_settings(&inputs, NULL, least, e));
 }
 
+int policy_hold_settings_to_principal(const struct key_inputs *key, json_t *revision, struct err *e)
+{
+    return hold_to_risk(key, revision, e) < 0 ? -1 : hold_to_principal(key, revision, e);
+}
+
 json_t *policy_compile_for_key(const struct key_inputs *key, struct err *e)
 {
     AUTO_JSON json_t *profile = resolve_profile(key, e);
@@ -141,7 +146,7 @@ json_t *policy_compile_for_key(const struct key_inputs *key, struct err *e)
         hold_to_profile(key, profile, revision, e) < 0 || hold_to_principal(key, revision, e) < 0 ||
         hold_grants_to_principal(key, revision, e) < 0)
         return NULL;
-    static const char *const fixed[] = {"box", "risk", "longest_ttl", "drive"};
+    static const char *const fixed[] = {"box", "risk", "longest_ttl", "drive", "on_behalf_of"};
     for (size_t i = 0; key->settled && i < ARRAY_LEN(fixed); i++)
         if (json_object_set(revision, fixed[i], json_object_get(key->settled, fixed[i])) < 0)
             json_object_del(revision, fixed[i]);

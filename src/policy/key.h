@@ -17,6 +17,9 @@ struct key_inputs {
 const json_t *policy_profiles_of_key(const struct key_inputs *key);
 /* All that the key may have. */
 json_t *policy_compile_for_key(const struct key_inputs *key, struct err *e);
+/* Holds a new revision's risk and settings to the principal's ceiling. */
+int policy_hold_settings_to_principal(const struct key_inputs *key, json_t *revision,
+                                      struct err *e);
 /* The part of `whole` that asked->allow lists, or all of it, with asked->secrets. If `kept` is a
  * revision, its rules and its holder's secrets stay too, and no list means no more. */
 json_t *policy_choose_for_key(const json_t *whole, const json_t *kept,

@@ -34,6 +34,9 @@ enum {
 /* The door's own service, on port 80. */
 #define DOOR_SERVICE_HOST "hutch.internal"
 #define DOOR_DRIVE_PATH "/drive" /* with all beneath it, which the daemon serves */
+#define DOOR_MCP_PATH "/mcp"     /* likewise */
+/* On a request for /self that the gate passes to the daemon: its own part, as JSON in base64. */
+#define DOOR_SELF_HEADER "Hutch-Self"
 
 enum door_op {
     /* From the guest: HOST, as the program spelled it. CLOSE {PORT...}, those granted for it, or

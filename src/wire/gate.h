@@ -39,7 +39,7 @@
  * - report {box, events: [{type, data}], used}. Every type starts with "network.".
  * - knock {box, open}: other boxes have come to have a connection to it, or no longer have one.
  * - service {box}, with a stream socket: one connection of that box to the door's own service. It
- *   carries HTTP/1.1, and only requests for DOOR_DRIVE_PATH.
+ *   carries HTTP/1.1, and only requests for the drive, /mcp and /self.
  * - broken {box, cause}: its guest broke the rules of door.h, and it has been detached.
  *
  * `used` is {KEY: [bytes up, bytes down]} since the box began: for each cap's key, and "total". */

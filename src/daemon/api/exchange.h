@@ -99,6 +99,7 @@ struct exchange {
     /* The handler's. */
     bool begun;
     struct listener listener;
+    struct verdict *verdict; /* of native/vetting.h */
     struct command command;
     bool kill_if_abandoned;
     struct stream *stream;

@@ -10,10 +10,20 @@ static bool box_may(const struct box *box, enum drive_access access, const char 
     return !box || drive_allows(json_object_get(box->door.grants.policy, "drive"), access, path);
 }
 
+/* The principal who lacks the right, or NULL. */
+static const char *find_unentitled(const struct drive_caller *caller, enum drive_access access,
+                                   const char *path)
+{
+    const char *other =
+        caller->box ? json_text_at(caller->box->door.grants.policy, "on_behalf_of", NULL) : NULL;
+    if (!drive_principal_may(caller->manifest, caller->principal, access, path))
+        return caller->principal;
+    return other && !drive_principal_may(caller->manifest, other, access, path) ? other : NULL;
+}
+
 bool drive_caller_may(const struct drive_caller *caller, enum drive_access access, const char *path)
 {
-    return box_may(caller->box, access, path) &&
-           drive_principal_may(caller->manifest, caller->principal, access, path);
+    return box_may(caller->box, access, path) && !find_unentitled(caller, access, path);
 }
 
 int drive_caller_check(const struct drive_caller *caller, enum drive_access access,
@@ -34,11 +44,12 @@ int drive_caller_check(const struct drive_caller *caller, enum drive_access acce
             "add it to `drive.%s` in the profile.",
             verb);
     }
-    err_set(e, &ERR_DRIVE_DENIED, "the principal %s may not %s '%.300s' on the drive",
-            caller->principal, verb, path);
+    const char *principal = find_unentitled(caller, access, path);
+    err_set(e, &ERR_DRIVE_DENIED, "the principal %s may not %s '%.300s' on the drive", principal,
+            verb, path);
     return err_remedy(
         e, "Ask the operator to add it to `principals.%s.ceiling.drive.%s` in the manifest.",
-        caller->principal, verb);
+        principal, verb);
 }
 
 int64_t drive_caller_take_turn(const struct drive_caller *caller)
