@@ -97,18 +97,18 @@ static json_t *ratio(double amount, int64_t count)
 
 static json_t *describe(const struct group *g)
 {
-    const int64_t *n = g->boxes;
+    const int64_t *n = g->boxes, boxes = n[SUCCEEDED] + n[FAILED] + n[LET_DOWN] + n[UNRATED];
     double total = (g->model + g->tools + g->time) / LEDGER_DOLLAR;
     json_t *row = g->names ? json_copy(g->names) : json_object();
     json_object_update_new(
         row, json_pack("{s:I,s:I,s:I,s:I,s:I,s:o,s:o,s:f,s:f,s:f,s:f,s:f,s:f,s:o}", "boxes",
-                       (json_int_t)(n[SUCCEEDED] + n[FAILED] + n[LET_DOWN] + n[UNRATED]),
-                       "successes", (json_int_t)n[SUCCEEDED], "failures", (json_int_t)n[FAILED],
-                       "infrastructure", (json_int_t)n[LET_DOWN], "unrated", (json_int_t)n[UNRATED],
-                       "success_rate", ratio((double)n[SUCCEEDED], n[SUCCEEDED] + n[FAILED]),
-                       "mean_score", ratio(g->score, g->scores), "box_seconds", g->run_ms / 1000,
-                       "model_usd", g->model / LEDGER_DOLLAR, "tools_usd", g->tools / LEDGER_DOLLAR,
-                       "box_usd", g->time / LEDGER_DOLLAR, "total_usd", total, "infrastructure_usd",
+                       (json_int_t)boxes, "successes", (json_int_t)n[SUCCEEDED], "failures",
+                       (json_int_t)n[FAILED], "infrastructure", (json_int_t)n[LET_DOWN], "unrated",
+                       (json_int_t)n[UNRATED], "success_rate",
+                       ratio((double)n[SUCCEEDED], n[SUCCEEDED] + n[FAILED]), "mean_score",
+                       ratio(g->score, g->scores), "box_seconds", g->run_ms / 1000, "model_usd",
+                       g->model / LEDGER_DOLLAR, "tools_usd", g->tools / LEDGER_DOLLAR, "box_usd",
+                       g->time / LEDGER_DOLLAR, "total_usd", total, "infrastructure_usd",
                        g->let_down / LEDGER_DOLLAR, "usd_per_success", ratio(total, n[SUCCEEDED])));
     return row;
 }
