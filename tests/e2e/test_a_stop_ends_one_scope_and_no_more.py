@@ -13,12 +13,20 @@ from harness.box import FOREVER, Box
 from harness.remote import manifest, remote
 from harness.settings import until
 from test_minted_secrets_are_renewed_and_revoked import Issuer
+from test_the_daytona_api_survives_bad_clients import Client as Daytona
 
 pytestmark = [pytest.mark.once, pytest.mark.one_tier]
 
 STOPPED = (409, "stopped")
 TICKING = "while :; do echo >> ticks; sleep 0.01; done"
 HOLDING = "exec 3<>/dev/tcp/line.test/7000; echo hello >&3; cat <&3"
+LISTENING = """import socket
+server, clients = socket.create_server(("", 7000)), []
+open("listening", "w")
+while True:
+    clients.append(server.accept()[0])
+    clients[-1].sendall(b"welcome\\n")
+"""
 
 
 class Line:
@@ -124,7 +132,6 @@ def test_a_frozen_box_is_read_without_running_and_carries_on_when_lifted(hutch, 
 
 
 @pytest.mark.every_tier
-@pytest.mark.tier_smoke
 def test_a_frozen_box_that_is_then_ended_never_runs_again_and_still_gives_its_out(hutch):
     box = hutch.create("--out", "out")
     box.start(f"cd /out; {TICKING}")
@@ -268,6 +275,39 @@ def test_a_frozen_run_outlives_its_client_until_the_stop_is_lifted(hutch):
     assert box.show()["state"] == "paused"
     hutch("unstop", "job")
     until("it ends", lambda: not host.running(*FOREVER.split()))
+
+
+def test_connections_into_a_frozen_box_are_closed_and_a_failed_revocation_is_told(hutch, world):
+    server = Issuer(hutch, world).create("--name", "server", revoke=["false"])
+    server.start(["python3", "-c", LISTENING])
+    server.until("test -e listening")
+    client = hutch.create("--allow", "server.test:7000=box:server:7000")
+    linked = client.start(["bash", "-c", HOLDING.replace("line.test", "server.test")])
+    client.until_printed(linked, b"welcome")
+    with hutch.api.connect() as visit:
+        request = f"GET {server.url}/ports/7000/connect HTTP/1.1\r\nHost: hutch\r\n"
+        visit.sendall(f"{request}Upgrade: hutch-tcp\r\n\r\n".encode())
+        heard = visit.makefile("rb")
+        assert b"welcome\n" in iter(heard.readline, b"")
+        assert "was not revoked" in hutch("stop", "server", "--freeze").err
+        assert heard.read() == b""
+    assert client.result(linked)["reason"] == "exited"
+
+
+def test_another_front_can_neither_run_nor_start_nor_remove_what_is_frozen(hutch):
+    daytona = Daytona(hutch)
+    box = daytona("POST", "/sandbox", {})["id"]
+    execute = ("POST", f"/toolbox/{box}/process/execute", {"command": "true"})
+    hutch("stop", "--workflow", Box(hutch.api, box).show()["workflow"], "--freeze")
+    for request in (
+        execute,
+        ("POST", "/sandbox", {}),
+        ("POST", f"/sandbox/{box}/start"),
+        ("DELETE", f"/sandbox/{box}"),
+    ):
+        assert "was frozen" in daytona(*request, status=409)["message"]
+    hutch("unstop", hutch.api.items("/v1/stops")[0]["id"])
+    assert daytona(*execute)["exitCode"] == 0
 
 
 def test_a_stop_needs_one_real_scope(hutch, api):

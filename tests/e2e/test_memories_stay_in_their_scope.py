@@ -55,10 +55,9 @@ def sources(box):
     return provenance["sources"]
 
 
-@pytest.fixture
-def hutch(hutch):
+@pytest.fixture(autouse=True)
+def profiles(hutch):
     manifest(hutch, MANIFEST)
-    return hutch
 
 
 def test_a_poisoned_memory_is_read_in_its_own_workflow_and_in_no_other_scope(hutch, world):
