@@ -113,6 +113,7 @@ void hold_follow(struct box *box, const json_t *stop)
         let_go(box);
     box_save(box);
     bell_ring(&box->changed);
+    bell_ring(&live_boxes_changed);
     task_wake(&box->task);
 }
 
