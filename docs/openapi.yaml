@@ -1861,7 +1861,7 @@ components:
             `secret.failed` (name, action: `mint` or `revoke`; message); `code.started` (context,
             language, code), `code.ended` (context, reason); `port.opened`, `port.visited` (port);
             `key.created`, `key.revoked`, `key.expired` (key, principal). Those of snapshots, forks and
-            pauses are in snapshots.md, `image.*` in images.md, `changes.*` in projects.md and `drive.*` in drive.md.
+            pauses are in snapshots.md, `approval.*` in approvals.md, `image.*` in images.md, `changes.*` in projects.md and `drive.*` in drive.md.
         source: {type: string, enum: [host, guest]}
         box: {type: string}
         session: {type: string}

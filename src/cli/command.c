@@ -32,8 +32,7 @@ const struct command_section COMMAND_SECTIONS[] = {
 };
 
 static const char *const UNAVAILABLE[] = {
-    "approvals", "approve", "audit",    "budget", "dashboard", "memory",
-    "reject",    "replay",  "selftest", "stop",   "tools",     "unstop",
+    "audit", "budget", "dashboard", "memory", "replay", "selftest", "stop", "tools", "unstop",
 };
 
 /* Words that people bring from other tools. */

@@ -188,8 +188,12 @@ json_t *policy_describe_for_box(const struct policy *policy)
                                   json_pack("{s:s,s:s,s:o}", "name", name, "placeholder",
                                             policy_placeholder(name).text, "hosts",
                                             json_deep_copy(json_object_get(item, "hosts"))));
-    return json_pack("{s:s,s:o,s:o,s:o*}", "profile", json_text_at(policy->revision, "profile", ""),
-                     "allow", allow, "secrets", secrets, "drive",
+    AUTO_JSON json_t *asks = json_array();
+    json_array_foreach (json_object_get(policy->revision, "ask"), i, item)
+        list_add(asks, rule_for_box(item));
+    return json_pack("{s:O*,s:s,s:o,s:o,s:o*}", "ask", json_array_size(asks) ? asks : NULL,
+                     "profile", json_text_at(policy->revision, "profile", ""), "allow", allow,
+                     "secrets", secrets, "drive",
                      json_deep_copy(json_object_get(policy->revision, "drive")));
 }
 

@@ -6,6 +6,7 @@ import pytest
 from harness import (
     host,
     routes_access,
+    routes_approvals,
     routes_images,
     routes_life,
     routes_reports,
@@ -103,6 +104,7 @@ def test_every_operation_works_and_answers_as_described(hutch, api):
     for routes in routes_life, routes_images, routes_view, routes_access:
         routes.use_every_route(hutch, api)
     routes_reports.use_every_route(hutch, api)
+    routes_approvals.use_every_route(hutch, api)
     use_the_drive(api)
     box = Box(api, api.post("/v1/boxes", {"keep_out": True, "name": None})["id"])
     assert api.items("/v1/boxes")[0]["id"] == box.show()["id"]
