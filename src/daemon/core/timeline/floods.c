@@ -11,9 +11,9 @@ static const int64_t SUMMARY_DELAY = SECONDS(1);
 
 /* These bear a cost or a decision, or have a limit of their own in the gate. */
 static const char *const ALWAYS_KEPT[] = {
-    "api.",    "approval.", "box.",     "budget.", "command.started", "command.ended",
-    "events.", "key.",      "memory.p", "model.",  "network.",        "outcome.",
-    "policy.", "secret.",   "stop.",    "tool.",
+    "api.",     "approval.", "box.",          "budget.",      "command.started", "command.ended",
+    "events.",  "key.",      "memory.purged", "drive.denied", "model.",          "network.",
+    "outcome.", "policy.",   "secret.",       "stop.",        "tool.",
 };
 
 /* {"TYPE BOX PRINCIPAL": when its allowance is whole again, on the steady clock} */
