@@ -18,6 +18,7 @@ import pressure
 import sandboxes
 import sdk
 import startup
+import timeline
 import transfer
 from rig import PASSED_ON, PATH, BenchError, Rig
 from table import Row, render
@@ -36,6 +37,7 @@ BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "throughput": door.measure_throughput,
     "injection": door.measure_injection,
     "download": door.measure_download,
+    "timeline": timeline.measure,
 }
 
 

@@ -1239,15 +1239,81 @@ paths:
             application/json:
               schema: {type: object, required: [keys], properties: {keys: {type: array, items: {type: object}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/audit:
+    get:
+      operationId: verifyAudit
+      summary: Checks the hash chain through all events; for the owner
+      parameters:
+        - {name: head, in: query, description: "The `head` of an earlier check, which must still be in the chain.", schema: {type: string, pattern: "^[0-9]{1,18}:[0-9a-f]{64}$"}}
+      responses:
+        "200":
+          description: What was found.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [intact, events, first, head, problems, problem_count]
+                properties:
+                  intact: {type: boolean}
+                  events: {type: integer, description: How many were checked.}
+                  first: {type: integer, description: The `seq` of the oldest that retention has left.}
+                  head: {type: string, description: "The newest, as SEQ:HASH."}
+                  problem_count: {type: integer}
+                  problems:
+                    type: array
+                    maxItems: 100
+                    items:
+                      type: object
+                      required: [problem, first, last]
+                      properties:
+                        problem: {type: string, enum: [edited, removed, moved, added, head_differs, head_missing, head_expired]}
+                        first: {type: integer}
+                        last: {type: integer}
+                        was: {type: integer, description: The `seq` that the first of those that moved used to have.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/replay:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: replayBox
+      summary: In a box made with `replay_of`, does again what was done to that one
+      responses:
+        "200":
+          description: "By `type`: `omitted` has what; `command` has process, command and differences; `end` has the counts. A line with `error` alone is a failure of the call."
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                properties:
+                  type: {type: string, enum: [omitted, command, end]}
+                  what: {type: string}
+                  process: {type: integer, description: Its number in the original.}
+                  command: {type: string}
+                  differences:
+                    type: array
+                    items:
+                      type: object
+                      required: [what, was, now]
+                      properties:
+                        what: {type: string, enum: [exit_code, reason, stdout, stderr, files, error]}
+                        was: {nullable: true, description: "For stdout and stderr, the size; for files, the data of `command.changed`."}
+                        now: {nullable: true}
+                  commands: {type: integer}
+                  different: {type: integer}
+                  omitted: {type: integer}
+                  error: {$ref: "#/components/schemas/ErrorDetail"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/events:
     get:
       operationId: listEvents
-      summary: Events, oldest first; they are kept for 30 days
+      summary: Events, oldest first; they are kept for 30 days, or as the manifest says
       parameters:
         - {name: box, in: query, description: "An id or a name, also of a box that has been deleted.", schema: {type: string}}
         - {name: session, in: query, schema: {type: string}}
         - {name: workflow, in: query, schema: {type: string}}
-        - {name: type, in: query, description: "One type, such as `network.denied`.", schema: {type: string}}
+        - {name: principal, in: query, description: A key can name only its own., schema: {type: string}}
+        - {name: type, in: query, description: "One type, such as `network.denied`, or a prefix, such as `network.*`.", schema: {type: string}}
+        - {name: since, in: query, description: "From this time on: RFC 3339, a date, or a duration ago.", schema: {type: string}, example: 15m}
+        - {name: until, in: query, description: "Before this time. A stream ends once it has passed.", schema: {type: string}, example: 1s}
         - {name: follow, in: query, description: "Stream them as lines. With `box`, the stream ends after `box.ended`.", schema: {type: boolean}}
         - $ref: "#/components/parameters/limit"
         - {name: after, in: query, description: A `seq` or a page's `next`., schema: {type: string}}
@@ -1569,6 +1635,8 @@ components:
         keep_paused: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
         pause_at_expiry: {nullable: true, type: boolean, description: "When its ttl runs out it is paused, for `keep_paused`, rather than ended."}
         at_home: {nullable: true, type: boolean, description: "Commands and file calls run as uid 1000 in /home/user, whatever the image says, and login shells keep their PATH."}
+        record: {nullable: true, allOf: [$ref: "#/components/schemas/Record"]}
+        replay_of: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "A box's id or name. The new box is ephemeral, starts as that one did, and has its door shut. Only `image`, `mounts` and `project` may go with it, and not from a key."}
         as_built: {nullable: true, type: boolean, description: "For a step of a build: add no account to the image, and change no owner."}
         project: {nullable: true, type: string, description: "An uploaded baseline, whose tree replaces the contents of /workspace before any command starts."}
         project_name: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "Which project it works on, for the scope of its memory."}
@@ -1595,6 +1663,8 @@ components:
         pause_at_expiry: {type: boolean}
         at_home: {type: boolean}
         as_built: {type: boolean}
+        record: {$ref: "#/components/schemas/Record"}
+        replay_of: {type: string}
         project: {type: string, description: "Its baseline, if it has a project. Forks and boxes from its snapshots have the same."}
         project_name: {type: string}
         isolation: {type: string, enum: [container, gvisor, microvm]}
@@ -1837,6 +1907,13 @@ components:
             box: {type: string, nullable: true}
             session: {type: string, nullable: true}
             workflow: {type: string, nullable: true}
+    Record:
+      type: object
+      additionalProperties: false
+      properties:
+        changes: {nullable: true, type: array, maxItems: 16, items: {type: string, minLength: 1, maxLength: 1024}, description: "Where changes are recorded, in place of the working directory and /out. Empty for nowhere."}
+        reads: {nullable: true, type: array, maxItems: 16, items: {type: string, minLength: 1, maxLength: 1024}}
+        replay: {nullable: true, type: boolean, description: "False keeps nothing for `hutch replay`."}
     Event:
       type: object
       required: [seq, time, type, source, box, session, workflow, principal, data]
@@ -1862,6 +1939,7 @@ components:
             language, code), `code.ended` (context, reason); `port.opened`, `port.visited` (port);
             `key.created`, `key.revoked`, `key.expired` (key, principal). Those of snapshots, forks and
             pauses are in snapshots.md, `approval.*` in approvals.md, `image.*` in images.md, `changes.*` in projects.md and `drive.*` in drive.md.
+            `command.changed`, `command.read`, `events.*` and `replay.gap` are in timeline.md.
         source: {type: string, enum: [host, guest]}
         box: {type: string}
         session: {type: string}

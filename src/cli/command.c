@@ -32,7 +32,7 @@ const struct command_section COMMAND_SECTIONS[] = {
 };
 
 static const char *const UNAVAILABLE[] = {
-    "audit", "budget", "dashboard", "memory", "replay", "selftest", "stop", "tools", "unstop",
+    "budget", "dashboard", "memory", "selftest", "stop", "tools", "unstop",
 };
 
 /* Words that people bring from other tools. */

@@ -180,6 +180,11 @@ int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
         json_object_set_new(out->request, "persistent", json_true());
     if (args_has(args, OPT_IDLE))
         json_object_set_new(out->request, "idle", json_duration(args_number(args, OPT_IDLE, 0)));
+    if (args_has(args, OPT_RECORD_CHANGES) || args_has(args, OPT_RECORD_READS))
+        json_object_set_new(out->request, "record",
+                            json_pack("{s:o*,s:o*}", "changes",
+                                      args_array(args, OPT_RECORD_CHANGES), "reads",
+                                      args_array(args, OPT_RECORD_READS)));
     new_process_add_env(out->request, args);
     if (toolchain_add(args, &out->grants, out->request, e) < 0 ||
         check_spec(args, &out->grants, e) < 0 ||

@@ -140,6 +140,11 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPT_PERSISTENT] = {"--persistent", .help = "No time limit, and its files survive a reboot"},
     [OPT_IDLE] = {"--idle", 0, "DURATION", value_duration,
                   "Pause it after this long unused; the next call wakes it"},
+    [OPT_RECORD_CHANGES] =
+        {"--record-changes", 0, "PATH", value_text,
+         "Record what each command changes here, even in a large tree; repeatable"},
+    [OPT_RECORD_READS] = {"--record-reads", 0, "PATH", value_text,
+                          "Record which files here each command reads; repeatable"},
     [OPT_ROOT] = {"--root", .help = "Let sudo and --user root work"},
     [OPT_NAME] = {"--name", 0, "NAME", value_name, "A name to use in place of the id"},
     [OPT_SESSION] = {"--session", 0, "NAME", value_text, "The session that it belongs to (its id)"},

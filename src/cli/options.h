@@ -107,6 +107,8 @@ enum option_id {
     OPT_TTL,
     OPT_PERSISTENT,
     OPT_IDLE,
+    OPT_RECORD_CHANGES,
+    OPT_RECORD_READS,
     OPT_ROOT,
     OPT_NAME,
     OPT_SESSION,

@@ -10,6 +10,7 @@ from harness import (
     routes_images,
     routes_life,
     routes_reports,
+    routes_timeline,
     routes_view,
     spec,
     trees,
@@ -105,6 +106,7 @@ def test_every_operation_works_and_answers_as_described(hutch, api):
         routes.use_every_route(hutch, api)
     routes_reports.use_every_route(hutch, api)
     routes_approvals.use_every_route(hutch, api)
+    routes_timeline.use_every_route(hutch, api)
     use_the_drive(api)
     box = Box(api, api.post("/v1/boxes", {"keep_out": True, "name": None})["id"])
     assert api.items("/v1/boxes")[0]["id"] == box.show()["id"]

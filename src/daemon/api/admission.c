@@ -56,6 +56,10 @@ static int decide(struct exchange *x, struct err *e)
     const struct peer *peer = x->peer;
     if (peer->port && !x->front->catch_all && check_site(x, e) < 0)
         return -1;
+    if (peer->box && json_object_get(peer->box->settings, "replay_of")) {
+        err_set(e, &ERR_FORBIDDEN, "the door is shut during a replay");
+        return err_remedy(e, "Make an ordinary box for this.");
+    }
     int found = router_find_route(x, e);
     if (found == 0 && x->route->admit) {
         if (router_read_request(x, e) < 0 || x->route->admit(x, e) < 0)

@@ -11,6 +11,7 @@
 #include "daemon/core/projects/projects.h"
 #include "daemon/core/snapshots/fit.h"
 #include "daemon/core/snapshots/snapshots.h"
+#include "daemon/core/timeline/footprint.h"
 #include "policy/box_settings.h"
 #include "policy/compile.h"
 #include "policy/key.h"
@@ -28,7 +29,7 @@
     "limits mounts "                                                                               \
     "main "                                                                                        \
     "end_with_main keep_out ephemeral persistent idle keep_paused pause_at_expiry at_home "        \
-    "as_built project project_name " GRANTS_KEYS
+    "record replay_of as_built project project_name " GRANTS_KEYS
 
 enum { MAX_LABELS = 64, ROOM_FOR_GREETING = 256 };
 
@@ -186,6 +187,7 @@ static int read_life(struct fields *f, struct box_request *out, struct err *e)
     int64_t idle = 0;
     bool as_built = false, at_home = false;
     read_pausing(f, out);
+    footprint_read_request(f, out->settings);
     fields_duration(f, "idle", &idle);
     fields_bool(f, "at_home", &at_home);
     if (at_home)

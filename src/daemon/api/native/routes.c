@@ -53,7 +53,8 @@ static const struct route BOX_ROUTES[] = {
      .for_keys = true},
 
     {"GET", "/v1/events", api_list_events,
-     .parameters = "box session workflow type follow limit after", .for_keys = true},
+     .parameters = "box session workflow principal type since until follow limit after",
+     .for_keys = true},
     {"GET", "/v1/tiers", .handle = api_list_tiers, .for_keys = true},
     {"GET", "/v1/daemon", api_show_daemon, .any_version = true},
     {"POST", "/v1/daemon/stop", api_stop_daemon, .any_version = true},

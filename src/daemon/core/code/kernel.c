@@ -57,6 +57,7 @@ struct process *kernel_start(const struct context *context, struct err *e)
     __attribute__((cleanup(command_free))) struct command command = {0};
     if (box_check_running(context->box, e) < 0 || command_parse(request, "", &command, e) < 0)
         return NULL;
+    json_decrefp(&command.request); /* without its cells, a replay of it would mean nothing */
     return process_start(context->box, &command, e);
 }
 
