@@ -62,6 +62,15 @@ bool asked_breaks_connection(const struct policy *before, const struct policy *a
     return !json_equal(approved, current);
 }
 
+static void add_secrets(const struct policy *policy, const struct host_name *host, uint16_t port,
+                        json_t *names)
+{
+    const struct secret_binding *bound[POLICY_MAX_SECRETS];
+    size_t count = policy_secrets(policy, host, port, bound);
+    for (size_t i = 0; i < count; i++)
+        list_add(names, json_string(bound[i]->name));
+}
+
 json_t *asked_terms(const struct policy *policy, const struct host_name *host, uint16_t port)
 {
     if (!asked_connect(policy, host, port, &(struct route_grant){0}, &(struct denial){0}))
@@ -73,13 +82,11 @@ json_t *asked_terms(const struct policy *policy, const struct host_name *host, u
     for (const struct grant *grant = NULL; (grant = selection_next(&s, grant));)
         if (grant->standing != GRANT_ASK)
             list_add(rules, json_string(grant->text));
-    const struct secret_binding *bound[POLICY_MAX_SECRETS];
-    size_t count = policy_secrets(policy, host, port, bound);
     AUTO_JSON json_t *secrets = json_array();
-    for (size_t i = 0; i < count; i++)
-        list_add(secrets, json_string(bound[i]->name));
+    add_secrets(policy, host, port, secrets);
     return json_pack("{s:s,s:i,s:O*,s:O*}", "host", host->text, "port", port, "rules",
-                     json_array_size(rules) ? rules : NULL, "secrets", count ? secrets : NULL);
+                     json_array_size(rules) ? rules : NULL, "secrets",
+                     json_array_size(secrets) ? secrets : NULL);
 }
 
 static json_t *read_entries(const json_t *given, struct err *e)
@@ -120,46 +127,51 @@ static int refuse_private(const struct host_name *host, struct err *e)
     return err_remedy(e, "Ask the operator for a rule with `private: true`.");
 }
 
-/* A plain rule beside a private one would lend its methods and paths to that address. */
-static json_t *terms_of_rule(const json_t *widened, const struct host_name *host, json_t *ports,
-                             struct err *e)
+static json_t *ports_of(const struct host_name *host, uint16_t port)
 {
-    AUTO_POLICY struct policy *policy = policy_load(widened, e);
-    AUTO_JSON json_t *secrets = json_array();
-    for (size_t i = 0; policy && i < json_array_size(ports); i++) {
-        uint16_t port = (uint16_t)json_integer_value(json_array_get(ports, i));
-        const struct hosts one = hosts_one(host);
-        if (grants_select(&policy->grants, &one, port).private) {
-            refuse_private(host, e);
-            return NULL;
-        }
-        const struct secret_binding *bound[POLICY_MAX_SECRETS];
-        size_t count = policy_secrets(policy, host, port, bound);
-        for (size_t j = 0; j < count; j++)
-            list_add(secrets, json_string(bound[j]->name));
-    }
-    return policy ? json_pack("{s:s,s:O,s:O*}", "host", host->text, "ports", ports, "secrets",
-                              json_array_size(secrets) ? secrets : NULL)
-                  : NULL;
+    const struct hosts one = hosts_one(host);
+    AUTO_JSON json_t *rule = rule_for(&one, port);
+    return json_incref(json_object_get(rule, "ports"));
 }
 
-json_t *asked_rule_terms(const json_t *revision, const char *place, const json_t *manifest,
-                         const json_t *networks, struct err *e)
+static uint16_t port_at(const json_t *ports, size_t index)
 {
-    struct host_name host;
-    uint16_t port;
-    if (host_parse_with_port(slice_str(place), &host, &port, e) < 0 ||
-        (host_classify(&host) != ADDRESS_PUBLIC && refuse_private(&host, e) < 0))
+    return (uint16_t)json_integer_value(json_array_get(ports, index));
+}
+
+json_t *asked_rule_terms(const json_t *revision, const struct host_name *host, uint16_t port,
+                         struct err *e)
+{
+    AUTO_POLICY struct policy *policy = policy_load(revision, e);
+    if (!policy)
         return NULL;
-    AUTO_JSON json_t *allow = json_pack("[s]", host_format(&host, port).text);
+    AUTO_JSON json_t *ports = ports_of(host, port);
+    AUTO_JSON json_t *secrets = json_array();
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        add_secrets(policy, host, port_at(ports, i), secrets);
+    return json_pack("{s:s,s:O,s:O*}", "host", host->text, "ports", ports, "secrets",
+                     json_array_size(secrets) ? secrets : NULL);
+}
+
+int asked_check_rule(const json_t *revision, const struct host_name *host, uint16_t port,
+                     const json_t *manifest, const json_t *networks, struct err *e)
+{
+    if (host_classify(host) != ADDRESS_PUBLIC)
+        return refuse_private(host, e);
+    AUTO_JSON json_t *allow = json_pack("[s]", host_format(host, port).text);
     AUTO_JSON json_t *widened =
         policy_widen(revision, &(struct policy_inputs){.manifest = manifest, .allow = allow}, e);
-    if (!widened)
-        return NULL;
-    for (size_t i = 0; i < json_array_size(networks); i++)
+    for (size_t i = 0; widened && i < json_array_size(networks); i++)
         if (ceiling_apply_network(json_array_get(networks, i), widened, e) < 0)
-            return NULL;
-    const struct hosts one = hosts_one(&host);
-    AUTO_JSON json_t *rule = rule_for(&one, port);
-    return terms_of_rule(widened, &host, json_object_get(rule, "ports"), e);
+            return -1;
+    AUTO_POLICY struct policy *policy = widened ? policy_load(widened, e) : NULL;
+    if (!policy)
+        return -1;
+    /* A plain rule beside a private one would open every method and path at that address. */
+    const struct hosts one = hosts_one(host);
+    AUTO_JSON json_t *ports = ports_of(host, port);
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        if (grants_select(&policy->grants, &one, port_at(ports, i)).private)
+            return refuse_private(host, e);
+    return 0;
 }

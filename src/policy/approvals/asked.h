@@ -22,7 +22,10 @@ json_t *asked_terms(const struct policy *policy, const struct host_name *host, u
 int asked_check_ceiling(const struct policy *policy, const struct host_name *host, uint16_t port,
                         const json_t *network, struct err *e);
 
-/* For a box that asks to have HOST or HOST:PORT as a rule. Fails if that would pass the manifest's
- * ceiling or one of `networks`, or open a private address. Returns {host, ports, secrets?}. */
-json_t *asked_rule_terms(const json_t *revision, const char *place, const json_t *manifest,
-                         const json_t *networks, struct err *e);
+/* The same two for a box that asks to have a host as a rule; port 0 is the usual two. The terms are
+ * {host, ports, secrets?}. The check fails if the rule would pass the manifest's ceiling or one of
+ * `networks`, or open a private address. */
+json_t *asked_rule_terms(const json_t *revision, const struct host_name *host, uint16_t port,
+                         struct err *e);
+int asked_check_rule(const json_t *revision, const struct host_name *host, uint16_t port,
+                     const json_t *manifest, const json_t *networks, struct err *e);

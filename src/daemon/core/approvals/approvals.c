@@ -3,6 +3,7 @@
 #include "daemon/core/approvals/request.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/random.h"
 #include "base/units.h"
@@ -141,6 +142,12 @@ static void screen_new_ones(void)
     if (fetched == 0)
         return;
     link_close(&manifest_link);
+    /* The fault may quote the manifest, and the box is told why it was denied. */
+    if (fetched < 0) {
+        log_failure(&e);
+        err_set(&e, &ERR_FORBIDDEN, "nobody can be asked, since the manifest cannot be read");
+        err_remedy(&e, "Ask the operator to run `hutch policy check`.");
+    }
     task_wake(&task);
     a = TAILQ_FIRST(&open_approvals);
     for (struct approval *next; a; a = next) {

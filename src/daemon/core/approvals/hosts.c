@@ -67,13 +67,9 @@ static int check_connection(const struct approval *a, const json_t *manifest, st
 /* `why` is NULL if it is approved. */
 static void tell_gate(int64_t number, const struct err *why)
 {
-    /* A fault of the manifest's can quote it, and a denial goes to the box. */
-    const char *cause = !why                        ? ""
-                        : why->kind == &ERR_INVALID ? "the manifest cannot be read"
-                                                    : why->cause;
     struct ticket unheeded = {0};
     gate_send(json_pack("{s:s,s:I,s:b,s:o}", "op", "ask.answer", "call", (json_int_t)number,
-                        "approved", !why, "why", json_lossy(slice_str(cause))),
+                        "approved", !why, "why", json_lossy(slice_str(why ? why->cause : ""))),
               -1, &unheeded, NULL);
     ticket_drop(&unheeded);
 }

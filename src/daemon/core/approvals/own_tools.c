@@ -68,10 +68,16 @@ static json_t *without_reason(const struct approval *a)
 
 static int check_host(const struct approval *a, const json_t *manifest, struct err *e)
 {
+    const json_t *revision = a->box->door.grants.policy;
+    struct host_name host;
+    uint16_t port;
     AUTO_JSON json_t *networks = approval_network_ceilings(a->box, manifest);
+    if (host_parse_with_port(slice_str(json_text_at(a->record, "subject", "")), &host, &port, e) <
+            0 ||
+        asked_check_rule(revision, &host, port, manifest, networks, e) < 0)
+        return -1;
     AUTO_JSON json_t *shown = without_reason(a);
-    AUTO_JSON json_t *terms = asked_rule_terms(
-        a->box->door.grants.policy, json_text_at(a->record, "subject", ""), manifest, networks, e);
+    AUTO_JSON json_t *terms = asked_rule_terms(revision, &host, port, e);
     if (terms && !json_equal(terms, shown))
         return err_set(e, &ERR_CONFLICT, "the box's secrets have changed since it asked");
     return terms ? 0 : -1;
@@ -98,7 +104,7 @@ static struct approval *request_host(struct box *box, const json_t *arguments, s
     uint16_t port;
     if (fields_finish(&f) < 0 || host_parse_with_port(slice_str(place), &host, &port, e) < 0)
         return NULL;
-    json_t *terms = asked_rule_terms(box->door.grants.policy, place, NULL, NULL, e);
+    json_t *terms = asked_rule_terms(box->door.grants.policy, &host, port, e);
     if (terms && reason)
         json_object_set_new(terms, "reason", json_string(reason));
     return terms ? approval_begin(box, "rule", host_format(&host, port).text, terms, &effect, owner,
