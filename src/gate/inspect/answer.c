@@ -1,6 +1,7 @@
 #include "gate/inspect/answer.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "gate/inspect/fields.h"
 #include "wire/door.h"
 
@@ -94,7 +95,6 @@ static bool is_for_the_drive(struct slice path)
            (path.len == 0 || path.ptr[0] == '/');
 }
 
-/* So a box with no drive rules never has a byte parsed by the daemon. */
 static void screen_for_the_drive(struct answer *answer, const struct conn *conn)
 {
     if (!policy_has_drive(conn->box->policy))
@@ -106,11 +106,38 @@ static void screen_for_the_drive(struct answer *answer, const struct conn *conn)
                     error_of(ERR_BAD_HTTP.code, "the drive speaks no HTTP/2", "Use HTTP/1.1."));
 }
 
-void answer_service(struct answer *answer, const struct conn *conn, const struct message *request)
+/* The daemon adds the tools and the budget. If it cannot be asked, our part must do. */
+static void pass_on_self(struct answer *answer, const struct conn *conn, struct message *request)
+{
+    json_t *self = describe_self(conn->box);
+    AUTO_BUF struct buf text = {.max = HTTP_MAX_HEAD / 2};
+    json_write(&text, self);
+    if (text.overflowed || conn->protocol != &PROTOCOL_HTTP1 ||
+        !slice_equals(request->method, "GET")) {
+        answer_json(answer, 200, "service", self);
+        return;
+    }
+    json_decref(self);
+    answer->body.max = HTTP_MAX_HEAD;
+    text_base64_encode(&answer->body, buf_slice(&text));
+    message_remove(request, DOOR_SELF_HEADER);
+    message_set(request, slice_str(DOOR_SELF_HEADER), buf_slice(&answer->body));
+}
+
+static void screen_for_the_broker(struct answer *answer, const struct conn *conn)
+{
+    if (conn->protocol != &PROTOCOL_HTTP1)
+        answer_json(answer, 400, "service",
+                    error_of(ERR_BAD_HTTP.code, "the broker speaks no HTTP/2", "Use HTTP/1.1."));
+}
+
+void answer_service(struct answer *answer, const struct conn *conn, struct message *request)
 {
     static const char remedy[] = "GET " SELF_URL " tells what this box may do.";
     if (is_for_the_drive(target_path(request->target)))
         screen_for_the_drive(answer, conn);
+    else if (slice_equals(target_path(request->target), DOOR_MCP_PATH))
+        screen_for_the_broker(answer, conn);
     else if (!slice_equals(target_path(request->target), "/self"))
         answer_json(answer, 404, "service",
                     error_of(ERR_NO_ROUTE.code, DOOR_SERVICE_HOST " has no such path", remedy));
@@ -118,7 +145,7 @@ void answer_service(struct answer *answer, const struct conn *conn, const struct
         answer_json(answer, 405, "service",
                     error_of(ERR_METHOD.code, "/self can only be read", remedy));
     else
-        answer_json(answer, 200, "service", describe_self(conn->box));
+        pass_on_self(answer, conn, request);
 }
 
 void answer_head(const struct answer *answer, struct message *head)

@@ -15,6 +15,6 @@ void answer_denial(struct answer *answer, int status, const struct denial *denia
 /* For an upstream that could not be reached or understood. */
 void answer_failure(struct answer *answer, const char *cause, const char *remedy);
 /* The door's own service. It gives no answer to a request that is for the daemon. */
-void answer_service(struct answer *answer, const struct conn *conn, const struct message *request);
+void answer_service(struct answer *answer, const struct conn *conn, struct message *request);
 
 void answer_head(const struct answer *answer, struct message *head);

@@ -1,6 +1,7 @@
 /* The paths under /mcp, and who may use them. */
 #include "daemon/api/fronts.h"
 
+#include "daemon/api/mcp/brokered.h"
 #include "daemon/api/mcp/lease.h"
 #include "daemon/api/mcp/tools.h"
 #include "daemon/api/native/native.h"
@@ -39,14 +40,19 @@ static int identify(struct exchange *x, struct err *e)
     return key ? 0 : -1;
 }
 
+static int admit_caller(struct exchange *x, struct err *e)
+{
+    x->box = identify(x, e) < 0 ? NULL : caller_find_box(&x->caller, x->name, e);
+    return x->box ? 0 : -1;
+}
+
 static int admit(struct exchange *x, struct err *e)
 {
     if (token_of(x).len)
         return exchange_admit_token(x, token_of(x), x->name, LEASE_PURPOSE, e) < 0
                    ? -1
                    : lease_check(x, e);
-    x->box = identify(x, e) < 0 ? NULL : caller_find_box(&x->caller, x->name, e);
-    return x->box ? 0 : -1;
+    return admit_caller(x, e);
 }
 
 static int serve_http(struct exchange *x, struct err *e)
@@ -66,6 +72,8 @@ static const struct route ROUTES[] = {
      .for_keys = true},
     {"POST", "/mcp/{id}/lease", lease_hold, .for_keys = true},
 
+    {"POST", "/mcp/{name}/broker", brokered_serve, .body = BODY_JSON, .large_body = true,
+     .admit = admit_caller},
     {"POST", "/mcp/{name}", serve_http, .body = BODY_JSON, .large_body = true, .admit = admit},
     {"POST", "/mcp/{name}/{item}", serve_http, .body = BODY_JSON, .large_body = true,
      .admit = admit},

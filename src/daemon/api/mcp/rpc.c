@@ -23,7 +23,7 @@ struct request {
     enum rpc_carrier carrier;
     struct message message;
     void *call;
-    bool is_cancelled;
+    bool is_listing, is_cancelled;
     int64_t begun_at, sign_at; /* on the steady clock */
 };
 
@@ -34,7 +34,7 @@ static void release_request(void *work)
     struct request *r = work;
     if (r->call) {
         LIST_REMOVE(r, link);
-        r->tools->release(r->call);
+        (r->is_listing ? r->tools->listing.release : r->tools->release)(r->call);
     }
     free(r);
 }
@@ -90,7 +90,8 @@ static int succeed(const struct request *r, json_t *result)
 static json_t *cacheable(const struct request *r, json_t *result)
 {
     if (r->message.is_new)
-        json_object_update_new(result, json_pack("{s:I,s:s}", "ttlMs", (json_int_t)CACHE_FOR,
+        json_object_update_new(result, json_pack("{s:I,s:s}", "ttlMs",
+                                                 (json_int_t)(r->is_listing ? 0 : CACHE_FOR),
                                                  "cacheScope", "private"));
     return result;
 }
@@ -131,11 +132,6 @@ static int ping(struct request *r)
     return succeed(r, json_object());
 }
 
-static int list_tools(struct request *r)
-{
-    return succeed(r, cacheable(r, json_pack("{s:o}", "tools", r->tools->list(r->x))));
-}
-
 static void show_life(const struct request *r)
 {
     if (!exchange_has_room(r->x) || !start_stream(r))
@@ -155,9 +151,9 @@ static int await_tool(struct request *r)
     /* A cancelled request gets no response. */
     if (r->is_cancelled)
         return start_stream(r) ? exchange_end_stream(r->x) : exchange_reply(r->x, 202, NULL);
-    json_t *result = r->tools->step(r->call);
+    json_t *result = (r->is_listing ? r->tools->listing.step : r->tools->step)(r->call);
     if (result)
-        return succeed(r, result);
+        return succeed(r, r->is_listing ? cacheable(r, result) : result);
     int64_t now = clock_steady_ms();
     if (now >= r->sign_at) {
         show_life(r);
@@ -165,6 +161,23 @@ static int await_tool(struct request *r)
     }
     exchange_wake_in(r->x, r->sign_at - now);
     return HANDLER_WAIT;
+}
+
+static int begin_waiting(struct request *r)
+{
+    LIST_INSERT_HEAD(&calling, r, link);
+    r->begun_at = clock_steady_ms();
+    r->sign_at = r->begun_at + FIRST_SIGN;
+    return await_tool(r);
+}
+
+static int list_tools(struct request *r)
+{
+    if (r->tools->list)
+        return succeed(r, cacheable(r, json_pack("{s:o}", "tools", r->tools->list(r->x))));
+    r->is_listing = true;
+    r->call = r->tools->begin_list(r->x);
+    return begin_waiting(r);
 }
 
 static int call_tool(struct request *r)
@@ -181,18 +194,15 @@ static int call_tool(struct request *r)
         return respond(
             r, 200, "error",
             rpc_error(RPC_INVALID_PARAMS, "There is no tool '%.100s'. See tools/list.", name));
-    LIST_INSERT_HEAD(&calling, r, link);
-    r->begun_at = clock_steady_ms();
-    r->sign_at = r->begun_at + FIRST_SIGN;
-    return await_tool(r);
+    return begin_waiting(r);
 }
 
 static bool are_one_client(const struct exchange *a, const struct exchange *b)
 {
     struct slice ours = exchange_header(a, SESSION_HEADER);
     struct slice theirs = exchange_header(b, SESSION_HEADER);
-    return a->box == b->box && a->caller.key == b->caller.key && ours.len == theirs.len &&
-           memcmp(ours.ptr, theirs.ptr, ours.len) == 0;
+    return a->box == b->box && a->caller.key == b->caller.key && a->peer->box == b->peer->box &&
+           ours.len == theirs.len && memcmp(ours.ptr, theirs.ptr, ours.len) == 0;
 }
 
 static void cancel(const struct request *notice)

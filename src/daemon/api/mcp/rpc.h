@@ -9,6 +9,12 @@ struct toolset {
     /* These two return new references: a string for the model, and the array of tools/list. */
     json_t *(*instructions)(const struct exchange *x);
     json_t *(*list)(const struct exchange *x);
+    /* In place of `list`, where that takes time or may change. Its steps end with {tools}. */
+    void *(*begin_list)(struct exchange *x);
+    struct {
+        json_t *(*step)(void *listing);
+        void (*release)(void *listing);
+    } listing;
     /* NULL if there is no such tool. `arguments` may be NULL, and lasts as long as the call. */
     void *(*begin)(struct exchange *x, const char *name, const json_t *arguments);
     /* NULL until the exchange is woken; in the end, a new {content, isError}. */

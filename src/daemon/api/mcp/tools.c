@@ -190,4 +190,9 @@ static void release(void *call)
     free(use);
 }
 
-const struct toolset BOX_TOOLS = {"hutch", instructions, list, begin, step, release};
+const struct toolset BOX_TOOLS = {.name = "hutch",
+                                  .instructions = instructions,
+                                  .list = list,
+                                  .begin = begin,
+                                  .step = step,
+                                  .release = release};

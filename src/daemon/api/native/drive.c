@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/drive/drive.h"
+#include "daemon/core/memory/memory.h"
 #include "wire/door.h"
 
 #include <inttypes.h>
@@ -122,8 +123,11 @@ static int read_file(struct exchange *x, struct err *e)
     if (admitted <= 0)
         return admitted;
     const struct call *call = x->work;
-    if (exchange_begins(x))
+    if (exchange_begins(x)) {
         x->fd = drive_open(&call->caller, x->name, (int64_t)version, e);
+        if (x->fd >= 0 && x->peer->box)
+            memory_note_untrusted(x->peer->box, "the drive");
+    }
     return x->fd < 0 ? -1 : exchange_send_file(x, MEDIA_BYTES, e);
 }
 
@@ -170,6 +174,4 @@ static int remove_file(struct exchange *x, struct err *e)
     }
 
 const struct route DRIVE_ROUTES[] = {ROUTES_AT("/v1/drive"), {0}};
-static const struct route DRIVE_ROUTES_IN_A_BOX[] = {ROUTES_AT(DOOR_DRIVE_PATH), {0}};
-const struct front DOOR_FRONT = {
-    .routes = (const struct route *const[]){DRIVE_ROUTES_IN_A_BOX, NULL}, .refuse = api_refuse};
+const struct route DRIVE_ROUTES_IN_A_BOX[] = {ROUTES_AT(DOOR_DRIVE_PATH), {0}};

@@ -1,0 +1,51 @@
+#include "daemon/api/native/vetting.h"
+
+#include "daemon/core/broker/broker.h"
+#include "daemon/core/broker/verdict.h"
+#include "policy/tools/rules.h"
+
+/* Takes arguments. A call that no rule is about has its usual events, and no more. */
+static int vet(struct exchange *x, const char *tool, const char *kind, json_t *arguments,
+               struct err *e)
+{
+    AUTO_JSON json_t *described = arguments;
+    if (!x->verdict && !tools_have_rule(x->box->door.grants.policy, tool))
+        return 1;
+    if (!x->verdict)
+        x->verdict = verdict_new(x->box, tool, json_incref(described), &x->peer->task);
+    int outcome = x->verdict->is_recorded ? 1 : verdict_await(x->verdict, kind, e);
+    if (outcome != 0 && !x->verdict->is_recorded)
+        verdict_record(x->verdict, outcome < 0, outcome < 0 ? e : NULL, NULL);
+    return outcome;
+}
+
+int api_vet_command(struct exchange *x, struct err *e)
+{
+    return x->begun ? 1 : vet(x, TOOL_EXEC, "command", own_call_describe_command(x->json), e);
+}
+
+int api_vet_code(struct exchange *x, struct err *e)
+{
+    return x->begun ? 1
+                    : vet(x, TOOL_CODE, "command",
+                          json_is_object(x->json) ? json_copy(x->json) : json_object(), e);
+}
+
+int api_vet_file(struct exchange *x, enum guest_op op, struct err *e)
+{
+    static const struct {
+        const char *tool, *operation;
+    } calls[] = {
+        [GUEST_READ] = {TOOL_READ_FILE, "read"},    [GUEST_STAT] = {TOOL_READ_FILE, "stat"},
+        [GUEST_LIST] = {TOOL_READ_FILE, "list"},    [GUEST_PACK] = {TOOL_READ_FILE, "tree"},
+        [GUEST_WATCH] = {TOOL_READ_FILE, "watch"},  [GUEST_WRITE] = {TOOL_WRITE_FILE, "write"},
+        [GUEST_MKDIR] = {TOOL_WRITE_FILE, "mkdir"}, [GUEST_MOVE] = {TOOL_WRITE_FILE, "move"},
+        [GUEST_UNPACK] = {TOOL_WRITE_FILE, "tree"}, [GUEST_REMOVE] = {TOOL_WRITE_FILE, "remove"},
+    };
+    if (x->begun)
+        return 1;
+    return vet(x, calls[op].tool, "file",
+               own_call_describe_file(calls[op].operation, exchange_parameter(x, "path"),
+                                      exchange_parameter(x, "to"), exchange_parameter(x, "user")),
+               e);
+}
