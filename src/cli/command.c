@@ -31,9 +31,7 @@ const struct command_section COMMAND_SECTIONS[] = {
     {"hutch itself", OWN_COMMANDS},    {0},
 };
 
-static const char *const UNAVAILABLE[] = {
-    "budget", "dashboard", "memory", "selftest", "stop", "tools", "unstop",
-};
+static const char *const UNAVAILABLE[] = {"dashboard", "selftest"};
 
 /* Words that people bring from other tools. */
 static const struct {
