@@ -8,7 +8,7 @@
 /* In a shape that the SDKs of both providers read. */
 static void refuse(struct exchange *x, const struct err *why)
 {
-    bool is_unbounded = why->kind == &ERR_FORBIDDEN || why->kind == &ERR_INVALID;
+    bool is_unbounded = why->kind == &ERR_INVALID;
     const char *code = is_unbounded ? "budget_unbounded" : why->kind->code;
     AUTO_FREE char *message = mem_format("hutch: %s%s. %s", is_unbounded ? "under a budget, " : "",
                                          why->cause, why->remedy);

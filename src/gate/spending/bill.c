@@ -30,7 +30,7 @@ static LIST_HEAD(, bill) bills;
 static int refuse_unbounded(const struct message *request, bool upgrades, struct err *e)
 {
     struct slice path = target_path(request->target);
-    err_set(e, &ERR_FORBIDDEN, "the cost of %s%.*s %.*s has no known bound",
+    err_set(e, &ERR_INVALID, "the cost of %s%.*s %.*s has no known bound",
             upgrades ? "a WebSocket at " : "", (int)request->method.len, request->method.ptr,
             (int)min_u64(path.len, 200), path.ptr);
     return err_remedy(e, "Use Messages, Chat Completions, Responses or Embeddings, over HTTP.");
@@ -42,12 +42,12 @@ static int settle_reading(struct message *request, struct err *e)
     struct slice query = target_query(request->target);
     for (struct slice name, value; query_next(&query, &name, &value);) {
         if (!slice_equals(name, "beta") && !slice_equals(name, "api-version")) {
-            err_set(e, &ERR_FORBIDDEN, "a query could change what this request costs");
+            err_set(e, &ERR_INVALID, "a query could change what this request costs");
             return err_remedy(e, "Put its parameters in the body.");
         }
     }
     if (message_has(request, "content-encoding")) {
-        err_set(e, &ERR_FORBIDDEN, "the size of a compressed request is not known");
+        err_set(e, &ERR_INVALID, "the size of a compressed request is not known");
         return err_remedy(e, "Send it without Content-Encoding.");
     }
     message_set(request, slice_str("Content-Type"), slice_str("application/json"));

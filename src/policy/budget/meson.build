@@ -1,1 +1,2 @@
-policy_sources += files('bound.c', 'budget.c', 'caps.c', 'prices.c', 'shipped_prices.c')
+policy_sources += files('bound.c', 'budget.c', 'caps.c', 'prices.c', 'shipped_prices.c',
+  'survey.c')
