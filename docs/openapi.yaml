@@ -263,6 +263,73 @@ paths:
                   revision: {$ref: "#/components/schemas/Revision"}
                   policy: {type: object, description: It holds no secret. Its `version` changes with its shape.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/tools:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: listTools
+      summary: The brokered tools that the box may call
+      description: It starts the box's servers. To call a tool, speak MCP at `/mcp/{id}/broker`.
+      responses:
+        "200":
+          description: MCP's definitions, and how each server is.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tools, servers]
+                properties:
+                  tools:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: true
+                      required: [name, action]
+                      properties:
+                        name: {type: string}
+                        action: {type: string, enum: [allow, ask]}
+                  servers:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, state, message]
+                      properties:
+                        name: {type: string}
+                        state: {type: string, enum: [ready, starting, held, failed]}
+                        message: {type: string, nullable: true}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tools:
+    get:
+      operationId: listToolPins
+      parameters: [$ref: "#/components/parameters/limit", $ref: "#/components/parameters/after"]
+      responses:
+        "200":
+          description: Each set of tools that a server has shown, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/ToolPin"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tools/{server}/accept:
+    parameters:
+      - {name: server, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: acceptTools
+      summary: Let a server that is held be called again
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                digest: {nullable: true, type: string, minLength: 8, maxLength: 64, description: Its beginning will do. It is needed if several sets are held.}
+      responses:
+        "200": {description: The set., content: {application/json: {schema: {$ref: "#/components/schemas/ToolPin"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/boxes/{id}/exec:
     parameters: [$ref: "#/components/parameters/id"]
     post:
@@ -1585,6 +1652,20 @@ components:
       properties:
         text: {type: string, description: "A policy file (docs/policy.md), of at most 256 KiB."}
         name: {nullable: true, type: string, description: What errors call it.}
+    ToolPin:
+      type: object
+      required: [server, digest, state, tools, added, changed, removed, box, seen_at, accepted_at]
+      properties:
+        server: {type: string}
+        digest: {type: string}
+        state: {type: string, enum: [accepted, held]}
+        tools: {type: array, items: {type: object}}
+        added: {type: array, items: {type: string}, description: "While it is held, against the set that was accepted last; so are the next two."}
+        changed: {type: array, items: {type: string}}
+        removed: {type: array, items: {type: string}}
+        box: {type: string, description: The first that was shown it.}
+        seen_at: {type: string, format: date-time}
+        accepted_at: {type: string, format: date-time, nullable: true}
     BoxRequest:
       type: object
       additionalProperties: false
@@ -1637,6 +1718,9 @@ components:
         at_home: {nullable: true, type: boolean, description: "Commands and file calls run as uid 1000 in /home/user, whatever the image says, and login shells keep their PATH."}
         record: {nullable: true, allOf: [$ref: "#/components/schemas/Record"]}
         replay_of: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "A box's id or name. The new box is ephemeral, starts as that one did, and has its door shut. Only `image`, `mounts` and `project` may go with it, and not from a key."}
+        servers: {nullable: true, type: object, maxProperties: 32, additionalProperties: {type: object}, description: "More tool servers, written as in a policy. Their `env` and `headers` are kept sealed. Not for a key."}
+        server_secrets: {nullable: true, allOf: [$ref: "#/components/schemas/SecretValues"], description: "Values for the servers' secrets, none from a command. Not for a key."}
+        on_behalf_of: {nullable: true, type: string, description: A principal of the manifest. The box has only the rights that both have.}
         as_built: {nullable: true, type: boolean, description: "For a step of a build: add no account to the image, and change no owner."}
         project: {nullable: true, type: string, description: "An uploaded baseline, whose tree replaces the contents of /workspace before any command starts."}
         project_name: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "Which project it works on, for the scope of its memory."}
@@ -1662,6 +1746,7 @@ components:
         keep_paused: {type: number, description: Seconds for which a pause on request may last.}
         pause_at_expiry: {type: boolean}
         at_home: {type: boolean}
+        on_behalf_of: {type: string}
         as_built: {type: boolean}
         record: {$ref: "#/components/schemas/Record"}
         replay_of: {type: string}

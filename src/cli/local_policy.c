@@ -62,6 +62,7 @@ static struct policy_inputs inputs_of(const struct local_policy *p)
     return (struct policy_inputs){.manifest = p->manifest,
                                   .file = p->file,
                                   .profile = p->profile,
+                                  .box = p->box,
                                   .allow = p->allow,
                                   .secrets = p->secrets,
                                   .mirrors = p->mirrors,
@@ -82,10 +83,10 @@ int local_policy_find_mirrors(struct local_policy *p, struct err *e)
 
 int local_policy_compile(struct local_policy *p, const json_t *box, struct err *e)
 {
+    p->box = box;
     if (local_policy_find_mirrors(p, e) < 0)
         return -1;
-    struct policy_inputs inputs = inputs_of(p);
-    inputs.box = box;
+    const struct policy_inputs inputs = inputs_of(p);
     p->revision = policy_compile(&inputs, e);
     return p->revision ? 0 : -1;
 }

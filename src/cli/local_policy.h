@@ -13,6 +13,7 @@ struct local_policy {
     struct buf file_text;
     json_t *allow, *secrets, *mirrors;
     int64_t default_ttl_seconds; /* may be set beforehand, as in policy_inputs */
+    const json_t *box;           /* borrowed: the create request that it was compiled for */
     json_t *revision;
 };
 

@@ -14,6 +14,7 @@
 #include "cli/print.h"
 #include "cli/secrets.h"
 #include "cli/toolchain/toolchain.h"
+#include "cli/tools/servers.h"
 #include "cli/upstream.h"
 
 #include <stdlib.h>
@@ -118,7 +119,7 @@ static void distrust_what_it_may_write(const struct new_box *plan)
 static int refuse_what_is_local(const struct args *args, struct err *e)
 {
     static const enum option_id local[] = {OPT_IN,        OPT_MOUNT,  OPT_PROJECT, OPT_SHOW,
-                                           OPT_TOOLCHAIN, OPT_POLICY, OPT_CA};
+                                           OPT_TOOLCHAIN, OPT_POLICY, OPT_CA,      OPT_MCP_CONFIG};
     for (size_t i = 0; remote_is_chosen() && i < ARRAY_LEN(local); i++) {
         if (args_has(args, local[i])) {
             err_set(e, &ERR_UNSUPPORTED, "%s does not work with a remote daemon",
@@ -143,14 +144,22 @@ static int apply_policy(const struct args *args, struct new_box *plan, struct er
     if (remote_is_chosen())
         return ask_remote_policy(args, plan->request, e);
     distrust_what_it_may_write(plan);
-    if (local_policy_read(policy, args, e) < 0 || check_policy_is_out_of_reach(plan, e) < 0 ||
+    const char *config = args_text(args, OPT_MCP_CONFIG);
+    if (args_count(args, OPT_MCP_CONFIG) > 1)
+        return args_misused(args, e, "--mcp-config is given more than once");
+    if ((config && servers_read_config(config, plan->request, e) < 0) ||
+        local_policy_read(policy, args, e) < 0 || check_policy_is_out_of_reach(plan, e) < 0 ||
         (plan->amend && plan->amend(plan, plan->context, e) < 0) ||
-        (!local_policy_is_empty(policy) && local_policy_compile(policy, plan->request, e) < 0))
+        ((config || !local_policy_is_empty(policy)) &&
+         local_policy_compile(policy, plan->request, e) < 0))
         return -1;
     put_default_ttl(plan);
     local_policy_put(policy, plan->request);
-    bool goes_out = json_array_size(json_object_get(policy->revision, "rules")) > 0;
+    bool goes_out = json_array_size(json_object_get(policy->revision, "rules")) > 0 ||
+                    json_object_get(policy->revision, "servers");
     if ((goes_out || args_has(args, OPT_CA)) && upstream_put(args, plan->request, e) < 0)
+        return -1;
+    if (servers_supply(policy, &plan->grants, plan->request, e) < 0)
         return -1;
     return secrets_supply(policy, &plan->grants, plan->request, &plan->minters, e);
 }
@@ -172,6 +181,9 @@ int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
         if (args_has(args, same_name[i]))
             json_object_set_new(out->request, OPTIONS[same_name[i]].name + 2,
                                 json_string(args_text(args, same_name[i])));
+    if (args_has(args, OPT_ON_BEHALF_OF))
+        json_object_set_new(out->request, "on_behalf_of",
+                            json_string(args_text(args, OPT_ON_BEHALF_OF)));
     if (args_has(args, OPT_FILES_ONLY))
         json_object_set_new(out->request, "files_only", json_true());
     if (args_has(args, OPT_EMULATE))

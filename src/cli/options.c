@@ -130,6 +130,10 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPT_POLICY] = {"--policy", 0, "FILE", value_bytes, "Take profiles from this policy file"},
     [OPT_PROFILE] = {"--profile", 0, "NAME", value_text,
                      "The policy profile (default, or the file's only one)"},
+    [OPT_MCP_CONFIG] = {"--mcp-config", 0, "FILE", value_bytes,
+                        "Put the servers of this mcpServers file behind the broker"},
+    [OPT_ON_BEHALF_OF] = {"--on-behalf-of", 0, "PRINCIPAL", value_text,
+                          "Keep only the rights that this principal has too"},
     [OPT_CPUS] = {"--cpus", 0, "N", value_millicpus, "CPUs, such as 0.5 (2)"},
     [OPT_MEMORY] = {"--memory", 0, "SIZE", value_size, "Memory (2G)"},
     [OPT_DISK] = {"--disk", 0, "SIZE", value_size, "Writable space (16G)"},
@@ -163,8 +167,6 @@ static const struct {
     const char *name, *remedy;
 } UNAVAILABLE[] = {
     {"--budget", "Bound the box with --ttl, --cpus and --memory."},
-    {"--mcp-config", "Leave it out."},
-    {"--on-behalf-of", "Leave it out."},
 };
 
 bool option_is_unavailable(const char *name, struct err *e)

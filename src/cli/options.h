@@ -99,6 +99,8 @@ enum option_id {
     OPT_CA,
     OPT_POLICY,
     OPT_PROFILE,
+    OPT_MCP_CONFIG,
+    OPT_ON_BEHALF_OF,
     OPT_CPUS,
     OPT_MEMORY,
     OPT_DISK,

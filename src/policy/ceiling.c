@@ -9,6 +9,7 @@
 #include "policy/preset.h"
 #include "policy/rule.h"
 #include "policy/secret.h"
+#include "policy/tools/behalf.h"
 
 #include <string.h>
 
@@ -195,6 +196,8 @@ int ceiling_apply_secrets(const json_t *ceiling, const json_t *revision, struct 
 int ceiling_apply(const json_t *manifest, json_t *revision, struct err *e)
 {
     const json_t *ceiling = ceiling_of(manifest);
+    if (behalf_bound(manifest, revision, e) < 0)
+        return -1;
     if (!ceiling)
         return 0;
     if (ceiling_apply_secrets(ceiling, revision, e) < 0 ||

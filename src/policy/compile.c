@@ -13,6 +13,7 @@
 #include "policy/revision.h"
 #include "policy/rule.h"
 #include "policy/secret.h"
+#include "policy/tools/servers.h"
 
 #include <string.h>
 
@@ -312,7 +313,9 @@ json_t *policy_presets_wanted(const struct policy_inputs *inputs, struct err *e)
     json_array_foreach (json_object_get(profile, "allow"), i, item)
         if (note_preset(presets, json_object_get(item, "rule"), e) < 0)
             return NULL;
-    json_array_foreach (inputs->allow, i, item)
+    AUTO_JSON json_t *others = servers_list_rules(inputs, profile);
+    json_array_extend(others, (json_t *)inputs->allow);
+    json_array_foreach (others, i, item)
         if (note_preset(presets, item, e) < 0)
             return NULL;
     return json_incref(presets);

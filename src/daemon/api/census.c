@@ -59,7 +59,7 @@ int census_check(const struct seat *seat, struct err *e)
 {
     if (seat->kind != SEAT_ONE_TOO_MANY)
         return 0;
-    err_set(e, &ERR_LIMIT, "a box can have %d connections to the drive at once", MAX_OF_A_BOX);
+    err_set(e, &ERR_LIMIT, "a box can have %d connections to hutch.internal at once", MAX_OF_A_BOX);
     return err_remedy(e, REMEDY);
 }
 

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "daemon/core/access/tokens.h"
+#include "daemon/core/broker/verdict.h"
 #include "daemon/core/core.h"
 #include "daemon/core/images/images.h"
 #include "daemon/store/store.h"
@@ -42,6 +43,7 @@ void exchange_release(struct exchange *x)
     json_decref(x->json);
     json_decref(x->items);
     listener_drop(&x->listener);
+    verdict_free(x->verdict);
     command_free(&x->command);
     stream_release(&x->stream);
     output_drop(&x->output);

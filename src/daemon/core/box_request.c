@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "daemon/core/access/key_grants.h"
+#include "daemon/core/broker/broker.h"
 #include "daemon/core/door/environment.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/image_use.h"
@@ -205,6 +206,12 @@ static int read_life(struct fields *f, struct box_request *out, struct err *e)
     out->kept = json_pack("{s:O*,s:O*}", "env",
                           json_object_size(fields_get(f, "env")) ? fields_get(f, "env") : NULL,
                           "main", follows_main ? NULL : fields_get(f, "main"));
+    /* Its tool servers are started later, and so are those of its forks. */
+    if (fields_get(f, "server_secrets"))
+        json_object_update_new(out->kept, json_pack("{s:O,s:O*,s:O*}", "server_secrets",
+                                                    fields_get(f, "server_secrets"), "servers",
+                                                    fields_get(f, "servers"), "mirrors",
+                                                    fields_get(f, "mirrors")));
     if (out->spec.persistent && follows_main) {
         err_set(e, &ERR_INVALID, "a box that ends with its command cannot be persistent");
         return err_remedy(e, "Use `hutch create --persistent -- CMD`.");
@@ -359,10 +366,13 @@ static int parse(const json_t *body, const json_t *manifest, const struct caller
     AUTO_JSON json_t *governed = body ? json_copy((json_t *)body) : json_object();
     json_object_update(governed, json_object_get(out->grants.policy, "box"));
     out->digest = box_request_digest(body);
+    if (json_object_get(out->grants.policy, "servers") && !fields_get(&f, "server_secrets"))
+        json_object_set_new(governed, "server_secrets", json_object());
     /* A limit that only a snapshot calls for may have a substitute, as a default may. */
     bool cpus_required = has_limit(governed, "cpus"),
          memory_required = has_limit(governed, "memory");
-    if (lift_ttl(body, manifest, governed, e) < 0 ||
+    if (broker_check_request(body, manifest, &out->grants, e) < 0 ||
+        lift_ttl(body, manifest, governed, e) < 0 ||
         follow_snapshot(body, manifest, out, governed, e) < 0 ||
         box_request_read(governed, caller->principal, out, e) < 0)
         return -1;

@@ -2,6 +2,7 @@
 #include "daemon/api/native/native.h"
 
 #include "base/mem.h"
+#include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/code/code.h"
 #include "daemon/core/fields.h"
@@ -79,6 +80,9 @@ static bool gather(struct exchange *x, json_t *item)
 static int run_code(struct exchange *x, struct err *e)
 {
     bool streams = false;
+    int vetted = api_vet_code(x, e);
+    if (vetted <= 0)
+        return vetted;
     if (api_box_is_restarting(x))
         return HANDLER_WAIT;
     if (exchange_flag(x, "stream", &streams, e) < 0 || (exchange_begins(x) && begin_cell(x, e) < 0))
@@ -97,6 +101,9 @@ static int run_code(struct exchange *x, struct err *e)
 
 static int create_context(struct exchange *x, struct err *e)
 {
+    int vetted = api_vet_code(x, e);
+    if (vetted <= 0)
+        return vetted;
     if (api_box_is_restarting(x))
         return HANDLER_WAIT;
     if (exchange_begins(x)) {

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
 
 #include <limits.h>
@@ -25,6 +26,9 @@ static int read_mode(const struct exchange *x, struct file_request *request, str
  */
 static int open_call(struct exchange *x, enum guest_op op, struct err *e)
 {
+    int vetted = api_vet_file(x, op, e);
+    if (vetted <= 0)
+        return vetted;
     if (api_box_is_restarting(x))
         return 0;
     if (!exchange_begins(x))

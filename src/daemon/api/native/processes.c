@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/units.h"
+#include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/fields.h"
 
@@ -15,6 +16,9 @@ static void listen_to_process(struct exchange *x)
 
 int api_start_process(struct exchange *x, struct err *e)
 {
+    int vetted = api_vet_command(x, e);
+    if (vetted <= 0)
+        return vetted;
     if (api_box_is_restarting(x))
         return HANDLER_WAIT;
     if (exchange_begins(x)) {

@@ -2,6 +2,7 @@
 #include "daemon/api/native/native.h"
 
 #include "base/mem.h"
+#include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/timeline/journal.h"
 #include "wire/record.h"
@@ -38,6 +39,9 @@ static int begin_exec(struct exchange *x, struct err *e)
 int api_exec(struct exchange *x, struct err *e)
 {
     bool base64;
+    int vetted = api_vet_command(x, e);
+    if (vetted <= 0)
+        return vetted;
     if (api_box_is_restarting(x))
         return HANDLER_WAIT;
     if (read_encoding(x, &base64, e) < 0 || (exchange_begins(x) && begin_exec(x, e) < 0))

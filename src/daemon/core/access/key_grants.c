@@ -59,7 +59,8 @@ static int refuse_commands(const json_t *grants, struct err *e)
 
 static int refuse_host_things(const json_t *request, struct err *e)
 {
-    static const char *const members[] = {"mounts", "project", "policy", "mirrors", "upstream"};
+    static const char *const members[] = {"mounts",   "project", "policy",        "mirrors",
+                                          "upstream", "servers", "server_secrets"};
     for (size_t i = 0; i < ARRAY_LEN(members); i++) {
         const json_t *given = json_object_get(request, members[i]);
         if (given && !json_is_null(given) && !(json_is_array(given) && !json_array_size(given))) {

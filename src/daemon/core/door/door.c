@@ -72,7 +72,8 @@ json_t *door_describe(const struct door *door)
     const struct grants *grants = &door->grants;
     const json_t *total = json_object_get(door->used, "total");
     return json_pack(
-        "{s:s,s:{s:O,s:o,s:o,s:I,s:I}}", "profile",
+        "{s:O*,s:s,s:{s:O,s:o,s:o,s:I,s:I}}", "on_behalf_of",
+        json_object_get(grants->policy, "on_behalf_of"), "profile",
         json_text_at(grants->policy, "profile", "default"), "network", "revision", grants->revision,
         "allow", describe_rules(json_object_get(grants->policy, "rules")), "secrets",
         describe_secrets(grants), "bytes_up", json_integer_value(json_array_get(total, 0)),

@@ -53,6 +53,11 @@ json_t *grants_censor(const json_t *request)
         json_object_del(source, "value");
         json_object_del(source, "command");
     }
+    json_object_del(copy, "server_secrets");
+    json_object_foreach (json_object_get(copy, "servers"), name, source) {
+        json_object_del(source, "env");
+        json_object_del(source, "headers");
+    }
     json_object_del(json_object_get(copy, "upstream"), "http_proxy");
     json_object_del(json_object_get(copy, "upstream"), "https_proxy");
     if (json_object_get(copy, "mirrors"))
