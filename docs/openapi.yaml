@@ -55,6 +55,37 @@ paths:
       responses:
         "200": {description: The report., content: {application/json: {schema: {$ref: "#/components/schemas/CostReport"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/budget:
+    parameters:
+      - {name: box, in: query, description: Give just one of these four., schema: {type: string}}
+      - {name: session, in: query, schema: {type: string}}
+      - {name: workflow, in: query, schema: {type: string}}
+      - {name: tool, in: query, schema: {type: string}}
+      - {name: principal, in: query, description: "Whose session, workflow or tool; by default the caller's.", schema: {type: string}}
+    get:
+      operationId: showBudget
+      summary: The caps of a box, session, workflow or tool, and what is spent
+      responses:
+        "200": {description: The budget., content: {application/json: {schema: {$ref: "#/components/schemas/Budget"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: setBudget
+      summary: Set caps, each a new total or "none". It answers once they are in force. A key can only lower them.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                usd: {nullable: true, oneOf: [{type: number, minimum: 0, maximum: 1000000}, {type: string, enum: [none]}]}
+                tool_calls: {nullable: true, oneOf: [{type: integer, minimum: 0, maximum: 1000000000}, {type: string, enum: [none]}]}
+                retries: {nullable: true, oneOf: [{type: integer, minimum: 0, maximum: 1000000000}, {type: string, enum: [none]}]}
+                time: {nullable: true, anyOf: [$ref: "#/components/schemas/Duration", {type: string, enum: [none]}]}
+                net: {nullable: true, anyOf: [$ref: "#/components/schemas/Size", {type: string, enum: [none]}]}
+      responses:
+        "200": {description: The budget., content: {application/json: {schema: {$ref: "#/components/schemas/Budget"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/tiers:
     get:
       operationId: listTiers
@@ -1679,6 +1710,7 @@ components:
             `container`, `gvisor`, `microvm`, or `strongest`, the best that works here for this box. By default
             the least that its snapshot and the manifest call for, or else `container`.
         emulate: {nullable: true, type: boolean, description: Let a microvm box run without KVM if that does not work. It is then no security boundary.}
+        budget: {nullable: true, allOf: [$ref: "#/components/schemas/Caps"]}
         policy: {nullable: true, allOf: [$ref: "#/components/schemas/PolicyFile"]}
         profile: {nullable: true, type: string, description: "Of that file or of the manifest; by default `default`, or the file's only one."}
         allow: {nullable: true, allOf: [$ref: "#/components/schemas/Rules"]}
@@ -1887,6 +1919,39 @@ components:
         owner: {type: string}
         group: {type: string}
         xattrs: {type: object, additionalProperties: {type: string}, description: "Its `user.` attributes without that prefix, up to 4 KiB."}
+    Caps:
+      type: object
+      additionalProperties: false
+      description: What a box and its forks may spend. budgets.md defines each, and has their events.
+      properties:
+        usd: {nullable: true, type: number, minimum: 0, maximum: 1000000}
+        tool_calls: {nullable: true, type: integer, minimum: 0, maximum: 1000000000}
+        retries: {nullable: true, type: integer, minimum: 0, maximum: 1000000000}
+        time: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
+        net: {nullable: true, allOf: [$ref: "#/components/schemas/Size"]}
+    Spending:
+      type: object
+      description: In dollars, calls, seconds or bytes.
+      required: [limit, used, left]
+      properties:
+        limit: {type: number, nullable: true}
+        used: {type: number}
+        reserved: {type: number, description: "Of dollars, for calls that are under way."}
+        left: {type: number, nullable: true}
+    Budget:
+      type: object
+      required: [scope, name, principal, usd, tool_calls, retries, time, net]
+      properties:
+        scope: {type: string, enum: [box, session, workflow, tool]}
+        name: {type: string}
+        principal: {type: string}
+        usd: {$ref: "#/components/schemas/Spending"}
+        tool_calls: {$ref: "#/components/schemas/Spending"}
+        retries: {$ref: "#/components/schemas/Spending"}
+        time: {$ref: "#/components/schemas/Spending"}
+        net: {$ref: "#/components/schemas/Spending"}
+        within: {type: array, items: {type: object, additionalProperties: true}, description: "The other budgets whose caps bind this box, each in this same form."}
+        unmetered: {type: array, items: {type: string}, description: "Under a cap on dollars, the box's rules for hosts that are not metered."}
     ForkRequest:
       type: object
       additionalProperties: false
@@ -1901,6 +1966,7 @@ components:
         limits: {nullable: true, allOf: [$ref: "#/components/schemas/BoxRequest/properties/limits"]}
         allow: {nullable: true, allOf: [$ref: "#/components/schemas/Rules"]}
         secrets: {nullable: true, type: array, items: {type: string}, description: "Those that it keeps, each `NAME` or `NAME@HOST[:PORT]`."}
+        budget: {nullable: true, allOf: [$ref: "#/components/schemas/Caps"]}
         root: {nullable: true, type: boolean}
         persistent: {nullable: true, type: boolean, default: false}
         idle: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}

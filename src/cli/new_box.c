@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "cli/access/remote.h"
 #include "cli/api.h"
+#include "cli/budgets/budgets.h"
 #include "cli/fields.h"
 #include "cli/image/obtain.h"
 #include "cli/kernel.h"
@@ -197,6 +198,7 @@ int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
                             json_pack("{s:o*,s:o*}", "changes",
                                       args_array(args, OPT_RECORD_CHANGES), "reads",
                                       args_array(args, OPT_RECORD_READS)));
+    budget_add_option(out->request, args);
     new_process_add_env(out->request, args);
     if (toolchain_add(args, &out->grants, out->request, e) < 0 ||
         check_spec(args, &out->grants, e) < 0 ||

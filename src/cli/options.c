@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/mem.h"
+#include "cli/budgets/budgets.h"
 #include "cli/values.h"
 
 #include <string.h>
@@ -149,6 +150,8 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
          "Record what each command changes here, even in a large tree; repeatable"},
     [OPT_RECORD_READS] = {"--record-reads", 0, "PATH", value_text,
                           "Record which files here each command reads; repeatable"},
+    [OPT_BUDGET] = {"--budget", 0, "CAP=AMOUNT,...", value_budget,
+                    "Caps shared with its forks: usd, tool_calls, retries, time, net"},
     [OPT_ROOT] = {"--root", .help = "Let sudo and --user root work"},
     [OPT_NAME] = {"--name", 0, "NAME", value_name, "A name to use in place of the id"},
     [OPT_SESSION] = {"--session", 0, "NAME", value_text, "The session that it belongs to (its id)"},
@@ -167,6 +170,8 @@ static const struct {
     const char *name, *remedy;
 } UNAVAILABLE[] = {
     {"--budget", "Bound the box with --ttl, --cpus and --memory."},
+    {"--mcp-config", "Leave it out."},
+    {"--on-behalf-of", "Leave it out."},
 };
 
 bool option_is_unavailable(const char *name, struct err *e)

@@ -111,6 +111,7 @@ enum option_id {
     OPT_IDLE,
     OPT_RECORD_CHANGES,
     OPT_RECORD_READS,
+    OPT_BUDGET,
     OPT_ROOT,
     OPT_NAME,
     OPT_SESSION,

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "policy/box_settings.h"
+#include "policy/budget/caps.h"
 #include "policy/ceiling.h"
 #include "policy/fork.h"
 #include "policy/grant.h"
@@ -84,6 +85,8 @@ static int hold_settings(const json_t *bound, const json_t *request, json_t *rev
 static int hold_to_profile(const struct key_inputs *key, const json_t *profile, json_t *revision,
                            struct err *e)
 {
+    if (caps_hold_to_profile(profile, revision, e) < 0)
+        return -1;
     bool root = key->is_local || json_is_true(json_object_get(profile, "root"));
     AUTO_JSON json_t *bound =
         json_pack("{s:b,s:O*,s:O*}", "root", root, "limits", json_object_get(profile, "limits"),

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "cli/api.h"
+#include "cli/budgets/budgets.h"
 #include "cli/fields.h"
 #include "cli/new_box.h"
 #include "cli/new_process.h"
@@ -24,6 +25,7 @@ static json_t *compose(const struct args *args)
         json_object_set_new(body, "isolation", json_string(args_text(args, OPT_ISOLATION)));
     if (args_has(args, OPT_IDLE))
         json_object_set_new(body, "idle", json_duration(args_number(args, OPT_IDLE, 0)));
+    budget_add_option(body, args);
     new_process_add_env(body, args);
     return body;
 }
@@ -98,6 +100,7 @@ const struct command COMMAND_FORK = {
     .details = "A fork has its parent's limits, grants, secrets and variables. Options can only\n"
                "narrow those: --allow and --secret list what it keeps. With -n, --name NAME gives\n"
                "NAME-1, NAME-2 and so on. Either all the forks are made, or none.\n"
+               "Forks share their parent's budget; --budget gives each a cap within that.\n"
                "Under gvisor and microvm a fork also has its parent's running processes.",
     .examples = "hutch fork work -n 3\n"
                 "hutch fork work --name try --memory 512M --allow @pip --ttl 10m",
@@ -105,7 +108,7 @@ const struct command COMMAND_FORK = {
                OPTION(OPT_OUT) | OPTION(OPT_ALLOW) | OPTION(OPT_SECRET) | OPTION(OPT_CPUS) |
                OPTION(OPT_MEMORY) | OPTION(OPT_DISK) | OPTION(OPT_PIDS) | OPTION(OPT_TTL) |
                OPTION(OPT_PERSISTENT) | OPTION(OPT_IDLE) | OPTION(OPT_ROOT) | OPTION(OPT_NAME) |
-               OPTION(OPT_LABEL) | OPTION(OPT_ISOLATION),
+               OPTION(OPT_LABEL) | OPTION(OPT_ISOLATION) | OPTION(OPT_BUDGET),
     .min_operands = 1,
     .max_operands = 1,
     .run = fork_box,
