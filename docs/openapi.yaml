@@ -1393,8 +1393,8 @@ paths:
                       required: [what, was, now]
                       properties:
                         what: {type: string, enum: [exit_code, reason, stdout, stderr, files, error]}
-                        was: {nullable: true, description: "For stdout and stderr, the size; for files, the data of `command.changed`."}
-                        now: {nullable: true}
+                        was: {description: "For stdout and stderr, the size; for files, the data of `command.changed`."}
+                        now: {description: "Likewise. Either may be null."}
                   commands: {type: integer}
                   different: {type: integer}
                   omitted: {type: integer}

@@ -51,8 +51,8 @@ void store_export_events(int64_t after, export_visitor *visit, void *context)
 json_t *store_find_command_start(const char *box, int64_t process, int64_t before)
 {
     AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT data, traceparent FROM events WHERE box = ? AND seq < ? "
-                 "AND type = 'command.started' "
+        db_query("SELECT data, traceparent FROM events INDEXED BY events_by_box "
+                 "WHERE box = ? AND seq < ? AND type = 'command.started' "
                  "AND json_extract(data, '$.process') = ? ORDER BY seq DESC LIMIT 1",
                  "sii", box, before, process);
     if (!db_next_row(rows))
