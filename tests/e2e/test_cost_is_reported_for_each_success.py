@@ -140,7 +140,7 @@ def test_a_long_ledger_is_summed_whole_and_selected_by_time(hutch, api):
     assert total(hutch, "--since", "1h")["boxes"] == 0
     assert api.get("/v1/cost", profile="other")["rows"] == []
     for bad in "yesterday", "2020-01-01T01:00:00", "2020-13-01":
-        hutch.refused("cost", "--since", bad, mentions="a time or a duration")
+        hutch.refused("cost", "--since", bad, mentions="since")
 
 
 def test_no_workflow_becomes_a_formula_in_the_csv(hutch):
@@ -170,7 +170,7 @@ def test_a_key_rates_and_sees_only_its_own(hutch, api):
 
     assert counts(bob.get("/v1/cost")["total"]) == [1, 0, 1, 0, 0]
     assert counts(alice.get("/v1/cost", principal="alice")["total"]) == [1, 1, 0, 0, 0]
-    assert bob.get("/v1/cost", principal="alice") == bob.get("/v1/cost", principal="nobody")
+    assert bob.refused("GET", "/v1/cost", principal="alice") == (403, "forbidden")
     assert total(hutch, "--principal", "alice")["boxes"] == 1
     titles = [line.split()[0] for line in hutch("cost").out.splitlines()]
     assert titles == ["WORKFLOW", "alice/same", "bob/same", "(all)"]

@@ -1,8 +1,6 @@
 """OTLP traces and logs, as the official parser reads them."""
 
-import contextlib
 import json
-import sqlite3
 import threading
 from pathlib import Path
 
@@ -135,16 +133,18 @@ def test_what_is_lost_is_counted(hutch, api, world):
     assert "not exported as logs: the collector answered 400" in log_of(hutch)
 
     collector.mock.answer = lambda request: request.reply(status=503)
-    hutch("run", "--", "true")
-    events = api.items("/v1/events")
+    box = hutch.create()
+    for _ in range(20):
+        box.write("/tmp/file", b"x")
     hutch.stop_daemon()
-    with contextlib.closing(sqlite3.connect(hutch.home / "state/state.db")) as database, database:
-        database.execute("DELETE FROM events WHERE seq <= ?", [refused + 2])  # as retention does
-    collector.mock.answer = collector.accept
+    collector.configure("events: {max: 10}\n", signals=["logs"])
     hutch.daemon()
+    until("the oldest are forgotten", lambda: api.items("/v1/events")[0]["seq"] > refused + 1)
+    collector.mock.answer = collector.accept
     _, logs = collector.read()
-    assert seqs(logs)[: len(events) - refused - 2] == [e["seq"] for e in events[refused + 2 :]]
-    assert export_figure(api, "lost", "logs") == refused + 2
+    assert seqs(logs) == list(range(seqs(logs)[0], api.items("/v1/events")[-1]["seq"] + 1))
+    assert export_figure(api, "lost", "logs") == seqs(logs)[0] - 1 > refused
+    assert "they were forgotten before the collector took them" in log_of(hutch)
     assert {each.target for each in collector.mock.requests} == {"/v1/logs"}
 
 

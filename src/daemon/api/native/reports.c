@@ -3,14 +3,13 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
-#include "base/units.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/telemetry/cost.h"
 #include "daemon/core/telemetry/ledger.h"
 #include "daemon/core/telemetry/metrics.h"
+#include "wire/moment.h"
 
 #include <string.h>
-#include <time.h>
 
 #define MEDIA_METRICS "text/plain; version=0.0.4; charset=utf-8"
 
@@ -20,46 +19,21 @@ static int record_outcome(struct exchange *x, struct err *e)
     return recorded ? exchange_reply(x, 200, recorded) : -1;
 }
 
-static bool parse_time(const char *text, int64_t *ms)
-{
-    struct tm parts = {0};
-    const char *rest = strptime(text, "%Y-%m-%d", &parts);
-    int64_t thousandths = 0;
-    if (rest && *rest) {
-        rest = strptime(rest, "T%H:%M:%S", &parts);
-        if (rest && *rest == '.')
-            for (int64_t unit = 100; *++rest >= '0' && *rest <= '9'; unit /= 10)
-                thousandths += unit * (*rest - '0');
-        rest = rest ? strptime(rest, "%z", &parts) : NULL;
-    }
-    long offset = parts.tm_gmtoff;
-    *ms = SECONDS(timegm(&parts) - offset) + thousandths;
-    return rest && !*rest;
-}
-
-static int read_time(const struct exchange *x, const char *name, int64_t *out, struct err *e)
+static int read_time(const struct exchange *x, const char *name, int64_t *ms, struct err *e)
 {
     const char *text = exchange_parameter(x, name);
-    int64_t ago;
-    if (!text || parse_time(text, out))
-        return 0;
-    if (units_parse_duration(name, text, &ago, e) == 0) {
-        *out = clock_wall_ms() - ago;
-        return 0;
-    }
-    err_set(e, &ERR_INVALID, "'%s' must be a time or a duration", name);
-    return err_remedy(e,
-                      "Write it as 2030-01-31, as 2030-01-31T12:00:00Z, or as 7d for a week ago.");
+    return text ? moment_parse(name, text, clock_wall_ms(), ms, e) : 0;
 }
 
 static int begin_report(struct exchange *x, struct err *e)
 {
-    const char *scope = caller_scope(&x->caller), *wanted = exchange_parameter(x, "principal");
+    const char *scope = caller_scope(&x->caller), *principal = exchange_parameter(x, "principal");
+    if (scope && principal && strcmp(scope, principal) != 0) {
+        err_set(e, &ERR_FORBIDDEN, "a key sees the cost of its own principal alone");
+        return err_remedy(e, "Leave out the principal.");
+    }
     struct ledger_filter filter = {
-        /* Nobody has the empty name, so a key finds others as empty as those that do not exist. */
-        .principal = !scope                                  ? wanted
-                     : !wanted || strcmp(wanted, scope) == 0 ? scope
-                                                             : "",
+        .principal = scope ? scope : principal,
         .workflow = exchange_parameter(x, "workflow"),
         .profile = exchange_parameter(x, "profile"),
         .until = INT64_MAX,

@@ -28,6 +28,7 @@ static const struct {
     {"network.", "host address protocol method rule secret secrets"},
     {"outcome.", "outcome"},
     {"policy.", "revision previous allowed revoked secrets"},
+    {"replay.", "step error"},
     {"secret.", "name action expires_at"},
     {"server.", "server box digest"},
     {"snapshot.", "snapshot"},
