@@ -4,6 +4,7 @@
 #include "policy/ceiling.h"
 #include "policy/list.h"
 #include "policy/part.h"
+#include "policy/revision.h"
 #include "policy/secret.h"
 #include "wire/http.h"
 
@@ -129,7 +130,8 @@ static json_t *compile_box(const struct policy_inputs *inputs, const json_t *pro
         "limits", json_object_get(server, "limits"));
     AUTO_JSON json_t *manifest = json_copy((json_t *)inputs->manifest);
     json_object_del(manifest, "profiles");
-    return policy_compile(
+    /* A check has no mirrors. The daemon refuses a box whose server lacks one. */
+    return (inputs->mirrors ? policy_compile : revision_for_review)(
         &(struct policy_inputs){.manifest = manifest, .file = file, .mirrors = inputs->mirrors}, e);
 }
 

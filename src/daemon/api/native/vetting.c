@@ -2,14 +2,23 @@
 
 #include "daemon/core/broker/broker.h"
 #include "daemon/core/broker/verdict.h"
+#include "daemon/core/stops/stops.h"
 #include "policy/tools/rules.h"
+
+/* A stop of the whole box is for the route to report, since a frozen one can still be looked at. */
+static bool is_stopped_by_name(const struct box *box, const char *tool)
+{
+    struct err e;
+    return stop_check_tool(box, tool, &e) < 0 && stop_check_tool(box, "", &e) == 0;
+}
 
 /* Takes arguments. A call that no rule is about has its usual events, and no more. */
 static int vet(struct exchange *x, const char *tool, const char *kind, json_t *arguments,
                struct err *e)
 {
     AUTO_JSON json_t *described = arguments;
-    if (!x->verdict && !tools_have_rule(x->box->door.grants.policy, tool))
+    if (!x->verdict && !tools_have_rule(x->box->door.grants.policy, tool) &&
+        !is_stopped_by_name(x->box, tool))
         return 1;
     if (!x->verdict)
         x->verdict = verdict_new(x->box, tool, json_incref(described), &x->peer->task);

@@ -62,6 +62,9 @@ int broker_check_request(const json_t *body, const json_t *manifest, const struc
         return -1;
     json_object_foreach (servers, name, item) {
         AUTO_GRANTS struct grants trial = {0};
+        if (json_array_size(json_object_get(json_object_get(item, "policy"), "presets")) >
+            json_object_size(json_object_get(item, "mirrors")))
+            return err_set(e, &ERR_INVALID, "server `%s` has a preset that `mirrors` lacks", name);
         if (server_box_grants(item, body, grants->upstream, &trial, e) < 0)
             return -1;
     }

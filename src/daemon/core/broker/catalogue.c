@@ -19,7 +19,7 @@ static const int64_t PATIENCE = SECONDS(25);
 struct awaited {
     struct server *server;
     struct listener listener;
-    uint64_t failures;
+    struct server_count since;
     bool has_failed_before;
     int outcome;
     struct err failure;
@@ -51,7 +51,7 @@ struct catalogue *catalogue_open(struct box *box, struct task *owner)
         struct awaited *a = &c->servers[c->count];
         if (!(a->server = server_find(box, name)))
             continue;
-        a->failures = a->server->failures;
+        a->since = a->server->count;
         a->has_failed_before = a->server->retry_at;
         bell_listen(&a->server->changed, &a->listener, owner);
         c->count++;
@@ -109,8 +109,7 @@ json_t *catalogue_step(struct catalogue *c)
     int64_t left = c->deadline - clock_steady_ms();
     bool waits = false;
     for (struct awaited *a = c->servers; a < c->servers + c->count; a++) {
-        if (a->outcome == 0 &&
-            (a->outcome = server_await(a->server, a->failures, &a->failure)) > 0) {
+        if (a->outcome == 0 && (a->outcome = server_await(a->server, a->since, &a->failure)) > 0) {
             a->outcome = pins_check(a->server, &a->failure) < 0 ? -1 : 1;
             a->tools = a->outcome > 0 ? json_incref(a->server->tools) : NULL;
         }

@@ -72,6 +72,7 @@ static void conclude(struct server *s)
     s->listed = NULL;
     s->digest = grants_hash(s->tools);
     s->listed_at = clock_steady_ms();
+    s->count.listings++;
     s->is_accepted = false;
     s->retry_at = 0;
     if (!s->has_been_ready)

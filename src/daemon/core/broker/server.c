@@ -105,7 +105,7 @@ struct query *server_find_query(const struct server *s, int64_t id)
 static void shut_down(struct server *s, const struct err *why)
 {
     s->failure = *why;
-    s->failures++;
+    s->count.failures++;
     s->retry_at = s->has_been_ready ? 0 : clock_steady_ms() + RETRY_AFTER;
     s->has_been_ready = false;
     while (!LIST_EMPTY(&s->queries))
@@ -311,18 +311,22 @@ void server_drop(struct server **pointer)
     free(s);
 }
 
-int server_await(struct server *s, uint64_t failures, struct err *e)
+int server_await(struct server *s, struct server_count since, struct err *e)
 {
     int64_t now = clock_steady_ms();
     /* One that had been ready failed over somebody else's call, which is no reason to give up. */
-    bool cannot_start = s->retry_at && (s->failures > failures || now < s->retry_at);
-    if (s->state == SERVER_DOWN && (s->is_gone || cannot_start || s->failures > failures + 1)) {
+    bool cannot_start = s->retry_at && (s->count.failures > since.failures || now < s->retry_at);
+    /* Once for each wait, or one that always has news would never be ready. */
+    bool is_stale = s->count.listings == since.listings &&
+                    (!s->listed_at || now - s->listed_at > LIST_AGAIN_AFTER);
+    if (s->state == SERVER_DOWN &&
+        (s->is_gone || cannot_start || s->count.failures > since.failures + 1)) {
         *e = s->failure;
         return -1;
     }
     if (s->state == SERVER_DOWN)
         server_enter(s, SERVER_BOXING);
-    else if (s->state == SERVER_READY && (!s->listed_at || now - s->listed_at > LIST_AGAIN_AFTER))
+    else if (s->state == SERVER_READY && is_stale)
         handshake_list(s);
     return s->state == SERVER_READY;
 }

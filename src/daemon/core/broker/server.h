@@ -47,6 +47,10 @@ enum server_state {
     SERVER_READY,
 };
 
+struct server_count {
+    uint64_t failures, listings;
+};
+
 struct server {
     unsigned references;
     LIST_ENTRY(server) link;
@@ -60,7 +64,7 @@ struct server {
 
     enum server_state state;
     struct err failure; /* the last */
-    uint64_t failures;
+    struct server_count count;
     int64_t retry_at; /* on the steady clock, if it last failed to start; otherwise 0 */
     bool has_been_ready, is_gone;
 
@@ -90,9 +94,9 @@ struct server {
 struct server *server_find(struct box *client, const char *name);
 /* Accepts NULL. */
 void server_drop(struct server **s);
-/* A step, for one who listens to its bell: 1 once it has its tools. `failures` is its count when
+/* A step, for one who listens to its bell: 1 once it has its tools. `since` is its count when
  * the wait began. */
-int server_await(struct server *s, uint64_t failures, struct err *e);
+int server_await(struct server *s, struct server_count since, struct err *e);
 
 /* Takes params. */
 void query_send(struct query *q, struct server *s, const char *method, json_t *params,

@@ -27,7 +27,7 @@ struct tool_call {
 
     struct server *server;
     struct listener server_listener;
-    uint64_t failures;
+    struct server_count since;
     struct query query;
     struct drive_use *drive;
     struct approval *request;
@@ -120,7 +120,7 @@ static int run_on_server(struct tool_call *call, json_t **result, struct err *e)
     }
     if (q->state == QUERY_UNUSED) {
         /* It may have failed, or changed, while a person thought. */
-        int status = server_await(call->server, call->failures, e);
+        int status = server_await(call->server, call->since, e);
         if (status <= 0 || pins_check(call->server, e) < 0)
             return status ? -1 : 0;
         const char *name = json_text_at(call->definition, "name", "");
@@ -159,7 +159,7 @@ static int find(struct tool_call *call, struct err *e)
     struct server *s = call->server;
     if (verdict_check(v, e) < 0)
         return -1;
-    int status = s ? server_await(s, call->failures, e) : 1;
+    int status = s ? server_await(s, call->since, e) : 1;
     if (status <= 0 || (s && pins_check(s, e) < 0))
         return status ? -1 : 0;
     if (s)
@@ -187,7 +187,8 @@ static int decide(struct tool_call *call, struct err *e)
         v->decision = "deny";
         return -1;
     }
-    call->failures = call->server ? call->server->failures : 0;
+    if (call->server && v->approval)
+        call->since = call->server->count;
     return 1;
 }
 
@@ -241,8 +242,8 @@ json_t *tool_call_step(struct tool_call *call)
         redacted = redact_result(rules, result);
     }
     bool is_error = json_is_true(json_object_get(result, "isError"));
-    if (is_error && call->is_charged)
-        budget_note_failure(v->box, v->tool, v->arguments);
+    if (call->is_charged)
+        (is_error ? budget_note_failure : budget_note_success)(v->box, v->tool, v->arguments);
     else if (call->is_charged)
         budget_note_success(v->box, v->tool, v->arguments);
     verdict_record(v, is_error, status < 0 ? &e : NULL,
@@ -261,7 +262,7 @@ struct tool_call *tool_call_begin(struct box *box, const char *tool, const json_
     call->server = server ? server_find(box, server) : NULL;
     if (call->server) {
         call->run = run_on_server;
-        call->failures = call->server->failures;
+        call->since = call->server->count;
         bell_listen(&call->server->changed, &call->server_listener, owner);
     }
     return call;
