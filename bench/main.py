@@ -18,6 +18,7 @@ import pressure
 import sandboxes
 import sdk
 import startup
+import stops
 import timeline
 import transfer
 from rig import PASSED_ON, PATH, BenchError, Rig
@@ -28,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "exec": exec_latency.measure,
     "sdk": sdk.measure,
     "fork": fork.measure,
+    "stop": stops.measure,
     "gvisor": sandboxes.measure_gvisor,
     "microvm": sandboxes.measure_microvm,
     "memory": memory.measure,

@@ -1139,6 +1139,141 @@ paths:
       responses:
         "200": {description: The removal., content: {application/json: {schema: {$ref: "#/components/schemas/DriveFile"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/stops:
+    post:
+      operationId: makeStop
+      description: Takes the place of the caller's earlier stop of that scope, and keeps its id. See stopping.md.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              description: Exactly one of `box`, `session`, `workflow` and `tool`.
+              properties:
+                box: {nullable: true, type: string, minLength: 1, maxLength: 255}
+                session: {nullable: true, type: string, minLength: 1, maxLength: 255}
+                workflow: {nullable: true, type: string, minLength: 1, maxLength: 255}
+                tool: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "SERVER.TOOL, or SERVER.* for all of a server."}
+                principal: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "By default a key's own, and for the owner all."}
+                freeze: {nullable: true, type: boolean, description: Pause the boxes instead of ending them.}
+                reason: {nullable: true, type: string, minLength: 1, maxLength: 200}
+      responses:
+        "201": {description: "It is on the disk, and the work has ended or is frozen.", content: {application/json: {schema: {$ref: "#/components/schemas/Stop"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listStops
+      description: A key sees a stop for all principals only if it names that scope.
+      parameters:
+        - {name: box, in: query, schema: {type: string}}
+        - {name: session, in: query, schema: {type: string}}
+        - {name: workflow, in: query, schema: {type: string}}
+        - {name: tool, in: query, schema: {type: string}}
+        - {name: principal, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: Those in force, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Stop"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/stops/{stop}:
+    parameters: [{name: stop, in: path, required: true, schema: {type: string}}]
+    delete:
+      operationId: liftStop
+      description: A key cannot lift the owner's.
+      responses:
+        "200": {description: "It is lifted, and the boxes that it alone kept run again.", content: {application/json: {schema: {$ref: "#/components/schemas/Stop"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/memory:
+    post:
+      operationId: writeMemory
+      description: What a key writes is untrusted, and held to the ceilings. See memory.md.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [text]
+              properties:
+                text: {type: string, minLength: 1, maxLength: 8192, description: At most 8192 bytes.}
+                ttl: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
+                untrusted: {nullable: true, type: boolean}
+                scope: {nullable: true, type: string, enum: [session, workflow, project, principal, null], default: workflow}
+                risk: {nullable: true, type: string, enum: [low, medium, high, null]}
+                principal: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "By default the caller's."}
+                on_behalf_of: {nullable: true, type: string, minLength: 1, maxLength: 255}
+                workflow: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "By default `default`."}
+                project: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "A box's `project_name`."}
+                session: {nullable: true, type: string, minLength: 1, maxLength: 255}
+      responses:
+        "201": {description: "The memory.", content: {application/json: {schema: {$ref: "#/components/schemas/Memory"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listMemories
+      description: "`workflow` and `session` are the writer's. A page has at most 100."
+      parameters:
+        - {name: query, in: query, description: "At most 32 plain words. Entries with more of them come first.", schema: {type: string}}
+        - {name: trusted_only, in: query, schema: {type: boolean}}
+        - {name: principal, in: query, schema: {type: string}}
+        - {name: workflow, in: query, schema: {type: string}}
+        - {name: project, in: query, schema: {type: string}}
+        - {name: risk, in: query, schema: {type: string}}
+        - {name: session, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: Newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next]
+                properties:
+                  items: {type: array, items: {$ref: "#/components/schemas/Memory"}}
+                  next: {$ref: "#/components/schemas/Cursor"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/memory/purge:
+    post:
+      operationId: purgeMemories
+      description: Removes all that a session wrote, in every scope.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [session]
+              properties:
+                session: {type: string, minLength: 1, maxLength: 255}
+                principal: {nullable: true, type: string, minLength: 1, maxLength: 255, description: "By default a key's own, and for the owner all."}
+      responses:
+        "200": {description: How many there were., content: {application/json: {schema: {type: object, required: [purged], properties: {purged: {type: integer}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/memory/{memory}:
+    parameters: [{name: memory, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: showMemory
+      responses:
+        "200": {description: "The memory.", content: {application/json: {schema: {$ref: "#/components/schemas/Memory"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeMemory
+      responses:
+        "204": {description: It is gone.}
+        default: {$ref: "#/components/responses/Error"}
   /v1/secrets:
     get:
       operationId: listSecrets
@@ -2149,6 +2284,52 @@ components:
         total_usd: {type: number}
         infrastructure_usd: {type: number, description: The part of the total that infrastructure failures cost.}
         usd_per_success: {type: number, nullable: true}
+    Stop:
+      type: object
+      required: [id, kind, name, principal, freeze, reason, by, created_at]
+      properties:
+        id: {type: string}
+        kind: {type: string, enum: [box, session, workflow, tool]}
+        name: {type: string, description: "For a box, its id."}
+        principal: {type: string, nullable: true, description: Null for all.}
+        freeze: {type: boolean}
+        reason: {type: string, nullable: true}
+        by: {type: object, properties: {principal: {type: string}, key: {type: string, nullable: true, description: Null for the owner.}}}
+        created_at: {type: string, format: date-time}
+        boxes:
+          type: array
+          description: "Only when it is made or lifted: the boxes that were alive in its scope, as they are now."
+          items: {type: object, properties: {id: {type: string}, state: {type: string}}}
+        warnings: {type: array, items: {type: string}, description: "Likewise: what went wrong, such as a secret that was not revoked."}
+    Memory:
+      type: object
+      required: [id, text, scope, provenance, created_at, expires_at]
+      properties:
+        id: {type: string}
+        text: {type: string}
+        scope:
+          type: object
+          description: A box sees the entry only if all of this is as its own.
+          properties:
+            kind: {type: string, enum: [session, workflow, project, principal]}
+            principal: {type: string}
+            on_behalf_of: {type: string, nullable: true}
+            session: {type: string, nullable: true}
+            workflow: {type: string, nullable: true}
+            project: {type: string, nullable: true}
+            risk: {type: string, nullable: true}
+        provenance:
+          type: object
+          properties:
+            principal: {type: string}
+            key: {type: string, nullable: true}
+            box: {type: string, nullable: true}
+            session: {type: string, nullable: true}
+            workflow: {type: string, nullable: true}
+            untrusted: {type: boolean}
+            sources: {type: array, items: {type: string}, description: The first kinds of untrusted content that its writer had taken in.}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
     Language: {type: string, enum: [python, javascript, bash], default: python}
     Context:
       type: object

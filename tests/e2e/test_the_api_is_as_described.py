@@ -11,6 +11,7 @@ from harness import (
     routes_images,
     routes_life,
     routes_reports,
+    routes_stops,
     routes_timeline,
     routes_view,
     spec,
@@ -110,6 +111,7 @@ def test_every_operation_works_and_answers_as_described(hutch, api):
     routes_timeline.use_every_route(hutch, api)
     use_the_drive(api)
     routes_budgets.use_every_route(api)
+    routes_stops.use_every_route(hutch, api)
     box = Box(api, api.post("/v1/boxes", {"keep_out": True, "name": None})["id"])
     assert api.items("/v1/boxes")[0]["id"] == box.show()["id"]
     api.post(f"{box.url}/renew", {"ttl": "1h30m"})

@@ -6,6 +6,7 @@
 #include "cli/api.h"
 #include "cli/daemon.h"
 #include "cli/fields.h"
+#include "cli/memory/project_name.h"
 #include "cli/path.h"
 #include "cli/project/view.h"
 #include "cli/review/transaction.h"
@@ -173,6 +174,8 @@ int project_upload(struct conn *conn, struct project *project, json_t *request, 
     /* From here on, the daemon's word decides whether it is needed. */
     baseline->room.keep = true;
     json_object_set_new(request, "project", json_string(baseline->room.name));
+    AUTO_FREE char *name = project_name_of(project->directory);
+    json_object_set_new(request, "project_name", json_string(name));
     return 0;
 }
 

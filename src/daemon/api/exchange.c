@@ -7,6 +7,7 @@
 #include "daemon/core/broker/verdict.h"
 #include "daemon/core/core.h"
 #include "daemon/core/images/images.h"
+#include "daemon/core/memory/intake.h"
 #include "daemon/store/store.h"
 #include "loop/flush.h"
 
@@ -203,6 +204,7 @@ int exchange_send_body(struct exchange *x, struct stream *to, uint64_t *bytes, s
         if (status < 0)
             return -1;
         if (status > 0) {
+            intake_note(x->box, INTAKE_INPUT);
             stream_send(to, content);
             *bytes += content.len;
         }

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "daemon/core/stops/stops.h"
 #include "wire/record.h"
 #include "wire/url.h"
 
@@ -103,6 +104,9 @@ static int find_subjects(const struct path_values *values, struct exchange *x, s
         return 0;
     AUTO_FREE char *id = decode(values->id, false, e);
     x->box = id ? caller_find_box(&x->caller, id, e) : NULL;
+    if (x->box && strcmp(x->route->method, "GET") != 0 &&
+        stop_check_change(&x->caller, x->box, e) < 0)
+        return -1;
     if (!x->box || !values->process.len)
         return x->box ? 0 : -1;
     uint64_t number;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "daemon/core/events.h"
+#include "daemon/core/stops/stand_in.h"
 #include "daemon/core/timeline/journal.h"
 
 #include <limits.h>
@@ -91,6 +92,11 @@ static bool is_path(const char *path)
     return path && *path && strlen(path) < PATH_MAX;
 }
 
+bool file_op_only_reads(enum guest_op op)
+{
+    return op == GUEST_READ || op == GUEST_STAT || op == GUEST_LIST || op == GUEST_PACK;
+}
+
 struct file_call *file_call_open(struct box *box, const struct file_request *request,
                                  struct task *owner, struct err *e)
 {
@@ -109,8 +115,10 @@ struct file_call *file_call_open(struct box *box, const struct file_request *req
 struct file_call *file_call_repeat(struct box *box, enum guest_op op, struct slice fields,
                                    struct task *owner, struct err *e)
 {
-    struct stream *stream =
-        box_check_running(box, e) < 0 ? NULL : stream_open(box->channel, op, fields, owner, e);
+    struct channel *copy = file_op_only_reads(op) ? stand_in_channel(box) : NULL;
+    struct stream *stream = !copy && box_check_running(box, e) < 0
+                                ? NULL
+                                : stream_open(copy ? copy : box->channel, op, fields, owner, e);
     if (!stream)
         return NULL;
     struct file_call *call = mem_zalloc(sizeof *call);

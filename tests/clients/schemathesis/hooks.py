@@ -44,6 +44,12 @@ def before_call(context, case, kwargs):
         body["count"] = 2
     if path.endswith(("/exec", "/code")) and body and body.get("timeout") is None:
         body["timeout"] = 1
+    if definition["operationId"] == "makeStop":  # the other requests need their boxes
+        for scope in "session", "workflow":
+            if isinstance(body.get(scope), str) and 0 < len(body[scope]) < 50:
+                body[scope] = f"unused-{body[scope]}"
+        if body.get("box") in (SHARED, VICTIM):
+            body["box"] = ENDED
     # As described, a mirror is read only if its preset is allowed.
     for request in body, body.get("grants"):
         if isinstance(request, dict) and isinstance(request.get("mirrors"), dict):

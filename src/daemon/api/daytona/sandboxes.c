@@ -18,6 +18,8 @@ static const char *state_of(const json_t *box)
         return strcmp(json_text_at(box, "paused_by", ""), "request") == 0 ? "stopped" : "started";
     if (slice_equals(state, "starting") || slice_equals(state, "restarting"))
         return "starting";
+    if (slice_equals(state, "stopped"))
+        return "stopped";
     return slice_equals(state, "failed") ? "error" : "destroyed";
 }
 

@@ -48,7 +48,7 @@ static void sweep(void *unused)
     (void)unused;
     struct box *box;
     LIST_FOREACH (box, &live_boxes, link) {
-        const char *id = box->reason ? NULL : served_id_of(box);
+        const char *id = box->reason || box->stopped ? NULL : served_id_of(box);
         const struct box *served = id ? box_find_live(id) : NULL;
         if (id && (!served || served->reason))
             box_forget(box);

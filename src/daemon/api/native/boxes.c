@@ -6,6 +6,7 @@
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
+#include "daemon/core/stops/stand_in.h"
 #include "daemon/core/tier_choice.h"
 #include "daemon/core/timeline/replay.h"
 #include "daemon/core/timeline/timeline.h"
@@ -22,6 +23,14 @@ bool api_box_is_restarting(struct exchange *x)
         return false;
     bell_listen(&x->box->changed, &x->listener, &x->peer->task);
     return true;
+}
+
+int api_await_readable_files(struct exchange *x, struct err *e)
+{
+    int outcome = x->begun ? 1 : stand_in_await(&x->caller, x->box, e);
+    if (outcome == 0)
+        bell_listen(&x->box->changed, &x->listener, &x->peer->task);
+    return outcome;
 }
 
 static void hold(struct exchange *x)

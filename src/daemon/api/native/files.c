@@ -31,6 +31,9 @@ static int open_call(struct exchange *x, enum guest_op op, struct err *e)
         return vetted;
     if (api_box_is_restarting(x))
         return 0;
+    int readable = file_op_only_reads(op) ? api_await_readable_files(x, e) : 1;
+    if (readable <= 0)
+        return readable;
     if (!exchange_begins(x))
         return 1;
     struct file_request request = {

@@ -140,8 +140,9 @@ static int open_changes(struct exchange *x, struct err *e)
     }
     if (api_box_is_restarting(x))
         return 0;
-    if (box_check_alive(x->box, e) < 0)
-        return -1;
+    int readable = box_check_alive(x->box, e) < 0 ? -1 : api_await_readable_files(x, e);
+    if (readable <= 0)
+        return readable;
     x->work = mem_zalloc(sizeof(struct scan));
     x->release_work = release_scan;
     return scan_open_changes(x->work, x->box, &x->peer->task, e) < 0 ? -1 : 1;

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
+#include "daemon/core/memory/intake.h"
 #include "daemon/core/timeline/journal.h"
 #include "wire/record.h"
 
@@ -30,6 +31,8 @@ static int begin_exec(struct exchange *x, struct err *e)
     x->output = output_open(x->process, (const uint64_t[]){0, 0}, true, &x->peer->task, e);
     if (!x->output || !x->command.has_input)
         return x->output ? 0 : -1;
+    if (x->command.input.len)
+        intake_note(x->box, INTAKE_INPUT);
     AUTO_BUF struct buf fields = {.max = 64};
     msg_put_u64(&fields, GF_END, true);
     x->stream = process_call(x->process, GUEST_INPUT, buf_slice(&fields), &x->peer->task, e);

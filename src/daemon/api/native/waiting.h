@@ -5,3 +5,5 @@
 
 /* Call it before exchange_begins(). If true, the handler is called again later. */
 bool api_box_is_restarting(struct exchange *x);
+/* Likewise, before only reading its files, which a stop may keep: 0 to wait, 1, or -1. */
+int api_await_readable_files(struct exchange *x, struct err *e);

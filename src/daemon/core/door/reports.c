@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "daemon/core/budget/budget.h"
 #include "daemon/core/events.h"
+#include "daemon/core/memory/intake.h"
 #include "policy/denial.h"
 
 #include <string.h>
@@ -57,7 +58,7 @@ static bool is_data(json_t *data)
     return valid;
 }
 
-static bool add_event(const struct box *box, const json_t *event)
+static bool add_event(struct box *box, const json_t *event)
 {
     const char *type = json_text_at(event, "type", "");
     json_t *data = json_object_get(event, "data");
@@ -70,6 +71,8 @@ static bool add_event(const struct box *box, const json_t *event)
             return false;
         json_object_update_new(data, denial_describe(&denial));
     }
+    if (strcmp(type, "network.connected") == 0)
+        intake_note(box, INTAKE_NETWORK);
     events_add(box, type, SOURCE_HOST, json_incref(data));
     return true;
 }
@@ -110,6 +113,7 @@ void reports_hear_knock(const json_t *message)
         return;
     box->door.linked_through =
         json_is_true(json_object_get(message, "open")) ? gate_generation() : 0;
+    intake_note(box, INTAKE_PEER);
     box_note_activity(box);
     task_wake(&box->task);
 }
