@@ -202,7 +202,7 @@ static void the_ceilings_caps_and_asks_bind_every_rule_beneath_them(void **state
     AUTO_POLICY struct policy *wide =
         policy_of((struct given){.manifest = manifest, .allow = "'*.test'"});
     assert_verdict(wide, ALLOWED, "y.test:443");
-    assert_verdict(wide, DENIAL_NO_RULE, "x.test:443");
+    assert_verdict(wide, DENIAL_APPROVAL, "x.test:443");
 }
 
 static void a_ceiling_that_lists_secrets_allows_only_those(void **state)
