@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import broker
 import door
 import exec_latency
 import fork
@@ -39,6 +40,7 @@ BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "throughput": door.measure_throughput,
     "injection": door.measure_injection,
     "download": door.measure_download,
+    "broker": broker.measure,
     "timeline": timeline.measure,
 }
 

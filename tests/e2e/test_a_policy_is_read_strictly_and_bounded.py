@@ -117,17 +117,18 @@ def test_the_manuals_examples_pass_both(hutch):
     assert warnings(hutch) == warnings(hutch, hutch.plant("p.yaml", policy)) == ""
 
 
-def test_what_cannot_be_enforced_passes_the_check_and_refuses_the_box(hutch):
+def test_a_profile_beyond_the_ceiling_passes_the_check_with_a_warning(hutch):
     said = warnings(hutch, hutch.plant("p.yaml", PROFILES))
-    for key in "servers", "tools", "budget", "memory", "ask":
-        assert f"`{key}`" in said
-    hutch.refused("run", "--policy", "p.yaml", "true", mentions="`servers`, `tools`, `budget`")
+    assert "cannot enforce" not in said
     write_manifest(hutch, OPERATOR)
     assert "`principals` has no effect" in warnings(hutch)
     write_manifest(hutch, PROFILES + OPERATOR)
+    assert "server `tickets`: the manifest's ceiling does not allow" in warnings(hutch)
+    operator = OPERATOR.replace('"@pip"', '"@pip", tickets.example')
+    write_manifest(hutch, PROFILES + operator)
     assert "ceiling does not allow drive.read reports/**" in warnings(hutch)
-    with_drive = "ceiling: {drive: {read: ['**'], write: ['**']}, root"
-    write_manifest(hutch, PROFILES + OPERATOR.replace("ceiling: {root", with_drive))
+    with_drive = "ceiling: {memory: {scope: workflow}, drive: {read: ['**'], write: ['**']}, root"
+    write_manifest(hutch, PROFILES + operator.replace("ceiling: {root", with_drive))
     assert "ceiling does not allow {host: api.github.com" in warnings(hutch)
 
 

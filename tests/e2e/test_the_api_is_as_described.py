@@ -13,6 +13,7 @@ from harness import (
     routes_reports,
     routes_stops,
     routes_timeline,
+    routes_tools,
     routes_view,
     spec,
     trees,
@@ -109,6 +110,7 @@ def test_every_operation_works_and_answers_as_described(hutch, api):
     routes_reports.use_every_route(hutch, api)
     routes_approvals.use_every_route(hutch, api)
     routes_timeline.use_every_route(hutch, api)
+    routes_tools.use_every_route(hutch, api)
     use_the_drive(api)
     routes_budgets.use_every_route(api)
     routes_stops.use_every_route(hutch, api)

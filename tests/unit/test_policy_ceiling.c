@@ -53,16 +53,8 @@ static void extends_has_no_cycle_and_a_limit(void **state)
 
 static void what_cannot_be_enforced_refuses_the_box_by_name(void **state)
 {
-    static const char *const keys[] = {"servers", "tools", "budget", "memory"};
-    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        AUTO_FREE char *file = mem_format(
-            "profiles: {a: {%s: {x: 1}}, b: {extends: a, %s: {}}, c: }", keys[i], keys[i]);
-        assert_refused(ERR_UNSUPPORTED, keys[i], .file = file, .profile = "b");
-        assert_compiles(.file = file, .profile = "c");
-    }
-    assert_compiles(.manifest = "{backend: local, ceiling: {tools: {a: allow}}}");
+    assert_compiles(.manifest = "{backend: local, ceiling: {tools: {a.b: allow}}}");
     assert_refused(ERR_UNSUPPORTED, "kubernetes", .manifest = "backend: kubernetes");
-    assert_refused(ERR_UNSUPPORTED, "budget", .manifest = "ceiling: {budget: {usd: 1}}");
 }
 
 static void an_emulated_microvm_counts_as_a_container(void **state)

@@ -46,6 +46,8 @@ class BoxOptions(_Shared, total=False):
     workflow: str | None
     profile: str | None
     policy: StrPath | None
+    mcp_config: StrPath | None
+    on_behalf_of: str | None
     secret_values: Mapping[str, str] | None
     ca: Sequence[StrPath] | StrPath | None
     inputs: Sequence[StrPath] | StrPath | None
@@ -61,7 +63,7 @@ LISTS = ("allow", "secrets", "ca", "inputs", "mounts", "show", "toolchain")
 LIMITS = ("cpus", "memory", "disk", "disk_in_memory", "pids", "ttl")
 FLAGS = ("root", "files_only", "disk_in_memory", "persistent", "emulate", "entrypoint")
 # These name files of this machine, which only the CLI can hand over.
-LOCAL = ("inputs", "mounts", "project", "show", "toolchain", "policy", "ca")
+LOCAL = ("inputs", "mounts", "project", "show", "toolchain", "policy", "ca", "mcp_config")
 _RENAMED = {"template": "image", "ttl_seconds": "ttl", "idle_seconds": "idle"}
 _CLI_NAMES = {"inputs": "in", "mounts": "mount", "secrets": "secret"}
 
