@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/core/broker/broker.h"
 #include "daemon/core/events.h"
 #include "daemon/core/fields.h"
 #include "daemon/store/ledger.h"
@@ -23,18 +24,29 @@ struct charge ledger_charge_of(const char *type, const json_t *data)
                            is_one_of(type, "tool.called api.charged") ? usd : 0};
 }
 
+/* The account of the box whose tool server this is, or NULL. */
+static json_t *find_client(const struct box *box)
+{
+    const char *id = json_text_at(json_object_get(box->settings, "labels"), "hutch.serves", NULL);
+    return id && strcmp(box->principal, BROKER_PRINCIPAL) == 0 ? store_find_account(id, "", true)
+                                                               : NULL;
+}
+
+/* A tool server belongs in its client's report and trace. */
 static void open_account(const struct box *box, const char *traceparent, int64_t running_since)
 {
+    AUTO_JSON json_t *client = find_client(box);
+    const char *profile = json_text_at(box->door.grants.policy, "profile", "default");
     store_open_account(&(struct ledger_row){
         .box = box->id,
         .name = box->name,
-        .principal = box->principal,
+        .principal = json_text_at(client, "principal", box->principal),
         .session = box->session,
         .workflow = box->workflow,
-        .profile = json_text_at(box->door.grants.policy, "profile", "default"),
-        .family = box->family ? box->family : box->id,
+        .profile = json_text_at(client, "profile", profile),
+        .family = json_text_at(client, "family", box->family ? box->family : box->id),
         .traceparent = traceparent,
-        .parent = json_text_at(box->settings, "parent", NULL),
+        .parent = json_text_at(client, "box", json_text_at(box->settings, "parent", NULL)),
         .created_at = box->created_at,
         .run_ms = box->ended_at > box->created_at ? box->ended_at - box->created_at : 0,
         .running_since = running_since,
