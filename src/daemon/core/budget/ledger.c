@@ -1,6 +1,7 @@
 #include "daemon/core/budget/ledger.h"
 
 #include "base/mem.h"
+#include "daemon/core/broker/broker.h"
 #include "daemon/store/budget.h"
 
 #include <search.h>
@@ -61,14 +62,24 @@ struct account *account_find_box(const char *id)
     return load(key, NULL, NULL);
 }
 
+const char *budget_client_of(const struct box *box)
+{
+    if (strcmp(box->principal, BROKER_PRINCIPAL) != 0)
+        return NULL;
+    return json_text_at(json_object_get(box->settings, "labels"), "hutch.serves", NULL);
+}
+
 static struct account *open_own(const struct box *box)
 {
     AUTO_FREE char *key = mem_format("box:%s", box->id);
-    const char *founder = strcmp(box->family, box->id) != 0 ? box->family : NULL;
+    const char *client = budget_client_of(box);
+    AUTO_ACCOUNT struct account *payer = client ? account_find_box(client) : NULL;
+    const char *principal =
+        json_text_at(payer ? payer->identity : NULL, "principal", box->principal);
     return load(key,
                 json_pack("{s:s,s:s,s:s,s:s,s:s*}", "scope", "box", "name", box->id, "principal",
-                          box->principal, "family", box->family, "parent",
-                          json_text_at(box->settings, "parent", founder)),
+                          principal, "family", box->family, "parent",
+                          json_text_at(box->settings, "parent", client)),
                 json_object_get(box->door.grants.policy, "budget"));
 }
 
@@ -153,8 +164,9 @@ struct chain chain_of_box(const struct box *box)
 {
     AUTO_ACCOUNT struct account *own = open_own(box);
     struct chain chain = chain_of_account(own);
-    chain_add(&chain, account_open("session", box->principal, box->session));
-    chain_add(&chain, account_open("workflow", box->principal, box->workflow));
+    const char *principal = json_text_at(own->identity, "principal", "");
+    chain_add(&chain, account_open("session", principal, box->session));
+    chain_add(&chain, account_open("workflow", principal, box->workflow));
     return chain;
 }
 

@@ -41,6 +41,8 @@ int64_t account_left(const struct account *account, enum cap cap);
 /* Says that `wanted` more does not fit. Always returns -1. */
 int account_refuse(const struct account *account, enum cap cap, int64_t wanted, struct err *e);
 
+/* The id of the box whose tool server this is, or NULL. That one pays for all but its time. */
+const char *budget_client_of(const struct box *box);
 struct chain chain_of_box(const struct box *box);
 /* An account, and the boxes' that it descends from. */
 struct chain chain_of_account(struct account *account);

@@ -77,13 +77,13 @@ static void tab_step(void *context)
 {
     struct tab *tab = context;
     const struct box *box = tab->box;
-    if (box->phase != BOX_ADOPTING)
+    if (box->phase != BOX_ADOPTING && !budget_client_of(box))
         set_running(tab, box->phase >= BOX_STARTING_MAIN && box->phase <= BOX_RUNNING &&
                              box->machine && box->machine->state == MACHINE_RUNNING &&
                              !box->machine->rest);
 }
 
-/* A persistent box is there to be kept, so one that is paused is left alone until it runs. */
+/* One that is paused, as for inspection, spends nothing, and is left alone until it runs. */
 static void end_if_spent(struct tab *tab)
 {
     struct box *box = tab->box;
