@@ -55,7 +55,7 @@ _CODES: dict[type[HutchError], str] = {
     NotFoundError: "not_found no_project",
     BoxEndedError: "box_ended",
     ConflictError: "conflict already_exists in_use offset_expired version_mismatch",
-    LimitError: "too_large head_too_large limit_reached rate_limited disk_full",
+    LimitError: "too_large head_too_large limit_reached rate_limited disk_full budget_exhausted",
     DaemonError: "daemon_lost daemon_unreachable",
 }
 _CLASSES = {code: kind for kind, codes in _CODES.items() for code in codes.split()}

@@ -27,6 +27,7 @@ class _Shared(TypedDict, total=False):
     ttl_seconds: float | None
     idle_seconds: float | None
     persistent: bool | None
+    budget: Mapping[str, float | str] | None
     allow: Sequence[Rule] | None
     secrets: Sequence[str] | None
     out: StrPath | None
@@ -80,6 +81,10 @@ def read(options: Mapping[str, Any], kind: type[_Shared]) -> Json:
     for name in options.keys() & FLAGS:
         if not isinstance(options[name], bool):
             raise TypeError(f"the box option {name!r} must be True or False")
+    if "budget" in options:
+        if not isinstance(options["budget"], Mapping):
+            raise TypeError("the box option 'budget' must be a mapping, such as {'usd': 5}")
+        options["budget"] = given(**options["budget"])
     return {
         _RENAMED.get(name, name): listed(value) if name in LISTS else value
         for name, value in options.items()
@@ -127,6 +132,7 @@ def to_arguments(options: Json) -> tuple[list[str], dict[str, str]]:
     for name in env.keys() & secrets.keys():
         raise invalid(f"{name} is both a secret and in `env`", "Leave it out of `env`.")
     words = [f"--env={name}" for name in env] + [f"--label={k}={v}" for k, v in labels.items()]
+    words += [f"--budget={k}={to_word(v, 9)}" for k, v in options.pop("budget", {}).items()]
     for name, value in options.items():
         option = "--" + _CLI_NAMES.get(name, name).replace("_", "-")
         if name in FLAGS:
@@ -140,10 +146,10 @@ def to_arguments(options: Json) -> tuple[list[str], dict[str, str]]:
     return words, {**env, **secrets}
 
 
-def to_word(value: object) -> str:
+def to_word(value: object, decimals: int = 3) -> str:
     """A rule's JSON is also the YAML that the CLI reads."""
     if isinstance(value, Mapping):
         return json.dumps(dict(value))
     if isinstance(value, float):
-        return f"{value:.3f}".rstrip("0").removesuffix(".")
+        return f"{value:.{decimals}f}".rstrip("0").removesuffix(".")
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
