@@ -52,6 +52,7 @@ def test_options_mean_the_same_by_either_way(more):
         pids=100,
         ttl_seconds=600.0,
         idle_seconds=300,
+        budget={"usd": 0.00025, "time": "2h", "net": None},
         root=False,
         isolation="container",
         image=None,
@@ -64,6 +65,9 @@ def test_options_mean_the_same_by_either_way(more):
         assert limits.items() <= info.raw["limits"].items()
         assert box.process(1).wait().stdout == "/usr/bin two\nlines set\n"
         assert Sandbox.list(labels={"team": "other"}) == []
+        box.fork(budget={"usd": 0.00025}).kill()
+        with refused(hutch.ForbiddenError, "forbidden"):
+            box.fork(budget={"usd": 0.00026})
         with refused(hutch.ConflictError, "conflict"):
             Sandbox.create(name="opts", **more)
 
