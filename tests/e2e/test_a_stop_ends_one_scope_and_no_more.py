@@ -10,6 +10,7 @@ import pytest
 
 from harness import host
 from harness.box import FOREVER, Box
+from harness.broker import STUB, Outside, box_with, servers_of
 from harness.remote import manifest, remote
 from harness.settings import until
 from test_minted_secrets_are_renewed_and_revoked import Issuer
@@ -308,6 +309,19 @@ def test_another_front_can_neither_run_nor_start_nor_remove_what_is_frozen(hutch
         assert "was frozen" in daytona(*request, status=409)["message"]
     hutch("unstop", hutch.api.items("/v1/stops")[0]["id"])
     assert daytona(*execute)["exitCode"] == 0
+
+
+def test_a_boxs_tool_servers_are_frozen_and_ended_with_it(hutch):
+    box = box_with(hutch, servers={"s": STUB}, tools={"s.*": "allow"})
+    Outside(box).ok("s.echo")
+    (server,) = servers_of(hutch, box)
+    hutch("stop", box.id, "--freeze")
+    assert server.show()["state"] == "paused"
+    assert "was frozen" in Outside(box).fails("s.echo")
+    hutch("unstop", box.id)
+    Outside(box).ok("s.echo")
+    hutch("stop", box.id)
+    assert hutch.api.get("/v1/daemon")["boxes"] == 0
 
 
 def test_a_stop_needs_one_real_scope(hutch, api):

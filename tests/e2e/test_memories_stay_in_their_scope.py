@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.box import Box
+from harness.broker import Outside
 from harness.remote import manifest, remote
 from harness.settings import until
 
@@ -138,6 +139,8 @@ def test_provenance_follows_what_the_host_saw_through_forks_snapshots_and_rollba
     assert sources(clean) == []
     hutch("rollback", clean.id, "dirty")
     assert sources(clean) == given
+    outside = Outside(hutch.create()).data("memory.write", text="a note")
+    assert outside["provenance"]["sources"] == ["a writer outside any box"]
 
     piped, driven, visited = (hutch.create("--profile", "driven") for _ in range(3))
     piped.ok("cat", stdin="from somewhere")
@@ -207,8 +210,9 @@ principals:
     assert "at most 10d" in refusal(
         hutch.create("--profile", "lasting"), "write", text="a", ttl="11d"
     )
-    key = remote(hutch, "--principal", "brief")
-    assert key.refused("POST", "/v1/boxes", {}) == (403, "forbidden")
+    hutch.refused("key", "create", "--principal", "brief", mentions="memory.ttl 7d")
+    key = remote(hutch, "--principal", "brief", "--profile", "lasting")
+    assert "at most 1d" in refusal(key.create(), "write", text="a", ttl="2d")
     for wider in {"ttl": "2d"}, {"scope": "project"}, {"principal": "other"}:
         assert key.refused("POST", "/v1/memory", {"text": "a", **wider}) == (403, "forbidden")
     assert key.post("/v1/memory", {"text": "a", "ttl": "1d"})["provenance"]["untrusted"]

@@ -6,6 +6,7 @@
 #include "daemon/core/events.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/memory/entries.h"
+#include "daemon/core/memory/intake.h"
 #include "policy/box_settings.h"
 #include "policy/memory/memory.h"
 
@@ -65,7 +66,7 @@ static json_t *add_entry(const struct exchange *x, const json_t *manifest, struc
         memory_settle_ttl(manifest, place.principal, place.kind, &ttl, e) < 0)
         return NULL;
     /* Whoever has a key may be an agent's loop, and the host cannot see what that has read. */
-    const char *source = x->caller.key ? "a writer outside any box" : NULL;
+    const char *source = x->caller.key ? INTAKE_OUTSIDER : NULL;
     AUTO_JSON json_t *scope = memory_scope_of(&place);
     AUTO_JSON json_t *provenance = json_pack(
         "{s:s,s:s?,s:n,s:s?,s:s,s:[s*]}", "principal", x->caller.principal, "key",

@@ -55,13 +55,13 @@ static void begin_settling(struct exchange *x, json_t *stop)
     }
 }
 
-static json_t *describe_outcome(const struct settling *s)
+static json_t *describe_outcome(const struct settling *s, const struct caller *caller)
 {
     json_t *boxes = json_array(), *warnings = json_array();
     for (size_t i = s->count; i-- > 0;) {
         const struct box *box = s->boxes[i].box;
         AUTO_JSON json_t *described = box_describe(box);
-        if (box->created)
+        if (box->created && caller_sees_box(caller, box))
             json_array_append_new(boxes, json_pack("{s:s,s:O}", "id", box->id, "state",
                                                    json_object_get(described, "state")));
         for (size_t n = s->boxes[i].earlier_warnings; n < json_array_size(box->warnings); n++)
@@ -86,7 +86,7 @@ static int reply_once_settled(struct exchange *x, int status, struct err *e)
     while (s->settled < s->count && hold_has_settled(s->boxes[s->settled].box))
         s->settled++;
     if (s->settled == s->count)
-        return exchange_reply(x, status, describe_outcome(s));
+        return exchange_reply(x, status, describe_outcome(s, &x->caller));
     task_wake_in(&s->timer, SETTLING_CHECK_MS);
     return HANDLER_WAIT;
 }

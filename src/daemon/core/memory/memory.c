@@ -193,3 +193,9 @@ void memory_note_untrusted(struct box *box, const char *source)
 {
     intake_note(box, source);
 }
+
+void memory_note_outside_call(struct box *box, const char *tool)
+{
+    if (rules_of(box) && strcmp(tool, "memory.write") == 0)
+        intake_note(box, INTAKE_OUTSIDER);
+}

@@ -10,3 +10,6 @@ json_t *memory_tools(const struct box *box);
 json_t *memory_call_tool(struct box *box, const char *tool, const json_t *arguments, struct err *e);
 /* The box has been given content that strangers may have written. `source` is for people. */
 void memory_note_untrusted(struct box *box, const char *source);
+/* Before a loop outside the box calls any tool as the box. The host cannot see what that has read.
+ */
+void memory_note_outside_call(struct box *box, const char *tool);

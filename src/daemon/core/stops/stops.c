@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "daemon/core/broker/broker.h"
 #include "daemon/core/events.h"
 #include "daemon/core/stops/hold.h"
 #include "daemon/store/stops.h"
@@ -53,19 +54,20 @@ const json_t *stops_in_force(void)
     return stops;
 }
 
-/* The box of one of a box's tool servers holds secrets on its behalf. */
-static bool covers_client(const json_t *stop, const json_t *settings)
-{
-    const json_t *client = json_object_get(json_object_get(settings, "labels"), "hutch.serves");
-    return is_kind(stop, "box") && json_equal(json_object_get(stop, "name"), client);
-}
-
-static bool covers(const json_t *stop, const json_t *settings)
+static bool names(const json_t *stop, const json_t *settings)
 {
     const char *member = is_kind(stop, "box") ? "id" : json_text_at(stop, "kind", "");
     return !is_kind(stop, "tool") && stop_is_for(stop, json_text_at(settings, "principal", "")) &&
-           (json_equal(json_object_get(stop, "name"), json_object_get(settings, member)) ||
-            covers_client(stop, settings));
+           json_equal(json_object_get(stop, "name"), json_object_get(settings, member));
+}
+
+/* A tool server's box is the broker's own, but works and holds secrets for one client. */
+static bool covers(const json_t *stop, const json_t *settings)
+{
+    const char *id = json_text_at(json_object_get(settings, "labels"), "hutch.serves", "");
+    bool is_server = strcmp(json_text_at(settings, "principal", ""), BROKER_PRINCIPAL) == 0;
+    const struct box *client = is_server ? box_find_live(id) : NULL;
+    return names(stop, settings) || (client && names(stop, client->settings));
 }
 
 static bool covers_parent(const json_t *stop, const json_t *settings)
