@@ -2,6 +2,7 @@
 
 #include "daemon/api/mcp/rpc.h"
 #include "daemon/core/broker/broker.h"
+#include "daemon/core/memory/memory.h"
 
 static json_t *instructions(const struct exchange *x)
 {
@@ -30,6 +31,8 @@ static void release_list(void *catalogue)
 
 static void *begin(struct exchange *x, const char *name, const json_t *arguments)
 {
+    if (!x->peer->box)
+        memory_note_outside_call(x->box, name);
     return tool_call_begin(x->box, name, arguments, &x->peer->task);
 }
 

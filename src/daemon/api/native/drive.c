@@ -105,6 +105,8 @@ static int list(struct exchange *x, const char *prefix, struct err *e)
     int admitted = exchange_page_size(x, &limit, e) < 0 ? -1 : admit(x, e);
     if (admitted <= 0)
         return admitted;
+    if (x->peer->box)
+        memory_note_untrusted(x->peer->box, "the drive");
     const char *path = exchange_parameter(x, "history");
     return path ? reply_history(x, path, limit, e) : reply_listing(x, prefix, limit, e);
 }

@@ -119,6 +119,7 @@ static int list(struct drive_use *use, json_t **out)
         task_wake_in(&use->timer, 0);
         return 0;
     }
+    memory_note_untrusted(use->box, "the drive");
     const char *last = json_text_at(json_array_get(listing->items, PAGE - 1), "path", NULL);
     *out = json_pack("{s:O,s:s?}", "items", listing->items, "next", listing->more ? last : NULL);
     return 1;

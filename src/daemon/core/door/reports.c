@@ -113,7 +113,7 @@ void reports_hear_knock(const json_t *message)
         return;
     box->door.linked_through =
         json_is_true(json_object_get(message, "open")) ? gate_generation() : 0;
-    intake_note(box, INTAKE_PEER);
+    intake_note(box, INTAKE_PORT);
     box_note_activity(box);
     task_wake(&box->task);
 }
