@@ -47,6 +47,19 @@ def test_a_server_that_always_has_news_can_still_be_called(hutch):
         assert tools.data("s.echo", n=n) == {"n": n}
 
 
+@pytest.mark.full
+@pytest.mark.once
+@pytest.mark.one_tier
+def test_a_server_is_renewed_with_its_box(hutch):
+    box = box_with(hutch, "--ttl", "8s", servers={"s": STUB}, tools=ALL)
+    first = Outside(box).data("s.pid")
+    [server] = servers_of(hutch, box)
+    before = server.show()["expires_at"]
+    hutch("renew", box.id, "--ttl", "1h")
+    until("the server's box is renewed", lambda: server.show()["expires_at"] > before)
+    assert Outside(box).data("s.pid") == first
+
+
 @pytest.mark.once
 @pytest.mark.tier_smoke
 def test_a_box_of_any_tier_calls_its_server(hutch):

@@ -114,7 +114,7 @@ static json_t *define_rules(const json_t *server, const struct server_url *url)
 static json_t *compile_box(const struct policy_inputs *inputs, const json_t *profile,
                            const json_t *revision, const json_t *server, struct err *e)
 {
-    struct server_url parsed;
+    struct server_url parsed = {0};
     const char *text = json_text_at(server, "url", NULL);
     if (text && server_url_parse(text, &parsed, e) < 0)
         return NULL;

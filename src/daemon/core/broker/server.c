@@ -233,7 +233,6 @@ static int advance(struct server *s, struct err *e)
     }
     if (s->carrier->step(s, e) < 0 || box_check_alive(s->box, e) < 0)
         return -1;
-    server_box_renew(s);
     return s->state == SERVER_PROBING ? probe(s, e) : handshake_step(s, e);
 }
 
@@ -267,7 +266,10 @@ static void step(void *context)
     if (s->state != SERVER_DOWN && advance(s, &e) < 0)
         fail(s, &e);
     int64_t now = clock_steady_ms();
-    task_wake_in(&s->task, s->state == SERVER_DOWN ? -1 : expire_queries(s, now) - now);
+    uint64_t wait = (uint64_t)(expire_queries(s, now) - now);
+    if (s->state > SERVER_BOXING)
+        wait = min_u64(wait, (uint64_t)server_box_renew(s));
+    task_wake_in(&s->task, s->state == SERVER_DOWN ? -1 : (int64_t)wait);
 }
 
 struct server *server_find(struct box *client, const char *name)

@@ -124,8 +124,8 @@ int handshake_step(struct server *s, struct err *e);
 
 /* server_box.c. A step: 1 once s->box runs. */
 int server_box_step(struct server *s, struct err *e);
-/* So that it lives as long as its client. */
-void server_box_renew(struct server *s);
+/* So that it lives as long as its client. Returns how soon it must be called again. */
+int64_t server_box_renew(struct server *s);
 void server_box_end(struct server *s);
 /* `sealed` has the client's server_secrets and mirrors. */
 int server_box_grants(const json_t *spec, const json_t *sealed, const json_t *upstream,

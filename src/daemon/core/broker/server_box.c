@@ -99,11 +99,12 @@ int server_box_step(struct server *s, struct err *e)
     return status <= 0 ? status : box_start_outcome(s->box, e);
 }
 
-void server_box_renew(struct server *s)
+int64_t server_box_renew(struct server *s)
 {
     int64_t ttl = ttl_of(s);
     if (s->box->expires_at - clock_wall_ms() < ttl / 2 + SLACK / 4)
         box_renew(s->box, ttl, NULL, &(struct err){0});
+    return (int64_t)max_u64((uint64_t)(s->box->expires_at - clock_wall_ms()) / 2, SECONDS(1));
 }
 
 void server_box_end(struct server *s)
