@@ -60,7 +60,8 @@ static int select_chain(const struct caller *caller, const struct budget_selecto
         const char *principal = which->principal ? which->principal : caller->principal;
         if (only && strcmp(only, principal) != 0) {
             err_set(e, &ERR_FORBIDDEN, "a key sees only the budgets of its own principal");
-            return err_remedy(e, "Leave the principal out.");
+            err_remedy(e, "Leave the principal out.");
+            return -1;
         }
         chain_add(chain, account_open(which->scope, principal, which->name));
         return 0;
