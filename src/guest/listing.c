@@ -60,8 +60,8 @@ static void put(struct walk *w, const struct stat *st)
     held += cost_of(buf_str(&w->path));
 }
 
-static void walk_directory(struct walk *w, int fd, dev_t device,
-                           unsigned depth) // NOLINT(misc-no-recursion): MAX_DEPTH
+// NOLINTNEXTLINE(misc-no-recursion): it stops at MAX_DEPTH
+static void walk_directory(struct walk *w, int fd, dev_t device, unsigned depth)
 {
     struct listing *l = w->listing;
     AUTO_DIR DIR *names = fd >= 0 ? fdopendir(fd) : NULL;

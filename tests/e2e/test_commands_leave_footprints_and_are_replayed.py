@@ -118,7 +118,8 @@ def test_the_door_is_shut_and_what_is_not_replayed_is_named(hutch, world):
         """,
     )
     data = hutch.plant("data", "given")
-    box = hutch.create("--in", data)
+    hutch.env["TOKEN"] = "hidden-value"
+    box = hutch.create("--in", data, "--secret", "TOKEN@api.example")
     reach = "curl -fsS -o /dev/null http://site.example/"
     write = "curl -fsS -o /dev/null -X PUT -d x http://hutch.internal/drive/note"
     for command in reach, write, "cat /in/data":
@@ -129,7 +130,7 @@ def test_the_door_is_shut_and_what_is_not_replayed_is_named(hutch, world):
     assert all("exit_code" in differences for differences in compared.values())
     assert len(compared) == 3
     for words, part in zip(
-        omitted, ["/in/data", "network", "drive", "large", "process 4"], strict=True
+        omitted, ["/in/data", "secrets", "network", "drive", "large", "process 4"], strict=True
     ):
         assert part in words
     assert replay(hutch, box, "--in", data, code=1)[0]["cat /in/data"] == []

@@ -161,7 +161,7 @@ void chain_check_head(struct chain_check *check, int64_t seq, struct slice hash)
 json_t *chain_describe(void)
 {
     struct ends ends = read_ends();
-    return json_pack("{s:I,s:o}", "first", (json_int_t)((uint64_t)ends.base + 1), "head",
+    return json_pack("{s:I,s:o}", "first", (json_int_t)ends.base + (ends.base < INT64_MAX), "head",
                      link_text(ends.head_link));
 }
 
