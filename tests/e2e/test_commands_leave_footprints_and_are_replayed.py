@@ -114,6 +114,7 @@ def test_the_door_is_shut_and_what_is_not_replayed_is_named(hutch, world):
         profiles:
           default:
             network: {{allow: ["{site.pin}"], ask: [other.example]}}
+            budget: {{time: 1h, usd: 0.25, net: 1G}}
             drive: {{write: ["**"]}}
         """,
     )
@@ -138,6 +139,9 @@ def test_the_door_is_shut_and_what_is_not_replayed_is_named(hutch, world):
         assert {event["box"] for event in hutch.api.items("/v1/events", type=kind)} == {box.id}
     with hutch.api.open("POST", "/v1/boxes", {"replay_of": box.id}) as held:
         again = Box(hutch.api, held.body()["id"])
+        had, has = (each.api.get(f"{each.url}/policy")["policy"] for each in (box, again))
+        assert has["budget"] == had["budget"]
+        assert again.fails("curl -fsS http://hutch.internal/mcp -d {}")
         assert again.fails("curl -fsS http://other.example/")
         hutch("rm", again.id)
     assert hutch.api.items("/v1/events", type="approval.*") == []

@@ -63,7 +63,7 @@ static json_t *compose(const struct fields *f, const struct box *original, struc
     AUTO_JSON json_t *body = box_recall_settings(original);
     if (!start || choose_origin(f, original, start, body, e) < 0)
         return NULL;
-    static const char *const given[] = {"image", "mounts", "project"};
+    static const char *const given[] = {"image", "mounts", "project", "project_name"};
     for (size_t i = 0; i < ARRAY_LEN(given); i++)
         if (fields_get(f, given[i]))
             json_object_set(body, given[i], (json_t *)fields_get(f, given[i]));
@@ -84,8 +84,12 @@ static int shut_door(const struct box *original, const json_t *manifest,
     AUTO_JSON json_t *none = json_array();
     AUTO_JSON json_t *policy = json_deep_copy(original->door.grants.policy);
     json_array_clear(json_object_get(policy, "ask"));
+    json_object_del(policy, "servers");
+    /* A fork would draw on its parent's budget. This box has one of its own, of the same size. */
+    AUTO_JSON json_t *settings = json_copy(request->settings);
+    json_object_set(settings, "budget", json_object_get(policy, "budget"));
     const struct policy_inputs inputs = {
-        .manifest = manifest, .box = request->settings, .allow = none, .secrets = none};
+        .manifest = manifest, .box = settings, .allow = none, .secrets = none};
     request->grants.policy = policy_fork(policy, &inputs, e);
     AUTO_JSON json_t *nothing = json_object();
     return grants_complete(&(struct grants){0}, nothing, &request->grants, e);
@@ -109,8 +113,8 @@ static int read_request(const struct fields *f, const struct box *original, cons
 struct box_request *replay_box_request(const json_t *body, const json_t *manifest,
                                        const struct caller *caller, struct err *e)
 {
-    struct fields f =
-        fields_of(body, "", caller->key ? "replay_of" : "replay_of image mounts project", e);
+    struct fields f = fields_of(
+        body, "", caller->key ? "replay_of" : "replay_of image mounts project project_name", e);
     const char *id = NULL;
     fields_string(&f, "replay_of", 255, &id);
     AUTO_BOX struct box *original = fields_finish(&f) < 0 ? NULL : caller_find_box(caller, id, e);
