@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "dates 1.0 works"
