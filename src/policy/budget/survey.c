@@ -75,6 +75,7 @@ static bool is_defined_client_tool(const json_t *tool, const char *type)
     return is_among(type, "local_shell apply_patch computer");
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): MOST_DEPTH bounds it
 static int survey_tools(struct survey *s, const json_t *tools, int depth)
 {
     /* An update, in the middle of a conversation. */
@@ -133,6 +134,7 @@ static int survey_block(struct survey *s, const json_t *block)
     return survey_reasoning(s, block);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): MOST_DEPTH bounds it
 static int survey_content(struct survey *s, const json_t *content, int depth)
 {
     if (content && depth > MOST_DEPTH)
