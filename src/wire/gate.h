@@ -26,6 +26,7 @@
  *
  * - policy: a revision of policy/compile.h
  * - revision: its hash
+ * - budget: as in gate/spending/spending.h, which also has the ops that start with "meter."
  * - secrets: {NAME: {value, expires_at?}}, with the wall clock in milliseconds. One that the policy
  *   names may be missing.
  * - upstream: {http_proxy?, https_proxy?, no_proxy?, ca?}, as those variables are written, and PEM

@@ -178,7 +178,7 @@ static void check_looks_at_every_profile(void **state)
         {"ceiling:", "profiles: {a: {}, b: {root: true}}", "error: profile 'b': the manifest's"},
         {"{ceiling: {}, profiles: {a: {root: true}}}", NULL, "root, so such a box is refused"},
         {"profiles: {a: {extends: a}}", NULL, "error: profile 'a'"},
-        {NULL, "profiles: {a: {budget: {usd: 1}}}", "cannot enforce `budget`"},
+        {"ceiling: {budget: {usd: 1}}", "profiles: {a: {budget: {usd: 2}}}", "a budget of usd=2"},
         {NULL, "profiles: {a: {risk: high}}", "risk high has no effect"},
         {"backend: kubernetes", NULL, "cannot enforce the manifest's `backend"},
     };
