@@ -7,7 +7,6 @@
 
 #define INTAKE_NETWORK "the network"
 #define INTAKE_OUTSIDER "a writer outside any box"
-#define INTAKE_PEER INTAKE_PORT
 #define INTAKE_PORT "a connection to a port"
 #define INTAKE_INPUT "files or input from its caller"
 #define INTAKE_MEMORY "an untrusted memory"
