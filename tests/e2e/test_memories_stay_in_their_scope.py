@@ -220,3 +220,21 @@ principals:
     manifest(hutch, MANIFEST + "ceiling: {root: false}\n")
     hutch.refused("create", mentions="memory.scope workflow")
     hutch("run", "--profile", "blank", "--", "true")
+
+
+def test_two_users_of_one_agent_share_no_memories(hutch):
+    manifest(hutch, MANIFEST + "principals: {alice: {}, bob: {}}\n")
+    hers, again, his = (
+        hutch.create("--profile", "wide", "--on-behalf-of", user)
+        for user in ("alice", "alice", "bob")
+    )
+    note = call(hers, "write", text="her salary")
+    assert note["provenance"]["on_behalf_of"] == "alice"
+    assert "for alice" in hutch("memory", "show", note["id"]).out
+    assert recall(again) == recall(Box(hutch.api, hutch("fork", hers.id).out.strip()))
+    assert recall(again) == ["her salary"]
+    for other in his, hutch.create("--profile", "wide"):
+        assert recall(other) == recall(other, query="salary") == []
+        assert "there is no memory" in refusal(other, "forget", id=note["id"])
+    hutch("memory", "add", "his desk", "--scope", "principal", "--on-behalf-of", "bob")
+    assert (recall(his), recall(hers)) == (["his desk"], ["her salary"])

@@ -39,11 +39,12 @@ static int add(const struct args *args, struct conn *conn, struct err *e)
         return -1;
     AUTO_FREE char *project = project_of(args);
     AUTO_JSON json_t *body = json_pack(
-        "{s:s%,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:b}", "text", buf_str(&text), text.len, "scope",
-        args_text(args, OPT_SCOPE), "principal", args_text(args, OPT_WITH_PRINCIPAL), "workflow",
-        args_text(args, OPT_WITH_WORKFLOW), "session", args_text(args, OPT_WITH_SESSION), "project",
-        project, "risk", args_text(args, OPT_WITH_RISK), "ttl", args_text(args, OPT_MEMORY_TTL),
-        "untrusted", args_has(args, OPT_UNTRUSTED));
+        "{s:s%,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:s*,s:b}", "text", buf_str(&text), text.len,
+        "scope", args_text(args, OPT_SCOPE), "principal", args_text(args, OPT_WITH_PRINCIPAL),
+        "workflow", args_text(args, OPT_WITH_WORKFLOW), "session",
+        args_text(args, OPT_WITH_SESSION), "project", project, "risk",
+        args_text(args, OPT_WITH_RISK), "ttl", args_text(args, OPT_MEMORY_TTL), "on_behalf_of",
+        args_text(args, OPT_ON_BEHALF_OF), "untrusted", args_has(args, OPT_UNTRUSTED));
     if (!body || text.overflowed)
         return args_misused(args, e, "a memory must be at most 8192 bytes of UTF-8");
     AUTO_BUF struct buf url = api_url("/v1/memory");
@@ -133,9 +134,10 @@ static int show(const struct args *args, struct conn *conn, struct err *e)
     put_scope(&scope, json_object_get(entry, "scope"));
     field_put_list(&sources, json_object_get(writer, "sources"));
     print_line("scope      %s", buf_str(&scope));
-    print_line("written    %s by %s, box %s, session %s", field_text(entry, "created_at"),
-               field_text(writer, "principal"), json_text_at(writer, "box", "-"),
-               json_text_at(writer, "session", "-"));
+    const char *user = field_text(writer, "on_behalf_of");
+    print_line("written    %s by %s%s%s, box %s, session %s", field_text(entry, "created_at"),
+               field_text(writer, "principal"), *user ? " for " : "", user,
+               json_text_at(writer, "box", "-"), json_text_at(writer, "session", "-"));
     print_line("untrusted  %s", sources.len ? buf_str(&sources) : "no");
     print_line("expires    %s", field_text(entry, "expires_at"));
     /* Indented, so that no line of it can pass for one of those. */
@@ -180,9 +182,10 @@ static const struct command ADD = {
     .summary = "Write a memory, and print its id",
     .details =
         "TEXT may be `-` for stdin. A box finds it only if its principal, workflow, project,\n"
-        "risk and kind of scope are all as given here.",
+        "risk, --on-behalf-of and kind of scope are all as given here.",
     .examples = "hutch memory add --workflow triage --risk medium 'Releases are cut on Tuesdays'",
-    .options = PLACE_OPTIONS | OPTION(OPT_SCOPE) | OPTION(OPT_MEMORY_TTL) | OPTION(OPT_UNTRUSTED),
+    .options = PLACE_OPTIONS | OPTION(OPT_SCOPE) | OPTION(OPT_MEMORY_TTL) | OPTION(OPT_UNTRUSTED) |
+               OPTION(OPT_ON_BEHALF_OF),
     .min_operands = 1,
     .max_operands = 1,
     .run = add,

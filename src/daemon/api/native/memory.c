@@ -69,9 +69,10 @@ static json_t *add_entry(const struct exchange *x, const json_t *manifest, struc
     const char *source = x->caller.key ? INTAKE_OUTSIDER : NULL;
     AUTO_JSON json_t *scope = memory_scope_of(&place);
     AUTO_JSON json_t *provenance = json_pack(
-        "{s:s,s:s?,s:n,s:s?,s:s,s:[s*]}", "principal", x->caller.principal, "key",
-        x->caller.key ? x->caller.key->id : NULL, "box", "session", place.session, "workflow",
-        place.workflow, "sources", is_untrusted ? "its writer's word" : source);
+        "{s:s,s:s?,s:s?,s:n,s:s?,s:s,s:[s*]}", "principal", x->caller.principal, "on_behalf_of",
+        place.on_behalf_of, "key", x->caller.key ? x->caller.key->id : NULL, "box", "session",
+        place.session, "workflow", place.workflow, "sources",
+        is_untrusted ? "its writer's word" : source);
     return memory_add(text, scope, provenance, ttl, NULL, e);
 }
 

@@ -2,8 +2,8 @@
  *
  * ENTRY is {id, text, scope, provenance, created_at, expires_at}. Its scope is {kind, principal,
  * on_behalf_of, workflow, project, session, risk}, with null for what its kind leaves out, and a
- * box sees only entries whose scope equals its own. Its provenance is {principal, key, box,
- * session, workflow, untrusted, sources}. */
+ * box sees only entries whose scope equals its own. Its provenance is {principal,
+ * on_behalf_of, key, box, session, workflow, untrusted, sources}. */
 #pragma once
 
 #include "daemon/store/memory.h"

@@ -76,7 +76,8 @@ static json_t *write_entry(struct box *box, const json_t *arguments, struct err 
     }
     AUTO_JSON json_t *scope = scope_of(box);
     AUTO_JSON json_t *provenance =
-        json_pack("{s:s,s:s?,s:s,s:s,s:s,s:o}", "principal", box->principal, "key",
+        json_pack("{s:s,s:O,s:s?,s:s,s:s,s:s,s:o}", "principal", box->principal, "on_behalf_of",
+                  json_object_get(scope, "on_behalf_of"), "key",
                   json_text_at(box->settings, "key", NULL), "box", box->id, "session", box->session,
                   "workflow", box->workflow, "sources", intake_list(box));
     AUTO_JSON json_t *entry = memory_add(text, scope, provenance, ttl, box, e);
