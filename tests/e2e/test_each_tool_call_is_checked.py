@@ -17,6 +17,7 @@ PUSH = {
     "to.branch": {"matches": ["fix/**", "v#.#"], "optional": True},
     "depth": {"min": 1, "max": 5, "optional": True},
     "force": {"absent": True},
+    "team": {"in": [7, 2**60 + 1], "optional": True},
 }
 
 
@@ -53,7 +54,11 @@ def test_rules_and_schemas_are_checked_at_the_call(hutch):
 
     for more in {"to": {"branch": "fix/a/b"}}, {"to": {"branch": "v1.2"}}, {"depth": 5}:
         tools.ok("s.push", repo="acme/web", **more)
+    for team in 7.0, 2**60 + 1:
+        tools.ok("s.push", repo="acme/web", team=team)
     for more in (
+        {"team": float(2**60)},
+        {"to.branch": "main"},
         {"to": {"branch": "main"}},
         {"to": {"branch": "fix/../main"}},
         {"to": {"Branch": "main"}},
@@ -66,7 +71,7 @@ def test_rules_and_schemas_are_checked_at_the_call(hutch):
         assert "the policy does not allow" in tools.fails("s.push", repo="acme/web", **more)
     for repo in [], ["acme/web", "evil/web"], None:
         tools.fails("s.push", repo=repo)
-    tools.fails("s.push")
+    assert "s.push without `repo`" in tools.fails("s.push")
 
     tools.ok("s.typed", n=9.0, tags=["a", "b"], note="é☃")
     for arguments, complaint in (
@@ -116,6 +121,8 @@ def test_results_are_redacted_and_the_drive_is_a_tool(hutch):
         }
     )
     assert whole["result"]["structuredContent"]["text"] == clean
+    wide = tools.data("s.echo", row=json.dumps({"id": 2**64, "ssn": "private"}))
+    assert json.loads(wide["row"])["ssn"] == "[redacted]"
 
     assert tools.data("drive.write", path="notes/a", content="é")["version"] == 1
     tools.fails("drive.write", path="notes/a", content="late", if_version=0)
@@ -214,8 +221,9 @@ def test_an_agent_has_only_the_rights_that_its_principals_have(hutch, world):
         tools = Outside(box)
         tools.ok("s.push", repo="mine")
         tools.ok("drive.write", path="alice/x", content="")
-        tools.fails("s.push", repo="theirs")
-        tools.fails("s.hidden")
+        assert "acts for 'alice'" in tools.fails("s.push", repo="theirs")
+        assert "acts for 'alice'" in tools.fails("s.hidden")
+        assert {call["on_behalf_of"] for call in calls(box)} == {"alice"}
         tools.fails("s.env")
         assert "principal alice" in tools.fails("drive.write", path="bob/x", content="")
         box.ok(f"curl -fsS {wiki.url}")

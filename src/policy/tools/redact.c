@@ -78,6 +78,17 @@ static bool is_secret_field(const struct sweep *s, const char *name)
     return false;
 }
 
+/* NULL unless it is an object or a list. An id beyond 64 bits must not hide its neighbours. */
+static json_t *read_json(const json_t *string)
+{
+    const char *text = json_string_value(string), *start = text + strspn(text, " \t\r\n");
+    size_t len = json_string_length(string);
+    if (*start != '{' && *start != '[')
+        return NULL;
+    json_t *value = json_loadb(text, len, JSON_ALLOW_NUL, NULL);
+    return value ? value : json_loadb(text, len, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+}
+
 /* NOLINTBEGIN(misc-no-recursion): the parser's depth and MAX_NESTED_TEXTS bound it */
 static void sweep_value(struct sweep *s, json_t *value);
 
@@ -85,11 +96,7 @@ static void sweep_value(struct sweep *s, json_t *value);
 static void sweep_text(struct sweep *s, json_t *string)
 {
     AUTO_BUF struct buf out = {.max = MIB(MAX_TEXT_MIB)};
-    const char *start = json_string_value(string) + strspn(json_string_value(string), " \t\r\n");
-    AUTO_JSON json_t *inner = (*start == '{' || *start == '[') && s->nested_texts < MAX_NESTED_TEXTS
-                                  ? json_loadb(json_string_value(string),
-                                               json_string_length(string), JSON_ALLOW_NUL, NULL)
-                                  : NULL;
+    AUTO_JSON json_t *inner = s->nested_texts < MAX_NESTED_TEXTS ? read_json(string) : NULL;
     size_t before = s->count;
     s->nested_texts++;
     sweep_value(s, inner);

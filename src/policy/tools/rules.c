@@ -94,13 +94,14 @@ static bool is_ascii(const char *text)
     return !*text;
 }
 
-/* Some servers' parsers ignore case, even beyond ASCII, and would take the other for this one. */
+/* Some servers' parsers ignore case, even beyond ASCII, or read a dot in a name as a rule does. */
 static bool has_lookalike(const json_t *object, const char *name)
 {
     const char *key;
     const json_t *value;
     json_object_foreach ((json_t *)object, key, value)
-        if (strcmp(key, name) != 0 && (slice_equals_nocase(slice_str(key), name) || !is_ascii(key)))
+        if (strcmp(key, name) != 0 &&
+            (slice_equals_nocase(slice_of(key, strcspn(key, ".")), name) || !is_ascii(key)))
             return true;
     return false;
 }
@@ -155,7 +156,8 @@ static bool value_fits(const json_t *limit, const json_t *value)
     return json_array_size(value) > 0 || is_optional;
 }
 
-static bool argument_fits(const char *path, const json_t *limit, const json_t *value)
+static bool argument_fits(const char *path, const json_t *limit, const json_t *value,
+                          bool *is_missing)
 {
     struct slice rest = slice_str(path), part;
     for (bool more = true; more && value;) {
@@ -165,6 +167,7 @@ static bool argument_fits(const char *path, const json_t *limit, const json_t *v
             return false;
         value = json_object_get(value, name);
     }
+    *is_missing = !value;
     return value_fits(limit, value);
 }
 
@@ -174,10 +177,12 @@ static int check_limits(const json_t *limits, const char *tool, const json_t *ar
     const char *path;
     const json_t *limit;
     json_object_foreach ((json_t *)limits, path, limit) {
-        if (argument_fits(path, limit, arguments))
+        bool is_missing = false;
+        if (argument_fits(path, limit, arguments, &is_missing))
             continue;
         AUTO_FREE char *text = json_dumps(limit, JSON_COMPACT);
-        err_set(e, &ERR_FORBIDDEN, "the policy does not allow %s with this `%s`", tool, path);
+        err_set(e, &ERR_FORBIDDEN, "the policy does not allow %s %s `%s`", tool,
+                is_missing ? "without" : "with this", path);
         return err_remedy(e, "Its rule for that argument is %.300s.", text);
     }
     /* With LD_PRELOAD or BASH_ENV, an allowed program would run anything. */
@@ -189,8 +194,8 @@ static int check_limits(const json_t *limits, const char *tool, const json_t *ar
     return 0;
 }
 
-int tools_check_call(const json_t *revision, const char *tool, const json_t *arguments,
-                     struct err *e)
+static int check_call(const json_t *revision, const char *tool, const json_t *arguments,
+                      struct err *e)
 {
     if (tools_action(revision, tool) == TOOL_DENY) {
         err_set(e, &ERR_FORBIDDEN, "the policy does not allow %s", tool);
@@ -202,4 +207,17 @@ int tools_check_call(const json_t *revision, const char *tool, const json_t *arg
         if (check_limits(json_array_get(all, i), tool, arguments, e) < 0)
             return -1;
     return 0;
+}
+
+int tools_check_call(const json_t *revision, const char *tool, const json_t *arguments,
+                     struct err *e)
+{
+    if (check_call(revision, tool, arguments, e) == 0)
+        return 0;
+    const char *user = json_text_at(revision, "on_behalf_of", NULL);
+    if (!user)
+        return -1;
+    struct err why = *e;
+    err_set(e, why.kind, "the box acts for '%.100s', and %.380s", user, why.cause);
+    return err_remedy(e, "%s", why.remedy);
 }

@@ -17,8 +17,10 @@ struct walk {
 
 bool schema_same(const json_t *a, const json_t *b)
 {
+    /* A real is passed on with 15 digits, so a longer one would name a neighbour of that id. */
+    double number = json_number_value(a);
     if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
-        return json_number_value(a) == json_number_value(b);
+        return number == json_number_value(b) && number > -1e15 && number < 1e15;
     return json_equal(a, b);
 }
 

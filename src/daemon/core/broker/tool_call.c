@@ -244,8 +244,6 @@ json_t *tool_call_step(struct tool_call *call)
     bool is_error = json_is_true(json_object_get(result, "isError"));
     if (call->is_charged)
         (is_error ? budget_note_failure : budget_note_success)(v->box, v->tool, v->arguments);
-    else if (call->is_charged)
-        budget_note_success(v->box, v->tool, v->arguments);
     verdict_record(v, is_error, status < 0 ? &e : NULL,
                    redacted ? json_pack("{s:I}", "redacted", (json_int_t)redacted) : NULL);
     return result;

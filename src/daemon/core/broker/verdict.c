@@ -85,6 +85,8 @@ void verdict_record(struct verdict *v, bool is_error, const struct err *failure,
                              "duration_ms", (json_int_t)(clock_steady_ms() - v->begun_at),
                              "abridged", arguments == v->arguments ? NULL : json_true(), "message",
                              failure ? json_lossy(slice_str(failure->cause)) : NULL);
+    json_object_set(data, "on_behalf_of",
+                    json_object_get(v->box->door.grants.policy, "on_behalf_of"));
     json_object_update_new(data, more);
     events_add(v->box, "tool.called", SOURCE_HOST, data);
     v->is_recorded = true;
