@@ -149,7 +149,8 @@ json_t *policy_compile_for_key(const struct key_inputs *key, struct err *e)
         hold_to_profile(key, profile, revision, e) < 0 || hold_to_principal(key, revision, e) < 0 ||
         hold_grants_to_principal(key, revision, e) < 0)
         return NULL;
-    static const char *const fixed[] = {"box", "risk", "longest_ttl", "drive", "on_behalf_of"};
+    static const char *const fixed[] = {"box",          "risk",  "longest_ttl", "drive",
+                                        "on_behalf_of", "tools", "servers",     "memory"};
     for (size_t i = 0; key->settled && i < ARRAY_LEN(fixed); i++)
         if (json_object_set(revision, fixed[i], json_object_get(key->settled, fixed[i])) < 0)
             json_object_del(revision, fixed[i]);

@@ -27,16 +27,28 @@ int api_revoke(struct exchange *x, struct err *e)
     return change_grants(x, CHANGE_REVOKE, e);
 }
 
+/* Where the operator keeps a secret, a path or a command, is not for a key's holder. */
+static void hide_sources(json_t *policy)
+{
+    const char *name;
+    json_t *secret;
+    json_object_foreach (json_object_get(policy, "secrets"), name, secret)
+        json_object_del(secret, "from");
+}
+
 int api_show_policy(struct exchange *x, struct err *e)
 {
     (void)e;
     const struct grants *grants = &x->box->door.grants;
-    json_t *policy = json_deep_copy(grants->policy), *secret;
-    /* Where the operator keeps a secret, a path or a command, is not for a key's holder. */
-    json_t *censored = x->caller.key ? json_object_get(policy, "secrets") : NULL;
+    json_t *policy = json_deep_copy(grants->policy), *server;
+    json_t *censored = x->caller.key ? policy : NULL;
+    hide_sources(censored);
     const char *name;
-    json_object_foreach (censored, name, secret)
-        json_object_del(secret, "from");
+    json_object_foreach (json_object_get(censored, "servers"), name, server) {
+        hide_sources(json_object_get(server, "policy"));
+        json_object_del(server, "env");
+        json_object_del(server, "headers");
+    }
     return exchange_reply(x, 200,
                           json_pack("{s:O,s:o}", "revision", grants->revision, "policy", policy));
 }
