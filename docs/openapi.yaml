@@ -2322,6 +2322,7 @@ components:
           type: object
           properties:
             principal: {type: string}
+            on_behalf_of: {type: string, nullable: true}
             key: {type: string, nullable: true}
             box: {type: string, nullable: true}
             session: {type: string, nullable: true}

@@ -33,7 +33,7 @@ static const struct {
     {"server.", "server box digest"},
     {"snapshot.", "snapshot"},
     {"stop.", "stop kind name by"},
-    {"tool.", "tool server decision"},
+    {"tool.", "tool server decision on_behalf_of"},
 };
 
 static bool is_harmless(const char *type, const char *key, const json_t *value)
