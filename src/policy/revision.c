@@ -126,8 +126,8 @@ static int check_plain_http(const struct policy *policy, struct err *e)
             err_set(e, &ERR_INVALID, "the %s at %s has a login, but no TLS",
                     place->binding->mirror ? "mirror" : "server",
                     hosts_format(&place->hosts, place->port).text);
-            return err_remedy(e, "Use its https URL. Plain http needs a host on loopback, with "
-                                 "no pin that leads elsewhere.");
+            return err_remedy(e, "Use its https URL. Plain http needs localhost or a loopback "
+                                 "address in the URL itself, and no pin that leads elsewhere.");
         }
     }
     return 0;
