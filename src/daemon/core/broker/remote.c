@@ -184,6 +184,8 @@ static int take_content(struct server *s, struct post *p, struct slice content, 
 static int finish(struct server *s, struct post *p, struct err *e)
 {
     struct line *line = s->line;
+    if (server_check_values(buf_slice(&p->text), e) < 0)
+        return -1;
     AUTO_JSON json_t *body = p->is_events ? NULL : json_parse(buf_slice(&p->text), e);
     struct query *q = server_find_query(s, p->query);
     if (p->is_from_gate)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/units.h"
+#include "daemon/core/code/code.h"
 #include "daemon/core/events.h"
 
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 #define META "io.modelcontextprotocol/"
 
 enum { MAX_NOISE_MIB = 16, LEAST_NOISE = 256, MAX_QUERIES = 256, NO_METHOD = -32601 };
+/* Parsed, a value takes up to a hundred times the memory of its text. */
+enum { VALUE_WEIGHT = 16, MOST_VALUES = 250000 };
 
 static const int64_t RETRY_AFTER = SECONDS(2), PROBE_PATIENCE = SECONDS(2);
 static const int64_t LIST_AGAIN_AFTER = SECONDS(60), LOOK_EVERY = SECONDS(60);
@@ -169,8 +172,17 @@ static void hear_request(struct server *s, const json_t *message)
                                   "message", "The broker offers servers nothing."));
 }
 
+int server_check_values(struct slice text, struct err *e)
+{
+    if (code_count_values(text) <= MOST_VALUES)
+        return 0;
+    return err_set(e, &ERR_SERVER, "it sent a message of more than %d values", MOST_VALUES);
+}
+
 int server_hear(struct server *s, struct slice text, struct err *e)
 {
+    if (server_check_values(text, e) < 0)
+        return -1;
     AUTO_JSON json_t *message = json_parse(text, &(struct err){0});
     bool is_request = json_object_get(message, "method");
     struct query *q = is_request ? NULL : server_find_query(s, json_integer_at(message, "id"));
@@ -182,7 +194,7 @@ int server_hear(struct server *s, struct slice text, struct err *e)
     q->state = QUERY_ANSWERED;
     q->response = json_incref(message);
     if (q == &s->own)
-        s->listed_bytes += text.len;
+        s->listed_bytes += max_u64(text.len, VALUE_WEIGHT * code_count_values(text));
     return 0;
 }
 

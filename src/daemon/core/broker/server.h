@@ -108,6 +108,8 @@ void query_drop(struct query *q, bool for_good);
 /* Between the files of this folder. */
 /* One message, as text. Fails if the server floods. */
 int server_hear(struct server *s, struct slice text, struct err *e);
+/* Fails if it would take too much memory to parse. */
+int server_check_values(struct slice text, struct err *e);
 int server_count_noise(struct server *s, size_t bytes, struct err *e);
 struct query *server_find_query(const struct server *s, int64_t id);
 void query_fail(struct query *q, const struct err *why);
