@@ -258,7 +258,7 @@ static void fail(struct server *s, const struct err *why)
     events_add(s->client, "server.failed", SOURCE_HOST,
                json_pack("{s:s,s:s?,s:o,s:o}", "server", s->name, "box", s->box ? s->box->id : NULL,
                          "message", json_lossy(slice_str(why->cause)), "detail",
-                         json_lossy(slice_str(why->remedy))));
+                         server_quote(s, why->remedy)));
     shut_down(s, &e);
 }
 

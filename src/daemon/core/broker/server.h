@@ -133,5 +133,10 @@ void server_box_end(struct server *s);
 int server_box_grants(const json_t *spec, const json_t *sealed, const json_t *upstream,
                       struct grants *out, struct err *e);
 
+/* credentials.c. A new rule for redact_result(); `s` may be NULL. */
+json_t *server_credentials(const struct server *s);
+/* A new string, without them. */
+json_t *server_quote(const struct server *s, const char *words);
+
 /* pins.c. Fails while its tools are held. */
 int pins_check(struct server *s, struct err *e);

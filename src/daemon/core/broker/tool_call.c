@@ -15,8 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SHORTEST_CREDENTIAL = 8 };
-
 struct tool_call {
     struct verdict *verdict;
     enum { FINDING, DECIDING, RUNNING } phase;
@@ -205,24 +203,6 @@ static int advance(struct tool_call *call, json_t **result, struct err *e)
     return call->was_stopped || box_check_alive(v->box, e) < 0 ? -1 : call->run(call, result, e);
 }
 
-/* Those that came with a server's settings, which the gate knows nothing of. */
-static json_t *list_credentials(const struct server *s)
-{
-    static const char *const signs[] = {"KEY", "TOKEN", "SECRET", "PASSWORD", "AUTH"};
-    json_t *texts = json_array(), *value;
-    json_t *settings =
-        s ? json_object_get(s->private, s->carrier == &CARRIER_STDIO ? "env" : "headers") : NULL;
-    const char *name;
-    json_object_foreach (settings, name, value) {
-        const char *text = json_string_value(value), *space = strrchr(text, ' ');
-        text = space ? space + 1 : text; /* after a scheme such as Bearer */
-        for (size_t i = 0; i < ARRAY_LEN(signs) && strlen(text) >= SHORTEST_CREDENTIAL; i++)
-            if (strcasestr(name, signs[i]))
-                json_array_append_new(texts, json_string(text));
-    }
-    return json_pack("{s:o}", "texts", texts);
-}
-
 json_t *tool_call_step(struct tool_call *call)
 {
     struct verdict *v = call->verdict;
@@ -238,7 +218,7 @@ json_t *tool_call_step(struct tool_call *call)
         result = error_result(text);
     } else {
         AUTO_JSON json_t *rules = tools_gather(v->box->door.grants.policy, v->tool, "redact");
-        json_array_append_new(rules, list_credentials(call->server));
+        json_array_append_new(rules, server_credentials(call->server));
         redacted = redact_result(rules, result);
     }
     bool is_error = json_is_true(json_object_get(result, "isError"));
