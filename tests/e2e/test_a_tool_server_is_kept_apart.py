@@ -7,6 +7,7 @@ import pytest
 from harness import tool_server
 from harness.box import Box
 from harness.broker import STUB, Inside, Outside, box_with, servers_of
+from harness.mcp import tool_call
 from harness.settings import until
 
 TOKEN = "tok-5f1d3c9a7b2e4d60"
@@ -192,3 +193,28 @@ def test_an_mcp_config_puts_its_servers_behind_the_broker(hutch, world):
         ('{"mcpServers": {"s": 1}}', "must be"),
     ):
         hutch.refused("create", "--mcp-config", hutch.plant("bad.json", text), mentions=cause)
+
+
+@pytest.mark.once
+@pytest.mark.one_tier
+def test_a_message_of_countless_small_values_is_refused_in_each_direction(hutch):
+    *program, source = STUB["command"]
+    swarm = source.replace("dict(os.environ)", '{"rows": [{}] * 200_000}')
+    box = box_with(hutch, servers={"s": {"command": [*program, swarm]}}, tools=ALL)
+    tools = Inside(box)
+    assert len(Outside(box).data("s.echo", rows=[{}] * 30_000)["rows"]) == 30_000
+    tools.ok("s.pid", rows=[{}] * 30_000, text="{,[" * 100_000)
+    call = tool_call("s.pid", rows=[{}] * 200_000)
+    assert "values" in tools.ask(call)["error"]["message"]
+    assert "values" in Outside(box).fails("s.env")
+    tools.ok("s.echo")
+
+
+@pytest.mark.once
+@pytest.mark.one_tier
+def test_a_servers_last_words_do_not_put_its_credential_in_an_event(hutch):
+    words = ["-c", "echo bad key $API_KEY >&2"]
+    servers = {"s": {"command": "sh", "args": words, "env": {"API_KEY": TOKEN}}}
+    box = hutch.create("--mcp-config", hutch.plant("mcp.json", json.dumps({"mcpServers": servers})))
+    Outside(box).fails("s.echo")
+    assert "bad key [redacted]" in box.events("server.failed")[0]["data"]["detail"]

@@ -7,6 +7,7 @@
 #include "daemon/api/native/native.h"
 #include "daemon/api/ports.h"
 #include "daemon/api/transport.h"
+#include "daemon/core/code/code.h"
 #include "daemon/core/core.h"
 
 #include <poll.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 enum { MAX_JSON_MIB = 1, MAX_LARGE_JSON_MIB = 4, INPUT_BUSY = 256 * 1024 };
+enum { MOST_VALUES_OF_A_BOX = 100000 }; /* each takes far more memory than its text */
 
 static const int64_t REQUEST_PATIENCE = SECONDS(10);
 static const int64_t TCP_IDLE = SECONDS(600);
@@ -165,6 +167,9 @@ static int parse_json(struct connection *c, struct err *e)
     struct exchange *x = &c->exchange;
     if (c->json_text.len == 0)
         return 0;
+    if (c->peer.box && code_count_values(buf_slice(&c->json_text)) > MOST_VALUES_OF_A_BOX)
+        return err_set(e, &ERR_TOO_LARGE, "a box's JSON body can have at most %d values",
+                       MOST_VALUES_OF_A_BOX);
     x->json = json_parse(buf_slice(&c->json_text), e);
     if (!x->json)
         drop_quotation(e);
