@@ -9,6 +9,7 @@ from harness import host, models
 from harness.forks import fork
 from harness.http2 import Http2Mock
 from harness.models import asking, budget, calls, curl, spent, status_of
+from harness.remote import ON_HOST, remote
 from harness.settings import until
 
 pytestmark = [pytest.mark.once, pytest.mark.one_tier]
@@ -156,6 +157,8 @@ def test_what_cannot_be_bounded_is_refused_unsent(hutch, llm):
         ("has no price", MESSAGES, asking(model="penny\0")),
         ("duplicate", MESSAGES, asking()[:-1] + ', "max_tokens": 100000}'),
         ("Max_Tokens", MESSAGES, asking(Max_Tokens=100000)),
+        # A server that ignores case would take it to lift the limit.
+        ("MAX_TOKENS", CHAT, asking(MAX_TOKENS=None)),
         ("whole number", MESSAGES, asking(max_tokens="100000")),
         ("whole number", CHAT, asking(n=-1)),
         ("no limit on its output", CHAT, asking(max_tokens=None)),
@@ -165,6 +168,7 @@ def test_what_cannot_be_bounded_is_refused_unsent(hutch, llm):
         ("is not known", MESSAGES, asking(messages=document)),
         ("code_interpreter", RESPONSES, json.dumps(responding | {"input": late_tools})),
         ("background", RESPONSES, json.dumps(responding | {"background": True})),
+        ("background", RESPONSES, json.dumps(responding | {"background": "true"})),
         ("/v1/messages/batches", MESSAGES + "/batches", asking()),
         ("no known bound", "https://llm.test/v1//messages", asking()),
         ("query", MESSAGES + "?max_tokens=100000", asking()),
@@ -179,9 +183,10 @@ def test_what_cannot_be_bounded_is_refused_unsent(hutch, llm):
     assert status_of(call(box, MESSAGES, "@/tmp/huge")) == 413
     assert (llm.requests, spent(box)) == ([], 0)
 
+    unset = {"background": False, "not_yet_known": None}
     own_tool = [{"name": "add", "input_schema": {"type": "object"}}]
     assert status_of(call(box, MESSAGES + "?beta=true", asking(tools=own_tool))) == 200
-    assert status_of(call(box, RESPONSES, json.dumps(responding))) == 200
+    assert status_of(call(box, RESPONSES, json.dumps(responding | unset))) == 200
     assert status_of(call(box, MESSAGES + "/count_tokens")) == 200
     box.ok("curl -fsS https://llm.test/v1/models")
     assert spent(box) == 0.02
@@ -248,3 +253,15 @@ def test_calls_are_counted_without_a_cap_and_one_can_be_set_later(hutch, world):
     refused = call(other, url, shipped)
     assert (status_of(refused), refused["reason"]) == (402, "budget")
     assert "of session s" in refused["message"]
+
+
+def test_a_key_that_replaces_its_rules_keeps_its_cap_and_its_prices(hutch, world):
+    search = world.http("search.test")
+    models.price(hutch, ON_HOST)
+    key = remote(hutch, "--allow", search.pin)
+    box = key.create(budget={"usd": 0.009})
+    statuses = []
+    for _ in range(3):
+        statuses.append(status_of(call(box, search.url)))
+        key.post(f"{box.url}/allow", {"replace": True})
+    assert (statuses, spent(box)) == ([200, 200, 402], 0.008)

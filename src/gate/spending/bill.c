@@ -8,7 +8,8 @@
 
 #include <stdlib.h>
 
-enum { MOST_HELD_MIB = 128 }; /* of one box's request bodies */
+enum { MOST_HELD_MIB = 128 };  /* of one box's request bodies */
+enum { RECOUNT_EVERY = 4096 }; /* bytes of a body, which may come in chunks of one */
 
 struct bill {
     LIST_ENTRY(bill) link;
@@ -104,8 +105,9 @@ void bill_add_to_body(struct bill *bill, struct slice content)
     if (bill->state != GATHERING)
         return;
     size_t held = content.len;
-    for (const struct bill *other = LIST_FIRST(&bills); other; other = LIST_NEXT(other, link))
-        held += other->conn->box == bill->conn->box ? other->body.len : 0;
+    if (bill->body.len % RECOUNT_EVERY + content.len >= RECOUNT_EVERY)
+        for (const struct bill *other = LIST_FIRST(&bills); other; other = LIST_NEXT(other, link))
+            held += other->conn->box == bill->conn->box ? other->body.len : 0;
     if (held > MIB(MOST_HELD_MIB)) {
         err_set(&bill->refusal, &ERR_LIMIT, "this box has %d MiB of requests waiting already",
                 MOST_HELD_MIB);

@@ -86,6 +86,7 @@ static int survey_tools(struct survey *s, const json_t *tools, int depth)
             known += json_object_get(tools, *key) != NULL;
         if (known != json_object_size(tools))
             return refuse(s, "this", "tools");
+        s->largest_tool = max_u64(s->largest_tool, json_dumpb(tools, NULL, 0, JSON_COMPACT));
         if (survey_tools(s, member(tools, "add"), 1) < 0)
             return -1;
         return survey_tools(s, member(tools, "replace"), 1);
@@ -99,7 +100,9 @@ static int survey_tools(struct survey *s, const json_t *tools, int depth)
             s->allowance += FOR_DEFINED_TOOL;
         else if (!is_among(type, "custom function namespace"))
             return refuse(s, "the server's tool", type);
-        s->largest_tool = max_u64(s->largest_tool, json_dumpb(tool, NULL, 0, JSON_COMPACT));
+        /* Those deeper down are part of one that has been measured, which takes long. */
+        if (depth == 0)
+            s->largest_tool = max_u64(s->largest_tool, json_dumpb(tool, NULL, 0, JSON_COMPACT));
         note_caching(s, tool);
         if (survey_tools(s, member(tool, "tools"), depth + 1) < 0)
             return -1;
@@ -153,12 +156,18 @@ static int survey_content(struct survey *s, const json_t *content, int depth)
     return survey_content(s, member(content, "output"), depth + 1);
 }
 
+/* A server that ignores case would take "MAX_TOKENS": null to lift the limit. */
+static bool says_nothing(const char *key, const json_t *value)
+{
+    return json_is_null(value) && !key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+}
+
 static int survey_settings(struct survey *s, json_t *request)
 {
     const char *key;
     const json_t *value;
     json_object_foreach (request, key, value)
-        if (!json_is_null(value) && !is_among(key, MEMBERS[s->endpoint]))
+        if (!says_nothing(key, value) && !is_among(key, MEMBERS[s->endpoint]))
             return refuse(s, "the member", key);
     if (!is_among(word_at(request, "service_tier", "auto"), "auto default flex standard_only"))
         return refuse(s, "this", "service_tier");
@@ -168,7 +177,7 @@ static int survey_settings(struct survey *s, json_t *request)
         return refuse(s, "this", "inference_geo");
     if (survey_reasoning(s, request) < 0)
         return -1;
-    if (json_is_true(member(request, "background")))
+    if (member(request, "background") && !json_is_false(member(request, "background")))
         return refuse(s, "the member", "background");
     const json_t *edits = member(member(request, "context_management"), "edits");
     for (size_t i = 0; i < json_array_size(edits); i++)
