@@ -33,6 +33,8 @@ def test_time_is_added_up_over_boxes_and_stands_still_in_a_pause(hutch):
     assert budget(paused)["time"]["used"] == before[0]
     assert budget(running)["time"]["used"] > before[1]
     assert budget(parent)["time"]["used"] > sum(before)
+    (row,) = [line for line in hutch("budget", parent.id).out.splitlines() if " time " in line]
+    assert ("1h" in row, "ms" in row) == (True, False)
 
     hutch("budget", "--workflow", "w", "time=1ms")
     assert [box.wait()["reason"] for box in (parent, running)] == ["budget", "budget"]
@@ -98,6 +100,8 @@ def test_the_ceiling_bounds_a_budget_and_a_key_can_only_lower_one(hutch):
             assert key.refused("POST", "/v1/budget", {"usd": beyond}, **whose) == (403, "forbidden")
     assert key.refused("GET", "/v1/budget", box=own.id)[0] == 404
     assert key.refused("GET", "/v1/budget", workflow="w", principal="other")[0] == 403
+    hutch("stop", theirs.id, "--freeze")
+    assert key.refused("POST", "/v1/budget", {"time": 0.001}, box=theirs.id) == (409, "stopped")
     # Names are each principal's own.
     assert limits(hutch("budget", "--workflow", "w", "--json").json) == {}
     hutch("budget", "--workflow", "w", "--principal", "support", "usd=50")
@@ -118,6 +122,7 @@ def test_a_bad_budget_is_refused_with_its_cause(hutch):
         hutch.refused("run", "--budget", text, "true", mentions=mention)
     hutch.refused("budget", "usd=1", mentions="needs one")
     hutch.refused("budget", "--tool", "a.b", "usd=1", mentions="a tool has no budget")
+    hutch.refused("budget", "--tool", "a.*", "retries=1", mentions="not a pattern")
     assert limits(hutch("budget", "--tool", "a.b", "retries=1", "--json").json) == {"retries": 1}
     for prices, mention in [
         ("{models: {m: {input: 1}}}", "has no `output`"),

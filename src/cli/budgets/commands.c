@@ -1,5 +1,6 @@
 #include "cli/budgets/budgets.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "cli/api.h"
 #include "cli/command.h"
@@ -28,7 +29,12 @@ static struct cap_text shown(const json_t *figures, const char *key, enum cap ca
 {
     AUTO_JSON json_t *alone = json_pack("{s:O*}", CAP_NAMES[cap], json_object_get(figures, key));
     int64_t amount = cap_read(alone, cap);
-    return amount == CAP_NONE ? (struct cap_text){"-"} : cap_format(cap, amount);
+    if (amount == CAP_NONE)
+        return (struct cap_text){"-"};
+    if (cap != CAP_TIME || strcmp(key, "limit") == 0)
+        return cap_format(cap, amount);
+    int64_t seconds = (amount + SECONDS(1) / 2) / SECONDS(1);
+    return seconds ? cap_format(cap, SECONDS(seconds)) : (struct cap_text){"0s"};
 }
 
 static void add_rows(struct table *table, const json_t *account, bool with_uncapped)

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "daemon/core/budget/ledger.h"
 #include "daemon/core/events.h"
+#include "daemon/core/stops/stops.h"
 #include "policy/ceiling.h"
 
 #include <string.h>
@@ -139,6 +140,11 @@ static int check_change(const struct caller *caller, const struct chain *chain, 
         err_set(e, &ERR_INVALID, "a tool has no budget of `%s`", CAP_NAMES[cap]);
         return err_remedy(e, "Give it tool_calls or retries.");
     }
+    /* It would look like a cap, and be none. */
+    if (strcmp(account->scope, "tool") == 0 && strchr(account->name, '*')) {
+        err_set(e, &ERR_INVALID, "a budget takes the name of one tool, not a pattern");
+        return err_remedy(e, "Write SERVER.TOOL, or cap the calls of a session or a workflow.");
+    }
     if (caller->key && limit > account->limit[cap]) {
         err_set(e, &ERR_FORBIDDEN, "a key can only lower a budget, and this one is %s=%s",
                 CAP_NAMES[cap], cap_format(cap, account->limit[cap]).text);
@@ -169,7 +175,8 @@ int budget_set(const struct caller *caller, const struct budget_selector *which,
     AUTO_CHAIN struct chain chain = {0};
     AUTO_BOX struct box *box = NULL;
     AUTO_JSON json_t *given = caps_check(caps, true, e);
-    if (!given || select_chain(caller, which, &chain, &box, e) < 0)
+    if (!given || select_chain(caller, which, &chain, &box, e) < 0 ||
+        (box && stop_check_change(caller, box, e) < 0))
         return -1;
     for (enum cap cap = 0; cap < CAP_COUNT; cap++)
         if (json_object_get(given, CAP_NAMES[cap]) &&
