@@ -35,8 +35,8 @@ def search(hutch, world):
     return world.http("search.test")
 
 
-def create(hutch, search, caps):
-    servers = {"web": {"command": ["python3", "-c", SERVER], "allow": [search.pin]}}
+def create(hutch, search, caps, server=None):
+    servers = {"web": (server or {"command": ["python3", "-c", SERVER]}) | {"allow": [search.pin]}}
     profiles = {"default": {"servers": servers, "tools": {"web.get": "allow"}}}
     policy = hutch.plant("policy.yaml", json.dumps({"profiles": profiles}))
     return hutch.create("--policy", policy, "--budget", caps, "--workflow", "w")
@@ -90,9 +90,46 @@ def test_calls_and_retries_are_shared_with_forks_and_can_be_asked_for(hutch, sea
     assert "of tool web.get" in complaint(child)
 
 
-def test_a_tool_server_spends_the_dollars_of_the_box_that_it_serves(hutch, search):
+def test_a_refusal_marks_the_commands_that_ran_then_and_no_later_one(hutch, search):
+    box = create(hutch, search, "tool_calls=0")
+    earlier = box.start("until [ -e /tmp/go ]; do sleep 0.05; done")
+    assert "tool_calls=0" in complaint(box)
+    assert box.exec("touch /tmp/go")["reason"] == "exited"
+    assert box.result(earlier)["reason"] == "budget"
+
+
+def fetch(box):
+    done = box.exec(calling("web.get", url="http://search.test"))
+    return json.loads(done["stdout"])["result"].get("isError", False), done["reason"]
+
+
+def test_a_tool_server_spends_the_dollars_and_bytes_of_the_box_that_it_serves(hutch, search):
     box = create(hutch, search, "usd=0.005")
-    assert complaint(box) == ""
-    assert "402" in complaint(box)
+    assert [fetch(box) for _ in range(2)] == [(False, "exited"), (True, "budget")]
     assert (len(search.requests), models.spent(box)) == (1, 0.004)
     assert hutch("budget", "--workflow", "w", "--json").json["usd"]["used"] == 0.004
+    assert [event["data"]["cap"] for event in box.events("budget.exhausted")] == ["usd"]
+
+    until("its bytes are counted", lambda: budget(box)["net"]["used"])
+    hutch("budget", box.id, "usd=1", f"net={budget(box)['net']['used']}")
+    assert (fetch(box), len(search.requests)) == ((True, "budget"), 1)
+    hutch("budget", box.id, "net=1M")
+    assert fetch(box) == (False, "exited")
+
+
+def test_the_messages_to_a_remote_server_are_on_its_clients_budget(hutch, search):
+    def answer(request):
+        message = json.loads(request.body)
+        tools = [{"name": "get", "inputSchema": {"type": "object"}}]
+        result = {"protocolVersion": "2025-06-18", "capabilities": {}, "tools": tools}
+        reply = {"jsonrpc": "2.0", "id": message.get("id"), "result": result | {"content": []}}
+        request.reply(json.dumps(reply), headers={"Content-Type": "application/json"})
+
+    search.answer = answer
+    box = create(hutch, search, "usd=1", {"url": search.url})
+    assert fetch(box) == (False, "exited")
+    sent = len(search.requests)
+    assert models.spent(box) == pytest.approx(0.004 * sent)
+    until("its bytes are counted", lambda: budget(box)["net"]["used"])
+    hutch("budget", box.id, "usd=0")
+    assert (fetch(box), len(search.requests)) == ((True, "budget"), sent)

@@ -173,7 +173,7 @@ static json_t *weigh_exit(struct process *p, struct slice exit)
             "signaled: the command was ended by signal %d%s%s.%s", signal_number,
             name ? ", SIG" : "", name ? name : "",
             signal_number == SIGXFSZ ? " If the disk is full, remove files or raise --disk." : "");
-    } else if ((ending.message = budget_refusal_since(p->box, p->started_at))) {
+    } else if ((ending.message = budget_refusal_since(p->box, p->run, p->id))) {
         ending.reason = REASON_BUDGET;
         ending.source = SOURCE_HOST;
     }

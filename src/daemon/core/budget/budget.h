@@ -25,9 +25,9 @@ void budget_close(const struct box *box);
 /* The `budget` of wire/gate.h. Warns the box of hosts that a cap on dollars cannot see. */
 json_t *budget_for_gate(struct box *box);
 void budget_count_bytes(const struct box *box, int64_t bytes);
-/* The message of a refusal for want of budget since then, on the wall clock; or NULL. The caller
- * frees it. */
-char *budget_refusal_since(const struct box *box, int64_t time);
+/* The message of a refusal for want of budget since that command of that run started; or NULL. The
+ * caller frees it. */
+char *budget_refusal_since(const struct box *box, uint32_t run, uint32_t process);
 /* Fails if `caps`, of a revision, pass those of the box or of one that it descends from. */
 int budget_check_fork(const struct box *parent, const json_t *caps, struct err *e);
 

@@ -40,7 +40,6 @@ static struct account *load(const char *key, json_t *identity, const json_t *cap
         account->used[cap] = json_integer_at(json_object_get(record, "used"), CAP_NAMES[cap]);
     }
     account->counted_until = json_integer_at(record, "counted_until");
-    account->refused_at = json_integer_at(record, "refused_at");
     account->refusal = json_incref(json_object_get(record, "refusal"));
     if (!tsearch(account, &open_accounts, compare))
         abort();
@@ -110,10 +109,9 @@ void account_save(const struct account *account)
         if (account->used[cap])
             json_object_set_new(used, CAP_NAMES[cap], json_integer(account->used[cap]));
     }
-    AUTO_JSON json_t *record =
-        json_pack("{s:O,s:o,s:o,s:I,s:I,s:O*}", "identity", account->identity, "limit", limit,
-                  "used", used, "counted_until", (json_int_t)account->counted_until, "refused_at",
-                  (json_int_t)account->refused_at, "refusal", account->refusal);
+    AUTO_JSON json_t *record = json_pack(
+        "{s:O,s:o,s:o,s:I,s:O*}", "identity", account->identity, "limit", limit, "used", used,
+        "counted_until", (json_int_t)account->counted_until, "refusal", account->refusal);
     store_put_budget(account->key, json_text_at(account->identity, "family", ""),
                      json_object_size(limit) && !account_is_a_boxs(account), record);
 }

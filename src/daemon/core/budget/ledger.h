@@ -20,10 +20,9 @@ struct account {
     int64_t reserved; /* the part of used[CAP_USD] that may still be given back */
     int64_t runners;  /* of its boxes, those on the clock */
 
-    /* A box's own. The times are on the wall clock. */
-    int64_t counted_until; /* 0 while it is off the clock */
-    int64_t refused_at;
-    json_t *refusal;
+    /* A box's own. */
+    int64_t counted_until; /* on the wall clock; 0 while it is off the clock */
+    json_t *refusal;       /* the latest: {message, run, last_process}, as the box was then */
 };
 
 struct chain {
@@ -61,7 +60,8 @@ void tabs_start(void);
 void tabs_count_time(void);
 /* After a change of its caps. */
 void tabs_follow(const struct account *account);
-/* Records that the box was refused, for the results of its commands and as an event. */
+/* Records that the box was refused, for the results of its commands and as an event. A tool
+ * server's refusal is also that of the box that it serves. */
 void tabs_note_refusal(const struct box *box, const struct account *account, enum cap cap,
                        const struct err *why);
 

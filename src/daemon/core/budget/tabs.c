@@ -180,8 +180,8 @@ int budget_await_gate(int64_t since, struct err *e)
     return outcome;
 }
 
-void tabs_note_refusal(const struct box *box, const struct account *account, enum cap cap,
-                       const struct err *why)
+static void note_refusal(const struct box *box, const struct account *account, enum cap cap,
+                         const struct err *why)
 {
     struct tab *tab = find(box);
     if (!tab)
@@ -189,8 +189,8 @@ void tabs_note_refusal(const struct box *box, const struct account *account, enu
     struct account *own = tab->chain.items[0];
     AUTO_FREE char *message = mem_format("budget: %s. %s", why->cause, why->remedy);
     json_decref(own->refusal);
-    own->refusal = json_lossy(slice_str(message));
-    own->refused_at = clock_wall_ms();
+    own->refusal = json_pack("{s:o,s:I,s:I}", "message", json_lossy(slice_str(message)), "run",
+                             (json_int_t)box->runs, "last_process", (json_int_t)box->last_process);
     account_save(own);
     if (!tab->has_told[cap])
         events_add(box, "budget.exhausted", SOURCE_HOST,
@@ -199,9 +199,22 @@ void tabs_note_refusal(const struct box *box, const struct account *account, enu
     tab->has_told[cap] = true;
 }
 
-char *budget_refusal_since(const struct box *box, int64_t time)
+void tabs_note_refusal(const struct box *box, const struct account *account, enum cap cap,
+                       const struct err *why)
+{
+    const char *client = budget_client_of(box);
+    note_refusal(box, account, cap, why);
+    if (client)
+        note_refusal(box_find_live(client), account, cap, why);
+}
+
+/* By number, since a clock cannot order what happens within one of its ticks, and may be set. */
+char *budget_refusal_since(const struct box *box, uint32_t run, uint32_t process)
 {
     AUTO_ACCOUNT struct account *own = account_find_box(box->id);
-    const char *message = own ? json_string_value(own->refusal) : NULL;
-    return message && own->refused_at >= time ? mem_strdup(message) : NULL;
+    const json_t *refusal = own ? own->refusal : NULL;
+    const char *message = json_text_at(refusal, "message", NULL);
+    bool had_started = run == json_integer_at(refusal, "run") &&
+                       process <= json_integer_at(refusal, "last_process");
+    return message && had_started ? mem_strdup(message) : NULL;
 }
