@@ -265,3 +265,31 @@ def test_a_key_that_replaces_its_rules_keeps_its_cap_and_its_prices(hutch, world
         statuses.append(status_of(call(box, search.url)))
         key.post(f"{box.url}/allow", {"replace": True})
     assert (statuses, spent(box)) == ([200, 200, 402], 0.008)
+
+
+# Gives up each request that is not answered at once, and tells other.test when one is put off.
+IMPATIENT = r"""
+import select, socket, struct, urllib.request
+urllib.request.urlopen("http://other.test/ready")
+while True:
+    with socket.create_connection(("search.test", 80)) as s:
+        s.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        s.send(b"GET / HTTP/1.1\r\nHost: search.test\r\n\r\n")
+        if select.select([s], [], [], 0.0003)[0] and b"is behind" in s.recv(4096):
+            break
+urllib.request.urlopen("http://other.test/put-off")
+"""
+
+
+@pytest.mark.full
+def test_requests_do_not_pile_up_in_the_gate_while_the_daemon_is_behind(hutch, world):
+    models.price(hutch)
+    search, other = world.http("search.test"), world.http("other.test")
+    box = hutch.create("--allow", search.pin, "--allow", other.pin, "--budget", "usd=0")
+    process = box.start(["python3", "-c", IMPATIENT])
+    until("it has begun", lambda: other.requests)
+    with host.stopped(hutch.daemon()["pid"]):
+        until("a request is put off", lambda: len(other.requests) == 2)
+    assert box.result(process)["exit_code"] == 0
+    hutch("budget", box.id, "usd=0.004")
+    box.until("curl -fsS search.test")

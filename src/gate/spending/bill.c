@@ -8,7 +8,9 @@
 
 #include <stdlib.h>
 
-enum { MOST_HELD_MIB = 128 };  /* of one box's request bodies */
+enum { MOST_HELD_MIB = 128 }; /* of one box's request bodies */
+/* Unread by the daemon. Reports of denials stop short of this, so they alone refuse no call. */
+enum { MOST_BACKLOG_MIB = 5 };
 enum { RECOUNT_EVERY = 4096 }; /* bytes of a body, which may come in chunks of one */
 
 struct bill {
@@ -135,6 +137,12 @@ static json_t *message_about(const struct bill *bill, const char *op)
 
 static void ask(struct bill *bill)
 {
+    if (link_backlog() >= MIB(MOST_BACKLOG_MIB)) {
+        err_set(&bill->refusal, &ERR_LIMIT, "the daemon, which keeps the budget, is behind");
+        err_remedy(&bill->refusal, "Try again shortly.");
+        bill->state = REFUSED;
+        return;
+    }
     if (is_for_a_model(bill) &&
         bound_call(policy_revision(bill->conn->box->policy), bill->endpoint, buf_slice(&bill->body),
                    &bill->bound, &bill->refusal) < 0) {
