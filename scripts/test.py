@@ -56,7 +56,7 @@ class Build:
 def compiled(build: Build) -> bool:
     flags = os.environ.get("MESON_FLAGS", "")
     if build.sanitized:
-        flags += " -Db_sanitize=address,undefined"
+        flags += " -Db_sanitize=address,undefined -Doptimization=1 -Dc_args=-g1"
     make = ["make", "--no-print-directory", "all", f"BUILD={build.path}", f"MESON_FLAGS={flags}"]
     return subprocess.run(make, cwd=REPO, stdin=subprocess.DEVNULL).returncode == 0
 

@@ -40,8 +40,6 @@ static enum option_id find_option(const struct command *command, const char *nam
 
 static int refuse_option(const struct command *command, const char *name, struct err *e)
 {
-    if (option_is_unavailable(name, e))
-        return -1;
     struct suggestion suggestion = {.typed = name + strspn(name, "-")};
     for (enum option_id id = 0; id < OPTION_COUNT && name[1] == '-'; id++)
         if (accepts(command, id))

@@ -1,10 +1,7 @@
 #include "cli/options.h"
 
-#include "base/mem.h"
 #include "cli/budgets/budgets.h"
 #include "cli/values.h"
-
-#include <string.h>
 
 const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPT_DETACH] = {"--detach", 'd', .help = "Start it in the background and print its id"},
@@ -165,23 +162,3 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPT_EMULATE] = {"--emulate",
                      .help = "Let a microvm run without KVM: slow, and for tests only"},
 };
-
-static const struct {
-    const char *name, *remedy;
-} UNAVAILABLE[] = {
-    {"--budget", "Bound the box with --ttl, --cpus and --memory."},
-    {"--mcp-config", "Leave it out."},
-    {"--on-behalf-of", "Leave it out."},
-};
-
-bool option_is_unavailable(const char *name, struct err *e)
-{
-    for (size_t i = 0; i < ARRAY_LEN(UNAVAILABLE); i++) {
-        if (strcmp(name, UNAVAILABLE[i].name) == 0) {
-            err_set(e, &ERR_UNSUPPORTED, "%s is not available in this version", name);
-            err_remedy(e, "%s", UNAVAILABLE[i].remedy);
-            return true;
-        }
-    }
-    return false;
-}

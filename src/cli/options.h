@@ -145,6 +145,3 @@ struct option_spec {
 };
 
 extern const struct option_spec OPTIONS[OPTION_COUNT];
-
-/* Sets e and returns true if this is an option of a feature that this version lacks. */
-bool option_is_unavailable(const char *name, struct err *e);

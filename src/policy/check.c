@@ -119,11 +119,6 @@ static int check_profile(struct policy_inputs inputs, const char *name, json_t *
 
 json_t *policy_check(const json_t *manifest, const json_t *file, struct err *e)
 {
-    static const struct {
-        const char *key, *message;
-    } idle[] = {
-        {"principals", "`principals` has no effect in this version, except on the drive"},
-    };
     const struct policy_inputs inputs = {.manifest = manifest, .file = file};
     json_t *profiles = json_object_get(file ? file : manifest, "profiles");
     AUTO_JSON json_t *warnings = json_array();
@@ -134,10 +129,5 @@ json_t *policy_check(const json_t *manifest, const json_t *file, struct err *e)
             return NULL;
     if (json_object_size(profiles) == 0 && check_profile(inputs, "default", warnings, e) < 0)
         return NULL;
-    for (size_t i = 0; !file && i < ARRAY_LEN(idle); i++) {
-        AUTO_JSON json_t *message = json_string(idle[i].message);
-        if (json_object_size(json_object_get(manifest, idle[i].key)) > 0)
-            add_warning(warnings, NULL, message);
-    }
     return json_incref(warnings);
 }

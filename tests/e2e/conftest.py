@@ -21,6 +21,7 @@ MARKERS = {
     "smoke": "quick, and needs only bash, coreutils, procps, util-linux, curl and python3",
     "full": "a full-size run; deselected unless HUTCH_TEST_FULL=1",
     "unsanitized": "cannot hold under AddressSanitizer; deselected if HUTCH_SANITIZED=1",
+    "plain_build": "slow, and its C paths are covered elsewhere; not sanitized unless all is run",
     "static_guest": "starts a microVM or an image, which lack the libraries of a sanitized guest",
     "waits": "sits out one of the daemon's timers; one identity only, unless HUTCH_TEST_FULL=1",
     "once": "the same whoever runs hutch; one identity only, unless HUTCH_TEST_FULL=1",
@@ -74,6 +75,8 @@ def is_selected(item):
         return False
     # Without cgroups, RLIMIT_DATA stands in for the memory limit and leaves no room for a shadow.
     if settings.SANITIZED and ("unsanitized" in marks or who == "user"):
+        return False
+    if settings.SANITIZED and not settings.FULL and "plain_build" in marks:
         return False
     if settings.SANITIZED and not settings.FULL and not marks & {"smoke", "rootless"}:
         return who in (None, identities.names()[0]) and is_suited(who, marks)

@@ -121,7 +121,7 @@ def test_a_profile_beyond_the_ceiling_passes_the_check_with_a_warning(hutch):
     said = warnings(hutch, hutch.plant("p.yaml", PROFILES))
     assert "cannot enforce" not in said
     write_manifest(hutch, OPERATOR)
-    assert "`principals` has no effect" in warnings(hutch)
+    assert "principals" not in warnings(hutch)
     write_manifest(hutch, PROFILES + OPERATOR)
     assert "server `tickets`: the manifest's ceiling does not allow" in warnings(hutch)
     operator = OPERATOR.replace('"@pip"', '"@pip", tickets.example')

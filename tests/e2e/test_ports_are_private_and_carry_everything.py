@@ -228,6 +228,7 @@ def vite():
 
 
 @pytest.mark.clients
+@pytest.mark.plain_build
 @pytest.mark.one_tier
 def test_stock_vite_reloads_in_a_browser_from_two_boxes_at_once(vite, hutch):
     need("node", "chromium")

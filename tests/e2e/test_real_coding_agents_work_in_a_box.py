@@ -13,7 +13,7 @@ from harness.agents import KEY, Model, box_to_apply, enter_repository, jwt
 from harness.client_sets import client_set
 from harness.projects import fingerprint, sh
 
-pytestmark = [pytest.mark.clients, pytest.mark.one_tier]
+pytestmark = [pytest.mark.clients, pytest.mark.one_tier, pytest.mark.plain_build]
 
 HOSTS = {"claude": "api.anthropic.com", "codex": "api.openai.com"}
 VARIABLES = {"claude": "ANTHROPIC_API_KEY", "codex": "OPENAI_API_KEY"}

@@ -7,7 +7,7 @@ import pytest
 from harness.client_sets import client_set
 from harness.settings import REPO
 
-pytestmark = [pytest.mark.clients, pytest.mark.one_tier]
+pytestmark = [pytest.mark.clients, pytest.mark.one_tier, pytest.mark.plain_build]
 
 
 @pytest.fixture(scope="module")

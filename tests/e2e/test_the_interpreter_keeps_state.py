@@ -272,5 +272,6 @@ def check_plots_and_tables(box):
 
 
 @pytest.mark.clients
+@pytest.mark.plain_build
 def test_plots_and_tables_are_rich_results(libraries, hutch):
     check_plots_and_tables(hutch.create("--in", libraries, "-e", "PYTHONPATH=/in/site-packages"))

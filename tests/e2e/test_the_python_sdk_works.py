@@ -8,7 +8,7 @@ from harness.client_sets import client_set
 from harness.remote import manifest, remote, serve
 from harness.sdk import install
 
-pytestmark = [pytest.mark.clients, pytest.mark.one_tier]
+pytestmark = [pytest.mark.clients, pytest.mark.one_tier, pytest.mark.plain_build]
 ANYWHERE = ("test_boxes.py", "test_commands.py", "test_files.py", "test_async.py")
 DEEPAGENTS = ("-ppytest_asyncio.plugin", "--asyncio-mode=auto", "test_deepagents.py")
 

@@ -7,7 +7,7 @@ import pytest
 from harness.sdk import install
 from harness.settings import REPO
 
-pytestmark = [pytest.mark.clients, pytest.mark.one_tier]
+pytestmark = [pytest.mark.clients, pytest.mark.one_tier, pytest.mark.plain_build]
 EXAMPLE = REPO / "examples/tool-backend"
 
 
