@@ -2,6 +2,7 @@
 
 import json
 import socket
+from collections import defaultdict
 
 import pytest
 
@@ -32,7 +33,7 @@ def operations():
 
 def filled(path, box="0123456789ab"):
     values = {"id": box, "process": 1, "port": 80, "baseline": "0" * 32}
-    return path.format_map(dict.fromkeys(("name", "box", "path", "key", "context"), "x") | values)
+    return path.format_map(defaultdict(lambda: "x", values))
 
 
 def test_no_route_answers_without_a_good_key(hutch, alice):
@@ -86,8 +87,9 @@ def test_another_principals_things_do_not_exist(hutch, alice, bob):
     assert snapshot["name"] == "alice~ready"
 
     for method, path in operations():
+        body = {"outcome": "success"} if path.endswith("/outcome") else None
         for named in (box.id, "web", owners.id, "own") if "{id}" in path else ():
-            assert bob.refused(method, filled(path, named)) == (404, "no_such_box"), path
+            assert bob.refused(method, filled(path, named), body) == (404, "no_such_box"), path
     assert bob.items("/v1/boxes", all=True) == bob.items("/v1/snapshots") == []
     assert bob.items("/v1/events") == []
     for named in box.id, "web":
@@ -123,6 +125,7 @@ def test_an_idempotency_key_is_the_principals_own(alice, bob):
 
 def test_the_owners_routes_are_shut_to_a_key(hutch, alice):
     shut = ("secrets", "keys", "daemon", "drive", "projects", "baselines", "listener")
+    shut += ("tools", "audit", "webhook-secret")
     owners_key = remote(hutch)
     for method, path in operations():
         changes_images = path.startswith("/v1/images") and method != "GET"
