@@ -41,7 +41,9 @@ def test_no_route_answers_without_a_good_key(hutch, alice):
     for key in "", "hutch_" + "0" * 40, alice.key[:-1], alice.key.removeprefix("hutch_"):
         stranger = Remote(hutch, alice.url, key)
         for method, path in operations():
-            assert stranger.refused(method, filled(path, box.id)) == (401, "bad_key"), path
+            # An approval's answer shows the webhook's token in place of a key.
+            code = "bad_token" if path.endswith("/answer") else "bad_key"
+            assert stranger.refused(method, filled(path, box.id)) == (401, code), path
     assert box.ok("echo still") == "still\n"
 
 
