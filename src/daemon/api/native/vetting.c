@@ -20,8 +20,11 @@ static int vet(struct exchange *x, const char *tool, const char *kind, json_t *a
     if (!x->verdict && !tools_have_rule(x->box->door.grants.policy, tool) &&
         !is_stopped_by_name(x->box, tool))
         return 1;
-    if (!x->verdict)
+    if (!x->verdict) {
         x->verdict = verdict_new(x->box, tool, json_incref(described), &x->peer->task);
+        if (json_object_get(described, "env"))
+            x->verdict->unshown = json_deep_copy(json_object_get(x->json, "env"));
+    }
     int outcome = x->verdict->is_recorded ? 1 : verdict_await(x->verdict, kind, e);
     if (outcome != 0 && !x->verdict->is_recorded)
         verdict_record(x->verdict, outcome < 0, outcome < 0 ? e : NULL, NULL);

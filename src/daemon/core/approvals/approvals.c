@@ -205,13 +205,14 @@ static json_t *describe(const struct box *box, const char *kind, const char *sub
                      "answered_at", "holds_until");
 }
 
-static json_t *digest_of(const json_t *record)
+static json_t *digest_of(const json_t *record, json_t *unshown)
 {
     static const char *const keys[] = {"kind",      "subject",      "arguments", "session",
                                        "principal", "on_behalf_of", "profile"};
     AUTO_JSON json_t *essence = json_object();
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         json_object_set(essence, keys[i], json_object_get(record, keys[i]));
+    json_object_set(essence, "unshown", unshown);
     return grants_hash(essence);
 }
 
@@ -243,7 +244,7 @@ struct approval *approval_begin(struct box *box, const char *kind, const char *s
                            .effect = effect,
                            .record = describe(box, kind, subject, shown),
                            .arguments = shown};
-    a->digest = digest_of(a->record);
+    a->digest = digest_of(a->record, NULL);
     TAILQ_INSERT_TAIL(&open_approvals, a, link);
     bell_listen(&box->changed, &a->box_listener, &task);
     task_wake(&task);
@@ -251,10 +252,15 @@ struct approval *approval_begin(struct box *box, const char *kind, const char *s
 }
 
 struct approval *approval_ask(struct box *box, const char *kind, const char *subject,
-                              json_t *arguments, struct task *owner, struct err *e)
+                              json_t *arguments, json_t *unshown, struct task *owner, struct err *e)
 {
     static const struct approval_effect none = {0};
-    return approval_begin(box, kind, subject, arguments, &none, owner, e);
+    struct approval *a = approval_begin(box, kind, subject, arguments, &none, owner, e);
+    if (a && unshown) {
+        json_decref(a->digest);
+        a->digest = digest_of(a->record, unshown);
+    }
+    return a;
 }
 
 int approval_outcome(struct approval *a, struct err *e)

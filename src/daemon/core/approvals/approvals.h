@@ -7,9 +7,10 @@ struct approval;
 
 void approvals_start(void);
 /* `kind` is "tool", "command" or "file". Takes `arguments`, which the approver
- * sees exactly. */
+ * sees exactly. An approval for the session also needs the same `unshown`, which may be NULL. */
 struct approval *approval_ask(struct box *box, const char *kind, const char *subject,
-                              json_t *arguments, struct task *owner, struct err *e);
+                              json_t *arguments, json_t *unshown, struct task *owner,
+                              struct err *e);
 /* 0 until its owner is woken; then 1 if it was approved, or -1. */
 int approval_outcome(struct approval *approval, struct err *e);
 /* Withdraws it if it still waits, and clears the pointer. Accepts NULL. */

@@ -42,8 +42,8 @@ int verdict_await(struct verdict *v, const char *kind, struct err *e)
         return 1;
     }
     if (!v->approval)
-        v->approval =
-            approval_ask(v->box, kind, v->tool, json_deep_copy(v->arguments), v->owner, e);
+        v->approval = approval_ask(v->box, kind, v->tool, json_deep_copy(v->arguments), v->unshown,
+                                   v->owner, e);
     int outcome = v->approval ? approval_outcome(v->approval, e) : -1;
     if (outcome != 0)
         v->decision = outcome > 0 ? "approved" : "rejected";
@@ -105,6 +105,7 @@ void verdict_free(struct verdict *v)
     listener_drop(&v->box_listener);
     box_drop(&v->box);
     json_decref(v->arguments);
+    json_decref(v->unshown);
     free(v->tool);
     free(v);
 }

@@ -7,6 +7,7 @@ struct verdict {
     struct box *box;
     char *tool;
     json_t *arguments;
+    json_t *unshown; /* owned: the values of a command's variables; or NULL */
     struct task *owner;
     struct listener stops_listener, box_listener;
     struct approval *approval;
