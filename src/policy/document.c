@@ -5,6 +5,7 @@
 #include "policy/part.h"
 #include "policy/rule.h"
 #include "policy/secret.h"
+#include "policy/tools/servers.h"
 
 enum { MAX_NAMES = 256 };
 
@@ -49,7 +50,7 @@ static const struct field SETTINGS_FIELDS[] = {
     {0},
 };
 static const struct shape SETTINGS = {SHAPE_RECORD, .definition = "ceiling",
-                                      .fields = SETTINGS_FIELDS};
+                                      .fields = SETTINGS_FIELDS, .check = servers_check_ceiling};
 static const struct field PROFILE_FIELDS[] = {
     {"extends", &NAME, "The profile that this one adds to.", false},
     {0},

@@ -154,6 +154,20 @@ def test_a_call_waits_for_a_person_and_yields_to_a_stop(hutch):
     tools.ok("s.echo")
 
 
+def test_an_approval_for_the_session_needs_the_same_variables(hutch):
+    box = box_with(hutch, tools={"box.exec": "ask"})
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(box.ok, "echo $MODE", env={"MODE": "dry"})
+        [asked] = until("a request waits", lambda: hutch("approvals", "--json").json)
+        assert asked["arguments"] == {"command": "echo $MODE", "env": ["MODE"]}
+        hutch("approve", asked["id"], "--for-session")
+        assert running.result() == box.ok("echo $MODE", env={"MODE": "dry"}) == "dry\n"
+        other = {"command": "echo $MODE", "env": {"MODE": "live"}}
+        running = pool.submit(hutch.api.refused, "POST", f"{box.url}/exec", other)
+        answer_next(hutch, "reject")
+        assert running.result()[0] == 403
+
+
 def test_calls_and_retries_are_counted(hutch):
     budget = {"tool_calls": 4, "retries": 1}
     box = box_with(hutch, servers={"s": STUB}, tools={"s.*": "allow"}, budget=budget)
@@ -293,3 +307,5 @@ def test_a_bad_server_or_rule_is_refused_with_its_cause(hutch):
     box_with(hutch, servers={"s": STUB})
     wider = hutch.plant("p.yaml", policy(servers={"s": {"command": ["sh"]}}))
     hutch.refused("create", "--policy", wider, mentions="ceiling does not allow the server")
+    manifest(hutch, json.dumps({"ceiling": {"servers": {"s": STUB | {"allow": ["a.test"]}}}}))
+    hutch.refused("create", mentions="a ceiling cannot bound `allow`")

@@ -198,6 +198,21 @@ static bool is_listed(const json_t *server, const json_t *listed)
             json_equal(json_object_get(box, "image"), json_object_get(listed, "image")));
 }
 
+int servers_check_ceiling(const json_t *ceiling, struct err *e)
+{
+    const char *name, *key;
+    json_t *server, *value;
+    json_object_foreach (json_object_get(ceiling, "servers"), name, server) {
+        json_object_foreach (server, key, value) {
+            if (strcmp(key, "url") == 0 || strcmp(key, "command") == 0 || strcmp(key, "image") == 0)
+                continue;
+            err_set(e, &ERR_INVALID, "a ceiling cannot bound `%s` of the server `%s`", key, name);
+            return err_remedy(e, "Give only its `url`, or its `command` and `image`.");
+        }
+    }
+    return 0;
+}
+
 int servers_bound(const json_t *listed, bool drops, json_t *revision, struct err *e)
 {
     json_t *servers = json_object_get(revision, "servers"), *server;

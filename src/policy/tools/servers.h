@@ -25,3 +25,5 @@ int servers_compile(const struct policy_inputs *inputs, const json_t *profile, j
                     struct err *e);
 /* Drops, or else refuses, those that a ceiling's `servers` does not list as they are. */
 int servers_bound(const json_t *listed, bool drops, json_t *revision, struct err *e);
+/* Refuses keys that would seem to bound a server and do not. */
+int servers_check_ceiling(const json_t *ceiling, struct err *e);
