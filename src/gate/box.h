@@ -24,6 +24,7 @@ struct box {
     LIST_HEAD(, conn) conns;
     size_t conn_count;
     bool has_links;
+    int64_t bodies_read_until; /* steady clock: when its share of reading catches up */
     struct task *awaits_conns; /* woken when one ends; may be NULL */
     struct redirect {
         struct host_name host;

@@ -61,6 +61,17 @@ def test_a_fork_has_a_cap_within_its_parents_and_a_rollback_gives_nothing_back(h
     assert len(llm.requests) == 4
 
 
+def test_one_box_cannot_keep_the_gate_reading(hutch, llm):
+    box, other = (hutch.create("--allow", llm.pin, "--budget", "usd=0.1") for _ in range(2))
+    box.write("/tmp/large", b"?" * (30 << 20))
+    statuses = []
+    while 429 not in statuses and len(statuses) < 50:
+        statuses.append(status_of(call(box, body="@/tmp/large")))
+    assert statuses[:4] == [400] * 4
+    assert statuses[-1] == 429
+    assert status_of(call(other)) == 200
+
+
 def test_a_call_waits_for_others_to_settle_and_an_aborted_stream_is_charged(hutch, llm):
     box = hutch.create("--allow", llm.pin, "--budget", "usd=0.1")
     llm.answer = stalling = models.Stalling()

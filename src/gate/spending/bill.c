@@ -11,6 +11,8 @@
 enum { MOST_HELD_MIB = 128 }; /* of one box's request bodies */
 /* Unread by the daemon. Reports of denials stop short of this, so they alone refuse no call. */
 enum { MOST_BACKLOG_MIB = 5 };
+/* Reading a body holds up every box, for about 20 ms a MiB. */
+enum { READ_BURST_MIB = 128, READ_MIB_PER_SECOND = 4 };
 enum { RECOUNT_EVERY = 4096 }; /* bytes of a body, which may come in chunks of one */
 
 struct bill {
@@ -135,6 +137,19 @@ static json_t *message_about(const struct bill *bill, const char *op)
                      is_for_a_model(bill) ? model : NULL);
 }
 
+static int take_share_of_reading(struct box *box, size_t size, struct err *e)
+{
+    int64_t now = clock_steady_ms();
+    int64_t until = (box->bodies_read_until > now ? box->bodies_read_until : now) +
+                    (int64_t)(size * 1000 / MIB(READ_MIB_PER_SECOND));
+    if (until - now <= READ_BURST_MIB * 1000 / READ_MIB_PER_SECOND) {
+        box->bodies_read_until = until;
+        return 0;
+    }
+    err_set(e, &ERR_LIMIT, "this box sends models more than %d MiB a second", READ_MIB_PER_SECOND);
+    return err_remedy(e, "Try again shortly.");
+}
+
 static void ask(struct bill *bill)
 {
     if (link_backlog() >= MIB(MOST_BACKLOG_MIB)) {
@@ -144,8 +159,9 @@ static void ask(struct bill *bill)
         return;
     }
     if (is_for_a_model(bill) &&
-        bound_call(policy_revision(bill->conn->box->policy), bill->endpoint, buf_slice(&bill->body),
-                   &bill->bound, &bill->refusal) < 0) {
+        (take_share_of_reading(bill->conn->box, bill->body.len, &bill->refusal) < 0 ||
+         bound_call(policy_revision(bill->conn->box->policy), bill->endpoint,
+                    buf_slice(&bill->body), &bill->bound, &bill->refusal) < 0)) {
         bill->state = REFUSED;
         return;
     }
