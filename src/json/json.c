@@ -92,3 +92,16 @@ void json_add_output(json_t *result, const struct capture output[2], bool base64
     json_object_set_new(result, "truncated", json_boolean(dropped > 0));
     json_object_set_new(result, "dropped_bytes", json_integer((json_int_t)dropped));
 }
+
+size_t json_count_values(struct slice json)
+{
+    size_t count = 1;
+    bool is_quoted = false;
+    for (size_t i = 0; i < json.len; i++) {
+        uint8_t byte = json.ptr[i];
+        count += !is_quoted && (byte == ',' || byte == '[' || byte == '{');
+        is_quoted = is_quoted != (byte == '"');
+        i += byte == '\\';
+    }
+    return count;
+}

@@ -11,6 +11,8 @@
 
 /* An object or array. Refuses duplicate keys and invalid UTF-8; strings may hold NUL. */
 json_t *json_parse(struct slice text, struct err *e);
+/* About how many values parsing this text would make, and never fewer. */
+size_t json_count_values(struct slice json);
 /* Appends compact JSON. */
 void json_write(struct buf *out, const json_t *value);
 /* A string from any bytes, with U+FFFD where they are not UTF-8. */

@@ -123,6 +123,7 @@ def test_results_are_redacted_and_the_drive_is_a_tool(hutch):
     assert whole["result"]["structuredContent"]["text"] == clean
     wide = tools.data("s.echo", row=json.dumps({"id": 2**64, "ssn": "private"}))
     assert json.loads(wide["row"])["ssn"] == "[redacted]"
+    assert tools.data("s.echo", row="[" + "{}," * 200_000 + "{}]") == {"row": "[redacted]"}
 
     assert tools.data("drive.write", path="notes/a", content="é")["version"] == 1
     tools.fails("drive.write", path="notes/a", content="late", if_version=0)

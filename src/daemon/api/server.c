@@ -7,7 +7,6 @@
 #include "daemon/api/native/native.h"
 #include "daemon/api/ports.h"
 #include "daemon/api/transport.h"
-#include "daemon/core/code/code.h"
 #include "daemon/core/core.h"
 
 #include <poll.h>
@@ -167,7 +166,7 @@ static int parse_json(struct connection *c, struct err *e)
     struct exchange *x = &c->exchange;
     if (c->json_text.len == 0)
         return 0;
-    if (c->peer.box && code_count_values(buf_slice(&c->json_text)) > MOST_VALUES_OF_A_BOX)
+    if (c->peer.box && json_count_values(buf_slice(&c->json_text)) > MOST_VALUES_OF_A_BOX)
         return err_set(e, &ERR_TOO_LARGE, "a box's JSON body can have at most %d values",
                        MOST_VALUES_OF_A_BOX);
     x->json = json_parse(buf_slice(&c->json_text), e);

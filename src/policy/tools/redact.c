@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { MAX_TEXT_MIB = 64, MAX_NESTED_TEXTS = 4 };
+enum { MAX_TEXT_MIB = 64, MAX_NESTED_TEXTS = 4, MAX_VALUES = 250000 };
 
 struct sweep {
     json_t *fields, *words, *texts;
@@ -78,13 +78,17 @@ static bool is_secret_field(const struct sweep *s, const char *name)
     return false;
 }
 
-/* NULL unless it is an object or a list. An id beyond 64 bits must not hide its neighbours. */
-static json_t *read_json(const json_t *string)
+static bool may_be_json(const json_t *string)
 {
     const char *text = json_string_value(string), *start = text + strspn(text, " \t\r\n");
+    return *start == '{' || *start == '[';
+}
+
+/* An id beyond 64 bits must not hide its neighbours. */
+static json_t *read_json(const json_t *string)
+{
+    const char *text = json_string_value(string);
     size_t len = json_string_length(string);
-    if (*start != '{' && *start != '[')
-        return NULL;
     json_t *value = json_loadb(text, len, JSON_ALLOW_NUL, NULL);
     return value ? value : json_loadb(text, len, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
 }
@@ -95,8 +99,14 @@ static void sweep_value(struct sweep *s, json_t *value);
 /* Most servers give their data as JSON within a text. */
 static void sweep_text(struct sweep *s, json_t *string)
 {
+    bool is_read = s->nested_texts < MAX_NESTED_TEXTS && may_be_json(string);
+    if (is_read && json_count_values(text_of(string)) > MAX_VALUES) {
+        json_string_set(string, REDACTED);
+        s->count++;
+        return;
+    }
     AUTO_BUF struct buf out = {.max = MIB(MAX_TEXT_MIB)};
-    AUTO_JSON json_t *inner = s->nested_texts < MAX_NESTED_TEXTS ? read_json(string) : NULL;
+    AUTO_JSON json_t *inner = is_read ? read_json(string) : NULL;
     size_t before = s->count;
     s->nested_texts++;
     sweep_value(s, inner);

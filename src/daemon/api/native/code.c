@@ -49,7 +49,7 @@ static int64_t weigh(const json_t *result)
 {
     AUTO_FREE char *text = json_dumps(result, JSON_COMPACT);
     struct slice json = slice_str(text ? text : "");
-    return (int64_t)(RESULT_WEIGHT + json.len + VALUE_WEIGHT * code_count_values(json));
+    return (int64_t)(RESULT_WEIGHT + json.len + VALUE_WEIGHT * json_count_values(json));
 }
 
 /* x->items is the reply so far, and x->position the size of its results. */

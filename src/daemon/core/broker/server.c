@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "base/units.h"
-#include "daemon/core/code/code.h"
 #include "daemon/core/events.h"
 
 #include <stdlib.h>
@@ -174,7 +173,7 @@ static void hear_request(struct server *s, const json_t *message)
 
 int server_check_values(struct slice text, struct err *e)
 {
-    if (code_count_values(text) <= MOST_VALUES)
+    if (json_count_values(text) <= MOST_VALUES)
         return 0;
     return err_set(e, &ERR_SERVER, "it sent a message of more than %d values", MOST_VALUES);
 }
@@ -194,7 +193,7 @@ int server_hear(struct server *s, struct slice text, struct err *e)
     q->state = QUERY_ANSWERED;
     q->response = json_incref(message);
     if (q == &s->own)
-        s->listed_bytes += max_u64(text.len, VALUE_WEIGHT * code_count_values(text));
+        s->listed_bytes += max_u64(text.len, VALUE_WEIGHT * json_count_values(text));
     return 0;
 }
 

@@ -45,9 +45,6 @@ json_t *context_describe(const struct context *context);
 void context_restart(struct context *context);
 void context_remove(struct context *context);
 
-/* reading.c. About how many values parsing this text would make, and never fewer. */
-size_t code_count_values(struct slice json);
-
 /* cell.c */
 /* `request` has `code`, and may have `env` and `timeout`. */
 struct cell *cell_submit(struct context *context, const json_t *request, struct task *owner,

@@ -47,22 +47,9 @@ static void say_error(struct reading *r, const char *name, const char *value, co
                              "traceback", traceback));
 }
 
-size_t code_count_values(struct slice json)
-{
-    size_t count = 1;
-    bool is_quoted = false;
-    for (size_t i = 0; i < json.len; i++) {
-        uint8_t byte = json.ptr[i];
-        count += !is_quoted && (byte == ',' || byte == '[' || byte == '{');
-        is_quoted = is_quoted != (byte == '"');
-        i += byte == '\\';
-    }
-    return count;
-}
-
 static void hear(struct reading *r, struct slice payload)
 {
-    if (code_count_values(payload) > MOST_VALUES) {
+    if (json_count_values(payload) > MOST_VALUES) {
         say_error(r, "ResultTooLarge",
                   "A result can hold at most 250,000 values. Write it to a file instead.", "");
         return;
