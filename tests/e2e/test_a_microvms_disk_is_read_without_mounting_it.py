@@ -29,7 +29,7 @@ ln -s nowhere short; ln -s $(printf %0200d 0) long; seq 300000 >large; truncate 
 mkdir many; cd many; touch $(seq 500)"""
 ON_HOST = """cd /workspace; echo a >a; python3 -Sc 'import os; os.setxattr("a", "user.a", b"\\0b")'
 rm /usr/bin/yes; mv /usr/lib/locale /opt; echo b > /usr/local/b; echo '# c' >> /etc/passwd
-rm /var/lib/dpkg/status; chown 7:8 a"""
+rm /var/lib/dpkg/status; chown 7:8 a; touch -d @5000 /usr /var/lib/dpkg"""
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +47,7 @@ def as_microvms(hutch, name):
     times = {path: path.lstat().st_mtime_ns for path in upper.rglob("*")}
     for part, place in ("usr", upper / "usr"), ("dpkg", upper / "var/lib/dpkg"):
         if (layer / part).exists():
+            times[place] = (layer / part).lstat().st_mtime_ns
             (layer / part).rename(place)
     # A microVM has these among its lower layers.
     for path in upper / "var", upper / "var/lib":
