@@ -18,6 +18,7 @@ principals:
 """
 
 
+@pytest.mark.cgroups
 def test_a_key_uses_only_its_profiles(hutch):
     manifest(hutch, MANIFEST)
     support = remote(hutch, "--principal", "support")
@@ -38,6 +39,7 @@ def test_a_key_uses_only_its_profiles(hutch):
     assert narrow.refused("POST", "/v1/boxes", {}) == (403, "forbidden")
 
 
+@pytest.mark.cgroups
 def test_settings_stay_within_the_profile(hutch):
     manifest(hutch, MANIFEST)
     support = remote(hutch, "--principal", "support")
@@ -198,6 +200,7 @@ def test_an_allow_does_not_bring_a_revoked_secret_back(hutch):
     assert bound() == {"ONE": 1, "TWO": 2, "LATER": 1}
 
 
+@pytest.mark.cgroups
 def test_a_snapshot_is_no_way_to_the_host_image(hutch):
     manifest(hutch, MANIFEST)
     support = remote(hutch, "--principal", "support")

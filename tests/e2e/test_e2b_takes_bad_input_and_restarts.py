@@ -224,6 +224,7 @@ def test_a_key_gets_no_more_than_its_profile(hutch):
 
 @pytest.mark.static_guest
 @pytest.mark.once
+@pytest.mark.as_root
 def test_an_image_is_a_template_with_a_user_a_home_and_sudo(debian, control, hutch):
     hutch("image", "pull", debian)
     sandbox = control.create(templateID=debian)
