@@ -2,6 +2,7 @@
 
 #include "policy/box_settings.h"
 #include "policy/drive.h"
+#include "policy/kubernetes/kubernetes.h"
 #include "policy/part.h"
 #include "policy/rule.h"
 #include "policy/secret.h"
@@ -86,7 +87,8 @@ static const struct shape PRINCIPALS = {SHAPE_MAP, .max = MAX_NAMES, .key = &NAM
 static const struct field MANIFEST_FIELDS[] = {
     {"ceiling", &SETTINGS, "Manifest only: the most that any box may have.", false},
     {"risk", &RISKS, "Manifest only: the least isolation tier for each risk.", false},
-    {"backend", &BACKEND, "Manifest only: where boxes run. This version has only local.", false},
+    {"backend", &BACKEND, "Manifest only: where new boxes run; local by default.", false},
+    {"kubernetes", &KUBERNETES_SHAPE, "Manifest only: the cluster, for that backend.", false},
     {"principals", &PRINCIPALS, "Manifest only: what the keys of each principal may use.", false},
     {"approvals", &APPROVALS_SHAPE,
      "Manifest only: how requests are announced, and how long they wait.", false},
@@ -97,7 +99,7 @@ static const struct field MANIFEST_FIELDS[] = {
     {0},
 };
 static const struct shape MANIFEST = {SHAPE_RECORD, .min = 1, .fields = MANIFEST_FIELDS,
-                                      .record = &POLICY};
+                                      .record = &POLICY, .check = kubernetes_check_manifest};
 
 static int check(const json_t *root, enum document_kind kind, struct spot *fault, struct err *e)
 {

@@ -104,6 +104,10 @@ enum launcher_op {
      * IMAGE_IMPORT with that SNAPSHOT has left, if this host could resume it. Answer: as for
      * LAUNCHER_SNAPSHOT. After any failure of either, FORGET must follow. */
     LAUNCHER_ADMIT,
+
+    /* From hutchd: [VALUE], the kubeconfig that the manifest names. The link becomes a new
+     * hutch-cluster's CLUSTER_LINK_FD, as cluster.h describes. Only an error is answered. */
+    LAUNCHER_CLUSTER,
 };
 
 enum launcher_field {

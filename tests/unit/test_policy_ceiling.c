@@ -54,7 +54,9 @@ static void extends_has_no_cycle_and_a_limit(void **state)
 static void what_cannot_be_enforced_refuses_the_box_by_name(void **state)
 {
     assert_compiles(.manifest = "{backend: local, ceiling: {tools: {a.b: allow}}}");
-    assert_refused(ERR_UNSUPPORTED, "kubernetes", .manifest = "backend: kubernetes");
+    assert_refused(
+        ERR_UNSUPPORTED, "kubernetes",
+        .manifest = "backend: kubernetes\nkubernetes: {namespace: a, image: b, runtime_image: c}");
 }
 
 static void an_emulated_microvm_counts_as_a_container(void **state)
