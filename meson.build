@@ -21,6 +21,7 @@ src = include_directories('src')
 embed = find_program('scripts/embed')
 helper_dir = get_option('libexecdir') / 'hutch'
 
+subdir('web')
 foreach folder : ['base', 'wire', 'tree', 'walls', 'json', 'loop', 'policy', 'cli', 'daemon', 'gate',
     'image', 'launcher', 'warden', 'guest']
   subdir('src' / folder)

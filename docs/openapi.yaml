@@ -126,6 +126,7 @@ paths:
         - {name: label, in: query, description: "`KEY=VALUE` or `KEY`; all must match.", schema: {type: array, items: {type: string}}}
         - {name: session, in: query, schema: {type: string}}
         - {name: workflow, in: query, schema: {type: string}}
+        - {name: spending, in: query, description: Add `spending` to each box., schema: {type: boolean}}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/after"
       responses:
@@ -152,6 +153,31 @@ paths:
       summary: End the box and forget it, with its result and its /out; its events stay
       responses:
         "204": {description: Nothing of it is left.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/usage:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: showUsage
+      summary: A box's CPU time and memory, each time they changed since this daemon has known it
+      description: At most 512 samples, oldest first, which thin out as the box ages. A box that has ended has none.
+      responses:
+        "200":
+          description: The samples.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [samples]
+                properties:
+                  samples:
+                    type: array
+                    items:
+                      type: object
+                      required: [time, cpu_ms, memory]
+                      properties:
+                        time: {type: string, format: date-time}
+                        cpu_ms: {type: integer, nullable: true, description: Since the box's start.}
+                        memory: {type: integer, nullable: true}
         default: {$ref: "#/components/responses/Error"}
   /v1/boxes/{id}/end:
     parameters: [$ref: "#/components/parameters/id"]
@@ -1461,6 +1487,25 @@ paths:
             application/json:
               schema: {type: object, required: [url, port], properties: {url: {type: string}, port: {type: integer}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/dashboard/links:
+    post:
+      operationId: makeDashboardLink
+      summary: A link that logs one browser in to the dashboard as the owner, within 10 minutes
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                uid: {nullable: true, type: integer, minimum: 0, maximum: 4294967294, description: Only a browser of this user of the machine can use it.}
+      responses:
+        "201":
+          description: The link.
+          content:
+            application/json:
+              schema: {type: object, required: [url, expires_at], properties: {url: {type: string}, expires_at: {type: string, format: date-time}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/jwks:
     get:
       operationId: showKeys
@@ -1548,6 +1593,7 @@ paths:
         - {name: since, in: query, description: "From this time on: RFC 3339, a date, or a duration ago.", schema: {type: string}, example: 15m}
         - {name: until, in: query, description: "Before this time. A stream ends once it has passed.", schema: {type: string}, example: 1s}
         - {name: follow, in: query, description: "Stream them as lines. With `box`, the stream ends after `box.ended`.", schema: {type: boolean}}
+        - {name: newest, in: query, description: "Newest first, so that `after` leads to older ones. Not with `follow`.", schema: {type: boolean}}
         - $ref: "#/components/parameters/limit"
         - {name: after, in: query, description: A `seq` or a page's `next`., schema: {type: string}}
       responses:
@@ -1903,6 +1949,13 @@ components:
           enum: [starting, running, paused, restarting, failed, stopped, ending, ended]
           description: "`failed` is a persistent box that could not be started again: its files are kept, and `detail` says why. `stopped` is one whose processes a stop has ended."
         stop: {type: string, description: "The id of the stop that keeps it, frozen or stopped."}
+        spending:
+          type: object
+          description: Only in a list that asks for it.
+          required: [usd, caps]
+          properties:
+            usd: {type: number, description: What it and its forks have spent.}
+            caps: {type: object, additionalProperties: {type: object, additionalProperties: true}, description: "For each kind of cap that binds it, the tightest: a Spending with its `scope`."}
         paused_by: {type: string, nullable: true, description: "`request`, or `idle`, from which any call wakes it."}
         image: {type: string}
         image_id: {type: string, description: "The image beneath its files, unless that is `host`."}

@@ -17,7 +17,13 @@ static const struct command *const POLICY_COMMANDS[] = {
 static const struct command *const AGENT_COMMANDS[] = {&COMMAND_AGENT, &COMMAND_MCP, &COMMAND_ENV,
                                                        &COMMAND_KEY, NULL};
 static const struct command *const OWN_COMMANDS[] = {
-    &COMMAND_DOCTOR, &COMMAND_KERNEL, &COMMAND_SERVE, &COMMAND_DAEMON, &COMMAND_HELP, NULL,
+    &COMMAND_DASHBOARD,
+    &COMMAND_DOCTOR,
+    &COMMAND_KERNEL,
+    &COMMAND_SERVE,
+    &COMMAND_DAEMON,
+    &COMMAND_HELP,
+    NULL,
 };
 
 const struct command_section COMMAND_SECTIONS[] = {
@@ -31,7 +37,7 @@ const struct command_section COMMAND_SECTIONS[] = {
     {"hutch itself", OWN_COMMANDS},    {0},
 };
 
-static const char *const UNAVAILABLE[] = {"dashboard", "selftest"};
+static const char *const UNAVAILABLE[] = {"selftest"};
 
 /* Words that people bring from other tools. */
 static const struct {

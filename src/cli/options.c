@@ -104,6 +104,7 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPT_WITH_PRINCIPAL] = {"--principal", 0, "NAME", value_text, "Select by principal"},
     [OPT_HEAD] = {"--head", 0, "SEQ:HASH", value_text, "A head that an earlier check printed"},
     [OPT_HTTP] = {"--http", .help = "Serve over HTTP on loopback, in place of stdio"},
+    [OPT_NO_OPEN] = {"--no-open", .help = "Only print the link"},
     [OPT_SERVED_BOX] = {"--box", 0, "ID", value_text, "Serve this box instead of a new one"},
     [OPT_ENTRYPOINT] = {"--entrypoint", .help = "Start the image's ENTRYPOINT and CMD"},
     [OPT_JSON] = {"--json", .help = "Print JSON"},

@@ -83,6 +83,7 @@ enum option_id {
     OPT_WITH_PRINCIPAL,
     OPT_HEAD,
     OPT_HTTP,
+    OPT_NO_OPEN,
     OPT_SERVED_BOX,
     OPT_ENTRYPOINT,
     OPT_JSON,

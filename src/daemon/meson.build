@@ -8,7 +8,7 @@ daemon_sources = files(
   'core/box_life.c', 'core/box_origin.c', 'core/box_pause.c', 'core/box_request.c',
   'core/box_restart.c', 'core/box_start.c', 'core/channel.c',
   'core/command.c', 'core/core.c', 'core/events.c', 'core/fields.c', 'core/file_call.c',
-  'core/image_use.c', 'core/tier_choice.c',
+  'core/image_use.c', 'core/tier_choice.c', 'core/usage_history.c',
   'core/keepsakes.c', 'core/output.c', 'core/process.c', 'core/result.c',
   'core/door/change.c', 'core/door/door.c', 'core/door/door_life.c', 'core/door/environment.c',
   'core/door/gate.c', 'core/door/grants.c', 'core/door/leases.c', 'core/door/manifest.c',
@@ -20,7 +20,7 @@ foreach part : ['access', 'approvals', 'broker', 'budget', 'code', 'drive', 'ima
     'projects', 'snapshots', 'stops', 'telemetry', 'timeline']
   subdir('core' / part)
 endforeach
-foreach front : ['compat', 'daytona', 'e2b', 'mcp', 'preview']
+foreach front : ['compat', 'dashboard', 'daytona', 'e2b', 'mcp', 'preview']
   subdir('api' / front)
 endforeach
 subdir('furnish')

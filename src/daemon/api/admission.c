@@ -1,6 +1,7 @@
 #include "daemon/api/admission.h"
 
 #include "base/mem.h"
+#include "daemon/api/dashboard/dashboard.h"
 #include "daemon/api/fronts.h"
 #include "daemon/api/native/native.h"
 #include "daemon/api/ports.h"
@@ -8,8 +9,8 @@
 
 static const struct front *choose_front(const struct exchange *x)
 {
-    static const struct front *const fronts[] = {&PREVIEW_FRONT, &MCP_FRONT, &DAYTONA_FRONT,
-                                                 &E2B_SANDBOX_FRONT, &E2B_FRONT};
+    static const struct front *const fronts[] = {&PREVIEW_FRONT, &DASHBOARD_FRONT,   &MCP_FRONT,
+                                                 &DAYTONA_FRONT, &E2B_SANDBOX_FRONT, &E2B_FRONT};
     if (x->peer->box)
         return &DOOR_FRONT;
     for (size_t i = 0; i < ARRAY_LEN(fronts); i++)
@@ -37,6 +38,9 @@ static int admit_by_key(struct exchange *x, struct err *e)
         err_set(e, &ERR_BAD_KEY, "this request has no API key");
         return err_remedy(e, "Send one from `hutch key create`, as in HUTCH_API_KEY.");
     }
+    int logged_in = dashboard_admit(x, text, e);
+    if (logged_in != 0)
+        return logged_in;
     struct key *key = key_find_by_text(text, e);
     if (key)
         exchange_set_caller(x, &(struct caller){key->principal, key});
@@ -45,9 +49,10 @@ static int admit_by_key(struct exchange *x, struct err *e)
 
 static int charge_key(const struct exchange *x, struct err *e)
 {
-    struct key *key = x->caller.key;
+    struct key *key = x->login ? x->login : x->caller.key;
     if (key && key->is_local && x->peer->port && !x->peer->port->is_local)
-        return err_set(e, &ERR_BAD_KEY, "a key from `hutch env` works on loopback only");
+        return err_set(e, &ERR_BAD_KEY, "a key from `hutch %s` works on loopback only",
+                       x->login ? "dashboard" : "env");
     return key ? key_draw(key, e) : 0;
 }
 
@@ -61,6 +66,8 @@ static int decide(struct exchange *x, struct err *e)
         return err_remedy(e, "Make an ordinary box for this.");
     }
     int found = router_find_route(x, e);
+    if (found == 0 && x->route->for_anyone)
+        return router_read_request(x, e);
     if (found == 0 && x->route->admit) {
         if (router_read_request(x, e) < 0 || x->route->admit(x, e) < 0)
             return -1;

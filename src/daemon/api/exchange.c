@@ -40,6 +40,7 @@ void exchange_release(struct exchange *x)
     json_decref(x->reply);
     listener_drop(&x->key_listener);
     key_drop(&x->caller.key);
+    key_drop(&x->login);
     free(x->cursor);
     json_decref(x->json);
     json_decref(x->items);
@@ -99,6 +100,12 @@ void exchange_set_caller(struct exchange *x, const struct caller *caller)
     x->caller = (struct caller){caller->principal, key};
     if (key)
         bell_listen(&keys_changed, &x->key_listener, &x->peer->task);
+}
+
+int exchange_check_caller(const struct exchange *x, struct err *e)
+{
+    const struct key *key = x->login ? x->login : x->caller.key;
+    return key ? key_check(key, e) : 0;
 }
 
 int exchange_admit_token(struct exchange *x, struct slice token, const char *box_id,
@@ -225,10 +232,11 @@ static void start_head(struct exchange *x, int status, const char *media_type)
                http_status_text(status), x->keep_alive ? "" : "Connection: close\r\n");
     if (media_type)
         buf_printf(out, "Content-Type: %s\r\n", media_type);
-    /* A box chooses much of what is sent, and none of it may act as a page of this origin. */
     if (x->peer->port)
-        buf_printf(out, "X-Content-Type-Options: nosniff\r\nCache-Control: no-store\r\n"
-                        "Content-Security-Policy: sandbox; default-src 'none'\r\n");
+        buf_printf(out, "X-Content-Type-Options: nosniff\r\nCache-Control: no-store\r\n");
+    /* A box chooses much of what is sent, and none of it may act as a page of this origin. */
+    if (x->peer->port && !x->is_own_page)
+        buf_printf(out, "Content-Security-Policy: sandbox; default-src 'none'\r\n");
     buf_append(out, x->headers.data, x->headers.len);
 }
 

@@ -35,6 +35,7 @@ struct route {
     bool large_body;  /* it may carry a policy, certificates and keyrings */
     bool any_version; /* of the client */
     bool for_keys;    /* otherwise it is for the owner alone */
+    bool for_anyone;  /* it needs no key, and has no caller */
     /* In place of a key: calls exchange_admit_token(), or fails. It runs once, before the body is
      * read, and never waits. Such a route has no {id}. */
     handler *admit;
@@ -64,6 +65,7 @@ struct peer {
     bool input_ended;
     bool output_ends;        /* a half-close follows what is in `out` */
     const struct port *port; /* if the connection is TCP */
+    int fd;                  /* likewise: only to ask about it */
     struct box *box;         /* if it comes from inside one, by way of the gate */
     bool is_inner;           /* it is no connection, but a call.h */
     bool holds_boxes;
@@ -78,6 +80,7 @@ struct exchange {
     const struct front *front;
     const struct route *route;
     struct caller caller;
+    struct key *login; /* if the owner comes by way of the dashboard */
     struct listener key_listener;
     struct parameter *parameters;
     size_t parameter_count;
@@ -92,6 +95,7 @@ struct exchange {
     /* The response. */
     bool keep_alive, can_chunk;
     bool responding;    /* its head has been sent */
+    bool is_own_page;   /* none of it is a box's, and it brings its own content security policy */
     struct buf headers; /* to add to that */
     json_t *reply;      /* of an inner call */
     int64_t alarm_at;   /* on the steady clock; 0 for none */
@@ -128,6 +132,8 @@ void peer_release(struct peer *peer);
 /* Keeps a copy of a head that was parsed from `text`. */
 void exchange_keep_head(struct exchange *x, const struct http_head *head, struct slice text);
 void exchange_set_caller(struct exchange *x, const struct caller *caller);
+/* Fails once the key or login that admitted it is no longer in force. */
+int exchange_check_caller(const struct exchange *x, struct err *e);
 /* For a route's `admit`. If the token is one of tokens.h, this becomes a request of whoever asked
  * for it, about that box. The box may have ended. */
 int exchange_admit_token(struct exchange *x, struct slice token, const char *box_id,

@@ -3,4 +3,5 @@
 
 #include "daemon/api/exchange.h"
 
-extern const struct front PREVIEW_FRONT, MCP_FRONT, DAYTONA_FRONT, E2B_SANDBOX_FRONT, E2B_FRONT;
+extern const struct front PREVIEW_FRONT, DASHBOARD_FRONT, MCP_FRONT, DAYTONA_FRONT,
+    E2B_SANDBOX_FRONT, E2B_FRONT;

@@ -217,7 +217,7 @@ static enum step handle(struct connection *c)
     struct exchange *x = &c->exchange;
     if (x->alarm_at && clock_steady_ms() >= x->alarm_at)
         x->alarm_at = 0;
-    int status = x->caller.key && key_check(x->caller.key, &e) < 0 ? -1 : x->route->handle(x, &e);
+    int status = exchange_check_caller(x, &e) < 0 ? -1 : x->route->handle(x, &e);
     if (status == HANDLER_WAIT && !is_taken_over(c) && !x->body.done && exchange_input_is_over(x))
         status = err_set(&e, &ERR_BAD_HTTP, "the request's body was cut short");
     return status < 0 ? fail_exchange(c, &e) : status == HANDLER_DONE ? end_exchange(c) : STEP_WAIT;
@@ -343,7 +343,8 @@ static struct connection *connection_open(int fd, const struct port *port)
 {
     struct connection *c = mem_zalloc(sizeof *c);
     c->transport = transport_open(fd, port ? port->tls : NULL);
-    c->peer = (struct peer){.in.max = 2 * (size_t)INPUT_BUSY, .out.max = MIB(128), .port = port};
+    c->peer = (struct peer){
+        .in.max = 2 * (size_t)INPUT_BUSY, .out.max = MIB(128), .port = port, .fd = fd};
     exchange_init(&c->exchange, &c->peer);
     task_init(&c->peer.task, connection_step, c);
     watch_init(&c->readable, fd, EV_READ, &c->peer.task);

@@ -226,6 +226,7 @@ void box_drop(struct box **pointer)
     json_decref(box->stopped);
     json_decref(box->untrusted);
     door_free(&box->door);
+    usage_history_free(&box->history);
     free(box->request_key);
     free(box->request_digest);
     free(box->reason);

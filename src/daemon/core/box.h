@@ -9,6 +9,7 @@
 #include "daemon/core/channel.h"
 #include "daemon/core/door/door.h"
 #include "daemon/core/reason.h"
+#include "daemon/core/usage_history.h"
 
 #define AUTO_BOX __attribute__((cleanup(box_drop)))
 
@@ -96,6 +97,7 @@ struct box {
     bool culled; /* the host was asked to kill all its processes, and may be late in that */
     unsigned waits_for_out;
     int64_t last_oom_at; /* on the steady clock */
+    struct usage_history history;
     struct chore *pausing;
     struct err pause_failure;
     int64_t pause_retry_at; /* on the steady clock */

@@ -36,6 +36,7 @@ static void note_usage(struct box *box)
     struct usage before = box->usage;
     const struct usage *now = &box->machine->usage;
     box->usage = *now;
+    usage_history_add(&box->history, now, clock_wall_ms());
     if (now->oom_kills > before.oom_kills)
         box->last_oom_at = clock_steady_ms();
     note_hit(box, "memory", before.oom_kills, now->oom_kills);

@@ -1,6 +1,7 @@
 /* Adding events, and searching them. Each part of a filter has an index, which gives the next
  * event that suits that part; the search leaps from one to the other until they agree. SQLite would
- * pick one index and test every event that it lists. */
+ * pick one index and test every event that it lists. A search from the newest is the same one, over
+ * the negatives of the events' numbers. */
 #include "daemon/store/store.h"
 
 #include "base/clock.h"
@@ -12,7 +13,7 @@
 
 enum { MAX_TYPES = 128, MAX_PARTS = 5, SEEKS_IN_A_TURN = 4000 };
 
-static const int64_t NONE = INT64_MAX;
+static const int64_t NONE = INT64_MAX, NOT_SOUGHT = INT64_MIN;
 
 void store_add_event(const struct event_row *row)
 {
@@ -47,8 +48,10 @@ struct search {
     unsigned seeks;
 };
 
-#define NEXT_WITH(column)                                                                          \
-    "SELECT seq FROM events WHERE " column " = ? AND seq >= ? ORDER BY seq LIMIT 1"
+#define NEXT_WITH(s, column)                                                                       \
+    ((s)->filter->newest_first                                                                     \
+         ? "SELECT -seq FROM events WHERE " column " = ? AND seq <= -? ORDER BY seq DESC LIMIT 1"  \
+         : "SELECT seq FROM events WHERE " column " = ? AND seq >= ? ORDER BY seq LIMIT 1")
 
 static int64_t first_or_none(struct search *s, sqlite3_stmt *query)
 {
@@ -68,7 +71,8 @@ static int64_t seek_any_type(struct search *s, int64_t from)
 {
     int64_t next = NONE;
     for (size_t i = 0; i < json_array_size(s->type_names); i++)
-        next = (int64_t)min_u64(next, seek(s, &s->types[i], from));
+        if (seek(s, &s->types[i], from) < next)
+            next = s->types[i].next;
     return next;
 }
 
@@ -81,11 +85,14 @@ static int64_t seek_time(struct search *s, int64_t from)
 {
     if (from <= s->span_end)
         return from;
-    int64_t start = first_or_none(
-        s, db_query("SELECT span << 10 FROM spans WHERE span >= ? >> 10 AND latest >= ? AND "
-                    "earliest < ? ORDER BY span LIMIT 1",
-                    "iii", from, s->filter->since, until_of(s->filter)));
-    s->span_end = start | 1023;
+    const char *sql = s->filter->newest_first
+                          ? "SELECT -((span << 10) | 1023) FROM spans WHERE span <= -? >> 10 AND "
+                            "latest >= ? AND earliest < ? ORDER BY span DESC LIMIT 1"
+                          : "SELECT span << 10 FROM spans WHERE span >= ? >> 10 AND "
+                            "latest >= ? AND earliest < ? ORDER BY span LIMIT 1";
+    int64_t start =
+        first_or_none(s, db_query(sql, "iii", from, s->filter->since, until_of(s->filter)));
+    s->span_end = start == NONE ? NONE : start + 1023;
     return start > from ? start : from;
 }
 
@@ -101,28 +108,28 @@ static void list_types(struct search *s, struct slice prefix)
     for (size_t i = 0; i < MAX_TYPES && db_next_row(rows); i++) {
         json_t *name = json_lossy(slice_str(db_text(rows, 0)));
         json_array_append_new(s->type_names, name);
-        s->types[i] = (struct posting){NEXT_WITH("type"), json_string_value(name), 0};
+        s->types[i] = (struct posting){NEXT_WITH(s, "type"), json_string_value(name), NOT_SOUGHT};
     }
 }
 
 static void add_part(struct search *s, const char *sql, const char *value)
 {
     if (value)
-        s->parts[s->part_count++] = (struct posting){sql, value, 0};
+        s->parts[s->part_count++] = (struct posting){sql, value, NOT_SOUGHT};
 }
 
 static void plan(struct search *s)
 {
     const struct event_filter *f = s->filter;
     size_t len = f->type ? strlen(f->type) : 0;
-    add_part(s, NEXT_WITH("box"), f->box);
-    add_part(s, NEXT_WITH("session"), f->session);
-    add_part(s, NEXT_WITH("workflow"), f->workflow);
-    add_part(s, NEXT_WITH("principal"), f->principal);
+    add_part(s, NEXT_WITH(s, "box"), f->box);
+    add_part(s, NEXT_WITH(s, "session"), f->session);
+    add_part(s, NEXT_WITH(s, "workflow"), f->workflow);
+    add_part(s, NEXT_WITH(s, "principal"), f->principal);
     if (len && f->type[len - 1] == '*')
         list_types(s, slice_of(f->type, len - 1));
     else
-        add_part(s, NEXT_WITH("type"), f->type);
+        add_part(s, NEXT_WITH(s, "type"), f->type);
 }
 
 /* `from` itself if every index has it; otherwise a later event, before which none can suit. */
@@ -143,8 +150,12 @@ static json_t *text_at(sqlite3_stmt *row, int column)
 /* Appends the first event from `from` on, if it suits. Returns its number. */
 static int64_t take(struct search *s, int64_t from, json_t *events)
 {
+    bool newest_first = s->filter->newest_first;
     AUTO_ROWS sqlite3_stmt *row = db_query(
-        "SELECT " EVENT_COLUMNS " FROM events WHERE seq >= ? ORDER BY seq LIMIT 1", "i", from);
+        newest_first ? "SELECT " EVENT_COLUMNS
+                       " FROM events WHERE seq <= -? ORDER BY seq DESC LIMIT 1"
+                     : "SELECT " EVENT_COLUMNS " FROM events WHERE seq >= ? ORDER BY seq LIMIT 1",
+        "i", from);
     s->seeks++;
     if (!db_next_row(row))
         return NONE;
@@ -157,15 +168,19 @@ static int64_t take(struct search *s, int64_t from, json_t *events)
                       "box", text_at(row, 4), "session", text_at(row, 5), "workflow",
                       text_at(row, 6), "principal", text_at(row, 7), "data", db_json(row, 9),
                       "traceparent", *db_text(row, 10) ? text_at(row, 10) : NULL));
-    return seq;
+    return newest_first ? -seq : seq;
 }
 
 json_t *store_next_events(struct event_filter *filter, size_t limit)
 {
     AUTO_JSON json_t *type_names = json_array();
-    struct search s = {.filter = filter, .type_names = type_names};
+    struct search s = {.filter = filter, .type_names = type_names, .span_end = NOT_SOUGHT};
     plan(&s);
     int64_t last = first_or_none(&s, db_query("SELECT ifnull(max(seq), 0) FROM events", ""));
+    if (filter->newest_first) {
+        filter->after = filter->after ? filter->after : -last - 1;
+        last = -1;
+    }
     json_t *events = json_array();
     filter->gave_way = false;
     while (filter->after < last && json_array_size(events) < limit) {

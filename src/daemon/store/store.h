@@ -62,6 +62,7 @@ struct event_row {
 
 struct event_filter {
     const char *box, *session, *workflow, *type, *principal; /* a final * makes a type a prefix */
+    bool newest_first; /* `after` then starts as 0, or as minus a number to begin below */
     int64_t after;
     int64_t since, until; /* the first is included, the second is not */
     bool has_until;

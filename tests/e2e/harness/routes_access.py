@@ -9,8 +9,10 @@ def use_every_route(hutch: Hutch, api: Api) -> None:
     assert [listed["id"] for listed in api.items("/v1/keys")] == [key["id"]]
     api.call("DELETE", f"/v1/keys/{key['id']}")
     port = api.post("/v1/listener")["port"]
+    assert f":{port}/dashboard/#login=" in api.post("/v1/dashboard/links", {})["url"]
 
     box = hutch.create()
+    assert "samples" in api.get(f"{box.url}/usage")
     context = api.post(f"{box.url}/contexts", {"cwd": "/tmp"})
     assert api.items(f"{box.url}/contexts") == [context]
     cell = {

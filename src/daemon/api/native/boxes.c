@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/units.h"
 #include "daemon/api/native/waiting.h"
+#include "daemon/core/budget/budget.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
@@ -139,7 +140,9 @@ int api_list_boxes(struct exchange *x, struct err *e)
                                 .workflow = exchange_parameter(x, "workflow"),
                                 .principal = caller_scope(&x->caller)};
     uint64_t limit, after = 0;
+    bool with_spending = false;
     if (exchange_flag(x, "all", &filter.with_ended, e) < 0 ||
+        exchange_flag(x, "spending", &with_spending, e) < 0 ||
         exchange_page_size(x, &limit, e) < 0 ||
         exchange_number(x, "after", 0, INT64_MAX, &after, e) < 0)
         return -1;
@@ -155,7 +158,10 @@ int api_list_boxes(struct exchange *x, struct err *e)
             AUTO_FREE char *next = mem_format("%" PRId64, filter.after - 1);
             return exchange_reply_page(x, items, next);
         }
-        json_array_append_new(items, box_describe(box));
+        json_t *described = box_describe(box);
+        if (with_spending)
+            json_object_set_new(described, "spending", budget_summarise(box));
+        json_array_append_new(items, described);
     }
 }
 
@@ -163,6 +169,13 @@ int api_show_box(struct exchange *x, struct err *e)
 {
     (void)e;
     return exchange_reply(x, 200, box_describe(x->box));
+}
+
+int api_show_usage(struct exchange *x, struct err *e)
+{
+    (void)e;
+    return exchange_reply(x, 200,
+                          json_pack("{s:o}", "samples", usage_history_describe(&x->box->history)));
 }
 
 int api_show_changed_box(struct exchange *x, struct err *e)

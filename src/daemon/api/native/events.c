@@ -34,10 +34,11 @@ static int begin(struct exchange *x, struct err *e)
     }
     uint64_t after = 0;
     if (exchange_number(x, "after", 0, INT64_MAX, &after, e) < 0 ||
+        exchange_flag(x, "newest", &filter->newest_first, e) < 0 ||
         read_time(x, "since", &filter->since, e) < 0 ||
         read_time(x, "until", &filter->until, e) < 0)
         return -1;
-    filter->after = (int64_t)after;
+    filter->after = filter->newest_first ? -(int64_t)after : (int64_t)after;
     filter->box = x->cursor = box ? events_find_box(&x->caller, box, e) : NULL;
     return box && !x->cursor ? -1 : 0;
 }
@@ -94,5 +95,9 @@ int api_list_events(struct exchange *x, struct err *e)
     if (exchange_flag(x, "follow", &following, e) < 0 || exchange_page_size(x, &limit, e) < 0 ||
         (exchange_begins(x) && begin(x, e) < 0))
         return -1;
+    if (following && ((const struct event_filter *)x->work)->newest_first) {
+        err_set(e, &ERR_INVALID, "a stream of events cannot start with the newest");
+        return err_remedy(e, "Read a page with `newest`, then follow `after` its first event.");
+    }
     return (following ? follow : fill_page)(x, x->work, limit);
 }

@@ -4,8 +4,9 @@
 #include "daemon/api/exchange.h"
 
 extern const struct route IMAGE_ROUTES[], SNAPSHOT_ROUTES[], PROJECT_ROUTES[], DRIVE_ROUTES[],
-    KEY_ROUTES[], PORT_ROUTES[], CODE_ROUTES[], APPROVAL_ROUTES[], TOOL_ROUTES[], BUDGET_ROUTES[],
-    MEMORY_ROUTES[], STOP_ROUTES[], REPORT_ROUTES[], TIMELINE_ROUTES[];
+    KEY_ROUTES[], DASHBOARD_ROUTES[], PORT_ROUTES[], CODE_ROUTES[], APPROVAL_ROUTES[],
+    TOOL_ROUTES[], BUDGET_ROUTES[], MEMORY_ROUTES[], STOP_ROUTES[], REPORT_ROUTES[],
+    TIMELINE_ROUTES[];
 extern const struct front NATIVE_FRONT;
 /* The door's own service, which is all that a box can reach. */
 extern const struct front DOOR_FRONT;
@@ -13,8 +14,8 @@ extern const struct front DOOR_FRONT;
 void api_refuse(struct exchange *x, const struct err *e);
 
 handler api_show_daemon, api_stop_daemon, api_list_tiers;
-handler api_create_box, api_list_boxes, api_show_box, api_delete_box, api_end_box, api_wait_for_box,
-    api_renew_box, api_hold_box, api_read_out, api_drop_out;
+handler api_create_box, api_list_boxes, api_show_usage, api_show_box, api_delete_box, api_end_box,
+    api_wait_for_box, api_renew_box, api_hold_box, api_read_out, api_drop_out;
 handler api_start_process, api_list_processes, api_show_process, api_kill_process,
     api_signal_process, api_resize_terminal;
 handler api_exec, api_read_output, api_write_stdin;

@@ -7,10 +7,11 @@
 static const struct route BOX_ROUTES[] = {
     {"POST", BOX "/exec", api_exec, "encoding", .body = BODY_JSON, .for_keys = true},
     {"POST", "/v1/boxes", api_create_box, .body = BODY_JSON, .large_body = true, .for_keys = true},
-    {"GET", "/v1/boxes", api_list_boxes, .parameters = "all label session workflow limit after",
-     .for_keys = true},
+    {"GET", "/v1/boxes", api_list_boxes,
+     .parameters = "all label session workflow spending limit after", .for_keys = true},
     {"GET", BOX, .handle = api_show_box, .for_keys = true},
     {"DELETE", BOX, .handle = api_delete_box, .for_keys = true},
+    {"GET", BOX "/usage", .handle = api_show_usage, .for_keys = true},
     {"POST", BOX "/end", .handle = api_end_box, .for_keys = true},
     {"GET", BOX "/wait", .handle = api_wait_for_box, .for_keys = true},
     {"POST", BOX "/renew", api_renew_box, .body = BODY_JSON, .for_keys = true},
@@ -53,7 +54,7 @@ static const struct route BOX_ROUTES[] = {
      .for_keys = true},
 
     {"GET", "/v1/events", api_list_events,
-     .parameters = "box session workflow principal type since until follow limit after",
+     .parameters = "box session workflow principal type since until follow newest limit after",
      .for_keys = true},
     {"GET", "/v1/tiers", .handle = api_list_tiers, .for_keys = true},
     {"GET", "/v1/daemon", api_show_daemon, .any_version = true},
@@ -67,10 +68,10 @@ void api_refuse(struct exchange *x, const struct err *e)
 }
 
 const struct front NATIVE_FRONT = {
-    .routes =
-        (const struct route *const[]){BOX_ROUTES, CODE_ROUTES, PORT_ROUTES, IMAGE_ROUTES,
-                                      SNAPSHOT_ROUTES, PROJECT_ROUTES, DRIVE_ROUTES, KEY_ROUTES,
-                                      APPROVAL_ROUTES, TOOL_ROUTES, BUDGET_ROUTES, MEMORY_ROUTES,
-                                      STOP_ROUTES, REPORT_ROUTES, TIMELINE_ROUTES, NULL},
+    .routes = (const struct route *const[]){BOX_ROUTES, CODE_ROUTES, PORT_ROUTES, IMAGE_ROUTES,
+                                            SNAPSHOT_ROUTES, PROJECT_ROUTES, DRIVE_ROUTES,
+                                            KEY_ROUTES, APPROVAL_ROUTES, TOOL_ROUTES, BUDGET_ROUTES,
+                                            MEMORY_ROUTES, DASHBOARD_ROUTES, STOP_ROUTES,
+                                            REPORT_ROUTES, TIMELINE_ROUTES, NULL},
     .refuse = api_refuse,
 };

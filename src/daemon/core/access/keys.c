@@ -52,7 +52,8 @@ static struct key *enlist(json_t *record, int64_t place)
                         .record = json_incref(record),
                         .id = json_text_at(record, "id", ""),
                         .principal = json_text_at(record, "principal", ""),
-                        .is_local = json_is_true(json_object_get(record, "local"))};
+                        .is_local = json_is_true(json_object_get(record, "local")),
+                        .login = json_text_at(record, "login", NULL)};
     TAILQ_INSERT_TAIL(&keys, key, link);
     key_count++;
     task_wake(&reaper);
@@ -151,20 +152,16 @@ static int seal_grants(json_t *record, const json_t *grants, struct err *e)
     return vault_put(name, grants, e);
 }
 
-json_t *key_create(const json_t *request, const char *owner, const json_t *manifest, struct err *e)
+static int check_count(struct err *e)
 {
-    AUTO_JSON json_t *record = read_record(request, owner, e);
-    const json_t *grants = json_object_get(request, "grants");
-    grants = json_is_object(grants) ? grants : NULL;
-    if (!record || key_grants_try(record, grants, manifest, e) < 0)
-        return NULL;
-    if (key_count >= KEYS_MAX) {
-        err_set(e, &ERR_LIMIT, "there are %d keys, which is the most", KEYS_MAX);
-        err_remedy(e, "Revoke some with `hutch key revoke`.");
-        return NULL;
-    }
-    if (seal_grants(record, grants, e) < 0)
-        return NULL;
+    if (key_count < KEYS_MAX)
+        return 0;
+    err_set(e, &ERR_LIMIT, "there are %d keys, which is the most", KEYS_MAX);
+    return err_remedy(e, "Revoke some with `hutch key revoke`.");
+}
+
+static json_t *put_in_force(json_t *record, const char *owner)
+{
     char digits[KEY_DIGITS + 1];
     random_hex(digits, sizeof digits);
     json_object_set_new(record, "hash", hash_of(slice_str(digits)));
@@ -174,6 +171,26 @@ json_t *key_create(const json_t *request, const char *owner, const json_t *manif
     json_t *described = key_describe(key);
     json_object_set_new(described, "key", json_sprintf("hutch_%s", digits));
     return described;
+}
+
+json_t *key_create(const json_t *request, const char *owner, const json_t *manifest, struct err *e)
+{
+    AUTO_JSON json_t *record = read_record(request, owner, e);
+    const json_t *grants = json_object_get(request, "grants");
+    grants = json_is_object(grants) ? grants : NULL;
+    if (!record || key_grants_try(record, grants, manifest, e) < 0 || check_count(e) < 0 ||
+        seal_grants(record, grants, e) < 0)
+        return NULL;
+    return put_in_force(record, owner);
+}
+
+json_t *key_create_login(const json_t *request, const char *kind, const json_t *uid, struct err *e)
+{
+    AUTO_JSON json_t *record = read_record(request, owner_principal, e);
+    if (!record || check_count(e) < 0)
+        return NULL;
+    json_object_update_new(record, json_pack("{s:s,s:O*}", "login", kind, "uid", uid));
+    return put_in_force(record, owner_principal);
 }
 
 int key_revoke(struct key *key, const char *by, struct err *e)
@@ -187,6 +204,8 @@ json_t *key_describe(const struct key *key)
     json_t *described = json_copy(key->record);
     json_object_del(described, "hash");
     json_object_del(described, "has_grants");
+    json_object_del(described, "login");
+    json_object_del(described, "uid");
     static const char *const times[] = {"created_at", "expires_at"};
     for (size_t i = 0; i < ARRAY_LEN(times); i++) {
         int64_t time = json_integer_at(key->record, times[i]);
@@ -212,7 +231,7 @@ struct key *key_find(const char *id)
     return key;
 }
 
-struct key *key_find_by_text(struct slice text, struct err *e)
+static struct key *find_by_hash(struct slice text)
 {
     /* Some releases of E2B's SDKs insist on their own prefix. */
     bool has_prefix = slice_skip(&text, "hutch_") || slice_skip(&text, "e2b_");
@@ -223,8 +242,22 @@ struct key *key_find_by_text(struct slice text, struct err *e)
             CRYPTO_memcmp(known, json_string_value(hash), HASH_DIGITS) == 0)
             return key;
     }
+    return NULL;
+}
+
+struct key *key_find_by_text(struct slice text, struct err *e)
+{
+    struct key *key = find_by_hash(text);
+    if (key && !key->login)
+        return key;
     err_set(e, &ERR_BAD_KEY, "the API key is wrong, revoked or expired");
     return NULL;
+}
+
+struct key *key_find_login(struct slice text, const char *kind)
+{
+    struct key *key = find_by_hash(text);
+    return key && key->login && strcmp(key->login, kind) == 0 ? key : NULL;
 }
 
 int key_check(const struct key *key, struct err *e)

@@ -15,6 +15,7 @@ struct key {
     json_t *record;
     const char *id, *principal; /* borrowed from the record */
     bool is_local;              /* the owner's own, from `hutch env`: good on loopback only */
+    const char *login; /* if it is one of logins.h, its kind; such a key is never a caller's */
     bool is_revoked;
     size_t connections;          /* for the server to count */
     bool was_used;               /* since this daemon started */
@@ -27,12 +28,16 @@ extern struct bell keys_changed;
 void keys_start(void);
 /* The API's Key with its `key`, which nobody can learn again. */
 json_t *key_create(const json_t *request, const char *owner, const json_t *manifest, struct err *e);
+/* The same for logins.h. `uid` may be NULL. */
+json_t *key_create_login(const json_t *request, const char *kind, const json_t *uid, struct err *e);
 int key_revoke(struct key *key, const char *by, struct err *e);
 json_t *key_describe(const struct key *key);
 
 /* These lend a key that is in force. */
 struct key *key_find(const char *id);
 struct key *key_find_by_text(struct slice text, struct err *e);
+/* NULL unless it is a login of this kind. */
+struct key *key_find_login(struct slice text, const char *kind);
 /* In the order of their making. Start with NULL. */
 struct key *key_next(const struct key *previous);
 

@@ -12,6 +12,8 @@ void budget_note_failure(struct box *box, const char *tool, const json_t *argume
 void budget_note_success(struct box *box, const char *tool, const json_t *arguments);
 /* Its caps and what is left of each; NULL if it has none. */
 json_t *budget_describe(const struct box *box);
+/* {usd, caps}: the dollars that it and its forks have spent, and what budget_describe() gives. */
+json_t *budget_summarise(const struct box *box);
 /* Adds amounts such as {"usd": 5} to the caps that it has, within the manifest's ceiling. With
  * `only_check`, nothing changes. */
 int budget_raise(struct box *box, const json_t *amounts, const json_t *manifest, bool only_check,

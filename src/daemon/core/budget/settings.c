@@ -18,21 +18,36 @@ static json_t *describe_cap(const struct account *account, enum cap cap)
                      cap_json(cap, account_left(account, cap)));
 }
 
-json_t *budget_describe(const struct box *box)
+static json_t *describe_tightest(const struct chain *chain)
 {
-    AUTO_CHAIN struct chain chain = chain_of_box(box);
-    AUTO_JSON json_t *caps = json_object();
-    if (chain_tightest(&chain, CAP_TIME))
-        tabs_count_time();
+    json_t *caps = json_object();
     for (enum cap cap = 0; cap < CAP_COUNT; cap++) {
-        const struct account *tightest = chain_tightest(&chain, cap);
+        const struct account *tightest = chain_tightest(chain, cap);
         json_t *described = tightest ? describe_cap(tightest, cap) : NULL;
         if (!described)
             continue;
         json_object_set_new(described, "scope", json_string(tightest->scope));
         json_object_set_new(caps, CAP_NAMES[cap], described);
     }
+    return caps;
+}
+
+json_t *budget_describe(const struct box *box)
+{
+    AUTO_CHAIN struct chain chain = chain_of_box(box);
+    if (chain_tightest(&chain, CAP_TIME))
+        tabs_count_time();
+    AUTO_JSON json_t *caps = describe_tightest(&chain);
     return json_object_size(caps) ? json_incref(caps) : NULL;
+}
+
+/* Time is as it was last counted: counting it anew for each box of a list would be quadratic. */
+json_t *budget_summarise(const struct box *box)
+{
+    AUTO_CHAIN struct chain chain = chain_of_box(box);
+    const struct account *own = chain.items[0];
+    return json_pack("{s:o,s:o}", "usd", cap_json(CAP_USD, own->used[CAP_USD] - own->reserved),
+                     "caps", describe_tightest(&chain));
 }
 
 static bool has_caps(const struct account *account)
