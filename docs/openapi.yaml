@@ -1093,6 +1093,26 @@ paths:
           description: "`files/PATH` for each new or changed file, git's new `objects/`, and a `summary` (`src/tree/project/archive.h`)."
           content: {application/x-tar: {schema: {type: string, format: binary}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/projects/{box}/original:
+    parameters: [{$ref: "#/components/parameters/projectBox"}]
+    get:
+      operationId: readOriginal
+      summary: One file of the project as the box first got it, from the CLI's copy in HUTCH_HOME
+      parameters:
+        - {name: path, in: query, required: true, description: From the top of the project., schema: {type: string, minLength: 1}}
+      responses:
+        "200":
+          description: A path that was hidden or ignored is `absent`, like one that was not there.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [kind, size, base64]
+                properties:
+                  kind: {type: string, enum: [absent, file, executable, link]}
+                  size: {type: integer}
+                  base64: {type: string, nullable: true, description: "The content or the link's target; null beyond 1 MiB."}
+        default: {$ref: "#/components/responses/Error"}
   /v1/projects/{box}/applied:
     parameters: [{$ref: "#/components/parameters/projectBox"}]
     post:

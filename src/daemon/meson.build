@@ -25,6 +25,6 @@ foreach front : ['compat', 'dashboard', 'daytona', 'e2b', 'mcp', 'preview']
 endforeach
 subdir('furnish')
 daemon_sources += furnish_sources
-daemon_deps = [loop_dep, policy_dep, dependency('openssl'), dependency('sqlite3'),
+daemon_deps = [loop_dep, policy_dep, tree_dep, dependency('openssl'), dependency('sqlite3'),
   dependency('threads'), dependency('zlib'),
   dependency('libcurl').partial_dependency(compile_args: true)]

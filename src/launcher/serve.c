@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/packet.h"
+#include "launcher/baseline.h"
 #include "launcher/chores.h"
 #include "launcher/gate.h"
 #include "launcher/grants.h"
@@ -136,6 +137,8 @@ static int dispatch(const struct host *host, struct slice request, int link_fd, 
     }
     if (op == LAUNCHER_MANIFEST)
         return send_manifest(host, link_fd, e);
+    if (op == LAUNCHER_BASELINE)
+        return baseline_send_file(&host->home, request, link_fd, e);
     if (op == LAUNCHER_GATE) {
         gate_start(host, link_fd);
         return 0;

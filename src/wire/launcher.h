@@ -108,6 +108,10 @@ enum launcher_op {
     /* From hutchd: [VALUE], the kubeconfig that the manifest names. The link becomes a new
      * hutch-cluster's CLUSTER_LINK_FD, as cluster.h describes. Only an error is answered. */
     LAUNCHER_CLUSTER,
+
+    /* From hutchd, with a link: HANDLE, a baseline's id, and TARGET, the name of its index or of a
+     * pack (baseline.h). Answer: a descriptor of that file. */
+    LAUNCHER_BASELINE,
 };
 
 enum launcher_field {

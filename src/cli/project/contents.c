@@ -3,24 +3,18 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/random.h"
+#include "tree/project/content_place.h"
+#include "wire/baseline.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define INDEX "contents"
-
-struct content_place {
-    struct digest digest;
-    uint64_t pack, offset;
-};
-
 static char *pack_name(uint64_t pack)
 {
-    return mem_format("pack-%016" PRIx64, pack);
+    return mem_format(BASELINE_PACK_FORMAT, pack);
 }
 
 static int compare_digests(const void *a, const void *b)
@@ -39,7 +33,7 @@ static const struct content_place *find(const struct content_index *index,
 int contents_load(int dir_fd, struct content_index *out, struct err *e)
 {
     AUTO_BUF struct buf bytes = {.max = MANIFEST_MAX_SIZE};
-    if (file_read(dir_fd, INDEX, &bytes) < 0)
+    if (file_read(dir_fd, BASELINE_INDEX, &bytes) < 0)
         return err_sys(e, "cannot read the project's baseline");
     out->count = bytes.len / sizeof *out->places;
     out->places = mem_resize(NULL, out->count + 1, sizeof *out->places);
@@ -128,7 +122,7 @@ int contents_finish(struct contents_writer *w, struct err *e)
     if (index->count)
         qsort(index->places, index->count, sizeof *index->places, compare_digests);
     if (ftruncate(w->pack_fd, (off_t)w->written) < 0 ||
-        file_create(w->dir_fd, INDEX, 0600,
+        file_create(w->dir_fd, BASELINE_INDEX, 0600,
                     slice_of(index->places, index->count * sizeof *index->places)) < 0)
         return cannot_write(e);
     return 0;

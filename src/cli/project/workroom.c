@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "cli/api.h"
 #include "cli/daemon.h"
+#include "wire/baseline.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ROOMS "client/projects"
+#define ROOMS BASELINES_PARENT "/" BASELINES_NAME
 
 int workrooms_open(void)
 {

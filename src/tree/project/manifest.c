@@ -88,20 +88,36 @@ void manifest_write(const struct manifest *m, struct buf *out)
     }
 }
 
-static bool add_parsed(struct manifest *m, struct slice field)
+/* Leaves the path in *field. */
+static bool take_entry(struct slice *field, struct manifest_entry *entry)
 {
     uint64_t kind;
     struct slice digest;
+    if (!slice_take_uint(field, 1, &kind) || kind > ENTRY_OBJECT ||
+        !slice_take_uint(field, 8, &entry->size) || !slice_take(field, DIGEST_SIZE, &digest))
+        return false;
+    entry->kind = (enum entry_kind)kind;
+    memcpy(entry->digest.bytes, digest.ptr, DIGEST_SIZE);
+    return field->len > 0;
+}
+
+static bool add_parsed(struct manifest *m, struct slice field)
+{
     char path[PATH_MAX];
     struct manifest_entry entry = {.path = path};
-    if (!slice_take_uint(&field, 1, &kind) || kind > ENTRY_OBJECT ||
-        !slice_take_uint(&field, 8, &entry.size) || !slice_take(&field, DIGEST_SIZE, &digest) ||
-        !field.len || !slice_to_str(field, path, sizeof path))
+    if (!take_entry(&field, &entry) || !slice_to_str(field, path, sizeof path))
         return false;
-    entry.kind = (enum entry_kind)kind;
-    memcpy(entry.digest.bytes, digest.ptr, DIGEST_SIZE);
     manifest_add(m, entry);
     return true;
+}
+
+struct manifest_entry manifest_look_up(struct slice bytes, const char *path)
+{
+    struct manifest_entry entry = {0};
+    for (struct slice field; msg_next(&bytes, MF_ENTRY, &field);)
+        if (take_entry(&field, &entry) && slice_equals(field, path))
+            return entry;
+    return (struct manifest_entry){.kind = ENTRY_ABSENT};
 }
 
 int manifest_parse(struct slice bytes, struct manifest *out, struct err *e)

@@ -57,6 +57,8 @@ size_t manifest_position(const struct manifest *m, const char *path);
 struct manifest_entry *manifest_find(const struct manifest *m, const char *path);
 void manifest_write(const struct manifest *m, struct buf *out);
 int manifest_parse(struct slice bytes, struct manifest *out, struct err *e);
+/* One entry, without its path, straight from a manifest's bytes; ENTRY_ABSENT if there is none. */
+struct manifest_entry manifest_look_up(struct slice bytes, const char *path);
 void manifest_free(struct manifest *m);
 
 /* Whether some file system would take this name for ".git". */

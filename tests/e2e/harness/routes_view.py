@@ -8,6 +8,8 @@ def use_every_route(hutch, api):
     hutch.plant("routed/notes.txt", "before\n")
     made = hutch.create("--project", "routed")
     manifest = hutch.home / "client/projects" / made.show()["project"] / "manifest"
+    original = api.get(f"/v1/projects/{made.id}/original", path="notes.txt")
+    assert original == {"kind": "file", "size": 7, "base64": "YmVmb3JlCg=="}
     tree = io.BytesIO()
     with tarfile.open(fileobj=tree, mode="w") as archive:
         archive.add(hutch.work / "routed/notes.txt", "other.txt")

@@ -5,6 +5,7 @@
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/projects/baselines.h"
+#include "daemon/core/projects/original.h"
 #include "daemon/core/projects/records.h"
 #include "daemon/core/projects/scan.h"
 #include "daemon/store/projects.h"
@@ -188,6 +189,23 @@ static int read_changes(struct exchange *x, struct err *e)
     return x->work ? send_scan(x, x->work, e) : send_archive(x, e);
 }
 
+static int read_original(struct exchange *x, struct err *e)
+{
+    if (exchange_begins(x)) {
+        const char *path = exchange_parameter(x, "path");
+        if (!path || !*path)
+            return err_set(e, &ERR_INVALID, "the parameter `path` must name a file of the project");
+        AUTO_JSON json_t *record = project_record_find(x->name, e);
+        x->work = record ? original_open(json_text_at(record, "baseline", ""), path, e) : NULL;
+        if (!x->work)
+            return -1;
+        x->release_work = original_free;
+    }
+    json_t *original = NULL;
+    int status = original_read(x->work, &x->peer->task, &original, e);
+    return status <= 0 ? status : exchange_reply(x, 200, original);
+}
+
 #define BASELINE "/v1/baselines/{name}"
 #define PROJECT "/v1/projects/{name}"
 
@@ -200,6 +218,7 @@ const struct route PROJECT_ROUTES[] = {
     {"GET", PROJECT, .handle = show_project},
     {"DELETE", PROJECT, .handle = discard_project},
     {"GET", PROJECT "/changes", .handle = read_changes},
+    {"GET", PROJECT "/original", read_original, .parameters = "path"},
     {"POST", PROJECT "/applied", note_applied, .body = BODY_JSON},
     {0},
 };
