@@ -56,6 +56,8 @@
     X(RATE, "rate_limited", 429, "Wait a second, and try again.")                                  \
     X(PORT_CLOSED, "port_closed", 502, "Start a server on the box's 127.0.0.1 or ::1 first.")      \
     X(NO_CONTEXT, "no_such_context", 404, "Make a context first, or leave it out.")                \
+    X(NO_BROWSER, "no_browser", 404, "Any action, such as `goto`, starts one.")                    \
+    X(CRASHED, "crashed", 502, "Try again: the next call starts it afresh.")                       \
     X(SERVER, "server_failed", 502, "Try again, or tell whoever runs that tool server.")           \
     X(IO, "io_error", 500, "Check the file system, then try again.")                               \
     X(GUEST, "guest_failed", 502, "Make a new box; `hutch events ID` shows what happened.")        \

@@ -27,6 +27,9 @@ extern const struct err_kind ERR_USAGE, ERR_INVALID, ERR_BAD_HTTP, ERR_FORBIDDEN
     ERR_IN_USE, ERR_NO_KERNEL, ERR_BAD_KEY, ERR_BAD_TOKEN, ERR_NO_KEY, ERR_FOREIGN, ERR_RATE,
     ERR_PORT_CLOSED, ERR_NO_CONTEXT, ERR_SERVER, ERR_IO, ERR_GUEST, ERR_INTERNAL;
 
+/* Of a program that stays in a box, such as its browser. */
+extern const struct err_kind ERR_CRASHED, ERR_NO_BROWSER;
+
 /* A cap of a budget has been reached. Trying again does not help. */
 extern const struct err_kind ERR_BUDGET;
 

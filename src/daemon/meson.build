@@ -17,7 +17,7 @@ daemon_sources = files(
   'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c',
   'tier/chores.c', 'tier/launcher.c', 'tier/machine.c', 'tier/survey.c', 'tier/tier.c')
 foreach part : ['access', 'approvals', 'broker', 'budget', 'code', 'drive', 'images', 'memory',
-    'projects', 'snapshots', 'stops', 'telemetry', 'timeline']
+    'projects', 'resident', 'snapshots', 'stops', 'telemetry', 'timeline']
   subdir('core' / part)
 endforeach
 foreach front : ['compat', 'dashboard', 'daytona', 'e2b', 'mcp', 'preview']

@@ -43,10 +43,14 @@ static enum tool_action action_of(const json_t *rule)
                                       : TOOL_DENY;
 }
 
-/* Code can do all that a command can, so it must not be a way round the rule on those. */
+bool tools_rival_commands(const char *tool)
+{
+    return strcmp(tool, TOOL_CODE) == 0 || strcmp(tool, TOOL_BROWSER) == 0;
+}
+
 static bool shuts_out_code(const json_t *layer, const char *tool)
 {
-    const json_t *rule = strcmp(tool, TOOL_CODE) == 0 ? find_rule(layer, TOOL_EXEC) : NULL;
+    const json_t *rule = tools_rival_commands(tool) ? find_rule(layer, TOOL_EXEC) : NULL;
     return rule &&
            (action_of(rule) != TOOL_ALLOW || json_object_size(json_object_get(rule, "args")));
 }

@@ -8,6 +8,7 @@
 
 #define TOOL_EXEC "box.exec"
 #define TOOL_CODE "box.code"
+#define TOOL_BROWSER "box.browser"
 #define TOOL_READ_FILE "box.read"
 #define TOOL_WRITE_FILE "box.write"
 
@@ -18,6 +19,8 @@ extern const char *const TOOL_ACTIONS[];
 
 /* Whether this name before the dot is hutch's own. Such tools are allowed where no rule matches. */
 bool tools_are_built_in(struct slice server);
+/* Whether it can do what a command can, and so must not be a way round what binds those. */
+bool tools_rival_commands(const char *tool);
 /* Whether any layer has a rule for it. */
 bool tools_have_rule(const json_t *revision, const char *tool);
 /* By its name alone. */
