@@ -1,0 +1,144 @@
+#include "cluster/confine.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <libgen.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <linux/landlock.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const uint64_t FIRST_RIGHTS = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
+
+/* For the resolver with its modules, and the system's authorities. */
+static const char *const READABLE[] = {
+    "/etc",  "/usr", "/lib", "/lib64",
+#ifdef __SANITIZE_ADDRESS__
+    "/proc", "/proc/self/exe",
+#endif
+};
+
+/* A name that this architecture lacks is passed over. */
+static const char ALLOWED[] =
+    "read readv pread64 write writev pwrite64 lseek close fcntl fsync fdatasync ftruncate open "
+    "openat openat2 stat lstat fstat newfstatat statx fstatfs getdents64 readlink readlinkat "
+    "access faccessat faccessat2 mkdir mkdirat unlink unlinkat rename renameat renameat2 linkat "
+    "fchmod sync_file_range dup pipe pipe2 eventfd2 connect bind listen accept4 shutdown "
+    "getsockname getpeername getsockopt setsockopt sendto sendmsg sendmmsg recvfrom recvmsg poll "
+    "ppoll select pselect6 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 brk mmap munmap mremap "
+    "mprotect madvise futex set_robust_list rseq getrandom clock_gettime clock_getres "
+    "gettimeofday time clock_nanosleep nanosleep sched_yield sched_getaffinity rt_sigaction "
+    "rt_sigprocmask rt_sigreturn sigaltstack restart_syscall getpid gettid getuid geteuid getgid "
+#ifdef __SANITIZE_ADDRESS__
+    /* To look for leaks from a second process. */
+    "prlimit64 prctl clone ptrace wait4 getppid getdents "
+#endif
+    "getegid sysinfo uname exit exit_group";
+
+int confine_rights(uid_t id, struct err *e)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    bool changes = id != geteuid();
+    if ((changes && (setgroups(0, NULL) || setresgid(id, id, id) || setresuid(id, id, id))) ||
+        syscall(SYS_capset, &header, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
+        return err_sys(e, "give up hutch-cluster's rights");
+    return 0;
+}
+
+/* A path that does not exist needs no rule. */
+static int allow_path(int ruleset, const char *path, uint64_t rights)
+{
+    AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
+    struct landlock_path_beneath_attr rule = {rights, fd};
+    if (strcmp(path, "/proc") == 0) /* the leak checker lists its threads */
+        rule.allowed_access |= LANDLOCK_ACCESS_FS_READ_DIR;
+    return fd < 0
+               ? 0
+               : (int)syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+}
+
+/* Such a file is replaced rather than rewritten, and a rule would hold on to the old one. So it is
+ * its directory that can be read, and that of the file to which it leads. */
+static int allow_changing_file(int ruleset, const char *path)
+{
+    char real[PATH_MAX];
+    if (!path)
+        return 0;
+    AUTO_FREE char *given = mem_strdup(path);
+    if (realpath(path, real) && allow_path(ruleset, dirname(real), LANDLOCK_ACCESS_FS_READ_FILE) < 0)
+        return -1;
+    return allow_path(ruleset, dirname(given), LANDLOCK_ACCESS_FS_READ_FILE);
+}
+
+static int hide_files(const struct credentials *c, struct err *e)
+{
+    if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) <= 0)
+        return 0;
+    const char *changing[] = {"/etc/resolv.conf", c->authority.path, c->token.path,
+                              c->certificate.path, c->key.path};
+    struct landlock_ruleset_attr handled = {.handled_access_fs = FIRST_RIGHTS};
+    AUTO_FD int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    int status = ruleset < 0 ? -1 : allow_path(ruleset, ".", FIRST_RIGHTS);
+    for (size_t i = 0; i < ARRAY_LEN(READABLE) && status == 0; i++)
+        status = allow_path(ruleset, READABLE[i], LANDLOCK_ACCESS_FS_READ_FILE);
+    for (size_t i = 0; i < ARRAY_LEN(changing) && status == 0; i++)
+        status = allow_changing_file(ruleset, changing[i]);
+    if (status < 0 || syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        return err_sys(e, "confine hutch-cluster with Landlock");
+    return 0;
+}
+
+static int allow_named(scmp_filter_ctx filter)
+{
+    AUTO_FREE char *names = mem_strdup(ALLOWED);
+    int failed = 0;
+    for (char *rest = names, *name; (name = strsep(&rest, " "));) {
+        int number = seccomp_syscall_resolve_name(name);
+        if (number >= 0)
+            failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, number, 0);
+    }
+    return failed;
+}
+
+static int allow_if(scmp_filter_ctx filter, int number, struct scmp_arg_cmp condition)
+{
+    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, 1, &condition);
+}
+
+/* No program can be run, and no Unix socket made that could reach the daemon's or the launcher's. */
+static int filter_calls(struct err *e)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    bool failed =
+        !filter || seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) || allow_named(filter) ||
+        allow_if(filter, SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET)) ||
+        allow_if(filter, SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET6)) ||
+        allow_if(filter, SCMP_SYS(socketpair), SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, SOCK_STREAM)) ||
+        allow_if(filter, SCMP_SYS(socketpair), SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, SOCK_SEQPACKET)) ||
+        allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FIONREAD)) ||
+        allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FIONBIO)) ||
+        allow_if(filter, SCMP_SYS(tgkill), SCMP_A0(SCMP_CMP_EQ, (uint64_t)getpid())) ||
+        allow_if(filter, SCMP_SYS(clone), SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD)) ||
+        seccomp_load(filter);
+    seccomp_release(filter);
+    return failed ? err_set(e, &ERR_UNSUPPORTED, "cannot filter hutch-cluster's system calls") : 0;
+}
+
+int confine_reach(const struct credentials *credentials, struct err *e)
+{
+    return hide_files(credentials, e) < 0 ? -1 : filter_calls(e);
+}
