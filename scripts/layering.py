@@ -25,6 +25,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "warden": ("json", "walls", "wire", "base"),
     "gate": LOOPED,
     "image": LOOPED,
+    "cluster": LOOPED,
     "daemon": ("daemon/api", "daemon/core", "daemon/tier", "daemon/store", *LOOPED),
     "daemon/api": ("daemon/core", "daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),
     "daemon/core": ("daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),

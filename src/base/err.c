@@ -59,6 +59,7 @@
     X(NO_BROWSER, "no_browser", 404, "Any action, such as `goto`, starts one.")                    \
     X(CRASHED, "crashed", 502, "Try again: the next call starts it afresh.")                       \
     X(SERVER, "server_failed", 502, "Try again, or tell whoever runs that tool server.")           \
+    X(CLUSTER, "cluster_failed", 502, "Try again, or tell whoever runs the cluster.")              \
     X(IO, "io_error", 500, "Check the file system, then try again.")                               \
     X(GUEST, "guest_failed", 502, "Make a new box; `hutch events ID` shows what happened.")        \
     X(INTERNAL, "internal", 500, "Run `hutch doctor`, and read daemon.log in HUTCH_HOME.")

@@ -32,6 +32,8 @@ extern const struct err_kind ERR_CRASHED, ERR_NO_BROWSER;
 
 /* A cap of a budget has been reached. Trying again does not help. */
 extern const struct err_kind ERR_BUDGET;
+/* Kubernetes has refused or ended a pod, or cannot be reached. */
+extern const struct err_kind ERR_CLUSTER;
 
 /* Records kind, errno and the formatted cause (%m works). Always returns -1. */
 int err_set(struct err *e, const struct err_kind *kind, const char *fmt, ...)
