@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cluster/api/backoff.h"
+#include "cluster/api/plugin.h"
 #include "cluster/api/transport.h"
 
 #include <stdlib.h>
@@ -91,7 +92,7 @@ static bool may_pass(struct request *r)
     bool has_just_returned = clock_steady_ms() - server_missed_at < SECONDS(10);
     if (x->status == 401 ||
         (x->status == 403 && (has_just_returned || is_early(r->call.failure.cause))))
-        return r->refusals++ < MAX_DOUBTED_REFUSALS;
+        return r->refusals++ < (plugin_is_running() ? 4 : 1) * (unsigned)MAX_DOUBTED_REFUSALS;
     /* Two pods at once can collide on their namespace's quota. */
     return x->status == 429 || x->status == 408 ||
            (x->status == 409 && strcmp(json_text_at(r->call.reply, "reason", ""), "Conflict") == 0);

@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "cluster/api/plugin.h"
 #include "policy/yaml_tree.h"
 
 #include <string.h>
@@ -11,9 +12,8 @@
 static const struct refusal {
     const char *key, *remedy;
 } REFUSALS[] = {
-    {"exec", "Have the plugin's token written to a file, and name that as tokenFile."},
-    {"auth-provider", "Use token, tokenFile or a client certificate."},
-    {"username", "Use token, tokenFile or a client certificate."},
+    {"auth-provider", "Use token, tokenFile, exec or a client certificate."},
+    {"username", "Use token, tokenFile, exec or a client certificate."},
     {"as", "Use credentials of the account itself."},
     {"as-uid", "Use credentials of the account itself."},
     {"as-groups", "Use credentials of the account itself."},
@@ -98,6 +98,13 @@ static int take_user(struct credentials *out, const json_t *user, const char *pa
     return take_pem(&out->key, user, "client-key", path, e);
 }
 
+static int take_plugin(const json_t *exec, const json_t *cluster, const char *path, struct err *e)
+{
+    const char *given = json_text_at(exec, "command", "");
+    AUTO_FREE char *command = strchr(given, '/') ? beside(path, given) : mem_strdup(given);
+    return plugin_open(exec, cluster, command, e);
+}
+
 int credentials_from_kubeconfig(struct credentials *out, const char *path, struct slice text,
                                 const char *context, struct err *e)
 {
@@ -113,5 +120,8 @@ int credentials_from_kubeconfig(struct credentials *out, const char *path, struc
     const json_t *user = cluster ? find(&tree, "user", json_text_at(chosen, "user", ""), e) : NULL;
     if (!user || take_server(out, cluster, path, e) < 0 || take_user(out, user, path, e) < 0)
         return -1;
-    return credentials_read(out, e);
+    const json_t *exec = json_object_get(user, "exec");
+    if (credentials_read(out, e) < 0)
+        return -1;
+    return json_is_object(exec) ? take_plugin(exec, cluster, path, e) : 0;
 }

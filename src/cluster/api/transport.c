@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "cluster/api/plugin.h"
 #include "json/json.h"
 
 #include <stdlib.h>
@@ -20,7 +21,7 @@ enum {
 static CURLM *multi;
 static struct task clockwork;
 static struct credentials credentials;
-static bool was_rejected;
+static bool was_rejected, was_unanswered; /* since the credentials were last looked at */
 
 static void collect_ended(void)
 {
@@ -35,7 +36,8 @@ static void collect_ended(void)
             seconds > 0 ? SECONDS(min_u64((uint64_t)seconds, MAX_RETRY_AFTER_SECONDS)) : 0;
         x->code = news->data.result;
         x->ended = true;
-        was_rejected |= x->status == 401 || x->status == 0;
+        was_rejected |= x->status == 401 || (x->status == 403 && plugin_trouble());
+        was_unanswered |= x->status == 0;
         task_wake(x->owner);
     }
 }
@@ -112,10 +114,11 @@ static size_t on_body(char *bytes, size_t one, size_t len, void *context)
 static void refresh_credentials(void)
 {
     struct err e;
-    if ((was_rejected || clock_steady_ms() - credentials.read_at > REREAD_MS) &&
+    if ((was_rejected || was_unanswered || clock_steady_ms() - credentials.read_at > REREAD_MS) &&
         credentials_read(&credentials, &e) < 0)
         log_line("%s", e.cause);
-    was_rejected = false;
+    plugin_renew(&credentials, was_rejected);
+    was_rejected = was_unanswered = false;
 }
 
 static void add_headers(struct exchange *x)
@@ -196,6 +199,8 @@ void exchange_explain(const struct exchange *x, struct err *e)
         err_set(e, &ERR_CLUSTER, "cannot reach the API server at %s: %s", credentials.server,
                 *x->detail ? x->detail : curl_easy_strerror(x->code));
         err_remedy(e, "Check that the cluster is up, and its address and certificate authority.");
+    } else if ((x->status == 401 || x->status == 403) && plugin_trouble()) {
+        *e = *plugin_trouble();
     } else {
         AUTO_JSON json_t *status = json_parse(buf_slice(&x->received), e);
         err_set(e, &ERR_CLUSTER, "the API server answered %ld: %s", x->status,
