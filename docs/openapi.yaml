@@ -1925,6 +1925,7 @@ components:
         labels: {nullable: true, type: object, maxProperties: 64, additionalProperties: {type: string, maxLength: 1024}}
         env: {nullable: true, allOf: [$ref: "#/components/schemas/Env"]}
         root: {nullable: true, type: boolean}
+        nesting: {nullable: true, type: boolean, description: "Lets it make user namespaces, as Chromium's sandbox does. By default, as the profile says."}
         limits:
           nullable: true
           type: object
@@ -2002,6 +2003,7 @@ components:
         key: {type: string, description: "The id of the key that made it, if one did."}
         labels: {type: object, additionalProperties: {type: string}}
         root: {type: boolean}
+        nesting: {type: boolean}
         limits:
           type: object
           properties:
@@ -2041,7 +2043,7 @@ components:
               enum: [redirect, listeners, loopback]
               description: How connections reach the door. A box made before there was one has `loopback`.
             gate: {type: string, description: "What confines the gate, such as `seccomp+landlock`; `none` if there has been no gate."}
-            seccomp: {type: string, enum: [allow-list]}
+            seccomp: {type: string, enum: [allow-list, allow-list+nesting]}
             live_mounts: {type: string, enum: [none, read-only, writable], description: A socket in a live mount can be reached.}
         warnings: {type: array, items: {type: string}, description: For the user to read.}
         usage:
@@ -2176,6 +2178,7 @@ components:
         secrets: {nullable: true, type: array, items: {type: string}, description: "Those that it keeps, each `NAME` or `NAME@HOST[:PORT]`."}
         budget: {nullable: true, allOf: [$ref: "#/components/schemas/Caps"]}
         root: {nullable: true, type: boolean}
+        nesting: {nullable: true, type: boolean, description: "By default as the parent's, unless `isolation` is a stronger one."}
         persistent: {nullable: true, type: boolean, default: false}
         idle: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
         keep_out: {nullable: true, type: boolean, default: false}

@@ -6,6 +6,7 @@
 #include "base/packet.h"
 #include "launcher/ids.h"
 #include "launcher/jail.h"
+#include "launcher/nesting.h"
 #include "launcher/serve.h"
 #include "launcher/tool.h"
 #include "walls/caps.h"
@@ -37,7 +38,7 @@ static int set_resource_limits(const struct launch *launch, struct err *e)
 /* Root has built everything from outside the user namespace, so the other namespaces and their
  * mounts belong to the host, and no capability inside the box applies to them. Rootless,
  * they are the box's, and it keeps none of the capabilities that would apply. */
-int enter_as(const struct launch *launch, uid_t id, uint64_t caps, struct err *e)
+static int take_ids(const struct launch *launch, uid_t id, struct err *e)
 {
     if (launch->ids != IDS_SINGLE &&
         (setgroups(0, NULL) < 0 ||
@@ -45,18 +46,32 @@ int enter_as(const struct launch *launch, uid_t id, uint64_t caps, struct err *e
          caps_survive_id_changes() < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0 ||
          caps_follow_id_changes() < 0))
         return err_sys(e, "take the box's ids");
+    return 0;
+}
+
+static int keep_caps(uint64_t caps, struct err *e)
+{
     /* A change of ids clears the death signal, so it comes last. */
     if (caps_keep_only(caps) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
         return err_sys(e, "drop capabilities");
     return 0;
 }
 
-static int give_up_rights(const struct launch *launch, struct err *e)
+int enter_as(const struct launch *launch, uid_t id, uint64_t caps, struct err *e)
 {
-    if (enter_as(launch, 0, launch->ids == IDS_SINGLE ? 0 : BOX_ROOT_CAPS, e) < 0)
+    return take_ids(launch, id, e) < 0 ? -1 : keep_caps(caps, e);
+}
+
+static int give_up_rights(const struct launch *launch, int proc_fd, struct err *e)
+{
+    const struct launch_spec *spec = &launch->spec;
+    if (take_ids(launch, 0, e) < 0 ||
+        (spec->nesting && nesting_bound(proc_fd, spec->limits.pids, e) < 0) ||
+        keep_caps(launch->ids == IDS_SINGLE ? 0 : BOX_ROOT_CAPS, e) < 0)
         return -1;
-    return syscall_filters_load(&launch->host->filters, launch_spec_writes_to_host(&launch->spec),
-                                e);
+    if (spec->nesting)
+        return syscall_filters_load_for_nesting(e);
+    return syscall_filters_load(&launch->host->filters, launch_spec_writes_to_host(spec), e);
 }
 
 static int take_identity(const struct launch *launch, struct err *e)
@@ -109,10 +124,12 @@ static void become_guest(const struct launch *launch, const int *channels, int *
 {
     struct rootfs rootfs = {0};
     bool redirects = launch->host->may_redirect;
+    AUTO_FD int proc_fd = launch->spec.nesting ? dir_open(AT_FDCWD, "/proc") : -1;
     if (start_network(&redirects, e) < 0 || rootfs_build(launch, &rootfs, e) < 0 ||
-        set_resource_limits(launch, e) < 0 || give_up_rights(launch, e) < 0 ||
+        set_resource_limits(launch, e) < 0 || give_up_rights(launch, proc_fd, e) < 0 ||
         report_built(&rootfs, "/", redirects, *report_fd, e) < 0)
         return;
+    fd_drop(&proc_fd);
     rights_exec_guest(channels, report_fd);
     explain_exec("guest", e);
 }

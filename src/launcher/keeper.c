@@ -60,6 +60,7 @@ static int send_ready(const struct keeper *k)
     msg_put_u64(&m, LF_HAS_PIDS_CGROUP, launch->cgroup.fd[CGROUP_PIDS] >= 0);
     msg_put_u64(&m, LF_HAS_WRITABLE_USR, k->box.writable_usr);
     msg_put_u64(&m, LF_HAS_REDIRECT, k->box.redirects);
+    msg_put_u64(&m, LF_NESTING, launch->spec.nesting);
     msg_put_u64(&m, LF_PAUSED, k->paused);
     msg_put_u64(&m, LF_TO_DISK, k->to_disk);
     if (k->sandbox)

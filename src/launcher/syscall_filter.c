@@ -9,6 +9,7 @@
 #include <linux/btrfs.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -69,7 +70,7 @@ static const char ALLOWED[] =
 
 /* Unlisted too, but EPERM tells people more truly why. */
 static const char FORBIDDEN[] =
-    "mount umount2 pivot_root chroot fsopen fsconfig fsmount fspick open_tree move_mount "
+    "mount umount2 pivot_root fsopen fsconfig fsmount fspick open_tree move_mount "
     "mount_setattr setns sethostname setdomainname io_uring_setup io_uring_enter io_uring_register "
     "bpf perf_event_open userfaultfd add_key request_key keyctl open_by_handle_at pidfd_getfd "
     "fanotify_init init_module finit_module delete_module kexec_load kexec_file_load reboot swapon "
@@ -82,10 +83,14 @@ static const uint64_t NAMESPACE_FLAGS[] = {CLONE_NEWUSER,  CLONE_NEWNS,  CLONE_N
                                            CLONE_NEWNET,   CLONE_NEWIPC, CLONE_NEWUTS,
                                            CLONE_NEWCGROUP};
 
+/* Chromium's sandbox starts with no fewer. Without a mount namespace, nothing can be mounted. */
+static const uint64_t NESTED_NAMESPACES = CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
+
 /* The first failure sticks, so that a run of rules is checked once. */
 struct rules {
     scmp_filter_ctx filter;
     int failure;
+    uint64_t namespaces; /* those that may be made */
 };
 
 static void add(struct rules *rules, uint32_t action, int number, unsigned count,
@@ -141,13 +146,14 @@ static void write_allow_list(struct rules *rules)
 {
     add_named(rules, SCMP_ACT_ALLOW, ALLOWED);
     add_named(rules, SCMP_ACT_ERRNO(EPERM), FORBIDDEN);
+    add_named(rules, rules->namespaces ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(EPERM), "chroot");
     add(rules, SCMP_ACT_ALLOW, NUMBER_OF_FCHMODAT2, 0, NULL);
     uint64_t namespaces = 0;
     for (size_t i = 0; i < ARRAY_LEN(NAMESPACE_FLAGS); i++)
-        namespaces |= NAMESPACE_FLAGS[i];
+        namespaces |= NAMESPACE_FLAGS[i] & ~rules->namespaces;
     add_when(rules, SCMP_ACT_ALLOW, SCMP_SYS(clone), masked(0, namespaces, 0));
     add_when(rules, SCMP_ACT_ALLOW, SCMP_SYS(unshare),
-             masked(0, ~(uint64_t)(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM), 0));
+             masked(0, ~(rules->namespaces | CLONE_FILES | CLONE_FS | CLONE_SYSVSEM), 0));
     static const uint32_t personas[] = {PER_LINUX, ADDR_NO_RANDOMIZE, UINT32_MAX};
     for (size_t i = 0; i < ARRAY_LEN(personas); i++)
         add_when(rules, SCMP_ACT_ALLOW, SCMP_SYS(personality), int_is(0, personas[i]));
@@ -184,6 +190,8 @@ static void write_refusals(struct rules *rules)
         add_when(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), int_is(1, requests[i]));
     /* The allow-list already refuses what follows; this gives it the usual errno. */
     for (size_t i = 0; i < ARRAY_LEN(NAMESPACE_FLAGS); i++) {
+        if (NAMESPACE_FLAGS[i] & rules->namespaces)
+            continue;
         struct scmp_arg_cmp asks = masked(0, NAMESPACE_FLAGS[i], NAMESPACE_FLAGS[i]);
         add_when(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), asks);
         add_when(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(unshare), asks);
@@ -196,6 +204,71 @@ static void write_refusals(struct rules *rules)
             (const struct scmp_arg_cmp[]){int_is(0, (uint64_t)family), masked(1, 0xf, SOCK_RAW)});
     add_when(rules, SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket),
              (struct scmp_arg_cmp){0, SCMP_CMP_GT, AF_NETLINK, 0});
+}
+
+static void refuse_options(struct rules *rules, int number, int level, int first, int last)
+{
+    for (int option = first; option <= last; option++)
+        add(rules, SCMP_ACT_ERRNO(EPERM), number, 2,
+            (const struct scmp_arg_cmp[]){int_is(1, (uint64_t)level), int_is(2, (uint64_t)option)});
+}
+
+static bool only_reads(unsigned long request)
+{
+    static const unsigned long reads[] = {
+        SIOCGIFNAME,    SIOCGIFCONF,   SIOCGIFFLAGS, SIOCGIFADDR,   SIOCGIFDSTADDR,
+        SIOCGIFBRDADDR, SIOCGIFMETRIC, SIOCGIFMTU,   SIOCGIFHWADDR, SIOCGIFNETMASK,
+        SIOCGIFINDEX,   SIOCGIFTXQLEN, SIOCOUTQNSD,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(reads); i++)
+        if (reads[i] == request)
+            return true;
+    return false;
+}
+
+/* Whoever makes a network namespace is its administrator, and the kernel's code for that role
+ * (devices, traffic control, firewalls, IPsec) is where most of its escapes have been. A filter
+ * cannot tell one namespace from another, so every way to that code is shut for the whole box. */
+static void write_no_network_admin(struct rules *rules)
+{
+    add(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socket), 2,
+        (const struct scmp_arg_cmp[]){int_is(0, AF_NETLINK), int_is(2, NETLINK_ROUTE)});
+    enum { BLOCK = 16, FIRST_BLOCK = 0x8950, END_OF_SOCKET_REQUESTS = 0x8a00 };
+    for (unsigned long request = SIOCADDRT; request < FIRST_BLOCK; request++)
+        if (!only_reads(request))
+            add_when(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), int_is(1, request));
+    for (unsigned long block = FIRST_BLOCK; block < END_OF_SOCKET_REQUESTS; block += BLOCK)
+        add_when(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl),
+                 masked(1, UINT32_MAX - (BLOCK - 1), block));
+    /* By number, since the kernel's headers for them clash with the C library's. */
+    static const struct {
+        int level, first, last;
+    } options[] = {
+        {IPPROTO_IP, IP_IPSEC_POLICY, IP_XFRM_POLICY},
+        {IPPROTO_IP, 64, 67},     /* iptables */
+        {IPPROTO_IP, 83, 83},     /* ipset */
+        {IPPROTO_IP, 96, 99},     /* arptables */
+        {IPPROTO_IP, 128, 131},   /* ebtables */
+        {IPPROTO_IP, 1152, 1167}, /* IPVS */
+        {IPPROTO_IPV6, IPV6_IPSEC_POLICY, IPV6_XFRM_POLICY},
+        {IPPROTO_IPV6, 64, 65}, /* ip6tables, on both sides of the traffic class's two */
+        {IPPROTO_IPV6, 68, 69},
+    };
+    for (size_t i = 0; i < 2 * ARRAY_LEN(options); i++)
+        refuse_options(rules, i % 2 ? SCMP_SYS(getsockopt) : SCMP_SYS(setsockopt),
+                       options[i / 2].level, options[i / 2].first, options[i / 2].last);
+}
+
+static void write_nesting_list(struct rules *rules)
+{
+    rules->namespaces = NESTED_NAMESPACES;
+    write_allow_list(rules);
+}
+
+static void write_nesting_refusals(struct rules *rules)
+{
+    rules->namespaces = NESTED_NAMESPACES;
+    write_refusals(rules);
 }
 
 static void write_no_setuid(struct rules *rules)
@@ -267,6 +340,21 @@ int syscall_filters_load(const struct syscall_filters *filters, bool writes_to_h
     /* Where two refuse a call, the later one's errno is seen. */
     if (load(&filters->allow_list) < 0 || load(&filters->refusals) < 0 ||
         (writes_to_host && load(&filters->no_setuid) < 0))
+        return err_set(e, &ERR_UNSUPPORTED, "cannot load the seccomp filter: %m");
+    return 0;
+}
+
+/* Compiled for each such box, so that the launcher starts no slower for all the others. */
+int syscall_filters_load_for_nesting(struct err *e)
+{
+    AUTO_BUF struct buf list = {0}, refusals = {0}, network = {0};
+    int failure = compile(SCMP_ACT_ERRNO(ENOSYS), write_nesting_list, &list);
+    if (!failure)
+        failure = compile(SCMP_ACT_ALLOW, write_nesting_refusals, &refusals);
+    if (!failure)
+        failure = compile(SCMP_ACT_ALLOW, write_no_network_admin, &network);
+    errno = -failure;
+    if (failure || load(&list) < 0 || load(&refusals) < 0 || load(&network) < 0)
         return err_set(e, &ERR_UNSUPPORTED, "cannot load the seccomp filter: %m");
     return 0;
 }

@@ -90,6 +90,9 @@ static int settle_rights(json_t *box, const json_t *ceiling, struct err *e)
     if (ceiling && json_is_true(json_object_get(box, "root")) &&
         !json_is_true(json_object_get(ceiling, "root")))
         return ceiling_refuse("root", "Leave it out", e);
+    if (ceiling && json_is_true(json_object_get(box, "nesting")) &&
+        !json_is_true(json_object_get(ceiling, "nesting")))
+        return ceiling_refuse("`nesting`", "Use a profile without it", e);
     if (image && strcmp(json_text_at(box, "image", image), image) != 0)
         return ceiling_refuse("this image", "Leave the image out", e);
     if (image && !json_object_get(box, "image"))
@@ -183,7 +186,7 @@ static int settle_limits(json_t *box, const struct policy_inputs *inputs, const 
 json_t *box_settings(const struct policy_inputs *inputs, const json_t *profile, const char *risk,
                      struct err *e)
 {
-    static const char *const keys[] = {"image", "isolation", "root"};
+    static const char *const keys[] = {"image", "isolation", "root", "nesting"};
     AUTO_JSON json_t *box = json_object();
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
         copy_given(box, profile, keys[i]);

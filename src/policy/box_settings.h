@@ -1,4 +1,5 @@
-/* box_settings.h: a box's image, isolation, root and limits, from request, profile and ceiling. */
+/* box_settings.h: a box's image, isolation, rights and limits, from request, profile and ceiling.
+ */
 #pragma once
 
 #include "policy/compile.h"

@@ -40,6 +40,8 @@ static const struct field SETTINGS_FIELDS[] = {
     {"secrets", &SECRETS_SHAPE, "Secrets, by the variable that holds each placeholder.", false},
     {"limits", &LIMITS_SHAPE, "Limits on the box's resources.", false},
     {"root", &SWITCH, "Whether sudo and --user root work.", false},
+    {"nesting", &SWITCH, "Whether the box may make user namespaces, as Chromium's sandbox does.",
+     false},
     {"image", &TEXT, "The box's image.", false},
     {"isolation", &TIER, "The isolation tier.", false},
     {"risk", &RISK, "The manifest maps this to a least isolation tier.", false},

@@ -91,6 +91,7 @@ static int hold_to_profile(const struct key_inputs *key, const json_t *profile, 
     AUTO_JSON json_t *bound =
         json_pack("{s:b,s:O*,s:O*}", "root", root, "limits", json_object_get(profile, "limits"),
                   "isolation", json_object_get(profile, "isolation"));
+    json_object_set(bound, "nesting", json_object_get(profile, "nesting"));
     if (hold_settings(bound, key->policy.box, revision, e) == 0)
         return 0;
     struct slice what = slice_str(e->cause);
@@ -117,7 +118,7 @@ static int hold_grants_to_principal(const struct key_inputs *key, json_t *revisi
 static int hold_to_principal(const struct key_inputs *key, json_t *revision, struct err *e)
 {
     const json_t *ceiling = principal_setting(key, "ceiling");
-    AUTO_JSON json_t *bound = json_pack("{s:b}", "root", true);
+    AUTO_JSON json_t *bound = json_pack("{s:b,s:b}", "root", true, "nesting", true);
     json_object_update(bound, (json_t *)ceiling);
     return hold_settings(bound, key->policy.box, revision, e);
 }

@@ -4,6 +4,7 @@
 #include "base/suggest.h"
 #include "policy/box_settings.h"
 #include "policy/list.h"
+#include "wire/image_name.h"
 
 #include <string.h>
 
@@ -16,8 +17,19 @@ struct link {
     const json_t *settings;
 };
 
+static json_t *shipped_profiles(void)
+{
+    static json_t *all;
+    if (!all)
+        all = json_pack("{s:{},s:{s:s,s:b}}", "default", "browser", "image", IMAGE_BROWSER,
+                        "nesting", true);
+    return all;
+}
+
 static json_t *profiles_in(const struct policy_inputs *inputs, enum layer layer)
 {
+    if (layer == LAYER_SHIPPED)
+        return shipped_profiles();
     return json_object_get(layer == LAYER_FILE ? inputs->file : inputs->manifest, "profiles");
 }
 
@@ -26,7 +38,7 @@ static int refuse_unknown(const struct policy_inputs *inputs, const char *name, 
 {
     AUTO_JSON json_t *known = json_array();
     struct suggestion nearest = {.typed = name};
-    for (enum layer layer = from; layer < LAYER_SHIPPED; layer++) {
+    for (enum layer layer = from; layer <= LAYER_SHIPPED; layer++) {
         const char *key;
         const json_t *value;
         json_object_foreach (profiles_in(inputs, layer), key, value) {
@@ -34,8 +46,6 @@ static int refuse_unknown(const struct policy_inputs *inputs, const char *name, 
             list_add(known, json_string(key));
         }
     }
-    suggest_consider(&nearest, "default");
-    list_add(known, json_string("default"));
     err_set(e, &ERR_INVALID, "there is no profile '%.100s'", name);
     if (nearest.best)
         return err_remedy(e, "Did you mean '%s'?", nearest.best);
@@ -47,17 +57,16 @@ static int refuse_unknown(const struct policy_inputs *inputs, const char *name, 
 static int find(const struct policy_inputs *inputs, const char *name, enum layer from,
                 struct link *out, struct err *e)
 {
-    for (enum layer layer = from; layer < LAYER_SHIPPED; layer++) {
+    for (enum layer layer = from; layer <= LAYER_SHIPPED; layer++) {
         *out = (struct link){name, layer, json_object_get(profiles_in(inputs, layer), name)};
         if (!out->settings)
             continue;
-        if (layer == LAYER_MANIFEST || !json_object_get(profiles_in(inputs, LAYER_MANIFEST), name))
+        if (layer != LAYER_FILE || !json_object_get(profiles_in(inputs, LAYER_MANIFEST), name))
             return 0;
         err_set(e, &ERR_FORBIDDEN, "the manifest already has a profile '%s'", name);
         return err_remedy(e, "Rename the one in the policy file; it can have `extends: %s`.", name);
     }
-    *out = (struct link){name, LAYER_SHIPPED, NULL};
-    return strcmp(name, "default") == 0 ? 0 : refuse_unknown(inputs, name, from, e);
+    return refuse_unknown(inputs, name, from, e);
 }
 
 static const char *choose(const struct policy_inputs *inputs, struct err *e)
@@ -94,8 +103,9 @@ static int follow(const struct policy_inputs *inputs, const char *name,
         name = json_text_at(link->settings, "extends", NULL);
         if (!name)
             return count + 1;
-        bool is_own_default = strcmp(name, "default") == 0 && strcmp(link->name, name) == 0;
-        from = is_own_default ? LAYER_SHIPPED : link->layer;
+        bool is_own_shipped =
+            json_object_get(shipped_profiles(), name) && strcmp(link->name, name) == 0;
+        from = is_own_shipped ? LAYER_SHIPPED : link->layer;
     }
     err_set(e, &ERR_INVALID, "`extends` joins more than %d profiles", PROFILE_MAX_CHAIN);
     return err_remedy(e, "Merge some of them.");

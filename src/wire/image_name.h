@@ -8,6 +8,7 @@
 /* The shipped images. */
 #define IMAGE_BASE "base"
 #define IMAGE_INTERPRETER "code-interpreter"
+#define IMAGE_BROWSER "browser"
 #define IMAGE_DIGEST_PREFIX "sha256:"
 
 enum {

@@ -128,6 +128,22 @@ static int check_walls(const struct launch_spec *spec, struct err *e)
     return 0;
 }
 
+static int check_nesting(const struct launch_spec *spec, struct err *e)
+{
+    if (spec->nesting && spec->walls != WALLS_NAMESPACES) {
+        err_set(e, &ERR_UNSUPPORTED, "only a container can have `nesting`, and this box is a %s",
+                spec->walls == WALLS_GVISOR ? "gvisor box" : "microvm");
+        return err_remedy(e, "Use --isolation container, or a profile without `nesting`: for a "
+                             "browser, --image browser.");
+    }
+    /* Root of a nested namespace could give a file capabilities that hold on the host. */
+    if (spec->nesting && launch_spec_writes_to_host(spec)) {
+        err_set(e, &ERR_UNSUPPORTED, "a box with `nesting` cannot have a writable live mount");
+        return err_remedy(e, "Use --out or --project, which copy, or mount it read-only.");
+    }
+    return 0;
+}
+
 int launch_spec_check(const struct launch_spec *spec, struct err *e)
 {
     if (!box_id_is_valid(spec->id) || spec->deadline <= 0)
@@ -144,7 +160,8 @@ int launch_spec_check(const struct launch_spec *spec, struct err *e)
     for (size_t i = 0; i < spec->grant_count; i++)
         if (check_grant(spec, i, e) < 0)
             return -1;
-    return check_walls(spec, e) < 0 ? -1 : check_limits(&spec->limits, e);
+    return check_walls(spec, e) < 0 || check_nesting(spec, e) < 0 ? -1
+                                                                  : check_limits(&spec->limits, e);
 }
 
 void launch_spec_put(struct buf *m, const struct launch_spec *spec)
@@ -159,6 +176,7 @@ void launch_spec_put(struct buf *m, const struct launch_spec *spec)
     msg_put_u64(m, LF_CPUS_REQUIRED, spec->limits.cpus_required);
     msg_put_u64(m, LF_MEMORY_REQUIRED, spec->limits.memory_required);
     msg_put_u64(m, LF_ROOT, spec->root);
+    msg_put_u64(m, LF_NESTING, spec->nesting);
     msg_put_u64(m, LF_REVIVE, spec->revive);
     msg_put_str(m, LF_TREE, spec->image.tree);
     msg_put_u64(m, LF_ON_HOST, spec->image.on_host);
@@ -193,6 +211,7 @@ int launch_spec_get(struct slice m, struct launch_spec *out, struct err *e)
         .memory_required = msg_get_u64(m, LF_MEMORY_REQUIRED, 1),
     };
     out->root = msg_get_u64(m, LF_ROOT, 0);
+    out->nesting = msg_get_u64(m, LF_NESTING, 0);
     out->revive = msg_get_u64(m, LF_REVIVE, 0);
     out->image.on_host = msg_get_u64(m, LF_ON_HOST, 0);
     out->origin = (enum launch_origin)min_u64(msg_get_u64(m, LF_ORIGIN, 0), ORIGIN_ROLLBACK + 1);

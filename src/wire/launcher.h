@@ -139,6 +139,7 @@ enum launcher_field {
     LF_LIFETIME, /* milliseconds */
     LF_VALUE,
     LF_REVOKED,
+    LF_NESTING,
 
     LF_ROOTLESS = 32,
     LF_STORAGE, /* enum storage_kind */
@@ -220,7 +221,8 @@ struct launch_spec {
     int64_t deadline; /* wall clock, in milliseconds */
     struct launch_limits limits;
     bool root;
-    bool revive; /* start on the files of a box that has died, to fetch them */
+    bool nesting; /* its processes may make user, PID and network namespaces */
+    bool revive;  /* start on the files of a box that has died, to fetch them */
     struct launch_image image;
     enum launch_origin origin;
     char snapshot[SNAPSHOT_ID_SIZE];

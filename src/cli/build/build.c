@@ -103,35 +103,48 @@ static const char BASE_TEXT[] = {
 static const char INTERPRETER_TEXT[] = {
 #include "cli/build/code-interpreter.inc"
     0};
+static const char BROWSER_TEXT[] = {
+#include "cli/build/browser.inc"
+    0};
 
+enum { MOST_PRESETS = 2 };
+/* All are built from the first. */
 static const struct shipped {
-    const char *name, *dockerfile, *preset;
-} BASE = {IMAGE_BASE, BASE_TEXT, "@apt"},
-  INTERPRETER = {IMAGE_INTERPRETER, INTERPRETER_TEXT, "@pip"};
+    const char *name, *dockerfile, *presets[MOST_PRESETS];
+} SHIPPED[] = {
+    {IMAGE_BASE, BASE_TEXT, {"@apt"}},
+    {IMAGE_INTERPRETER, INTERPRETER_TEXT, {"@pip"}},
+    {IMAGE_BROWSER, BROWSER_TEXT, {"@apt", "@pip"}},
+};
 
 static const struct shipped *find_shipped(const char *text)
 {
     struct image_name name;
     if (image_name_parse(text, &name, &(struct err){0}) < 0 || !name.shipped)
         return NULL;
-    return strcmp(name.text, IMAGE_BASE ":latest") == 0 ? &BASE : &INTERPRETER;
+    name.text[strcspn(name.text, ":")] = '\0';
+    for (size_t i = 0; i < ARRAY_LEN(SHIPPED); i++)
+        if (strcmp(name.text, SHIPPED[i].name) == 0)
+            return &SHIPPED[i];
+    return NULL;
 }
 
 static json_t *run_shipped(const struct shipped *shipped, const struct args *args,
                            struct conn *conn, bool quiet, struct err *e)
 {
     AUTO_FREE struct given_option *options =
-        mem_resize(NULL, args->option_count + 1, sizeof *options);
+        mem_resize(NULL, args->option_count + MOST_PRESETS, sizeof *options);
     struct args with_preset = *args;
     for (size_t i = 0; i < args->option_count; i++)
         options[i] = args->options[i];
-    options[with_preset.option_count++] =
-        (struct given_option){.id = OPT_ALLOW, .text = shipped->preset};
+    for (size_t i = 0; i < MOST_PRESETS && shipped->presets[i]; i++)
+        options[with_preset.option_count++] =
+            (struct given_option){.id = OPT_ALLOW, .text = shipped->presets[i]};
     with_preset.options = options;
     AUTO_BUILDER struct builder b = {&with_preset, conn, quiet, .context_fd = -1,
                                      .given = json_object()};
     const char *base = getenv(BASE_VARIABLE);
-    if (shipped == &BASE && base && *base)
+    if (shipped == SHIPPED && base && *base)
         json_object_set_new(b.given, "BASE", json_lossy(slice_str(base)));
     AUTO_FREE char *path = mem_format("images/%s/Dockerfile", shipped->name);
     if (read_build_args(&b, e) < 0 ||
@@ -171,9 +184,11 @@ int build_shipped(const char *name, const struct args *args, struct conn *conn, 
         return err_remedy(e, "Unset " BASE_VARIABLE ", or name an image that has apt.");
     }
     const char *usual = base && *base ? base : "Debian (" BASE_VARIABLE " names another)";
-    print_note(
-        "building the image `%s` from %s, with packages from %s. This takes a few minutes, once.",
-        shipped->name, shipped == &BASE ? usual : "`base`", shipped->preset);
+    const char *second = shipped->presets[1];
+    print_note("building the image `%s` from %s, with packages from %s%s%s. This takes a few "
+               "minutes, once.",
+               shipped->name, shipped == SHIPPED ? usual : "`base`", shipped->presets[0],
+               second ? " and " : "", second ? second : "");
     AUTO_FREE struct given_option *kept = mem_resize(NULL, args->option_count + 1, sizeof *kept);
     struct args fewer = {.command = &COMMAND_IMAGE_BUILD, .options = kept};
     for (size_t i = 0; i < args->option_count; i++)
@@ -238,8 +253,8 @@ const struct command COMMAND_IMAGE_BUILD = {
     .summary = "Build an image from a Dockerfile, and print its name",
     .details =
         "It knows FROM, RUN, COPY, ENV, ARG, WORKDIR, USER, CMD and ENTRYPOINT. Each step runs\n"
-        "in a box, with no network but what --allow gives, and is cached. With `base` or\n"
-        "`code-interpreter` for DIR, it builds that shipped image.",
+        "in a box, with no network but what --allow gives, and is cached. With the name of a\n"
+        "shipped image for DIR, such as `base` or `browser`, it builds that.",
     .examples = "hutch image build -t tools --allow @apt --allow @pip .\n"
                 "hutch image build -t app -f docker/Dockerfile --target test .\n"
                 "hutch image build base --no-cache --build-arg BASE=ubuntu:24.04",

@@ -39,7 +39,7 @@ json_t *box_recall_settings(const struct box *box)
                  (const char *const[]){"image", "isolation", "session", "workflow", "labels",
                                        "root", "limits", "persistent", "idle", "keep_paused",
                                        "pause_at_expiry", "at_home", "as_built", "record",
-                                       "project_name", NULL});
+                                       "project_name", "nesting", NULL});
     json_object_set_new(body, "emulate", json_boolean(box_has_setting(box, "emulated")));
     return body;
 }

@@ -27,7 +27,7 @@
 
 #define KEYS                                                                                       \
     "image isolation emulate files_only policy profile name session workflow labels env root "     \
-    "limits budget mounts "                                                                        \
+    "nesting limits budget mounts "                                                                \
     "main "                                                                                        \
     "servers server_secrets on_behalf_of "                                                         \
     "end_with_main keep_out ephemeral persistent idle keep_paused pause_at_expiry at_home "        \
@@ -133,6 +133,7 @@ static int read_kind(struct fields *f, struct box_request *out, struct err *e)
     fields_bool(f, "files_only", &out->files_only);
     fields_bool(f, "emulate", &out->may_emulate);
     fields_bool(f, "root", &out->spec.root);
+    fields_bool(f, "nesting", &out->spec.nesting);
     fields_bool(f, "persistent", &out->spec.persistent);
     if (fields_finish(f) < 0)
         return -1;
@@ -164,6 +165,7 @@ static int read_settings(struct fields *f, const char *principal, const json_t *
         "principal", principal, "labels", read_labels(f), "root", out->spec.root, "limits",
         describe_limits(out), "mounts", mounts, "ephemeral", ephemeral, "end_with_main",
         end_with_main, "main", out->has_main ? json_integer(1) : json_null());
+    json_object_set_new(out->settings, "nesting", json_boolean(out->spec.nesting));
     return fields_finish(f);
 }
 

@@ -37,7 +37,7 @@ static const char *describe_container(struct slice m, json_t *enforced)
                   storage_kind_name(storage), "usr",
                   msg_get_u64(m, LF_HAS_WRITABLE_USR, 0) ? "overlay" : "read-only", "network",
                   msg_get_u64(m, LF_HAS_REDIRECT, 0) ? "redirect" : "listeners", "seccomp",
-                  "allow-list"));
+                  msg_get_u64(m, LF_NESTING, 0) ? "allow-list+nesting" : "allow-list"));
     return warning_for(rootless, cpu, memory, storage != STORAGE_DIRECTORY);
 }
 

@@ -14,7 +14,7 @@
 
 #define KEYS                                                                                       \
     "count files_only isolation name labels env limits root persistent idle keep_out allow "       \
-    "secrets budget"
+    "secrets budget nesting"
 
 static int refuse_wider(const struct box *parent, const char *what, struct err *e)
 {
@@ -34,6 +34,20 @@ static void merge(json_t *body, const char *key, const json_t *given)
     json_object_foreach ((json_t *)given, name, value)
         if (!json_is_null(value))
             json_object_set(json_object_get(body, key), name, value);
+}
+
+/* A sandbox has no `nesting`, so a fork into one leaves it behind. */
+static int choose_nesting(struct fields *f, const struct box *parent, const char *isolation,
+                          json_t *body, struct err *e)
+{
+    bool had = box_has_setting(parent, "nesting");
+    bool nesting = had && level_of(ISOLATION_TIERS, isolation) == 0;
+    fields_bool(f, "nesting", &nesting);
+    if (fields_finish(f) < 0)
+        return -1;
+    if (nesting && !had)
+        return refuse_wider(parent, "`nesting`", e);
+    return json_object_set_new(body, "nesting", json_boolean(nesting));
 }
 
 static int compose_body(struct fields *f, const struct box *parent, json_t *body, struct err *e)
@@ -58,6 +72,8 @@ static int compose_body(struct fields *f, const struct box *parent, json_t *body
         return refuse_wider(parent, "--persistent", e);
     if (level_of(ISOLATION_TIERS, isolation) < level_of(ISOLATION_TIERS, own))
         return refuse_wider(parent, "so weak an --isolation", e);
+    if (choose_nesting(f, parent, isolation, body, e) < 0)
+        return -1;
     json_object_set_new(body, "isolation", json_string(isolation));
     json_object_del(body, "main");
     json_object_set_new(body, "persistent", json_boolean(persistent));
