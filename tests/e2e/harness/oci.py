@@ -195,7 +195,7 @@ def _bootstrap_debian(options: list[str]) -> bytes:
     return done.stdout
 
 
-def debian() -> Image:
+def debian(*more_options: str) -> Image:
     """Like Debian's slim image: apt, and no certificates, Python or curl. It is made once."""
     options = [
         "--variant=apt",
@@ -203,6 +203,7 @@ def debian() -> Image:
         *(f"--dpkgopt=path-exclude=/usr/share/{each}/*" for each in ("doc", "man", "locale")),
         '--customize-hook=cd "$1/etc" && rm apt/apt.conf.d/99mmdebstrap && : >resolv.conf',
         '--customize-hook=echo debian >"$1/etc/hostname"',
+        *more_options,
     ]
     path = CACHE / f"debian-{digest(repr(options).encode())[-12:]}.tar.gz"
     CACHE.mkdir(parents=True, exist_ok=True)
