@@ -10,6 +10,7 @@
 #include "guest/copy_step.h"
 #include "guest/door.h"
 #include "guest/file_call.h"
+#include "guest/in_pod.h"
 #include "guest/job.h"
 #include "guest/process_ops.h"
 #include "guest/settings.h"
@@ -19,6 +20,7 @@
 #include "guest/worker.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
+#include "wire/pod.h"
 #include "wire/steward.h"
 
 #include <fcntl.h>
@@ -82,9 +84,10 @@ static int set_up(void)
         door_init(door_fd) < 0)
         return -1;
     /* A microVM, whose channel is a port, is saved as a template: what is done now is done once.
-     * Under gVisor, an exec is slow enough to be worth doing beside the greeting. */
+     * Under gVisor or in a pod, an exec is slow enough to be worth doing beside the greeting. */
     struct stat channel;
-    if (brands_are_used() || (fstat(GUEST_CONTROL_FD, &channel) == 0 && S_ISCHR(channel.st_mode)))
+    if (brands_are_used() || in_pod() ||
+        (fstat(GUEST_CONTROL_FD, &channel) == 0 && S_ISCHR(channel.st_mode)))
         tether_make_spare();
     return channel_init(GUEST_CONTROL_FD, receive);
 }
@@ -100,7 +103,7 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], COPY_STEP_OPTION) == 0)
         _exit(copy_step_main(argv + 2));
     /* Anywhere else, stopping "every process in the box" would reach all of the caller's. */
-    if (getpid() != 1) {
+    if (argc > 1 && strcmp(argv[1], POD_GUEST_OPTION) == 0 ? in_pod_begin() < 0 : getpid() != 1) {
         fputs("hutch-guest: this runs only as PID 1 of a box. Use `hutch run`.\n", stderr);
         return EXIT_FAILURE;
     }

@@ -3,7 +3,7 @@ guest_sources = files(
   'copy_step.c', 'door.c',
   'door_stream.c', 'entrance.c', 'family.c', 'file_call.c', 'file_content.c', 'file_details.c',
   'file_names.c',
-  'file_place.c', 'file_watch.c', 'forwards.c', 'inbound.c', 'input.c', 'job.c', 'launch.c',
+  'file_place.c', 'file_watch.c', 'forwards.c', 'in_pod.c', 'inbound.c', 'input.c', 'job.c', 'launch.c',
   'link.c', 'loop.c', 'main.c', 'names.c', 'output.c', 'parcel.c', 'path.c', 'plumbing.c', 'poll_list.c',
   'privilege.c', 'process_ops.c', 'program.c', 'reader.c', 'relay.c', 'resolver.c', 'ring.c',
   'settings.c', 'shell.c', 'shell_script.c', 'socket_owner.c', 'stream.c', 'sudo_client.c',

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "guest/in_pod.h"
 #include "guest/privilege.h"
 #include "guest/settings.h"
 #include "tree/atomic_file.h"
@@ -51,11 +52,12 @@ static void loan_end(const struct loan *loan)
     errno = saved;
 }
 
-/* Not by openat2(), which a box with a writable mount may not call. */
+/* Not by openat2(), which a box with a writable mount may not call. In a pod, all that can be
+ * written is a mount, and none is the host's. */
 static int open_plain_directory(int parent_fd, const char *name)
 {
     AUTO_FD int fd = dir_open(parent_fd, name);
-    if (fd < 0 || dir_is_mount_root(parent_fd, fd) == 0)
+    if (fd < 0 || in_pod() || dir_is_mount_root(parent_fd, fd) == 0)
         return fd_take(&fd);
     errno = EXDEV;
     return -1;

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "guest/brand.h"
+#include "guest/in_pod.h"
 #include "guest/place.h"
 #include "wire/frame.h"
 #include "wire/guest.h"
@@ -92,7 +93,9 @@ void settings_take(struct slice hello)
     current.is_restorable = msg_get_u64(hello, GF_RESTORABLE, 0) != 0;
     current.caches_files = current.is_restorable && !brands_are_used();
     current.allow_root = msg_get_u64(hello, GF_ALLOW_ROOT, 0) != 0;
-    current.max_processes = msg_get_u64(hello, GF_MAX_PROCESSES, 0);
+    /* On a node's own kernel, the limit would count the processes of all its pods. */
+    if (!in_pod() || brands_are_used())
+        current.max_processes = msg_get_u64(hello, GF_MAX_PROCESSES, 0);
     current.output_budget = max_u64(msg_get_u64(hello, GF_OUTPUT_BUDGET, MIB(64)), MIB(2));
     current.open_files = open_files;
     current.niceness = choose_niceness();

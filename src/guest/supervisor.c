@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "guest/brand.h"
+#include "guest/in_pod.h"
 #include "guest/launch.h"
 #include "guest/numb_terminal.h"
 #include "guest/program.h"
@@ -77,6 +78,8 @@ int supervisor_main(void)
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
         (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0 && !brands_are_used()) ||
         fcntl(SUPERVISOR_FD, F_SETFD, FD_CLOEXEC) < 0 || setsid() < 0)
+        return EXIT_FAILURE;
+    if (getppid() != 1 && in_pod_spare(getppid()) < 0)
         return EXIT_FAILURE;
     if (read(score.fd, score.own, sizeof score.own - 1) <= 0)
         score.own[0] = '0';
