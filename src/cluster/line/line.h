@@ -4,7 +4,8 @@
  * key of its own in its first init container, and the kubelet puts the public half in its status.
  * A connection that breaks is dialled again, for as long as the line is open, and loses nothing.
  *
- * Every call that takes a link_fd takes it for good, and answers on it, with an error if need be. */
+ * Every call that takes a link_fd takes it for good, and answers on it, with an error if need be.
+ */
 #pragma once
 
 #include "loop/loop.h"
@@ -83,10 +84,8 @@ bool line_has_box(const struct line *line);
 /* Ends the line: the daemon gets this as the answer to START or ADOPT, or as KEEPER_LOST. */
 void line_lose(struct line *line, const struct err *why);
 
-/* These take the daemon's request. The snapshot keeps a note of up to 32 KiB, such as the POD. */
+/* These take the daemon's request. */
 void line_pause(struct line *line, struct slice request, int link_fd);
-void line_snapshot(struct line *line, struct slice request, struct slice note, int link_fd);
+void line_snapshot(struct line *line, struct slice request, int link_fd);
 void snapshots_forget(struct slice request, int link_fd);
 void snapshots_list(int link_fd);
-/* Appends a snapshot's note. ERR_NO_SNAPSHOT if there is none. */
-int snapshots_read_note(const char *id, struct buf *note, struct err *e);

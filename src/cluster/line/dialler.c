@@ -1,0 +1,105 @@
+#include "cluster/line/dialler.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/mem.h"
+#include "cluster/line/identity.h"
+#include "wire/pod.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+
+/* A new pod listens a second or two after it has an address, and its box is waiting. */
+enum { FIRST_PAUSE_MS = 50, QUICK_TRIES = 100, LONGEST_PAUSE_MS = 1000, ATTEMPT_MS = 8000 };
+
+static void wake_owner(void *dialler)
+{
+    task_wake(((struct dialler *)dialler)->owner);
+}
+
+int dialler_init(struct dialler *d, const char *address, const struct tls_key *key,
+                 struct task *owner, struct err *e)
+{
+    *d = (struct dialler){.key = *key, .owner = owner};
+    struct sockaddr_in *v4 = (struct sockaddr_in *)&d->address;
+    struct sockaddr_in6 *v6 = (struct sockaddr_in6 *)&d->address;
+    if (inet_pton(AF_INET, address, &v4->sin_addr) == 1) {
+        v4->sin_family = AF_INET;
+        v4->sin_port = htons(POD_PORT);
+        d->address_size = sizeof *v4;
+    } else if (inet_pton(AF_INET6, address, &v6->sin6_addr) == 1) {
+        v6->sin6_family = AF_INET6;
+        v6->sin6_port = htons(POD_PORT);
+        d->address_size = sizeof *v6;
+    } else {
+        return err_set(e, &ERR_CLUSTER, "the pod's address is no IP address: %.64s", address);
+    }
+    task_init(&d->timer, wake_owner, d);
+    return 0;
+}
+
+static void wait_for(struct dialler *d, int64_t ms)
+{
+    d->due = clock_steady_ms() + ms;
+    task_wake_in(&d->timer, ms);
+}
+
+void dialler_retry(struct dialler *d, bool had_lasted)
+{
+    tls_drop(&d->attempt);
+    d->failures = had_lasted ? 0 : d->failures + 1;
+    wait_for(d, !d->failures ? 0 : d->failures < QUICK_TRIES ? FIRST_PAUSE_MS : LONGEST_PAUSE_MS);
+}
+
+static int dial(struct dialler *d, struct err *e)
+{
+    AUTO_FD int fd = socket(d->address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 ||
+        (connect(fd, (struct sockaddr *)&d->address, d->address_size) < 0 && errno != EINPROGRESS))
+        return err_set(e, &ERR_IO, "%m");
+    d->attempt = tls_open(identity_for_tls(), fd_take(&fd), true, &d->key, d->owner);
+    wait_for(d, ATTEMPT_MS);
+    return 0;
+}
+
+static void note_own_address(struct dialler *d, int fd)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } own = {0};
+    if (getsockname(fd, &own.any, &(socklen_t){sizeof own}) == 0)
+        inet_ntop(own.any.sa_family,
+                  own.any.sa_family == AF_INET ? (void *)&own.v4.sin_addr
+                                               : (void *)&own.v6.sin6_addr,
+                  d->own_address, sizeof d->own_address);
+}
+
+struct tls *dialler_step(struct dialler *d, struct err *trouble)
+{
+    int outcome = !d->attempt && clock_steady_ms() >= d->due ? dial(d, trouble) : 0;
+    if (d->attempt)
+        outcome = tls_shake(d->attempt, trouble);
+    if (outcome > 0) {
+        struct tls *connection = d->attempt;
+        d->attempt = NULL;
+        note_own_address(d, tls_socket(connection));
+        task_wake_in(&d->timer, -1);
+        return connection;
+    }
+    int64_t left = d->due - clock_steady_ms();
+    if (outcome == 0 && d->attempt && left <= 0)
+        outcome = err_set(trouble, &ERR_IO, "the connection timed out");
+    if (outcome < 0)
+        dialler_retry(d, false);
+    else
+        task_wake_in(&d->timer, left > 0 ? left : 0);
+    return NULL;
+}
+
+void dialler_drop(struct dialler *d)
+{
+    tls_drop(&d->attempt);
+    task_drop(&d->timer);
+}

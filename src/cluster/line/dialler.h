@@ -1,0 +1,28 @@
+/* dialler.h: one connection to a pod after another, until its key is proved. */
+#pragma once
+
+#include "duct/tls.h"
+
+#include <netinet/in.h>
+
+struct dialler {
+    struct sockaddr_storage address;
+    socklen_t address_size;
+    struct tls_key key;
+    struct task *owner;
+    struct task timer;
+    struct tls *attempt;
+    int64_t due; /* when to dial, or to give the attempt up */
+    unsigned failures;
+    char own_address[INET6_ADDRSTRLEN];
+};
+
+int dialler_init(struct dialler *d, const char *address, const struct tls_key *key,
+                 struct task *owner, struct err *e);
+/* A step, while a connection is wanted. Returns one, or NULL; and notes each failure in *trouble.
+ */
+struct tls *dialler_step(struct dialler *d, struct err *trouble);
+/* The last connection has broken. The pause before the next grows, unless it had lasted. */
+void dialler_retry(struct dialler *d, bool had_lasted);
+/* May be repeated. */
+void dialler_drop(struct dialler *d);
