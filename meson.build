@@ -23,7 +23,7 @@ helper_dir = get_option('libexecdir') / 'hutch'
 
 subdir('web')
 foreach folder : ['base', 'wire', 'tree', 'walls', 'json', 'loop', 'policy', 'cli', 'daemon', 'gate',
-    'image', 'launcher', 'warden', 'guest']
+    'image', 'launcher', 'warden', 'guest', 'duct', 'pod', 'cluster']
   subdir('src' / folder)
 endforeach
 
@@ -44,6 +44,11 @@ executable('hutch-warden', warden_sources, dependencies: [json_dep, walls_dep],
 # AddressSanitizer cannot be linked statically; that guest borrows the host image's libraries.
 executable('hutch-guest', guest_sources, dependencies: [tree_dep, walls_dep],
   pie: sanitized, c_args: '-fPIE', link_args: sanitized ? [] : ['-static-pie'],
+  install: true, install_dir: helper_dir)
+executable('hutch-pod', pod_sources, dependencies: pod_deps, include_directories: 'src/guest/steward',
+  pie: sanitized, c_args: '-fPIE', link_args: sanitized ? [] : pod_link_args,
+  install: true, install_dir: helper_dir)
+executable('hutch-cluster', cluster_sources, line_sources, dependencies: [cluster_deps, line_deps],
   install: true, install_dir: helper_dir)
 
 subdir('tests/unit')

@@ -25,7 +25,9 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "warden": ("json", "walls", "wire", "base"),
     "gate": LOOPED,
     "image": LOOPED,
-    "cluster": LOOPED,
+    "duct": ("loop", "wire", "base"),
+    "pod": ("duct", "loop", "guest", "launcher", "tree", "walls", "wire", "base"),
+    "cluster": ("duct", *LOOPED),
     "daemon": ("daemon/api", "daemon/core", "daemon/tier", "daemon/store", *LOOPED),
     "daemon/api": ("daemon/core", "daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),
     "daemon/core": ("daemon/furnish", "daemon/tier", "daemon/store", *LOOPED),
@@ -39,6 +41,10 @@ MUST_NOT_USE: dict[str, tuple[str, str]] = {
     "launcher": (
         r"wire/(http|url|tar).*|jansson\.h",
         "the privileged launcher parses no HTTP, URL, tar or JSON",
+    ),
+    "pod": (
+        r"(?!guest/brand\.h|guest/steward/gvisor\.h|launcher/syscall_filter\.h)(guest|launcher)/.*",
+        "hutch-pod shares only brands and the seccomp filter with the other programs",
     ),
     "wire": (
         r"base/(fd|packet|dir|capture|home|log|proctree)\.h|unistd\.h|sys/socket\.h",

@@ -245,7 +245,7 @@ void boxes_snapshot(struct slice request, int link_fd)
 {
     struct line *line = living_line(request, link_fd);
     if (line)
-        line_snapshot(line, request, slice_str(""), link_fd);
+        line_snapshot(line, request, link_fd);
 }
 
 void boxes_list(struct slice request, int link_fd)
