@@ -737,6 +737,83 @@ paths:
       responses:
         "101": {description: "Bytes now pass both ways, and so do half-closes."}
         default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/desktop:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: showDesktop
+      summary: The state of the box's desktop, which desktop.md describes. The box is not asked.
+      responses:
+        "200":
+          description: Its state.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [running, taken_over]
+                properties: {running: {type: boolean}, taken_over: {type: boolean}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/desktop/actions:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: actOnDesktop
+      summary: One action, which starts the desktop if need be
+      description: Input fails with `taken_over` while a person has control. A desktop that has died is reported once, as `crashed`.
+      parameters:
+        - {name: screenshot, in: query, schema: {type: boolean}, description: "Add the screen to the result, once it has come to rest."}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf: [$ref: "#/components/schemas/DesktopAction", $ref: "#/components/schemas/DesktopActionByType"]
+      responses:
+        "200": {description: It is done., content: {application/json: {schema: {$ref: "#/components/schemas/DesktopResult"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/desktop/screenshot:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: showDesktopScreen
+      summary: The screen, for polling. It adds no event, and fails with `no_desktop` rather than start one.
+      parameters:
+        - {name: format, in: query, schema: {type: string, enum: [png, jpeg], default: png}}
+      responses:
+        "200":
+          description: The picture.
+          content:
+            image/png: {schema: {type: string, format: binary}}
+            image/jpeg: {schema: {type: string, format: binary}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/desktop/view:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: viewDesktop
+      summary: A private URL for the live screen. With `control`, this takes the desktop over.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                control: {nullable: true, type: boolean}
+      responses:
+        "200":
+          description: The same for each call by the same caller, until that view ends.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [url, control]
+                properties: {url: {type: string}, control: {type: boolean}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/desktop/control:
+    parameters: [$ref: "#/components/parameters/id"]
+    delete:
+      operationId: handBackDesktop
+      summary: End the view that has control, and accept input again
+      responses:
+        "204": {description: Nobody has taken it over now.}
+        default: {$ref: "#/components/responses/Error"}
   /v1/boxes/{id}/snapshot:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
@@ -2301,7 +2378,7 @@ components:
             language, code), `code.ended` (context, reason); `port.opened`, `port.visited` (port);
             `key.created`, `key.revoked`, `key.expired` (key, principal). Those of snapshots, forks and
             pauses are in snapshots.md, `approval.*` in approvals.md, `image.*` in images.md, `changes.*` in projects.md and `drive.*` in drive.md.
-            `command.changed`, `command.read`, `events.*` and `replay.gap` are in timeline.md.
+            `command.changed`, `command.read`, `events.*` and `replay.gap` are in timeline.md, and `desktop.*` in desktop.md.
         source: {type: string, enum: [host, guest]}
         box: {type: string}
         session: {type: string}
@@ -2408,6 +2485,75 @@ components:
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
     Language: {type: string, enum: [python, javascript, bash], default: python}
+    Pixel: {type: integer, minimum: 0, maximum: 32767}
+    DesktopAction:
+      description: The `input` of Anthropic's computer tool, and more. desktop.md says which members each action takes.
+      type: object
+      additionalProperties: false
+      required: [action]
+      properties:
+        action:
+          type: string
+          enum: [screenshot, zoom, cursor_position, wait, mouse_move, left_click, right_click, middle_click, back_click,
+            forward_click, double_click, triple_click, left_mouse_down, left_mouse_up, left_click_drag, scroll, type, key,
+            hold_key, list_windows, focus_window, move_window, maximize_window, minimize_window, close_window, launch, open]
+        coordinate: {nullable: true, type: array, minItems: 2, maxItems: 2, items: {$ref: "#/components/schemas/Pixel"}}
+        start_coordinate: {nullable: true, type: array, minItems: 2, maxItems: 2, items: {$ref: "#/components/schemas/Pixel"}}
+        size: {nullable: true, type: array, minItems: 2, maxItems: 2, items: {$ref: "#/components/schemas/Pixel"}}
+        region: {nullable: true, type: array, minItems: 4, maxItems: 4, items: {$ref: "#/components/schemas/Pixel"}}
+        text: {nullable: true, type: string, maxLength: 8192}
+        scroll_direction: {nullable: true, type: string, enum: [up, down, left, right, null]}
+        scroll_amount: {nullable: true, type: integer, minimum: 0, maximum: 100}
+        repeat: {nullable: true, type: integer, minimum: 1, maximum: 100}
+        duration: {nullable: true, type: number, minimum: 0, maximum: 100}
+        window: {nullable: true, type: integer, minimum: 1, maximum: 4294967295}
+        application: {nullable: true, type: string, minLength: 1, maxLength: 255}
+        target: {nullable: true, type: string, minLength: 1, maxLength: 4096}
+    DesktopActionByType:
+      description: The `action` of OpenAI's `computer_call`.
+      type: object
+      additionalProperties: false
+      required: [type]
+      properties:
+        type: {type: string, enum: [click, double_click, drag, keypress, move, screenshot, scroll, type, wait]}
+        x: {$ref: "#/components/schemas/Pixel"}
+        y: {$ref: "#/components/schemas/Pixel"}
+        button: {nullable: true, type: string, enum: [left, right, wheel, middle, back, forward, null]}
+        keys: {nullable: true, type: array, maxItems: 16, items: {type: string, minLength: 1, maxLength: 32}}
+        path:
+          type: array
+          minItems: 2
+          maxItems: 256
+          items: {type: object, additionalProperties: false, required: [x, y], properties: {x: {$ref: "#/components/schemas/Pixel"}, y: {$ref: "#/components/schemas/Pixel"}}}
+        scroll_x: {nullable: true, type: integer, minimum: -10000, maximum: 10000}
+        scroll_y: {nullable: true, type: integer, minimum: -10000, maximum: 10000}
+        text: {type: string, maxLength: 8192}
+    DesktopResult:
+      description: All but `action` is the box's word.
+      type: object
+      required: [action, width, height, coordinate]
+      properties:
+        action: {type: string, description: "In DesktopAction's words."}
+        width: {type: integer}
+        height: {type: integer}
+        coordinate: {type: array, items: {type: integer}, description: Where the pointer is.}
+        image: {type: string, description: A PNG in base64.}
+        windows:
+          description: After an action on windows or applications; the topmost first.
+          type: array
+          items:
+            type: object
+            required: [id, title, application, x, y, width, height, focused, minimized]
+            properties:
+              id: {type: integer}
+              title: {type: string}
+              application: {type: string}
+              x: {type: integer}
+              y: {type: integer}
+              width: {type: integer}
+              height: {type: integer}
+              focused: {type: boolean}
+              minimized: {type: boolean}
     Context:
       type: object
       required: [id, language, cwd]

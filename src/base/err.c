@@ -57,6 +57,8 @@
     X(PORT_CLOSED, "port_closed", 502, "Start a server on the box's 127.0.0.1 or ::1 first.")      \
     X(NO_CONTEXT, "no_such_context", 404, "Make a context first, or leave it out.")                \
     X(NO_BROWSER, "no_browser", 404, "Any action, such as `goto`, starts one.")                    \
+    X(NO_DESKTOP, "no_desktop", 404, "Any action, such as `screenshot`, starts one.")              \
+    X(TAKEN_OVER, "taken_over", 409, "Wait until they hand it back; screenshots still work.")      \
     X(CRASHED, "crashed", 502, "Try again: the next call starts it afresh.")                       \
     X(SERVER, "server_failed", 502, "Try again, or tell whoever runs that tool server.")           \
     X(CLUSTER, "cluster_failed", 502, "Try again, or tell whoever runs the cluster.")              \

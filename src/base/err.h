@@ -28,7 +28,7 @@ extern const struct err_kind ERR_USAGE, ERR_INVALID, ERR_BAD_HTTP, ERR_FORBIDDEN
     ERR_PORT_CLOSED, ERR_NO_CONTEXT, ERR_SERVER, ERR_IO, ERR_GUEST, ERR_INTERNAL;
 
 /* Of a program that stays in a box, such as its browser. */
-extern const struct err_kind ERR_CRASHED, ERR_NO_BROWSER;
+extern const struct err_kind ERR_CRASHED, ERR_NO_BROWSER, ERR_NO_DESKTOP, ERR_TAKEN_OVER;
 
 /* A cap of a budget has been reached. Trying again does not help. */
 extern const struct err_kind ERR_BUDGET;

@@ -21,8 +21,8 @@ static json_t *shipped_profiles(void)
 {
     static json_t *all;
     if (!all)
-        all = json_pack("{s:{},s:{s:s,s:b}}", "default", "browser", "image", IMAGE_BROWSER,
-                        "nesting", true);
+        all = json_pack("{s:{},s:{s:s,s:b},s:{s:s}}", "default", "browser", "image", IMAGE_BROWSER,
+                        "nesting", true, "desktop", "image", IMAGE_DESKTOP);
     return all;
 }
 

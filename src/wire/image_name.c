@@ -178,7 +178,8 @@ int image_name_parse(const char *text, struct image_name *out, struct err *e)
     spell(&name, !slash);
     name.shipped = strcmp(name.text, IMAGE_BASE ":" DEFAULT_TAG) == 0 ||
                    strcmp(name.text, IMAGE_INTERPRETER ":" DEFAULT_TAG) == 0 ||
-                   strcmp(name.text, IMAGE_BROWSER ":" DEFAULT_TAG) == 0;
+                   strcmp(name.text, IMAGE_BROWSER ":" DEFAULT_TAG) == 0 ||
+                   strcmp(name.text, IMAGE_DESKTOP ":" DEFAULT_TAG) == 0;
     *out = name;
     return 0;
 }

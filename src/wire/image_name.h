@@ -9,6 +9,7 @@
 #define IMAGE_BASE "base"
 #define IMAGE_INTERPRETER "code-interpreter"
 #define IMAGE_BROWSER "browser"
+#define IMAGE_DESKTOP "desktop"
 #define IMAGE_DIGEST_PREFIX "sha256:"
 
 enum {

@@ -8,6 +8,7 @@ from harness import (
     routes_access,
     routes_approvals,
     routes_budgets,
+    routes_desktop,
     routes_images,
     routes_life,
     routes_reports,
@@ -113,6 +114,7 @@ def test_every_operation_works_and_answers_as_described(hutch, api):
     routes_tools.use_every_route(hutch, api)
     use_the_drive(api)
     routes_budgets.use_every_route(api)
+    routes_desktop.use_every_route(api)
     routes_stops.use_every_route(hutch, api)
     box = Box(api, api.post("/v1/boxes", {"keep_out": True, "name": None})["id"])
     assert api.items("/v1/boxes")[0]["id"] == box.show()["id"]

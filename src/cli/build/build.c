@@ -106,6 +106,9 @@ static const char INTERPRETER_TEXT[] = {
 static const char BROWSER_TEXT[] = {
 #include "cli/build/browser.inc"
     0};
+static const char DESKTOP_TEXT[] = {
+#include "cli/build/desktop.inc"
+    0};
 
 enum { MOST_PRESETS = 2 };
 /* All are built from the first. */
@@ -115,6 +118,7 @@ static const struct shipped {
     {IMAGE_BASE, BASE_TEXT, {"@apt"}},
     {IMAGE_INTERPRETER, INTERPRETER_TEXT, {"@pip"}},
     {IMAGE_BROWSER, BROWSER_TEXT, {"@apt", "@pip"}},
+    {IMAGE_DESKTOP, DESKTOP_TEXT, {"@apt"}},
 };
 
 static const struct shipped *find_shipped(const char *text)

@@ -1,5 +1,5 @@
 # The shipped Dockerfiles are compiled in, so that the program needs no file beside it.
-foreach image : ['base', 'code-interpreter', 'browser']
+foreach image : ['base', 'code-interpreter', 'browser', 'desktop']
   cli_sources += custom_target(input: meson.project_source_root() / 'images' / image / 'Dockerfile',
     output: image + '.inc', capture: true, command: [embed, '@INPUT@'])
 endforeach

@@ -17,6 +17,7 @@ struct bell live_boxes_changed;
 
 static const char *const OUT_NAMES[] = {"none", "pending", "ready", "collected", "lost"};
 static const char *const PAUSE_NAMES[] = {NULL, "request", "idle"};
+static const char *const HOLDER_NAMES[] = {NULL, "key", "owner"};
 
 static const struct {
     const char *name;
@@ -80,11 +81,12 @@ static const char *state_name(const struct box *box)
 /* The members that older records lack. */
 static json_t *record_life(const struct box *box)
 {
-    return json_pack("{s:O*,s:b,s:b,s:s*,s:O*,s:I,s:b,s:b,s:O*,s:O*}", "image", box->image,
+    return json_pack("{s:O*,s:b,s:b,s:s*,s:O*,s:I,s:b,s:b,s:O*,s:O*,s:s*}", "image", box->image,
                      "cpus_required", box->cpus_required, "memory_required", box->memory_required,
                      "pause", PAUSE_NAMES[box->pause], "restart", box->restart, "runs",
                      (json_int_t)box->runs, "main_is_due", box->main_is_due, "to_disk",
-                     box->to_disk, "stopped", box->stopped, "untrusted", box->untrusted);
+                     box->to_disk, "stopped", box->stopped, "untrusted", box->untrusted,
+                     "desktop_holder", HOLDER_NAMES[box->desktop_holder]);
 }
 
 static void read_life(const json_t *record, struct box *box)
@@ -96,6 +98,9 @@ static void read_life(const json_t *record, struct box *box)
     for (size_t i = PAUSE_REQUEST; i < ARRAY_LEN(PAUSE_NAMES); i++)
         if (strcmp(PAUSE_NAMES[i], json_text_at(record, "pause", "")) == 0)
             box->pause = (enum box_pause)i;
+    for (size_t i = HOLDER_KEY; i < ARRAY_LEN(HOLDER_NAMES); i++)
+        if (strcmp(HOLDER_NAMES[i], json_text_at(record, "desktop_holder", "")) == 0)
+            box->desktop_holder = (enum desktop_holder)i;
     box->restart = json_incref(json_object_get(record, "restart"));
     box->stopped = json_incref(json_object_get(record, "stopped"));
     box->untrusted = json_incref(json_object_get(record, "untrusted"));

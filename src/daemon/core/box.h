@@ -43,6 +43,9 @@ enum box_out { OUT_NONE, OUT_PENDING, OUT_READY, OUT_COLLECTED, OUT_LOST };
 
 enum box_pause { PAUSE_NONE, PAUSE_REQUEST, PAUSE_IDLE };
 
+/* Who has taken its desktop over. */
+enum desktop_holder { HOLDER_NONE, HOLDER_KEY, HOLDER_OWNER };
+
 struct box {
     unsigned references;
     LIST_ENTRY(box) link;
@@ -74,6 +77,7 @@ struct box {
     bool main_is_due;  /* after a restart */
     json_t *stopped;   /* while a stop keeps it, frozen or halted: see stops/hold.h */
     json_t *untrusted; /* [TEXT]: the kinds of untrusted content it has had; NULL if not known */
+    enum desktop_holder desktop_holder;
 
     /* Only while it has not ended. */
     struct task task;

@@ -45,7 +45,8 @@ static enum tool_action action_of(const json_t *rule)
 
 bool tools_rival_commands(const char *tool)
 {
-    return strcmp(tool, TOOL_CODE) == 0 || strcmp(tool, TOOL_BROWSER) == 0;
+    return strcmp(tool, TOOL_CODE) == 0 || strcmp(tool, TOOL_BROWSER) == 0 ||
+           strcmp(tool, TOOL_DESKTOP) == 0;
 }
 
 static bool shuts_out_code(const json_t *layer, const char *tool)

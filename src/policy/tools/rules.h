@@ -9,6 +9,7 @@
 #define TOOL_EXEC "box.exec"
 #define TOOL_CODE "box.code"
 #define TOOL_BROWSER "box.browser"
+#define TOOL_DESKTOP "box.desktop"
 #define TOOL_READ_FILE "box.read"
 #define TOOL_WRITE_FILE "box.write"
 

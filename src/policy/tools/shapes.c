@@ -99,13 +99,14 @@ const struct shape SERVERS_SHAPE = {SHAPE_MAP, .definition = "servers", .max = M
 
 static int check_pattern(const json_t *given, struct err *e)
 {
-    static const char *const own[] = {TOOL_EXEC,       TOOL_CODE, TOOL_BROWSER, TOOL_READ_FILE,
-                                      TOOL_WRITE_FILE, "box.*",   NULL};
+    static const char *const own[] = {TOOL_EXEC,      TOOL_CODE,       TOOL_BROWSER, TOOL_DESKTOP,
+                                      TOOL_READ_FILE, TOOL_WRITE_FILE, "box.*",      NULL};
     static const char *const undotted[] = {"*", "request_host", "request_budget", NULL};
     const char *pattern = json_string_value(given), *star = strchr(pattern, '*');
     if (strncmp(pattern, "box.", strlen("box.")) == 0 && level_of(own, pattern) < 0) {
         err_set(e, &ERR_INVALID, "a box has no call `%s`", pattern);
-        return err_remedy(e, "Use box.exec, box.code, box.browser, box.read, box.write or box.*.");
+        return err_remedy(
+            e, "Use box.exec, box.code, box.browser, box.desktop, box.read, box.write or box.*.");
     }
     if (level_of(undotted, pattern) >= 0 || (strchr(pattern, '.') && (!star || !star[1])))
         return 0;

@@ -3,6 +3,7 @@
 from ._blocking import Context, Filesystem, Process, Sandbox
 from ._code import AsyncContext
 from ._daemon import Daemon
+from ._desktop import AsyncDesktop, Desktop, DesktopResult, Window
 from ._errors import (
     AuthenticationError,
     BoxEndedError,
@@ -35,6 +36,7 @@ from ._sandbox import AsyncSandbox
 
 __all__ = [
     "AsyncContext",
+    "AsyncDesktop",
     "AsyncFilesystem",
     "AsyncProcess",
     "AsyncSandbox",
@@ -48,6 +50,8 @@ __all__ = [
     "Daemon",
     "DaemonError",
     "Denial",
+    "Desktop",
+    "DesktopResult",
     "Entry",
     "Event",
     "Execution",
@@ -66,4 +70,5 @@ __all__ = [
     "Sandbox",
     "SandboxInfo",
     "Snapshot",
+    "Window",
 ]

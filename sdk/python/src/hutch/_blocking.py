@@ -10,6 +10,7 @@ from . import _listing, _sandbox
 from ._client import Client
 from ._code import AsyncContext
 from ._daemon import Daemon
+from ._desktop import Desktop
 from ._filesystem import AsyncFilesystem
 from ._io import BLOCKING, drive
 from ._mirror import adapted, blocking, iterating, iterating_within, wrapping, wrapping_each
@@ -86,6 +87,7 @@ class Sandbox:
     def __init__(self, inner: AsyncSandbox) -> None:
         self._inner = inner
         self.id = inner.id
+        self.desktop = Desktop(inner.desktop)
         self.filesystem = Filesystem(inner.filesystem)
 
     def __repr__(self) -> str:

@@ -54,7 +54,7 @@ _CODES: dict[type[HutchError], str] = {
     ForbiddenError: "forbidden permission_denied foreign_site registry_refused",
     NotFoundError: "not_found no_project",
     BoxEndedError: "box_ended",
-    ConflictError: "conflict already_exists in_use offset_expired version_mismatch",
+    ConflictError: "conflict already_exists in_use offset_expired version_mismatch taken_over",
     LimitError: "too_large head_too_large limit_reached rate_limited disk_full budget_exhausted",
     DaemonError: "daemon_lost daemon_unreachable",
 }

@@ -12,6 +12,7 @@ from . import _cli, _creation, _listing, _options
 from ._client import Call, Client
 from ._code import AsyncContext, run_cell
 from ._daemon import Daemon, Local
+from ._desktop import AsyncDesktop
 from ._errors import HutchError, NotFoundError
 from ._filesystem import AsyncFilesystem, fetch_tree
 from ._io import ASYNCIO
@@ -53,6 +54,7 @@ class AsyncSandbox:
         self._is_ours = is_ours
         self._out = out
         self._keeps_out = box["out"] in ("pending", "ready", "lost")
+        self.desktop = AsyncDesktop(client, self._path)
         self.filesystem = AsyncFilesystem(client, self._path)
 
     def __repr__(self) -> str:

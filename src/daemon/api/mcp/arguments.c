@@ -10,13 +10,18 @@ static json_t *describe(const struct argument *row)
     static const char *const types[] = {[ARG_TEXT] = "string",
                                         [ARG_WORD] = "string",
                                         [ARG_NUMBER] = "integer",
-                                        [ARG_FLAG] = "boolean"};
+                                        [ARG_FLAG] = "boolean",
+                                        [ARG_PIXELS] = "array"};
     json_t *schema =
         json_pack("{s:s,s:s}", "type", types[row->kind], "description", row->description);
     if (row->kind == ARG_NUMBER)
-        json_object_update_new(schema,
-                               json_pack("{s:i,s:I,s:I}", "minimum", 1, "maximum",
-                                         (json_int_t)row->most, "default", (json_int_t)row->usual));
+        json_object_update_new(schema, json_pack("{s:i,s:I,s:o*}", "minimum", 1, "maximum",
+                                                 (json_int_t)row->most, "default",
+                                                 row->usual ? json_integer(row->usual) : NULL));
+    if (row->kind == ARG_PIXELS)
+        json_object_update_new(schema, json_pack("{s:{s:s},s:I,s:I}", "items", "type", "integer",
+                                                 "minItems", (json_int_t)row->most, "maxItems",
+                                                 (json_int_t)row->most));
     if (row->choices)
         json_object_set_new(schema, "enum", json_array());
     for (const char *const *choice = row->choices; choice && *choice; choice++)
@@ -42,7 +47,7 @@ static json_t *read_word(struct fields *f, const struct argument *row)
     fields_string(f, row->name, (size_t)row->most, &word);
     if (!word || !row->choices)
         return json_string(word);
-    AUTO_BUF struct buf expectation = {.max = 256};
+    AUTO_BUF struct buf expectation = {.max = 512};
     for (const char *const *choice = row->choices; *choice; choice++) {
         if (strcmp(*choice, word) == 0)
             return json_string(word);
@@ -81,6 +86,8 @@ static json_t *read_one(struct fields *f, const struct argument *row)
                    : read_word(f, row);
     case ARG_NUMBER:
         return read_number(f, row);
+    case ARG_PIXELS:
+        return json_deep_copy(fields_array(f, row->name, (size_t)row->most));
     case ARG_FLAG:
         break;
     }

@@ -10,11 +10,12 @@ struct argument {
         ARG_WORD,   /* 1 to `most` bytes without NUL; if it is optional, an empty one is left out */
         ARG_NUMBER, /* whole, from 1 to `most` */
         ARG_FLAG,
+        ARG_PIXELS, /* an array of `most` whole numbers, which the route checks */
     } kind;
     const char *description;
     bool is_required;
     int64_t most;
-    int64_t usual;              /* a number's default */
+    int64_t usual;              /* a number's default; if that is 0, it has none */
     const char *const *choices; /* of a word, ended by NULL; or NULL */
 };
 

@@ -7,8 +7,8 @@
 #include <string.h>
 
 static const struct tool *const TOOLS[] = {
-    &TOOL_RUN,  &TOOL_RUN_CODE, &TOOL_READ,    &TOOL_WRITE, &TOOL_EDIT,
-    &TOOL_LIST, &TOOL_SNAPSHOT, &TOOL_RESTORE, &TOOL_FORK,  &TOOL_DISCARD,
+    &TOOL_RUN,      &TOOL_RUN_CODE, &TOOL_READ, &TOOL_WRITE,   &TOOL_EDIT,     &TOOL_LIST,
+    &TOOL_SNAPSHOT, &TOOL_RESTORE,  &TOOL_FORK, &TOOL_DISCARD, &TOOL_COMPUTER,
 };
 
 /* Oldest first. */
@@ -30,10 +30,11 @@ static json_t *instructions(const struct exchange *x)
 
 static json_t *list(const struct exchange *x)
 {
-    (void)x;
     json_t *tools = json_array();
     for (size_t i = 0; i < ARRAY_LEN(TOOLS); i++) {
         const struct tool *t = TOOLS[i];
+        if (t->suits && !t->suits(x->box))
+            continue;
         json_array_append_new(tools, json_pack("{s:s,s:s,s:s,s:o,s:{s:b,s:b,s:b}}", "name", t->name,
                                                "title", t->title, "description", t->description,
                                                "inputSchema", arguments_schema(t->arguments),

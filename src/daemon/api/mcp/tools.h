@@ -23,6 +23,7 @@ struct tool {
     /* Uses that share a line take turns: a box's for its files, a served box's for its copies. */
     enum { NO_LINE, FILE_LINE, COPY_LINE } line;
     stage *begin;
+    bool (*suits)(const struct box *box); /* whether it is listed; NULL for always */
 };
 
 /* One call of a tool. */
@@ -77,5 +78,5 @@ const char *use_word(const struct use *use, const char *name);
     }
 
 extern const struct tool TOOL_RUN, TOOL_RUN_CODE, TOOL_READ, TOOL_LIST, TOOL_WRITE, TOOL_EDIT,
-    TOOL_SNAPSHOT, TOOL_RESTORE, TOOL_FORK, TOOL_DISCARD;
+    TOOL_SNAPSHOT, TOOL_RESTORE, TOOL_FORK, TOOL_DISCARD, TOOL_COMPUTER;
 extern const struct toolset BOX_TOOLS;

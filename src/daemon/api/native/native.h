@@ -4,9 +4,9 @@
 #include "daemon/api/exchange.h"
 
 extern const struct route IMAGE_ROUTES[], SNAPSHOT_ROUTES[], PROJECT_ROUTES[], DRIVE_ROUTES[],
-    KEY_ROUTES[], DASHBOARD_ROUTES[], PORT_ROUTES[], CODE_ROUTES[], APPROVAL_ROUTES[],
-    TOOL_ROUTES[], BUDGET_ROUTES[], MEMORY_ROUTES[], STOP_ROUTES[], REPORT_ROUTES[],
-    TIMELINE_ROUTES[];
+    KEY_ROUTES[], DASHBOARD_ROUTES[], PORT_ROUTES[], CODE_ROUTES[], DESKTOP_ROUTES[],
+    APPROVAL_ROUTES[], TOOL_ROUTES[], BUDGET_ROUTES[], MEMORY_ROUTES[], STOP_ROUTES[],
+    REPORT_ROUTES[], TIMELINE_ROUTES[];
 extern const struct front NATIVE_FRONT;
 /* The door's own service, which is all that a box can reach. */
 extern const struct front DOOR_FRONT;
