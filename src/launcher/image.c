@@ -50,6 +50,13 @@ static const struct {
     {"etc/profile", "[ -z \"${BASH-}\" ] || . /etc/bash.bashrc\n"},
 };
 
+/* Debian's `chromium` runs this first. Chromium itself would blame the host's settings. */
+static const char CHROMIUM_HINT[] =
+    "case \" $* \" in *' --no-sandbox '* | *-version\\ *) ;; *) unshare --user true 2>/dev/null "
+    "||\n"
+    "    echo 'chromium: its sandbox needs `nesting: true` in the profile of this box.' >&2 ;;\n"
+    "esac\n";
+
 static const struct {
     const char *path;
     mode_t mode;
@@ -146,6 +153,8 @@ static int build_skeleton(int root_fd, const glob_t *granted, mode_t file_mode, 
     for (size_t i = 0; i < ARRAY_LEN(OWN_FILES); i++)
         failed |=
             file_create(root_fd, OWN_FILES[i].path, file_mode, slice_str(OWN_FILES[i].content));
+    if (faccessat(root_fd, "etc/chromium.d", F_OK, 0) == 0)
+        failed |= file_create(root_fd, "etc/chromium.d/hutch", file_mode, slice_str(CHROMIUM_HINT));
     for (size_t i = 0; i < ARRAY_LEN(OWN_DIRS); i++)
         failed |= mkdirat(root_fd, OWN_DIRS[i].path, 0700);
     for (size_t i = 0; i < IMAGE_HOST_DIR_COUNT; i++)

@@ -30,12 +30,18 @@ struct placing {
     int64_t patience_ends;
 };
 
-static int plan_trust(const struct grants *now, const struct grants *next, struct furnishing *out,
-                      struct err *e)
+/* Chromium opens its store only once, and may be running by the time of the first rule. */
+static bool calls_for_trust(const struct box *box, const struct grants *grants)
+{
+    return grants_have_rules(grants) || (grants->policy && box_has_setting(box, "nesting"));
+}
+
+static int plan_trust(const struct box *box, const struct grants *now, const struct grants *next,
+                      struct furnishing *out, struct err *e)
 {
     const char *ca = json_text_at(next->upstream, "ca", "");
-    if (!grants_have_rules(next) ||
-        (grants_have_rules(now) && strcmp(ca, json_text_at(now->upstream, "ca", "")) == 0))
+    if (!calls_for_trust(box, next) ||
+        (calls_for_trust(box, now) && strcmp(ca, json_text_at(now->upstream, "ca", "")) == 0))
         return 0;
     const json_t *authority = vault_authority(e);
     if (!authority)
@@ -50,7 +56,7 @@ struct placing *placing_plan_for(const struct box *box, const struct grants *now
     p->must_settle = !box->created && (box->image || box_has_setting(box, "as_built"));
     p->furnishing.for_image = box->image && !json_is_true(json_object_get(box->image, "on_host"));
     p->furnishing.java_home = image_use_variable(box->image, "JAVA_HOME");
-    int status = plan_trust(now, next, &p->furnishing, e);
+    int status = plan_trust(box, now, next, &p->furnishing, e);
     const char *preset;
     const json_t *mirror;
     json_object_foreach (next->mirrors, preset, mirror)
