@@ -234,6 +234,11 @@ static struct resident *resident_of(struct box *box, const struct resident_progr
     return r;
 }
 
+void resident_forget_loss(struct box *box, const struct resident_program *program)
+{
+    resident_of(box, program)->untold_loss.kind = NULL;
+}
+
 /* 1 with a process whose output is being read; 0 if the question is lost; or -1. */
 static int reach(struct resident *r, enum question_kind kind, struct err *e)
 {
@@ -281,6 +286,8 @@ struct question *resident_ask(struct box *box, const struct resident_program *pr
     struct question *q = mem_zalloc(sizeof *q);
     *q = (struct question){
         .resident = r, .owner = owner, .kind = kind, .due = clock_steady_ms() + patience};
+    if (r->is_new && kind == QUESTION_ACTS && r->question_count) /* that one allows for the start */
+        q->due = TAILQ_FIRST(&r->questions)->due + patience;
     random_hex(q->id, sizeof q->id);
     TAILQ_INSERT_TAIL(&r->questions, q, link);
     r->question_count++;

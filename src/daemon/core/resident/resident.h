@@ -55,6 +55,8 @@ bool resident_runs(const struct box *box, const struct resident_program *program
 struct question *resident_ask(struct box *box, const struct resident_program *program,
                               const json_t *request, enum question_kind kind, int64_t patience,
                               struct task *owner, struct err *e);
+/* So that an end which has not been told yet never is. */
+void resident_forget_loss(struct box *box, const struct resident_program *program);
 /* Withdraws it if it still waits. Takes a struct question, or NULL. */
 void question_release(void *question);
 
