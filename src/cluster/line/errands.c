@@ -19,7 +19,7 @@ struct errand {
     bool paused;
     char snapshot[SNAPSHOT_ID_SIZE]; /* empty for a pause */
     bool durably;
-    struct draft *draft;
+    struct intake *intake;
     TAILQ_ENTRY(errand) entry;
 };
 
@@ -34,11 +34,11 @@ static uint32_t ask_for_pause(struct line *line, bool paused)
 static void finish(struct line *line, struct errand *errand, const struct err *failure)
 {
     AUTO_BUF struct buf facts = {.max = 64};
-    if (errand->draft) {
+    if (errand->intake) {
         msg_put_u64(&facts, LF_STORAGE, STORAGE_DIRECTORY);
-        msg_put_u64(&facts, LF_USED_DISK, draft_size(errand->draft));
+        msg_put_u64(&facts, LF_USED_DISK, intake_size(errand->intake));
     }
-    draft_drop(&errand->draft);
+    intake_drop(&errand->intake);
     /* The pod may yet do what we have given up on. */
     if (errand->stream && *errand->snapshot && line->state != LINE_ENDED)
         duct_put(&line->duct, (struct frame){.type = FRAME_CANCEL, .stream = errand->stream});
@@ -60,13 +60,13 @@ void errands_hear(struct line *line, const struct frame *frame)
     if (!errand || !errand->stream || errand->stream != frame->stream)
         return;
     errand->heard_at = clock_steady_ms();
-    if (frame->type == FRAME_DATA && errand->draft && draft_add(errand->draft, frame, &e) < 0) {
+    if (frame->type == FRAME_DATA && errand->intake && intake_add(errand->intake, frame, &e) < 0) {
         finish(line, errand, &e);
     } else if (frame->type == FRAME_CLOSE) {
         errand->stream = 0;
         if (line_get_error(frame->payload, &e) < 0)
             finish(line, errand, &e);
-        else if (!errand->draft)
+        else if (!errand->intake)
             finish(line, errand, NULL);
     }
 }
@@ -76,14 +76,14 @@ static int begin(struct line *line, struct errand *errand, struct err *e)
     errand->begun_at = errand->heard_at = clock_steady_ms();
     if (!*errand->snapshot)
         errand->stream = ask_for_pause(line, errand->paused);
-    else if ((errand->draft = draft_begin(errand->snapshot, line->disk_limit, e)))
+    else if ((errand->intake = intake_begin(errand->snapshot, line->disk_limit, e)))
         errand->stream = line_ask(line, POD_SNAPSHOT, NULL);
     return errand->stream ? 0 : -1;
 }
 
 static int64_t time_left(const struct errand *errand)
 {
-    int64_t earned = errand->draft ? (int64_t)(draft_size(errand->draft) / SLOWEST_PER_MS) : 0;
+    int64_t earned = errand->intake ? (int64_t)(intake_size(errand->intake) / SLOWEST_PER_MS) : 0;
     int64_t since = errand->begun_at + earned;
     return (since < errand->heard_at ? since : errand->heard_at) + PATIENCE - clock_steady_ms();
 }
@@ -98,7 +98,7 @@ static int advance(struct line *line, struct errand *errand, struct err *e)
     if (!errand->begun_at && begin(line, errand, e) < 0)
         return -1;
     if (!errand->stream)
-        return draft_finish(errand->draft, errand->durably, &line->task, e);
+        return intake_finish(errand->intake, errand->durably, &line->task, e);
     if (time_left(errand) > 0)
         return 0;
     err_set(e, &ERR_CLUSTER, "the box's pod is too slow to answer");

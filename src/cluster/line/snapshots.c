@@ -26,12 +26,12 @@ enum { BATCH_SIZE = 256 * 1024 };
 /* The daemon's state is on the same disk. */
 static const uint64_t KEPT_FREE = MIB(64);
 
-struct draft {
+struct intake {
     char id[SNAPSHOT_ID_SIZE];
     struct atomic_file file;
     struct buf batch;
     uint64_t size, most;
-    enum { DRAFT_OPEN, DRAFT_WRITTEN, DRAFT_NAMED, DRAFT_KEPT } stage;
+    enum { INTAKE_OPEN, INTAKE_WRITTEN, INTAKE_NAMED, INTAKE_KEPT } stage;
     struct flush *flush;
 };
 
@@ -48,7 +48,7 @@ int snapshots_init(int state_fd, struct err *e)
     if ((mkdirat(state_fd, FOLDER, 0700) < 0 && errno != EEXIST) ||
         (folder = dir_open(state_fd, FOLDER)) < 0)
         return err_sys(e, "make the directory for snapshots");
-    /* Where a draft has a name, a crash leaves it behind. */
+    /* Where an unfinished file has a name, a crash leaves it behind. */
     AUTO_DIR DIR *listing = dir_list(folder);
     for (const char *name; listing && (name = dir_next(listing));)
         if (!box_id_is_valid(name))
@@ -69,19 +69,19 @@ static uint64_t largest_for(uint64_t disk_limit)
     return disk_limit + disk_limit / 4 + MIB(16);
 }
 
-struct draft *draft_begin(const char *id, uint64_t disk_limit, struct err *e)
+struct intake *intake_begin(const char *id, uint64_t disk_limit, struct err *e)
 {
-    struct draft *d = mem_zalloc(sizeof *d);
-    *d = (struct draft){.file = ATOMIC_FILE_INIT,
-                        .batch.max = BATCH_SIZE + FRAME_MAX_SIZE,
-                        .most = largest_for(disk_limit)};
+    struct intake *d = mem_zalloc(sizeof *d);
+    *d = (struct intake){.file = ATOMIC_FILE_INIT,
+                         .batch.max = BATCH_SIZE + FRAME_MAX_SIZE,
+                         .most = largest_for(disk_limit)};
     snprintf(d->id, sizeof d->id, "%s", id);
     if (atomic_file_begin(&d->file, folder, "the snapshot", e) < 0)
-        draft_drop(&d);
+        intake_drop(&d);
     return d;
 }
 
-static int write_batch(struct draft *d, struct err *e)
+static int write_batch(struct intake *d, struct err *e)
 {
     struct statvfs disk;
     if (d->size + d->batch.len > d->most) {
@@ -102,7 +102,7 @@ static int write_batch(struct draft *d, struct err *e)
     return 0;
 }
 
-int draft_add(struct draft *d, const struct frame *data, struct err *e)
+int intake_add(struct intake *d, const struct frame *data, struct err *e)
 {
     if (data->lane >= POD_PLACE_COUNT)
         return err_set(e, &ERR_GUEST, "the pod sent a directory that no box has");
@@ -110,7 +110,7 @@ int draft_add(struct draft *d, const struct frame *data, struct err *e)
     return d->batch.len < BATCH_SIZE ? 0 : write_batch(d, e);
 }
 
-static int sync_step(struct draft *d, int fd, struct task *owner, struct err *e)
+static int sync_step(struct intake *d, int fd, struct task *owner, struct err *e)
 {
     if (!d->flush && !(d->flush = flush_start(&fd, 1, owner, e)))
         return -1;
@@ -120,38 +120,38 @@ static int sync_step(struct draft *d, int fd, struct task *owner, struct err *e)
     return outcome;
 }
 
-int draft_finish(struct draft *d, bool durably, struct task *owner, struct err *e)
+int intake_finish(struct intake *d, bool durably, struct task *owner, struct err *e)
 {
     int outcome = 1;
-    if (d->stage == DRAFT_OPEN) {
+    if (d->stage == INTAKE_OPEN) {
         frame_put(&d->batch, (struct frame){.type = FRAME_EOF});
         if (write_batch(d, e) < 0)
             return -1;
-        d->stage = DRAFT_WRITTEN;
+        d->stage = INTAKE_WRITTEN;
     }
-    if (d->stage == DRAFT_WRITTEN) {
+    if (d->stage == INTAKE_WRITTEN) {
         if (durably && (outcome = sync_step(d, d->file.fd, owner, e)) <= 0)
             return outcome;
         if (atomic_file_commit(&d->file, d->id, 0600, "the snapshot", e) < 0)
             return -1;
-        d->stage = DRAFT_NAMED;
+        d->stage = INTAKE_NAMED;
     }
     if (durably && (outcome = sync_step(d, folder, owner, e)) <= 0)
         return outcome;
-    d->stage = DRAFT_KEPT;
+    d->stage = INTAKE_KEPT;
     return 1;
 }
 
-uint64_t draft_size(const struct draft *d)
+uint64_t intake_size(const struct intake *d)
 {
     return d->size;
 }
 
-void draft_drop(struct draft **d)
+void intake_drop(struct intake **d)
 {
     if (!*d)
         return;
-    if ((*d)->stage == DRAFT_NAMED)
+    if ((*d)->stage == INTAKE_NAMED)
         unlinkat(folder, (*d)->id, 0);
     flush_release(&(*d)->flush);
     atomic_file_drop(&(*d)->file);

@@ -11,16 +11,16 @@ int snapshots_init(int state_fd, struct err *e);
 /* The SNAPSHOT of a request, into BOX_ID_SIZE bytes. */
 int snapshots_get_id(struct slice request, char *id, struct err *e);
 
-struct draft;
+struct intake;
 
 /* It refuses to grow much beyond a box's disk limit. */
-struct draft *draft_begin(const char *id, uint64_t disk_limit, struct err *e);
-int draft_add(struct draft *d, const struct frame *data, struct err *e);
+struct intake *intake_begin(const char *id, uint64_t disk_limit, struct err *e);
+int intake_add(struct intake *d, const struct frame *data, struct err *e);
 /* A step, once all is added: 1 when the file has its name, 0 until it wakes the owner, or -1. */
-int draft_finish(struct draft *d, bool durably, struct task *owner, struct err *e);
-uint64_t draft_size(const struct draft *d);
+int intake_finish(struct intake *d, bool durably, struct task *owner, struct err *e);
+uint64_t intake_size(const struct intake *d);
 /* Leaves nothing behind unless it was finished. Accepts a pointer to NULL. */
-void draft_drop(struct draft **d);
+void intake_drop(struct intake **d);
 
 struct replay;
 
