@@ -708,6 +708,66 @@ paths:
       responses:
         "204": {description: Done.}
         default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/browser:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: showBrowser
+      summary: Whether the box's browser runs, and its tabs. It starts nothing and adds no event.
+      responses:
+        "200":
+          description: The browser.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [running, tabs]
+                properties:
+                  running: {type: boolean}
+                  tabs: {type: array, items: {$ref: "#/components/schemas/BrowserTab"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/browser/screenshot:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      operationId: lookAtBrowser
+      summary: What the current tab shows, or `no_browser`. It starts nothing, waits for no action and adds no event.
+      parameters:
+        - {name: format, in: query, schema: {type: string, enum: [png, jpeg], default: png}}
+        - {name: quality, in: query, description: Of a JPEG., schema: {type: integer, minimum: 1, maximum: 100, default: 80}}
+      responses:
+        "200":
+          description: The image.
+          content:
+            image/png: {schema: {type: string, format: binary}}
+            image/jpeg: {schema: {type: string, format: binary}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/browser/actions:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: actInBrowser
+      summary: Do one thing in the box's browser, which is started if need be
+      description: An action that fails is a result with an `error`. Hanging up gives the action up.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/BrowserAction"}}}}
+      responses:
+        "200": {description: The result., content: {application/json: {schema: {$ref: "#/components/schemas/BrowserResult"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/boxes/{id}/browser/cdp:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      operationId: openBrowserCdp
+      summary: A private WebSocket with the browser's DevTools protocol, as browser-actions.md describes
+      responses:
+        "200":
+          description: The same for each call by the same caller.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [url, endpoint, token]
+                properties:
+                  url: {type: string, description: The endpoint with the token in its path.}
+                  endpoint: {type: string}
+                  token: {type: string, description: "For `Authorization: Bearer`."}
+        default: {$ref: "#/components/responses/Error"}
   /v1/boxes/{id}/ports/{port}:
     parameters: [$ref: "#/components/parameters/id", $ref: "#/components/parameters/port"]
     post:
@@ -1908,6 +1968,101 @@ components:
               placeholder: {type: string, description: What the variable holds in the box.}
         bytes_up: {type: integer}
         bytes_down: {type: integer}
+    BrowserAction:
+      description: browser-actions.md lists the members that each action takes. Any other is refused.
+      type: object
+      additionalProperties: false
+      required: [action]
+      properties:
+        action:
+          type: string
+          enum: [goto, back, forward, reload, click, hover, type, press, select, upload, scroll, read, screenshot, download,
+            wait, evaluate, resize, tabs, open_tab, switch_tab, close_tab, close]
+        timeout: {nullable: true, description: 30 seconds by default and at most 10 minutes., allOf: [$ref: "#/components/schemas/Duration"]}
+        url: {nullable: true, type: string, minLength: 1, maxLength: 8192, description: "`http://`, `https://` or `about:blank`."}
+        wait_until: {nullable: true, type: string, enum: [load, domcontentloaded, networkidle, commit, null]}
+        ref: {nullable: true, type: string, pattern: "^[a-z0-9]{1,32}$", description: From the page's tree.}
+        selector: {nullable: true, type: string, minLength: 1, maxLength: 2048, description: One of Playwright's.}
+        x: {nullable: true, type: integer, minimum: 0, maximum: 4096}
+        "y": {nullable: true, type: integer, minimum: 0, maximum: 4096}
+        button: {nullable: true, type: string, enum: [left, right, middle, null]}
+        count: {nullable: true, type: integer, minimum: 1, maximum: 3}
+        text: {nullable: true, type: string, maxLength: 65536, description: It is never recorded.}
+        submit: {nullable: true, type: boolean}
+        keys: {nullable: true, type: string, minLength: 1, maxLength: 64}
+        values: {nullable: true, type: array, maxItems: 64, items: {type: string, maxLength: 2048}}
+        paths: {nullable: true, type: array, maxItems: 64, items: {type: string, maxLength: 4095}}
+        direction: {nullable: true, type: string, enum: [up, down, left, right, null]}
+        pixels: {nullable: true, type: integer, minimum: 1, maximum: 1000000}
+        format: {nullable: true, type: string, enum: [text, tree, html, png, jpeg, null]}
+        offset: {nullable: true, type: integer, minimum: 0, maximum: 2147483647}
+        limit: {nullable: true, type: integer, minimum: 1, maximum: 1000000}
+        quality: {nullable: true, type: integer, minimum: 1, maximum: 100}
+        full_page: {nullable: true, type: boolean}
+        for_text: {nullable: true, type: string, minLength: 1, maxLength: 2048}
+        gone: {nullable: true, type: boolean}
+        duration: {nullable: true, allOf: [$ref: "#/components/schemas/Duration"]}
+        script: {nullable: true, type: string, minLength: 1, maxLength: 262144}
+        width: {nullable: true, type: integer, minimum: 100, maximum: 4096}
+        height: {nullable: true, type: integer, minimum: 100, maximum: 4096}
+        tab: {nullable: true, type: integer, minimum: 1, maximum: 2147483647}
+        accept_dialogs: {nullable: true, type: boolean}
+    BrowserTab:
+      type: object
+      required: [id, url, title, current]
+      properties:
+        id: {type: integer, nullable: true}
+        url: {type: string, nullable: true}
+        title: {type: string, nullable: true}
+        current: {type: boolean}
+    BrowserResult:
+      description: All but `action`, `denied`, `duration_ms` and an error's `remedy` is the box's word, or a page's.
+      type: object
+      required: [action, error, tab, url, title, started, downloads, dialogs, denied, duration_ms]
+      properties:
+        action: {type: string}
+        error:
+          type: object
+          nullable: true
+          required: [code, message, remedy]
+          properties:
+            code: {type: string, enum: [failed, timeout, navigation_failed, no_such_element, no_such_tab, too_large, crashed]}
+            message: {type: string}
+            remedy: {type: string}
+        tab: {type: integer, nullable: true, description: The current one afterwards.}
+        url: {type: string, nullable: true}
+        title: {type: string, nullable: true}
+        started: {type: boolean, description: The browser was started for this action.}
+        status: {type: integer, nullable: true, description: Of the page that was gone to.}
+        text: {type: string, nullable: true}
+        next_offset: {type: integer, nullable: true, description: Null if that was the end of the text.}
+        image:
+          type: object
+          required: [media_type, base64]
+          properties: {media_type: {type: string, enum: [image/png, image/jpeg]}, base64: {type: string}}
+        value: {description: "A script's value, the options that were selected, or where the page is scrolled to."}
+        tabs: {type: array, items: {$ref: "#/components/schemas/BrowserTab"}}
+        downloads:
+          type: array
+          items:
+            type: object
+            required: [url, path, size, failure]
+            properties:
+              url: {type: string, nullable: true}
+              path: {type: string, nullable: true}
+              size: {type: integer, nullable: true}
+              failure: {type: string, nullable: true}
+        dialogs:
+          type: array
+          items:
+            type: object
+            required: [type, message, accepted]
+            properties:
+              type: {type: string, nullable: true}
+              message: {type: string, nullable: true}
+              accepted: {type: boolean}
+        denied: {type: array, items: {$ref: "#/components/schemas/Denial"}}
+        duration_ms: {type: integer}
     Denial:
       type: object
       required: [host, port, reason, rule, grant, message]
@@ -2379,6 +2534,7 @@ components:
             `key.created`, `key.revoked`, `key.expired` (key, principal). Those of snapshots, forks and
             pauses are in snapshots.md, `approval.*` in approvals.md, `image.*` in images.md, `changes.*` in projects.md and `drive.*` in drive.md.
             `command.changed`, `command.read`, `events.*` and `replay.gap` are in timeline.md, and `desktop.*` in desktop.md.
+            `browser.*` are in browser-actions.md.
         source: {type: string, enum: [host, guest]}
         box: {type: string}
         session: {type: string}

@@ -16,7 +16,7 @@ daemon_sources = files(
   'core/door/swap.c', 'core/door/tunnel.c', 'core/door/values.c', 'core/door/vault.c',
   'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c',
   'tier/chores.c', 'tier/launcher.c', 'tier/machine.c', 'tier/survey.c', 'tier/tier.c')
-foreach part : ['access', 'approvals', 'broker', 'budget', 'code', 'desktop',
+foreach part : ['access', 'approvals', 'broker', 'browser', 'budget', 'code', 'desktop',
     'drive', 'images', 'memory',
     'projects', 'resident', 'snapshots', 'stops', 'telemetry', 'timeline']
   subdir('core' / part)

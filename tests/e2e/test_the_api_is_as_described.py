@@ -7,6 +7,7 @@ from harness import (
     host,
     routes_access,
     routes_approvals,
+    routes_browser,
     routes_budgets,
     routes_desktop,
     routes_images,
@@ -112,6 +113,7 @@ def test_every_operation_works_and_answers_as_described(hutch, api):
     routes_approvals.use_every_route(hutch, api)
     routes_timeline.use_every_route(hutch, api)
     routes_tools.use_every_route(hutch, api)
+    routes_browser.use_every_route(hutch, api)
     use_the_drive(api)
     routes_budgets.use_every_route(api)
     routes_desktop.use_every_route(api)

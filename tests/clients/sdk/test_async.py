@@ -10,7 +10,7 @@ from hutch import AsyncSandbox, Sandbox
 from support import MIB, refused
 
 
-@pytest.mark.parametrize("name", ["Sandbox", "Filesystem", "Process", "Context"])
+@pytest.mark.parametrize("name", ["Sandbox", "Filesystem", "Process", "Context", "Browser"])
 def test_the_two_apis_mirror_each_other(name):
     def surface(kind):
         methods = {key: getattr(kind, key) for key in dir(kind) if not key.startswith("_")}

@@ -1,6 +1,8 @@
 """Disposable Linux boxes for AI agents. docs/python.md is the manual."""
 
-from ._blocking import Context, Filesystem, Process, Sandbox
+from ._blocking import Browser, Context, Filesystem, Process, Sandbox
+from ._browser import AsyncBrowser
+from ._browser_records import BrowserError, BrowserResult, Dialog, Download, Tab
 from ._code import AsyncContext
 from ._daemon import Daemon
 from ._desktop import AsyncDesktop, Desktop, DesktopResult, Window
@@ -35,6 +37,7 @@ from ._records import (
 from ._sandbox import AsyncSandbox
 
 __all__ = [
+    "AsyncBrowser",
     "AsyncContext",
     "AsyncDesktop",
     "AsyncFilesystem",
@@ -43,6 +46,9 @@ __all__ = [
     "AuthenticationError",
     "BoxEndedError",
     "BoxOptions",
+    "Browser",
+    "BrowserError",
+    "BrowserResult",
     "Change",
     "CodeError",
     "ConflictError",
@@ -52,6 +58,8 @@ __all__ = [
     "Denial",
     "Desktop",
     "DesktopResult",
+    "Dialog",
+    "Download",
     "Entry",
     "Event",
     "Execution",
@@ -70,5 +78,6 @@ __all__ = [
     "Sandbox",
     "SandboxInfo",
     "Snapshot",
+    "Tab",
     "Window",
 ]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from . import _listing, _sandbox
+from ._browser import AsyncBrowser
 from ._client import Client
 from ._code import AsyncContext
 from ._daemon import Daemon
@@ -78,6 +79,41 @@ class Filesystem:
     watch = iterating_within(AsyncFilesystem.watch)
 
 
+class Browser:
+    """The box's Chromium, which the first action starts. An action that fails raises BrowserError.
+
+    An element is a `ref` from `read("tree")`, or a Playwright `selector` that matches just one.
+    """
+
+    def __init__(self, inner: AsyncBrowser) -> None:
+        self._inner = inner
+
+    act = blocking(AsyncBrowser.act)
+    goto = blocking(AsyncBrowser.goto)
+    back = blocking(AsyncBrowser.back)
+    forward = blocking(AsyncBrowser.forward)
+    reload = blocking(AsyncBrowser.reload)
+    click = blocking(AsyncBrowser.click)
+    hover = blocking(AsyncBrowser.hover)
+    type = blocking(AsyncBrowser.type)
+    press = blocking(AsyncBrowser.press)
+    select = blocking(AsyncBrowser.select)
+    upload = blocking(AsyncBrowser.upload)
+    scroll = blocking(AsyncBrowser.scroll)
+    read = blocking(AsyncBrowser.read)
+    screenshot = blocking(AsyncBrowser.screenshot)
+    download = blocking(AsyncBrowser.download)
+    wait = blocking(AsyncBrowser.wait)
+    evaluate = blocking(AsyncBrowser.evaluate)
+    resize = blocking(AsyncBrowser.resize)
+    open_tab = blocking(AsyncBrowser.open_tab)
+    switch_tab = blocking(AsyncBrowser.switch_tab)
+    close_tab = blocking(AsyncBrowser.close_tab)
+    tabs = blocking(AsyncBrowser.tabs)
+    close = blocking(AsyncBrowser.close)
+    cdp_url = blocking(AsyncBrowser.cdp_url)
+
+
 class Sandbox:
     """A box. One that this object made is removed at the end of its `with` block.
 
@@ -89,6 +125,7 @@ class Sandbox:
         self.id = inner.id
         self.desktop = Desktop(inner.desktop)
         self.filesystem = Filesystem(inner.filesystem)
+        self.browser = Browser(inner.browser)
 
     def __repr__(self) -> str:
         return repr(self._inner).removeprefix("Async")

@@ -52,7 +52,7 @@ _CODES: dict[type[HutchError], str] = {
     InvalidRequestError: "usage invalid_request unsupported wrong_file_type secret_unavailable",
     AuthenticationError: "bad_key bad_token",
     ForbiddenError: "forbidden permission_denied foreign_site registry_refused",
-    NotFoundError: "not_found no_project",
+    NotFoundError: "not_found no_project no_browser",
     BoxEndedError: "box_ended",
     ConflictError: "conflict already_exists in_use offset_expired version_mismatch taken_over",
     LimitError: "too_large head_too_large limit_reached rate_limited disk_full budget_exhausted",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import _cli, _creation, _listing, _options
+from ._browser import AsyncBrowser
 from ._client import Call, Client
 from ._code import AsyncContext, run_cell
 from ._daemon import Daemon, Local
@@ -56,6 +57,7 @@ class AsyncSandbox:
         self._keeps_out = box["out"] in ("pending", "ready", "lost")
         self.desktop = AsyncDesktop(client, self._path)
         self.filesystem = AsyncFilesystem(client, self._path)
+        self.browser = AsyncBrowser(client, self._path)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.id!r})"

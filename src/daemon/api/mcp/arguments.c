@@ -65,7 +65,7 @@ static json_t *read_number(struct fields *f, const struct argument *row)
         return json_integer((json_int_t)real);
     uint64_t number = (uint64_t)row->usual;
     fields_uint(f, row->name, 1, (uint64_t)row->most, &number);
-    return json_integer((json_int_t)number);
+    return number ? json_integer((json_int_t)number) : NULL;
 }
 
 /* NULL if it is absent or refused. */

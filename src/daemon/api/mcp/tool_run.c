@@ -49,7 +49,7 @@ static void quote_streams(struct use *use, const json_t *result)
         answer_say(&use->answer, "[%" PRIu64 " more bytes cut from the two streams]", dropped);
 }
 
-static void explain_denials(struct use *use, const json_t *denials)
+void use_explain_denials(struct use *use, const json_t *denials)
 {
     AUTO_JSON json_t *told = json_object();
     for (size_t i = 0; i < json_array_size(denials); i++) {
@@ -108,7 +108,7 @@ static int report_command(struct use *use, struct err *e)
     const char *reason = json_text_at(result, "reason", "");
     int64_t exit_code = json_integer_at(result, "exit_code");
     quote_streams(use, result);
-    explain_denials(use, json_object_get(result, "denied"));
+    use_explain_denials(use, json_object_get(result, "denied"));
     if (strcmp(reason, REASON_TIMEOUT) == 0)
         answer_say(&use->answer,
                    "[timeout: killed after %" PRId64 " s. Give it a longer `timeout`, or start it "
@@ -215,7 +215,7 @@ static int report_cell(struct use *use, struct err *e)
     AUTO_JSON json_t *denials = json_array();
     for (size_t i = 0; i < json_array_size(events); i++)
         json_array_append(denials, json_object_get(json_array_get(events, i), "data"));
-    explain_denials(use, denials);
+    use_explain_denials(use, denials);
     if (strcmp(reason, REASON_TIMEOUT) == 0)
         answer_say(&use->answer,
                    "[timeout: interrupted after %" PRId64 " s. Give it a longer `timeout`.]",

@@ -8,8 +8,19 @@
 
 static const struct tool *const TOOLS[] = {
     &TOOL_RUN,      &TOOL_RUN_CODE, &TOOL_READ, &TOOL_WRITE,   &TOOL_EDIT,     &TOOL_LIST,
-    &TOOL_SNAPSHOT, &TOOL_RESTORE,  &TOOL_FORK, &TOOL_DISCARD, &TOOL_COMPUTER,
+    &TOOL_SNAPSHOT, &TOOL_RESTORE,  &TOOL_FORK, &TOOL_DISCARD, &TOOL_COMPUTER, NULL,
 };
+static const struct tool *const *const GROUPS[] = {TOOLS, BROWSER_TOOLS};
+
+/* NULL after the last. */
+static const struct tool *tool_at(size_t index)
+{
+    for (size_t group = 0; group < ARRAY_LEN(GROUPS); group++)
+        for (const struct tool *const *tool = GROUPS[group]; *tool; tool++)
+            if (index-- == 0)
+                return *tool;
+    return NULL;
+}
 
 /* Oldest first. */
 static TAILQ_HEAD(, use) uses = TAILQ_HEAD_INITIALIZER(uses);
@@ -31,8 +42,8 @@ static json_t *instructions(const struct exchange *x)
 static json_t *list(const struct exchange *x)
 {
     json_t *tools = json_array();
-    for (size_t i = 0; i < ARRAY_LEN(TOOLS); i++) {
-        const struct tool *t = TOOLS[i];
+    const struct tool *t;
+    for (size_t i = 0; (t = tool_at(i)); i++) {
         if (t->suits && !t->suits(x->box))
             continue;
         json_array_append_new(tools, json_pack("{s:s,s:s,s:s,s:o,s:{s:b,s:b,s:b}}", "name", t->name,
@@ -100,9 +111,9 @@ static int choose_box(struct use *use, struct err *e)
 
 static void *begin(struct exchange *x, const char *name, const json_t *arguments)
 {
-    const struct tool *tool = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(TOOLS); i++)
-        tool = strcmp(TOOLS[i]->name, name) == 0 ? TOOLS[i] : tool;
+    const struct tool *tool = tool_at(0);
+    for (size_t i = 1; tool && strcmp(tool->name, name) != 0; i++)
+        tool = tool_at(i);
     if (!tool)
         return NULL;
     struct use *use = mem_zalloc(sizeof *use);

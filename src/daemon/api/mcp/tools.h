@@ -65,6 +65,8 @@ int use_write(struct use *use, const char *path, struct slice content, stage *ne
 /* Empty if it is absent. */
 struct slice use_text(const struct use *use, const char *name);
 const char *use_word(const struct use *use, const char *name);
+/* Takes an array of Denials, and says how the user could allow each. */
+void use_explain_denials(struct use *use, const json_t *denials);
 
 #define BOX_PATH "/v1/boxes/{id}"
 #define PATH_ARGUMENT                                                                              \
@@ -79,4 +81,5 @@ const char *use_word(const struct use *use, const char *name);
 
 extern const struct tool TOOL_RUN, TOOL_RUN_CODE, TOOL_READ, TOOL_LIST, TOOL_WRITE, TOOL_EDIT,
     TOOL_SNAPSHOT, TOOL_RESTORE, TOOL_FORK, TOOL_DISCARD, TOOL_COMPUTER;
+extern const struct tool *const BROWSER_TOOLS[]; /* ends with NULL */
 extern const struct toolset BOX_TOOLS;

@@ -68,10 +68,11 @@ void api_refuse(struct exchange *x, const struct err *e)
 }
 
 const struct front NATIVE_FRONT = {
-    .routes = (const struct route *const[]){BOX_ROUTES, CODE_ROUTES, DESKTOP_ROUTES, PORT_ROUTES,
-                                            IMAGE_ROUTES, SNAPSHOT_ROUTES, PROJECT_ROUTES,
-                                            DRIVE_ROUTES, KEY_ROUTES, APPROVAL_ROUTES, TOOL_ROUTES,
-                                            BUDGET_ROUTES, MEMORY_ROUTES, DASHBOARD_ROUTES,
-                                            STOP_ROUTES, REPORT_ROUTES, TIMELINE_ROUTES, NULL},
+    .routes =
+        (const struct route *const[]){
+            BOX_ROUTES,       CODE_ROUTES,     BROWSER_ROUTES,  CDP_ROUTES,      DESKTOP_ROUTES,
+            PORT_ROUTES,      IMAGE_ROUTES,    SNAPSHOT_ROUTES, PROJECT_ROUTES,  DRIVE_ROUTES,
+            KEY_ROUTES,       APPROVAL_ROUTES, TOOL_ROUTES,     BUDGET_ROUTES,   MEMORY_ROUTES,
+            DASHBOARD_ROUTES, STOP_ROUTES,     REPORT_ROUTES,   TIMELINE_ROUTES, NULL},
     .refuse = api_refuse,
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "daemon/core/browser/browser.h"
 #include "daemon/core/events.h"
 #include "daemon/core/memory/intake.h"
 
@@ -16,6 +17,12 @@ enum { BUSY = 128 * 1024 };
 static const int64_t EVENT_INTERVAL = SECONDS(60);
 
 struct tunnel *tunnel_open(struct box *box, uint16_t port, struct task *owner, struct err *e)
+{
+    return browser_check_port(box, port, e) < 0 ? NULL : tunnel_open_unchecked(box, port, owner, e);
+}
+
+struct tunnel *tunnel_open_unchecked(struct box *box, uint16_t port, struct task *owner,
+                                     struct err *e)
 {
     if (box_check_running(box, e) < 0)
         return NULL;

@@ -22,6 +22,9 @@ struct tunnel {
 
 /* Its owner is woken whenever a step may get further. */
 struct tunnel *tunnel_open(struct box *box, uint16_t port, struct task *owner, struct err *e);
+/* The same, for a port that has a route of its own, with its checks. */
+struct tunnel *tunnel_open_unchecked(struct box *box, uint16_t port, struct task *owner,
+                                     struct err *e);
 /* 0 while it connects; then 1, having moved what it could; or -1. Call it after each change too. */
 int tunnel_step(struct tunnel *t, struct err *e);
 bool tunnel_has_room(const struct tunnel *t);

@@ -118,6 +118,15 @@ static void describe_code(struct trace_entry *t, const struct sources *s)
         fail(t, reason);
 }
 
+static void describe_browser_action(struct trace_entry *t, const struct sources *s)
+{
+    const char *outcome = json_text_at(s->data, "outcome", "");
+    t->name = mem_format("browser %s", json_text_at(s->data, "action", ""));
+    set_text(t, "hutch.reason", outcome);
+    if (strcmp(outcome, "ok") != 0)
+        fail(t, outcome);
+}
+
 static void describe_connection(struct trace_entry *t, const struct sources *s)
 {
     t->name = mem_strdup("connection");
@@ -181,9 +190,13 @@ static describer *describer_of(const char *type)
         const char *type;
         describer *describe;
     } spans[] = {
-        {"box.ended", describe_box},           {"command.ended", describe_command},
-        {"code.ended", describe_code},         {"network.closed", describe_connection},
-        {"model.called", describe_model_call}, {"tool.called", describe_tool_call},
+        {"box.ended", describe_box},
+        {"command.ended", describe_command},
+        {"code.ended", describe_code},
+        {"network.closed", describe_connection},
+        {"model.called", describe_model_call},
+        {"tool.called", describe_tool_call},
+        {"browser.ended", describe_browser_action},
     };
     for (size_t i = 0; i < ARRAY_LEN(spans); i++)
         if (strcmp(spans[i].type, type) == 0)

@@ -11,6 +11,7 @@ static const struct {
     {"tool.called", "its calls of tools: the door is shut"},
     {"drive.*", "its use of the drive: the door is shut"},
     {"code.started", "cells of the code interpreter"},
+    {"browser.action", "actions in its browser"},
     {"port.visited", "visits to its ports"},
     {"box.rolled_back", "a rollback"},
     {"box.restarted", "a restart"},
