@@ -18,6 +18,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <netinet/in.h>
+#include <seccomp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,8 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { SECCOMP_LEVEL = 3 }; /* the first with SCMP_ACT_KILL_PROCESS */
 
 static struct buf image = {.max = POD_MAX_ENVIRONMENT};
 static struct syscall_filters filters;
@@ -71,6 +74,9 @@ static int note_image(struct err *e)
         if (is_the_images(*entry))
             msg_put_str(&image, LF_ENV, *entry);
     note_preloads();
+    /* gVisor shows /proc/1/environ to the box all the same. */
+    for (char **entry = environ; entry && *entry; entry++)
+        explicit_bzero(*entry, strlen(*entry));
     char cwd[PATH_MAX];
     if (getcwd(cwd, sizeof cwd) && strcmp(cwd, "/") != 0 && access(cwd, X_OK) == 0)
         msg_put_str(&image, PF_WORKDIR, cwd);
@@ -122,6 +128,8 @@ int box_prepare(struct task *owner, struct err *e)
         return err_sys(e, "wait for the guest");
     watch_init(&child_changed, signal_fd, EV_READ, owner);
     watch_enable(&child_changed, true);
+    /* gVisor loads the filter, but fails the tests by which libseccomp would learn that. */
+    seccomp_api_set(SECCOMP_LEVEL);
     return check_low_ports(e) < 0 ? -1 : syscall_filters_build(&filters, e);
 }
 

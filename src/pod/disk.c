@@ -26,7 +26,7 @@ static struct {
     uint64_t limit, used;
     bool has_size;
     struct task task;
-    bool counting, blocked;
+    bool counting, blocked, idle;
     int64_t began_at, counted_at, counting_took;
     uint64_t node_free;  /* when the count began */
     uint64_t kill_above; /* 0 until counted while blocked */
@@ -78,8 +78,7 @@ static void count(int64_t patience)
 static bool needs_counting(void)
 {
     int64_t age = clock_steady_ms() - disk.counted_at;
-    bool has_changed = node_free() != disk.node_free;
-    if (has_changed && (disk.blocked || most_used() >= disk.limit))
+    if (disk.blocked ? node_free() != disk.node_free : most_used() >= disk.limit)
         return age >= 3 * disk.counting_took;
     return age >= LONGEST_UNCOUNTED && age >= 100 * disk.counting_took;
 }
@@ -92,7 +91,14 @@ static void disk_step(void *unused)
     /* Until a fast writer could reach the limit. */
     uint64_t interval = (disk.limit - min_u64(most_used(), disk.limit)) / FAST_WRITER_PER_MS;
     interval = min_u64(max_u64(interval, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS);
-    task_wake_in(&disk.task, disk.counting ? 0 : (int64_t)interval);
+    task_wake_in(&disk.task, disk.counting ? 0 : disk.idle ? LONGEST_UNCOUNTED : (int64_t)interval);
+}
+
+void disk_set_idle(bool idle)
+{
+    if (disk.idle && !idle && !disk.has_size)
+        task_wake_in(&disk.task, SHORTEST_INTERVAL_MS);
+    disk.idle = idle;
 }
 
 /* Not every runtime shows a volume in memory as it is. */

@@ -11,5 +11,7 @@
 
 /* Fails if the places hold more than the limit already. */
 int disk_watch(uint64_t limit, bool in_memory, struct err *e);
+/* While nothing runs that could write, it is seldom looked at. */
+void disk_set_idle(bool idle);
 /* Returns whether the disk is full. After a command, it takes a moment longer to be up to date. */
 bool disk_check(bool after_command, uint64_t *used);

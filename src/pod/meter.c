@@ -1,5 +1,6 @@
 #include "pod/meter.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "pod/box.h"
 #include "pod/disk.h"
@@ -15,7 +16,8 @@
 
 #define CGROUP "/sys/fs/cgroup/"
 
-enum { TICKS_PER_READING = 4 };
+enum { BUSY_INTERVAL_MS = 250, READING_INTERVAL_MS = 1000, IDLE_INTERVAL_MS = 2000 };
+enum { IDLE_PIDS = 2 }; /* the guest and its spare supervisor */
 
 static struct {
     uint64_t memory, peak_memory, cpu_ms, pids, disk, oom_kills, pids_hits, disk_hits;
@@ -101,14 +103,21 @@ void meter_start(uint64_t most_pids)
     meter_sample();
 }
 
-bool meter_tick(void)
+int64_t meter_interval(bool stirred)
 {
-    static unsigned ticks;
-    bool is_due = ++ticks % TICKS_PER_READING == 0;
+    return stirred || now.pids > IDLE_PIDS ? BUSY_INTERVAL_MS : IDLE_INTERVAL_MS;
+}
+
+bool meter_tick(bool stirred)
+{
+    static int64_t read_at;
+    bool is_due = clock_steady_ms() - read_at >= READING_INTERVAL_MS;
     if (is_due || !box_is_under_gvisor())
         check_pids();
+    disk_set_idle(is_due && meter_interval(stirred) == IDLE_INTERVAL_MS);
     if (!is_due)
         return false;
+    read_at = clock_steady_ms();
     read_memory_and_cpu();
     read_counts(false);
     /* Measuring takes a little of both, which alone is no news. */

@@ -8,11 +8,12 @@
 
 #include "base/buf.h"
 
-enum { METER_INTERVAL_MS = 250 };
-
 void meter_start(uint64_t most_pids);
-/* For each METER_INTERVAL_MS. Returns whether there is news. */
-bool meter_tick(void);
+/* Returns whether there is news. `stirred` says whether the guest has been asked for anything since
+ * the last tick. */
+bool meter_tick(bool stirred);
+/* Until the next tick: longer while the box has nothing running, since most pods are idle. */
+int64_t meter_interval(bool stirred);
 void meter_sample(void);
 /* The usage fields of wire/launcher.h. */
 void meter_put(struct buf *message);

@@ -24,6 +24,7 @@ static struct {
     unsigned session;
     enum { WAITING, RESTORING, RUNNING, ENDING } phase;
     int64_t deadline, next_tick; /* on the steady clock */
+    uint64_t heard_at_tick;      /* bytes for the guest */
     char box[BOX_ID_SIZE];
     struct launch_limits limits;
     bool paused;
@@ -79,6 +80,7 @@ static int run_box(struct err *e)
     for (size_t lane = 0; lane < DUCT_CHANNELS; lane++)
         duct_tap(&pod.duct, lane, channels[lane]);
     meter_start(pod.limits.pids);
+    pod.next_tick = clock_steady_ms() + meter_interval(true);
     pod.phase = RUNNING;
     answer_ready(pod.start_stream);
     return 0;
@@ -208,11 +210,18 @@ static void begin_session(void)
         set_snapshot(0);
 }
 
+static bool is_stirred(void)
+{
+    return pod.duct.lanes.lane[LANE_CONTROL].received != pod.heard_at_tick;
+}
+
 static void tick(void)
 {
-    pod.next_tick = clock_steady_ms() + METER_INTERVAL_MS;
+    bool has_news = meter_tick(is_stirred());
+    pod.next_tick = clock_steady_ms() + meter_interval(is_stirred());
+    pod.heard_at_tick = pod.duct.lanes.lane[LANE_CONTROL].received;
     settle_stillness();
-    if (!meter_tick() || !duct_is_flushed(&pod.duct))
+    if (!has_news || !duct_is_flushed(&pod.duct))
         return;
     AUTO_BUF struct buf m = {.max = KIB(1)};
     meter_put(&m);
@@ -226,6 +235,8 @@ static void keep_time(void)
         pod.deadline = now + POD_LONELY_MS;
     if (now >= pod.deadline)
         end(NULL);
+    if (is_stirred() && pod.next_tick > now + meter_interval(true))
+        pod.next_tick = now + meter_interval(true);
     if (pod.phase == RUNNING && now >= pod.next_tick)
         tick();
     int64_t until =
