@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import broker
+import browser
 import door
 import exec_latency
 import fork
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "throughput": door.measure_throughput,
     "injection": door.measure_injection,
     "download": door.measure_download,
+    "browser": browser.measure,
     "broker": broker.measure,
     "timeline": timeline.measure,
 }
