@@ -223,11 +223,25 @@ int box_check(struct err *e)
     return 0;
 }
 
+/* One call stops even a fork bomb, which would starve a walk of /proc. */
+static void kill_all_but_guest(void)
+{
+    kill(-1, SIGSTOP);
+    AUTO_CENSUS struct census census = census_take();
+    for (size_t i = 0; i < census.count; i++)
+        if (census.processes[i].pid != guest)
+            kill(census.processes[i].pid, SIGKILL);
+    if (!processes_are_stopped())
+        kill(-1, SIGCONT);
+}
+
 void box_kill_tree(uint64_t pid)
 {
     AUTO_FD int proc_fd = under_gvisor ? dir_open(AT_FDCWD, "/proc") : -1;
     if (under_gvisor)
         gvisor_kill_tree(proc_fd, pid);
-    else if (guest > 0)
+    else if (pid == 1)
+        kill_all_but_guest();
+    else
         cull(guest, pid);
 }

@@ -84,11 +84,11 @@ static void check_pids(void)
     usage_count_hit(now.pids + box_is_under_gvisor() >= pids_limit, &pids_full, &now.pids_hits);
     if (box_is_under_gvisor())
         return;
+    if (now.pids > 2 * pids_limit + CGROUP_SPARE_PIDS)
+        box_kill_tree(1);
     /* The guest and its supervisors are spared, so that a command can still be run to clean up. */
     if (pids_full || was_full)
         processes_block(RLIMIT_NPROC, pids_full, box_guest());
-    if (now.pids > 2 * pids_limit + CGROUP_SPARE_PIDS)
-        box_kill_tree(1);
 }
 
 void meter_start(uint64_t most_pids)

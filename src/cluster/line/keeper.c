@@ -28,7 +28,8 @@ void keeper_init(struct keeper *k)
 
 static void close_link(struct keeper *k)
 {
-    AUTO_FD int fd = tether_release(&k->link);
+    int fd = tether_release(&k->link);
+    fd_drop(&fd);
 }
 
 static void take_usage(struct keeper *k, struct slice message)
