@@ -1175,7 +1175,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/baseline"}]
     put:
       operationId: uploadBaselineTree
-      summary: Upload a project's files. They wait two minutes for one box, and do not outlive the daemon.
+      summary: Upload a project's files, or an input. They wait two minutes for one box of the same principal, and do not outlive the daemon.
       requestBody: {content: {application/x-tar: {schema: {type: string, format: binary}}}}
       responses:
         "204": {description: They are waiting.}
@@ -1870,9 +1870,12 @@ components:
     Mount:
       type: object
       additionalProperties: false
-      required: [grant, target]
+      required: [target]
+      description: It has either `grant` or `upload`.
       properties:
-        grant: {type: string, description: "A handle from the launcher's socket (docs/architecture.md): the API takes no host path."}
+        grant: {nullable: true, type: string, description: "A handle from the launcher's socket (docs/architecture.md): the API takes no host path. A box on Kubernetes answers `needs_upload`."}
+        upload: {type: string, description: "The id of a baseline's tree, which is copied to the target, /in/NAME. It is a tar archive of a directory's contents, unless there is a `file_mode`."}
+        file_mode: {type: integer, minimum: 0, maximum: 511, description: "With `upload`: it is one file, with these permission bits."}
         target: {$ref: "#/components/schemas/Text"}
         source: {nullable: true, type: string, description: For the record only.}
         live: {nullable: true, type: boolean, description: "The host's own mount, as with `--mount`; otherwise an overlay or a copy, as with `--in`."}
@@ -2211,7 +2214,8 @@ components:
             caps: {type: object, additionalProperties: {type: object, additionalProperties: true}, description: "For each kind of cap that binds it, the tightest: a Spending with its `scope`."}
         paused_by: {type: string, nullable: true, description: "`request`, or `idle`, from which any call wakes it."}
         image: {type: string}
-        image_id: {type: string, description: "The image beneath its files, unless that is `host`."}
+        image_id: {type: string, description: "The image beneath its files, unless that is `host`. On Kubernetes, its reference."}
+        backend: {type: string, enum: [kubernetes], description: "Absent for this machine."}
         parent: {type: string, nullable: true, description: The box that it was forked from.}
         family: {type: string, description: "The first box of its line, which all its forks share byte caps with."}
         persistent: {type: boolean}
@@ -2266,7 +2270,7 @@ components:
             rootless: {type: boolean}
             cpus: {type: string, enum: [cgroup, affinity]}
             memory: {type: string, enum: [cgroup, per-process, polled, machine], description: "`polled`: gVisor without a cgroup. `machine`: the size of a microVM's RAM."}
-            pids: {type: string, enum: [cgroup, rlimit, guest-cgroup]}
+            pids: {type: string, enum: [cgroup, rlimit, guest-cgroup, polled]}
             disk: {type: string, enum: [quota, polled, device]}
             storage: {type: string, enum: [pool, image, directory, memory]}
             usr: {type: string, enum: [overlay, read-only]}
@@ -2275,7 +2279,13 @@ components:
               enum: [redirect, listeners, loopback]
               description: How connections reach the door. A box made before there was one has `loopback`.
             gate: {type: string, description: "What confines the gate, such as `seccomp+landlock`; `none` if there has been no gate."}
-            seccomp: {type: string, enum: [allow-list, allow-list+nesting]}
+            seccomp: {type: string, enum: [allow-list, allow-list+nesting, runtime-default]}
+            namespace: {type: string, description: "This and the next five are for a box on Kubernetes."}
+            pod: {type: string}
+            node: {type: string}
+            runtime_class: {type: string, nullable: true, description: The RuntimeClass that the pod got.}
+            network_policy: {type: string, description: "`canary unreachable`: the pod failed to reach the canary before it was handed out."}
+            own_node: {type: string, enum: [reachable, unreachable], description: Whether the pod could connect to its node.}
             live_mounts: {type: string, enum: [none, read-only, writable], description: A socket in a live mount can be reached.}
         warnings: {type: array, items: {type: string}, description: For the user to read.}
         usage:
@@ -2426,9 +2436,10 @@ components:
       required: [name, usable, emulated, version, code, cause, remedy]
       properties:
         name: {type: string, enum: [container, gvisor, microvm]}
+        backend: {type: string, enum: [kubernetes], description: "Absent for this machine."}
         usable: {type: boolean}
         emulated: {type: boolean, description: "It is usable only with `emulate`."}
-        version: {type: string, nullable: true, description: Of runsc or QEMU.}
+        version: {type: string, nullable: true, description: "Of runsc, QEMU or Kubernetes."}
         code: {type: string, nullable: true, description: "With the next two, as in an error: why it is not usable, or why KVM does not work."}
         cause: {type: string, nullable: true}
         remedy: {type: string, nullable: true}
@@ -2441,6 +2452,7 @@ components:
         box: {type: string, nullable: true, description: Null if it was imported.}
         image: {type: string, nullable: true, description: What that box was made from.}
         image_id: {type: string, nullable: true}
+        backend: {type: string, enum: [kubernetes], description: "Absent for this machine."}
         on_host: {type: boolean, description: "It holds only changes to the `host` image."}
         storage: {type: string, nullable: true}
         size: {type: integer, nullable: true, description: "Of the files that the box had changed, or of the imported image."}

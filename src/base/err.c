@@ -34,6 +34,7 @@
     X(LIMIT, "limit_reached", 429, "End some running work, or raise the limit.")                   \
     X(BUDGET, "budget_exhausted", 402, "Ask the operator to raise it with `hutch budget`.")        \
     X(UNSUPPORTED, "unsupported", 422, "Run `hutch doctor` to see what this host can do.")         \
+    X(NEEDS_UPLOAD, "needs_upload", 422, "Upload it, as `hutch run --in` does.")                   \
     X(NO_SECRET, "no_such_secret", 404, "List the stored secrets with `hutch secret ls`.")         \
     X(SECRET, "secret_unavailable", 422, "Check where the secret comes from, then try again.")     \
     X(VAULT, "vault_locked", 500, "Put the right file back, or use another HUTCH_HOME.")           \

@@ -30,6 +30,9 @@ extern const struct err_kind ERR_USAGE, ERR_INVALID, ERR_BAD_HTTP, ERR_FORBIDDEN
 /* Of a program that stays in a box, such as its browser. */
 extern const struct err_kind ERR_CRASHED, ERR_NO_BROWSER, ERR_NO_DESKTOP, ERR_TAKEN_OVER;
 
+/* The client is to upload what it offered to mount. */
+extern const struct err_kind ERR_NEEDS_UPLOAD;
+
 /* A cap of a budget has been reached. Trying again does not help. */
 extern const struct err_kind ERR_BUDGET;
 /* Kubernetes has refused or ended a pod, or cannot be reached. */

@@ -15,9 +15,17 @@
 
 #define LAUNCHER_NAME "hutch-launcher"
 
-static const char *const PASSED_ON[] = {
-    "HUTCH_STORAGE=",   "HUTCH_IDLE=",      "HUTCH_DOOR=",   "HUTCH_RUNSC=",  "HUTCH_QEMU=",
-    "HUTCH_TEMPLATES=", "XDG_RUNTIME_DIR=", "ASAN_OPTIONS=", "UBSAN_OPTIONS="};
+static const char *const PASSED_ON[] = {"HUTCH_STORAGE=",
+                                        "HUTCH_IDLE=",
+                                        "HUTCH_DOOR=",
+                                        "HUTCH_RUNSC=",
+                                        "HUTCH_QEMU=",
+                                        "HUTCH_TEMPLATES=",
+                                        "XDG_RUNTIME_DIR=",
+                                        "ASAN_OPTIONS=",
+                                        "UBSAN_OPTIONS=",
+                                        "KUBERNETES_SERVICE_HOST=",
+                                        "KUBERNETES_SERVICE_PORT="};
 
 struct launch {
     char path[PATH_MAX];

@@ -7,6 +7,7 @@
 #include "cli/budgets/budgets.h"
 #include "cli/fields.h"
 #include "cli/image/obtain.h"
+#include "cli/inputs.h"
 #include "cli/kernel.h"
 #include "cli/mirrors/mirrors.h"
 #include "cli/new_process.h"
@@ -119,13 +120,14 @@ static void distrust_what_it_may_write(const struct new_box *plan)
 
 static int refuse_what_is_local(const struct args *args, struct err *e)
 {
-    static const enum option_id local[] = {OPT_IN,        OPT_MOUNT,  OPT_PROJECT, OPT_SHOW,
-                                           OPT_TOOLCHAIN, OPT_POLICY, OPT_CA,      OPT_MCP_CONFIG};
+    static const enum option_id local[] = {OPT_MOUNT, OPT_TOOLCHAIN, OPT_POLICY, OPT_CA,
+                                           OPT_MCP_CONFIG};
     for (size_t i = 0; remote_is_chosen() && i < ARRAY_LEN(local); i++) {
         if (args_has(args, local[i])) {
             err_set(e, &ERR_UNSUPPORTED, "%s does not work with a remote daemon",
                     OPTIONS[local[i]].name);
-            return err_remedy(e, "Send files with `hutch cp`; the key's profile decides the rest.");
+            return err_remedy(e, "Copy files with --in, --project or `hutch cp`; the key's profile "
+                                 "decides the rest.");
         }
     }
     return 0;
@@ -168,6 +170,7 @@ static int apply_policy(const struct args *args, struct new_box *plan, struct er
 int new_box_prepare(const struct args *args, struct new_box *out, struct err *e)
 {
     out->args = args;
+    out->uploads_inputs = remote_is_chosen() && args_has(args, OPT_IN);
     if (refuse_what_is_local(args, e) < 0 || grants_open(args, &out->grants, e) < 0 ||
         check_spec(args, &out->grants, e) < 0)
         return -1;
@@ -216,9 +219,10 @@ static json_t *try_create(struct conn *conn, struct new_box *plan, const char *k
     /* Connecting comes first, since that is what starts the launcher. */
     if (conn_open(conn, e) < 0)
         return NULL;
-    AUTO_FD int handles_fd =
-        plan->grants.count ? grants_register(&plan->grants, plan->request, e) : -1;
-    if ((plan->grants.count && handles_fd < 0) ||
+    bool mounts = plan->grants.count && !plan->uploads_inputs;
+    AUTO_FD int handles_fd = mounts ? grants_register(&plan->grants, plan->request, e) : -1;
+    if ((mounts && handles_fd < 0) ||
+        (plan->uploads_inputs && inputs_upload(conn, &plan->grants, plan->request, e) < 0) ||
         minters_register(&plan->minters, plan->request, e) < 0)
         return NULL;
     AUTO_BUF struct buf url = api_url("/v1/boxes");
@@ -248,6 +252,10 @@ static json_t *create_as_asked(struct conn *conn, struct new_box *plan, struct e
     struct retry retry = {0};
     json_t *box;
     for (bool obtained = false, prepared = false; !(box = try_create(conn, plan, key_header, e));) {
+        if (e->kind == &ERR_NEEDS_UPLOAD && !plan->uploads_inputs) {
+            plan->uploads_inputs = true;
+            continue;
+        }
         if (e->kind == &ERR_NO_KERNEL && !prepared && !remote_is_chosen()) {
             prepared = true;
             if (kernel_prepare_first(e) < 0)
@@ -290,6 +298,8 @@ static json_t *create_with_project(struct conn *conn, struct new_box *plan, stru
 json_t *new_box_create(struct conn *conn, struct new_box *plan, struct err *e)
 {
     json_t *box = (plan->project.directory ? create_with_project : create)(conn, plan, e);
+    if (!box)
+        inputs_withdraw(plan->request);
     size_t i;
     json_t *warning;
     json_array_foreach (json_object_get(box, "warnings"), i, warning)

@@ -16,8 +16,9 @@ struct new_box {
     struct local_policy policy;
     struct minters minters;
     struct project project;
-    char *out_path; /* NULL without --out */
-    bool quiet;     /* about warnings */
+    char *out_path;      /* NULL without --out */
+    bool uploads_inputs; /* since they cannot be mounted */
+    bool quiet;          /* about warnings */
     /* May be set beforehand. It is called once the options and the policy's files have been read,
      * and may add to the request, the grants and the policy's `allow` and `secrets`. */
     int (*amend)(struct new_box *plan, void *context, struct err *e);

@@ -4,6 +4,7 @@
 #include "base/home.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/packet.h"
 #include "base/text.h"
 #include "daemon/api/mcp/forks.h"
 #include "daemon/api/native/native.h"
@@ -11,6 +12,7 @@
 #include "daemon/api/server.h"
 #include "daemon/core/core.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <malloc.h>
@@ -74,7 +76,22 @@ static void stop_on_signal(evutil_socket_t number, short what, void *unused)
     loop_stop();
 }
 
-static int run(void)
+/* As the next daemon would start, but with the same sockets, so that no client finds none. */
+static int start_afresh(char **argv)
+{
+    int listeners = ports_bequeath();
+    if (listeners < 0)
+        listeners = open("/dev/null", O_RDWR);
+    if (fd_arrange(&listeners, 1, DAEMON_LISTEN_FD) == 0) {
+        fd_close_others(
+            (const int[]){DAEMON_LISTEN_FD, DAEMON_API_FD, DAEMON_LAUNCHER_FD, DAEMON_LOCK_FD}, 4);
+        execv("/proc/self/exe", argv);
+    }
+    log_line("cannot start afresh: %m");
+    return 125;
+}
+
+static int run(char **argv)
 {
     static const int stopping[] = {SIGTERM, SIGINT, SIGHUP};
     static struct event *handlers[ARRAY_LEN(stopping)];
@@ -93,7 +110,9 @@ static int run(void)
     loop_run();
     /* Leaving is no different from crashing: the next daemon carries on from the store. */
     struct err e;
-    return core_commit(&e) < 0 ? 125 : 0;
+    if (core_commit(&e) < 0)
+        return 125;
+    return backends_need_new_daemon() ? start_afresh(argv) : 0;
 }
 
 int main(int argc, char **argv)
@@ -106,7 +125,9 @@ int main(int argc, char **argv)
               stderr);
         return 125;
     }
-    owner = geteuid();
+    struct ucred launcher;
+    owner = socket_peer(DAEMON_LAUNCHER_FD, &launcher) == 0 ? launcher.uid : geteuid();
+    prctl(PR_SET_NAME, "hutchd", 0, 0, 0);
     owner_principal = argv[2];
     umask(077);
     /* Its memory holds secrets. Unlike 0, a limit of 1 also stops a dump that would be piped. */
@@ -132,5 +153,5 @@ int main(int argc, char **argv)
         idle_ms = 0;
         log_line("serving %s/" HOME_API_SOCKET, argv[1]);
     }
-    return run();
+    return run(argv);
 }

@@ -12,6 +12,7 @@
 #include <sys/types.h>
 
 #define HOME_BOXES "boxes"
+#define HOME_CLUSTER "cluster"
 #define HOME_IMAGES "images"
 #define HOME_MINTERS "minters" /* a socket for each, named by its handle */
 #define HOME_SNAPSHOTS "snapshots"

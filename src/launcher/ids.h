@@ -11,6 +11,7 @@ enum {
     IDS_PER_BOX = 65536,
     IDS_DAEMON = 0x70000000, /* the boxes' ranges follow, from IDS_PER_BOX further on */
     IDS_GATE = IDS_DAEMON + 1,
+    IDS_CLUSTER = IDS_DAEMON + 2,
     IDS_END = 0x7ffe0000,
 };
 

@@ -1,5 +1,5 @@
 launcher_sources = files(
-  'baseline.c', 'cgroup.c', 'cgroup_home.c', 'chores.c', 'copy.c', 'destroy.c', 'disk.c',
+  'baseline.c', 'cgroup.c', 'cgroup_home.c', 'chores.c', 'cluster.c', 'copy.c', 'destroy.c', 'disk.c',
   'disk_poll.c', 'enter.c', 'files.c', 'freezer.c', 'gate.c', 'grant_mount.c', 'grants.c',
   'host.c', 'host_command.c', 'ids.c', 'image.c', 'keeper.c', 'keeper_find.c', 'kernel_dirs.c',
   'layer.c', 'loop_device.c', 'main.c', 'meter.c', 'mint.c', 'minter.c', 'minters.c',

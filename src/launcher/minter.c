@@ -30,6 +30,7 @@ struct minter {
     bool has_started;   /* its box has, so a directory that is missing has been removed */
     bool is_persistent; /* its box may get a new keeper at any time */
     int64_t give_up;    /* steady; in CITED and BEREFT */
+    int64_t deadline;   /* wall clock; only for a box that has no keeper here */
     int stop_fd, listen_fd, client_fd, keeper_fd;
 };
 
@@ -104,6 +105,9 @@ static int obey(struct minter *m, struct slice request, struct buf *answer, stru
     if (bind_box(m, request, e) < 0)
         return -1;
     m->is_persistent = msg_get_u64(request, LF_PERSISTENT, 0);
+    m->deadline = (int64_t)(msg_get_u64(request, LF_DEADLINE, 0) & INT64_MAX / 2);
+    if (m->deadline)
+        m->state = SERVING;
     if (msg_get_u64(request, LF_OP, 0) == LAUNCHER_RETIRE) {
         if (!msg_get_u64(request, LF_PAUSED, 0))
             m->state = DONE;
@@ -187,6 +191,9 @@ static void step(struct minter *m)
     }
     if (m->state == CITED || m->state == BEREFT)
         seek_keeper(m);
+    /* A box that has been renewed says so with its next mint, which is due within a lifetime. */
+    if (m->deadline && clock_wall_ms() > m->deadline + m->mint.lifetime_ms + GRACE)
+        m->state = DONE;
 }
 
 static int settle_in(struct minter *m, const char *handle, struct err *e)

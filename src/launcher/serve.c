@@ -7,6 +7,7 @@
 #include "base/packet.h"
 #include "launcher/baseline.h"
 #include "launcher/chores.h"
+#include "launcher/cluster.h"
 #include "launcher/gate.h"
 #include "launcher/grants.h"
 #include "launcher/image_job.h"
@@ -139,6 +140,8 @@ static int dispatch(const struct host *host, struct slice request, int link_fd, 
         return send_manifest(host, link_fd, e);
     if (op == LAUNCHER_BASELINE)
         return baseline_send_file(&host->home, request, link_fd, e);
+    if (op == LAUNCHER_CLUSTER)
+        return cluster_start(host, request, link_fd, e);
     if (op == LAUNCHER_GATE) {
         gate_start(host, link_fd);
         return 0;
@@ -223,6 +226,7 @@ static int hear_signal(pid_t daemon)
     int status, daemon_status = -1;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         gate_note_exit(pid, status);
+        cluster_note_exit(pid, status);
         if (pid == daemon)
             daemon_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
@@ -271,6 +275,7 @@ int serve(struct host *host, const struct daemon_link *daemon, struct err *e)
     }
     close(daemon->clients_fd);
     gate_stop();
+    cluster_stop();
     minters_sweep(host);
     return status;
 }

@@ -56,9 +56,16 @@ int tool_run(const char *const *argv, const char *variable, struct err *e)
 
 void tool_exec_own(char *const *argv)
 {
-    char *environment[3] = {0}, **next = environment;
-    for (char **entry = environ; *entry && next < environment + 2; entry++)
-        if (strncmp(*entry, "ASAN_OPTIONS=", 13) == 0 || strncmp(*entry, "UBSAN_OPTIONS=", 14) == 0)
+    tool_exec_own_with(argv, NULL);
+}
+
+void tool_exec_own_with(char *const *argv, const char *prefix)
+{
+    char *environment[8] = {0}, **next = environment;
+    for (char **entry = environ; *entry && next < environment + ARRAY_LEN(environment) - 1; entry++)
+        if (strncmp(*entry, "ASAN_OPTIONS=", 13) == 0 ||
+            strncmp(*entry, "UBSAN_OPTIONS=", 14) == 0 ||
+            (prefix && strncmp(*entry, prefix, strlen(prefix)) == 0))
             *next++ = *entry;
     sigset_t none;
     sigemptyset(&none);

@@ -11,3 +11,5 @@ int tool_run(const char *const *argv, const char *variable, struct err *e);
 /* Becomes one of hutch's programs, with no signal blocked and no environment but the sanitizers'.
  * Returns only if that fails. */
 void tool_exec_own(char *const *argv);
+/* The same, which also gets our variables that start with the prefix. */
+void tool_exec_own_with(char *const *argv, const char *prefix);

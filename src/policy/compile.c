@@ -208,24 +208,6 @@ static int add_profile(struct draft *d, const json_t *profile, struct err *e)
     return 0;
 }
 
-static json_t *unenforceable(const json_t *manifest)
-{
-    json_t *found = json_array();
-    if (strcmp(json_text_at(manifest, "backend", "local"), "local") != 0)
-        json_array_append_new(found, json_string("the manifest's `backend: kubernetes`"));
-    return found;
-}
-
-static int refuse_unenforceable(const json_t *found, const json_t *profile, struct err *e)
-{
-    AUTO_BUF struct buf names = {.max = KIB(1)};
-    for (size_t i = 0; i < json_array_size(found); i++)
-        buf_printf(&names, "%s%s", i ? ", " : "", list_text(found, i));
-    err_set(e, &ERR_UNSUPPORTED, "profile '%s' needs what this version cannot enforce: %s",
-            json_text_at(profile, "name", ""), buf_str(&names));
-    return err_remedy(e, "Remove that from the policy: hutch makes no box with a guard missing.");
-}
-
 static const char *risk_of(const json_t *manifest, const json_t *profile)
 {
     const char *own = json_text_at(profile, "risk", NULL);
@@ -238,11 +220,6 @@ static json_t *compile(const struct policy_inputs *inputs, bool for_review, stru
     AUTO_JSON json_t *profile = profile_resolve(inputs, e);
     if (!profile)
         return NULL;
-    AUTO_JSON json_t *missing = unenforceable(inputs->manifest);
-    if (json_array_size(missing) > 0 && !for_review) {
-        refuse_unenforceable(missing, profile, e);
-        return NULL;
-    }
     const char *risk = risk_of(inputs->manifest, profile);
     json_t *box = box_settings(inputs, profile, risk, e);
     if (!box)
@@ -258,9 +235,6 @@ static json_t *compile(const struct policy_inputs *inputs, bool for_review, stru
     if (level_of(RISK_LEVELS, risk) > 0 && !box_settings_tier_for(inputs->manifest, risk))
         list_add(warnings,
                  json_sprintf("risk %s has no effect: no manifest maps it to a tier", risk));
-    for (size_t i = 0; i < json_array_size(missing); i++)
-        list_add(warnings, json_sprintf("this version cannot enforce %s, and refuses such a box",
-                                        list_text(missing, i)));
     return json_incref(d.revision);
 }
 

@@ -40,7 +40,7 @@ struct policy_inputs {
 
 /* The package presets that inputs name, as an array; each must be in `mirrors` to compile. */
 json_t *policy_presets_wanted(const struct policy_inputs *inputs, struct err *e);
-/* Refuses what passes the ceiling, and what this version cannot enforce. */
+/* Refuses what passes the ceiling. */
 json_t *policy_compile(const struct policy_inputs *inputs, struct err *e);
 /* A new revision with the allow, secrets and mirrors of inputs, within its manifest's ceiling. A
  * secret whose name is there already takes the new source, and gains the host. */

@@ -11,7 +11,7 @@
  * operation of launcher.h with its own link, and is answered as a launcher and a keeper would:
  *
  * - START, with CF_POD beside the launch_spec. That has no tree, grants, root, revive, persistent
- *   or with_memory, and never ORIGIN_OWN. Its walls say only what the RuntimeClass is meant to be.
+ *   or with_memory, and never ORIGIN_OWN. Its walls mean nothing: see the POD's isolation.
  *   For ORIGIN_ROLLBACK a new pod takes the place of the box's old one, once it is ready.
  * - PROBE, with CF_POD: whether the cluster answers and would admit that pod. Answer: VERSION.
  * - ADOPT, DESTROY, LIST, PAUSE (never TO_DISK), SNAPSHOT (never WITH_MEMORY), FORGET, SNAPSHOTS.

@@ -87,7 +87,8 @@ enum guest_op {
     GUEST_WATCH,
     /* PATH MODE. DATA, EOF; CLOSE. Like WRITE, for hutch's own files: it takes no USER, and may
      * write where the box's users may not. It follows no link and enters no mount. A PATH that ends
-     * in a slash is a directory to make. It also takes [PLACING OFFSET IF_PRESENT IN_HOME]. */
+     * in a slash is a directory to make, and takes a MODE only if that lets everyone write. It also
+     * takes [PLACING OFFSET IF_PRESENT IN_HOME]. */
     GUEST_PLACE,
     /* As UNPACK, but what the directory held is removed first. */
     GUEST_FILL,

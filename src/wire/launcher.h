@@ -6,7 +6,7 @@
  * LAUNCHER_READY_FD is a pipe on which it writes nothing or one error message, and which closes
  * when the API socket may be used; output then goes to HOME_LOG. It reads HUTCH_STORAGE,
  * HUTCH_IDLE, HUTCH_DOOR, HUTCH_RUNSC, HUTCH_QEMU, HUTCH_TEMPLATES and XDG_RUNTIME_DIR, and passes
- * on nothing else but ASAN_OPTIONS and UBSAN_OPTIONS. */
+ * on nothing else but ASAN_OPTIONS, UBSAN_OPTIONS and what cluster.h names. */
 #pragma once
 
 #include "base/buf.h"
@@ -65,7 +65,8 @@ enum launcher_op {
      * when the box has ended. Any answer may have REVOKED: how many were, since the last answer.
      * With COPY_OF, another handle, that one's command is first copied to HANDLE, for a fork. With
      * PERSISTENT, it waits for the box's next keeper for as long as the box's directory is there.
-     */
+     * With DEADLINE, the box has no keeper here: the handle lasts until it is retired, or until the
+     * last such time that it was given. */
     LAUNCHER_MINT,
     /* The same fields. Revokes what is outstanding and ends the handle, if it has not ended. An
      * error means that some value was not revoked. With PAUSED, the handle lives on. */

@@ -126,12 +126,13 @@ def test_an_idempotency_key_is_the_principals_own(alice, bob):
 
 
 def test_the_owners_routes_are_shut_to_a_key(hutch, alice):
-    shut = ("secrets", "keys", "daemon", "drive", "projects", "baselines", "listener")
+    shut = ("secrets", "keys", "daemon", "drive", "listener")
     shut += ("tools", "audit", "webhook-secret")
     owners_key = remote(hutch)
     for method, path in operations():
         changes_images = path.startswith("/v1/images") and method != "GET"
-        moves_archives = path.endswith("/export") or (method, path) == ("POST", "/v1/snapshots")
+        moves_archives = path.endswith(("/export", "/original"))
+        moves_archives = moves_archives or (method, path) == ("POST", "/v1/snapshots")
         if path.split("/")[2] in shut or changes_images or moves_archives or "/steps/" in path:
             for api in alice, owners_key:
                 assert api.refused(method, filled(path)) == (403, "forbidden"), path

@@ -125,7 +125,7 @@ def test_what_needs_this_machine_is_refused_by_name(hutch):
     manifest(hutch)
     env = remote(hutch).env
     path = hutch.plant("f")
-    for option in "--in", "--project", "--toolchain", "--policy", "--ca":
+    for option in "--mount", "--toolchain", "--policy", "--ca":
         hutch("run", option, path, "--", "true", env=env, code=125).assert_refusal(option, "remote")
     for command in ["daemon", "stop"], ["serve"], ["env", "e2b"], ["image", "build", "."]:
         hutch(*command, env=env, code=125).assert_refusal("HUTCH_URL")

@@ -51,12 +51,12 @@ static void extends_has_no_cycle_and_a_limit(void **state)
     assert_refused(ERR_INVALID, "more than 16", .file = buf_str(&file), .profile = "p17");
 }
 
-static void what_cannot_be_enforced_refuses_the_box_by_name(void **state)
+static void a_policy_compiles_for_either_backend(void **state)
 {
     assert_compiles(.manifest = "{backend: local, ceiling: {tools: {a.b: allow}}}");
-    assert_refused(
-        ERR_UNSUPPORTED, "kubernetes",
-        .manifest = "backend: kubernetes\nkubernetes: {namespace: a, image: b, runtime_image: c}");
+    assert_compiles(
+            .manifest =
+                "backend: kubernetes\nkubernetes: {namespace: a, image: b, runtime_image: c}");
 }
 
 static void an_emulated_microvm_counts_as_a_container(void **state)
@@ -235,7 +235,7 @@ int main(void)
         cmocka_unit_test(a_profile_adds_to_those_it_extends),
         cmocka_unit_test(a_profile_is_never_guessed),
         cmocka_unit_test(extends_has_no_cycle_and_a_limit),
-        cmocka_unit_test(what_cannot_be_enforced_refuses_the_box_by_name),
+        cmocka_unit_test(a_policy_compiles_for_either_backend),
         cmocka_unit_test(risk_sets_the_least_tier_and_cannot_be_lowered),
         cmocka_unit_test(an_emulated_microvm_counts_as_a_container),
         cmocka_unit_test(a_default_limit_is_lowered_and_an_explicit_one_refused),

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "cli/daemon.h"
+#include "tree/project/digest.h"
 #include "wire/http.h"
 
 #include <netdb.h>
@@ -63,6 +64,14 @@ int remote_prepare(struct err *e)
 const char *remote_headers(void)
 {
     return remote.headers;
+}
+
+const char *remote_mark(void)
+{
+    static struct digest_text mark;
+    const struct digest digest = digest_of(slice_str(getenv("HUTCH_API_KEY") ?: ""));
+    mark = digest_hex(&digest);
+    return mark.text;
 }
 
 static int dial(const struct addrinfo *to)

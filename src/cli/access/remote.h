@@ -14,6 +14,9 @@ int remote_connect(struct err *e);
 /* Whole lines for each request's head. */
 const char *remote_headers(void);
 
+/* Tells this daemon and key from others, and gives nothing away. */
+const char *remote_mark(void);
+
 /* In tls.c. Verifies the server, and takes fd. A thread then serves the returned descriptor. */
 int tls_prepare_client(struct err *e);
 int tls_wrap(int fd, const struct host_name *host, struct err *e);

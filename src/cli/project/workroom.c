@@ -3,6 +3,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/random.h"
+#include "cli/access/remote.h"
 #include "cli/api.h"
 #include "cli/daemon.h"
 #include "wire/baseline.h"
@@ -16,6 +17,8 @@
 #include <unistd.h>
 
 #define ROOMS BASELINES_PARENT "/" BASELINES_NAME
+/* In the room of a remote daemon's baseline. Only that daemon can say that it is not needed. */
+#define REMOTE_MARK "remote"
 
 int workrooms_open(void)
 {
@@ -46,7 +49,11 @@ int workroom_make(struct workroom *out, struct err *e)
     if (rooms_fd < 0 || TEMP_FAILURE_RETRY(flock(rooms_fd, LOCK_SH)) < 0 ||
         mkdirat(rooms_fd, name, 0700) < 0)
         return err_sys(e, "cannot make a directory in %s/" ROOMS, home->path);
-    return enter(rooms_fd, name, out, e);
+    if (enter(rooms_fd, name, out, e) < 0)
+        return -1;
+    if (remote_is_chosen() && file_create(out->fd, REMOTE_MARK, 0600, slice_str(remote_mark())) < 0)
+        return err_sys(e, "cannot write in %s", out->path);
+    return 0;
 }
 
 int workroom_open(const char *name, struct workroom *out, struct err *e)
@@ -76,6 +83,14 @@ static int lock_if_unused(int rooms_fd, const char *name)
     return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? -1 : fd_take(&fd);
 }
 
+static bool is_of_this_daemon(int room_fd)
+{
+    AUTO_BUF struct buf mark = {.max = 256};
+    if (file_read(room_fd, REMOTE_MARK, &mark) < 0)
+        return errno == ENOENT && !remote_is_chosen();
+    return remote_is_chosen() && slice_equals(buf_slice(&mark), remote_mark());
+}
+
 static json_t *list_unused(int rooms_fd)
 {
     json_t *unused = json_object();
@@ -84,7 +99,7 @@ static json_t *list_unused(int rooms_fd)
         return unused;
     for (const char *name; (name = dir_next(listing));) {
         AUTO_FD int fd = lock_if_unused(rooms_fd, name);
-        if (fd >= 0)
+        if (fd >= 0 && is_of_this_daemon(fd))
             json_object_set_new(unused, name, json_true());
     }
     return unused;

@@ -68,13 +68,27 @@ static const struct port *add(int fd, struct slice settings, struct err *e)
     return port;
 }
 
+static int bequest = -1;
+
+int ports_bequeath(void)
+{
+    return fd_take(&bequest);
+}
+
 int ports_inherit(int fd, struct err *e)
 {
     AUTO_BUF struct buf message = {.max = LISTEN_MAX_MESSAGE};
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
+        return err_sys(e, "keep the listeners");
+    AUTO_FD int copies = pair[0];
+    bequest = pair[1];
     while (port_count < LISTEN_MAX) {
         AUTO_FDS struct packet_fds fds = {0};
         if (packet_receive(fd, &message, &fds) <= 0 || fds.count != 1)
             break;
+        if (packet_send(copies, buf_slice(&message), &fds) < 0)
+            return err_sys(e, "keep a listener");
         bool is_added = add(fd_take(&fds.fd[0]), buf_slice(&message), e);
         explicit_bzero(message.data, message.len);
         if (!is_added)

@@ -19,6 +19,8 @@ struct port {
 
 /* Reads what wire/listen.h describes. */
 int ports_inherit(int fd, struct err *e);
+/* A descriptor on which the same are queued again, or -1. */
+int ports_bequeath(void);
 /* Opens the one of ports_open_loopback() again, if there may be clients who know it. */
 void ports_reopen(void);
 /* A plain one on loopback. If there is none it opens one, where the last was if it can. */

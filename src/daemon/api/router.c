@@ -107,6 +107,10 @@ static int find_subjects(const struct path_values *values, struct exchange *x, s
     if (x->box && strcmp(x->route->method, "GET") != 0 &&
         stop_check_change(&x->caller, x->box, e) < 0)
         return -1;
+    /* It can be looked at and removed. */
+    if (x->box && strcmp(x->route->path, "/v1/boxes/{id}") != 0 &&
+        box_check_within_reach(x->box, e) < 0)
+        return -1;
     if (!x->box || !values->process.len)
         return x->box ? 0 : -1;
     uint64_t number;

@@ -244,6 +244,9 @@ json_t *box_describe(const struct box *box)
     json_t *described = json_copy(box->settings);
     AUTO_JSON json_t *warnings = json_copy(box->warnings);
     json_array_extend(warnings, json_object_get(box->door.grants.policy, "warnings"));
+    struct err e;
+    if (box_check_within_reach(box, &e) < 0)
+        json_array_append_new(warnings, json_lossy(slice_str(e.cause)));
     AUTO_JSON json_t *state = json_pack(
         "{s:s,s:O,s:O,s:o,s:s,s:s,s:s?,s:s?,s:s?,s:s?,s:s?}", "state", state_name(box), "enforced",
         box->enforced, "warnings", warnings, "usage", describe_usage(&box->usage, false), "out",
@@ -267,6 +270,24 @@ json_t *box_describe(const struct box *box)
     return described;
 }
 
+const struct backend *box_backend(const struct box *box)
+{
+    return backend_of(box->settings) ?: &BACKEND_LOCAL;
+}
+
+int box_check_within_reach(const struct box *box, struct err *e)
+{
+    const struct backend *backend = box_backend(box);
+    if (box->phase != BOX_ADOPTING || !backend->is_distant)
+        return 0;
+    const struct err *why = backend->trouble();
+    err_set(e, &ERR_CONFLICT,
+            "box %s is on %s, and has not been reached since the daemon started%s%s", box->id,
+            backend->where, why ? ": " : "", why ? why->cause : "");
+    return err_remedy(e, "%s",
+                      why ? why->remedy : "Try again; the daemon's log says what is wrong.");
+}
+
 bool box_has_setting(const struct box *box, const char *flag)
 {
     const json_t *value = json_object_get(box->settings, flag);
@@ -283,6 +304,8 @@ int box_check_alive(const struct box *box, struct err *e)
     if (box->reason)
         return err_set(e, &ERR_BOX_ENDED, "box %s has ended (%s%s%s)", box->id, box->reason,
                        box->detail ? ": " : "", box->detail ? box->detail : "");
+    if (box_check_within_reach(box, e) < 0)
+        return -1;
     if (box->phase == BOX_RUNNING || box->restart)
         return 0;
     err_set(e, &ERR_CONFLICT, "box %s is still starting", box->id);
@@ -365,8 +388,7 @@ const char *box_cause_of_death(const struct box *box)
 
 const char *box_usage_source(const struct box *box, const char *figure)
 {
-    const struct tier *tier =
-        tier_find(json_text_at(box->settings, "isolation", ""), &(struct err){0});
+    const struct tier *tier = tier_of(box->settings, &(struct err){0});
     return tier && tier_is_told(tier, figure) ? SOURCE_GUEST : SOURCE_HOST;
 }
 

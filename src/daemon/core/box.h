@@ -130,6 +130,9 @@ struct box *box_reference(struct box *box);
 void box_drop(struct box **box);
 
 json_t *box_describe(const struct box *box);
+const struct backend *box_backend(const struct box *box);
+/* Fails while a box that may well be alive has not been adopted. */
+int box_check_within_reach(const struct box *box, struct err *e);
 bool box_has_setting(const struct box *box, const char *flag);
 uint64_t box_limit(const struct box *box, const char *name);
 /* Fails, with the reason, unless it can take a command or a file call. */

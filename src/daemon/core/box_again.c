@@ -66,6 +66,7 @@ struct box_request *box_request_like(const struct box *box, const char *id, cons
 {
     struct box_request *request = box_request_new(id);
     request->is_derived = true;
+    request->backend = box_backend(box);
     request->project = json_incref(json_object_get(box->settings, "project"));
     box_request_set_image(request, box->image);
     if (box_request_read(body, box->principal, request, e) < 0) {

@@ -163,7 +163,7 @@ static void begin_saving_output(struct box *box)
 static bool must_stay_frozen(const struct box *box)
 {
     const json_t *limits = json_object_get(box->settings, "limits");
-    return box->stopped && box->machine->rest &&
+    return box->stopped && box->machine->rest && !box_backend(box)->is_distant &&
            !json_is_true(json_object_get(limits, "disk_in_memory"));
 }
 
@@ -213,6 +213,10 @@ static void await_clearing(struct box *box)
         return;
     }
     const struct tier *tier = box->machine->tier;
+    if (tier->backend->is_distant) {
+        lose_out(box, box->machine->failure.cause);
+        return;
+    }
     int64_t patience = tier->walls == WALLS_NAMESPACES ? SAVING_PATIENCE : tier->start_patience;
     AUTO_FREE struct launch_spec *spec = mem_zalloc(sizeof *spec);
     slice_to_str(slice_str(box->id), spec->id, sizeof spec->id);
@@ -231,7 +235,7 @@ static void await_clearing(struct box *box)
     spec->revive = box->revived = true;
     box_drop_pausing(box);
     machine_release(box->machine);
-    box->machine = machine_start(tier, spec, &box->task);
+    box->machine = machine_start(tier, spec, box->image, &box->task);
     box_enter_phase(box, BOX_REVIVING, patience);
 }
 

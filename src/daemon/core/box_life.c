@@ -63,9 +63,22 @@ void box_begin_running(struct box *box)
     box_enter_phase(box, BOX_RUNNING, 0);
 }
 
+/* Silence says nothing about a distant box, so it is waited for until it is no longer wanted. */
+static bool is_worth_waiting_for(struct box *box)
+{
+    const struct backend *backend = box_backend(box);
+    if (!backend->is_distant)
+        return !box_lost_patience(box);
+    if (box_lost_patience(box) || backend->trouble()) {
+        box->patience_ends = 0;
+        bell_ring(&live_boxes_changed);
+    }
+    return box->patience_ends || (!box->reason && clock_wall_ms() < box->expires_at);
+}
+
 static bool await_adoption(struct box *box)
 {
-    if (box->machine->state == MACHINE_STARTING && !box_lost_patience(box))
+    if (box->machine->state == MACHINE_STARTING && is_worth_waiting_for(box))
         return false;
     /* In the middle of a restart, there is no telling which guest this is or what it was told. */
     if (box->machine->state == MACHINE_RUNNING && !box->restart) {
@@ -195,11 +208,11 @@ void box_adopt(const json_t *record)
 {
     AUTO_BOX struct box *box = box_from_record(record);
     struct err e;
-    const struct tier *tier = tier_find(json_text_at(box->settings, "isolation", ""), &e);
+    const struct tier *tier = tier_of(box->settings, &e);
     if (!tier)
         return;
     box_bring_to_life(box, BOX_ADOPTING, ADOPTION_PATIENCE);
-    box->machine = machine_adopt(tier, box->id, &box->task);
+    box->machine = machine_adopt(tier, box->id, box->enforced, &box->task);
     if (!box->created) {
         err_set(&e, &ERR_INTERNAL, "the daemon died while the box started");
         box_fail_start(box, &e);

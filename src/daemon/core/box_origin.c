@@ -26,16 +26,41 @@ void box_request_set_origin(struct box_request *request, enum launch_origin orig
     snapshot_hold(request->spec.snapshot);
 }
 
+int box_request_check_store(const struct backend *backend, const char *done, struct err *e)
+{
+    if (!backend->find_image)
+        return 0;
+    err_set(e, &ERR_UNSUPPORTED, "an image cannot be %s by hutch for boxes on %s", done,
+            backend->where);
+    return err_remedy(e, "Put it in a registry that the cluster can pull from, and give its "
+                         "reference with --image.");
+}
+
+static int refuse_foreign(const json_t *snapshot, const struct backend *here, struct err *e)
+{
+    const struct backend *own = backend_of(snapshot);
+    err_set(e, &ERR_CONFLICT,
+            "the snapshot '%s' can only start a box on %s, and new ones are on %s",
+            json_text_at(snapshot, "name", ""), own ? own->where : "another backend", here->where);
+    return err_remedy(e, "It is kept. To use it, change the manifest's `backend` back.");
+}
+
 int box_request_resolve_image(struct box_request *request, const char *name, struct err *e)
 {
-    if (strcmp(name, "host") == 0)
+    const struct backend *backend = request->backend;
+    bool is_host = !name || strcmp(name, "host") == 0;
+    if (is_host && !backend->find_image)
         return 0;
-    AUTO_JSON json_t *snapshot = snapshot_find(name, e);
+    AUTO_JSON json_t *snapshot = is_host ? NULL : snapshot_find(name, e);
     if (!snapshot) {
-        AUTO_JSON json_t *image = image_find(name, e);
+        AUTO_JSON json_t *image = backend->find_image
+                                      ? backend->find_image(request->manifest, name, false, e)
+                                      : image_find(name, e);
         box_request_set_image(request, image);
         return image ? 0 : -1;
     }
+    if (backend_of(snapshot) != backend)
+        return refuse_foreign(snapshot, backend, e);
     box_request_set_image(request, json_object_get(snapshot, "image"));
     request->project = json_incref(json_object_get(snapshot, "project"));
     if (snapshot_has_layer(snapshot))

@@ -62,6 +62,10 @@ int box_set_rest(struct box *box, enum rest rest, struct err *e)
         (paused && box->phase == BOX_FAILED && box_check_running(box, e) < 0))
         return -1;
     if (rest == REST_ON_DISK && !box->machine->tier->keeps_processes) {
+        if (box_backend(box)->is_distant) {
+            err_set(e, &ERR_UNSUPPORTED, "--to-disk cannot be had on %s", box_backend(box)->where);
+            return err_remedy(e, "Leave it out, or take a snapshot of the box's files.");
+        }
         err_set(e, &ERR_UNSUPPORTED, "the memory of a container box cannot be written to disk");
         return err_remedy(e, "Leave out --to-disk, or use --isolation gvisor or microvm.");
     }

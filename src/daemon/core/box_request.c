@@ -9,6 +9,7 @@
 #include "daemon/core/door/environment.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/image_use.h"
+#include "daemon/core/inputs.h"
 #include "daemon/core/projects/projects.h"
 #include "daemon/core/snapshots/fit.h"
 #include "daemon/core/snapshots/snapshots.h"
@@ -127,7 +128,8 @@ void box_request_set_tier(struct box_request *request, const struct tier *tier, 
 
 static int read_kind(struct fields *f, struct box_request *out, struct err *e)
 {
-    const char *image = "host", *isolation = "container";
+    const struct tier *usual = backend_usual_tier(out->backend, out->manifest);
+    const char *image = NULL, *isolation = usual->name;
     fields_string(f, "image", 255, &image);
     fields_string(f, "isolation", 255, &isolation);
     fields_bool(f, "files_only", &out->files_only);
@@ -135,10 +137,11 @@ static int read_kind(struct fields *f, struct box_request *out, struct err *e)
     fields_bool(f, "root", &out->spec.root);
     fields_bool(f, "nesting", &out->spec.nesting);
     fields_bool(f, "persistent", &out->spec.persistent);
-    if (fields_finish(f) < 0)
+    if (fields_finish(f) < 0 || (json_is_true(fields_get(f, "as_built")) &&
+                                 box_request_check_store(out->backend, "built", e) < 0))
         return -1;
     out->wants_strongest = !out->is_derived && strcmp(isolation, "strongest") == 0;
-    const struct tier *tier = out->wants_strongest ? TIERS : tier_find(isolation, e);
+    const struct tier *tier = out->wants_strongest ? usual : tier_find(out->backend, isolation, e);
     if (!tier)
         return -1;
     box_request_set_tier(out, tier, out->may_emulate && tier->walls == WALLS_MICROVM);
@@ -160,12 +163,14 @@ static int read_settings(struct fields *f, const char *principal, const json_t *
         fields_refuse(f, "end_with_main", "used with main");
     out->settings = json_pack(
         "{s:s,s:s?,s:s,s:s,s:b,s:s,s:s,s:s,s:o,s:b,s:o,s:O,s:b,s:b,s:o}", "id", out->spec.id,
-        "name", name, "image", json_text_at(f->object, "image", "host"), "isolation",
+        "name", name, "image",
+        json_text_at(f->object, "image", json_text_at(out->image, "id", "host")), "isolation",
         out->tier->name, "emulated", out->spec.emulated, "session", session, "workflow", workflow,
         "principal", principal, "labels", read_labels(f), "root", out->spec.root, "limits",
         describe_limits(out), "mounts", mounts, "ephemeral", ephemeral, "end_with_main",
         end_with_main, "main", out->has_main ? json_integer(1) : json_null());
     json_object_set_new(out->settings, "nesting", json_boolean(out->spec.nesting));
+    backend_note(out->backend, out->settings);
     return fields_finish(f);
 }
 
@@ -242,8 +247,10 @@ struct request_digest box_request_digest(const json_t *body)
 {
     AUTO_JSON json_t *copy = grants_censor(body);
     const json_t *mounts = json_object_get(copy, "mounts");
-    for (size_t i = 0; i < json_array_size(mounts); i++)
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
         json_object_del(json_array_get(mounts, i), "grant");
+        json_object_del(json_array_get(mounts, i), "upload");
+    }
     AUTO_FREE char *text = json_dumps(copy, JSON_COMPACT | JSON_SORT_KEYS);
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     for (const char *next = text; next && *next; next++)
@@ -294,13 +301,17 @@ int box_request_read(const json_t *body, const char *principal, struct box_reque
         read_main(fields_get(&f, "main"), out, e) < 0)
         return -1;
     AUTO_JSON json_t *mounts = json_array();
-    out->spec.grant_count = json_array_size(given_mounts);
-    for (size_t i = 0; i < out->spec.grant_count; i++)
-        if (read_mount(json_array_get(given_mounts, i), &out->spec.grants[i], mounts, e) < 0)
+    size_t i;
+    const json_t *mount;
+    json_array_foreach (given_mounts, i, mount)
+        if ((json_text_at(mount, "upload", NULL)
+                 ? input_read_request(mount, principal, out, mounts, e)
+                 : read_mount(mount, &out->spec.grants[out->spec.grant_count++], mounts, e)) < 0)
             return -1;
     out->spec.deadline = out->ttl ? clock_wall_ms() + out->ttl : BOX_NEVER;
     if (read_settings(&f, principal, mounts, out) < 0 || read_life(&f, out, e) < 0 ||
-        read_project(&f, out, e) < 0 || launch_spec_check(&out->spec, e) < 0)
+        read_project(&f, out, e) < 0 || launch_spec_check(&out->spec, e) < 0 ||
+        (out->backend->check && out->backend->check(&out->spec, e) < 0))
         return -1;
     box_request_put_guest_settings(&out->spec, out->settings, out->image, &out->guest_settings);
     fields_put_env(&f, &out->guest_settings);
@@ -390,6 +401,7 @@ static int parse(const json_t *body, const json_t *manifest, const struct caller
 struct box_request *box_request_new(const char *id)
 {
     struct box_request *request = mem_zalloc(sizeof *request);
+    request->backend = &BACKEND_LOCAL;
     request->guest_settings.max = FRAME_MAX_PAYLOAD - ROOM_FOR_GREETING;
     snprintf(request->spec.id, sizeof request->spec.id, "%s", id ? id : "");
     /* It is the host name too, and one of digits alone would be taken for an address. */
@@ -398,10 +410,17 @@ struct box_request *box_request_new(const char *id)
     return request;
 }
 
+void box_request_place(struct box_request *request, const json_t *manifest)
+{
+    request->backend = backend_chosen(manifest);
+    request->manifest = json_incref((json_t *)manifest);
+}
+
 struct box_request *box_request_parse(const json_t *body, const json_t *manifest,
                                       const struct caller *caller, struct err *e)
 {
     struct box_request *request = box_request_new(NULL);
+    box_request_place(request, manifest);
     if (parse(body, manifest, caller, request, e) == 0)
         return request;
     box_request_free(request);
@@ -413,6 +432,9 @@ void box_request_free(struct box_request *request)
     if (!request)
         return;
     json_decref(request->settings);
+    json_decref(request->manifest);
+    json_decref(request->inputs);
+    inputs_drop(&request->copy);
     json_decref(request->image);
     if (request->snapshot)
         snapshot_let_go(request->spec.snapshot);

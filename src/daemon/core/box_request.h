@@ -13,8 +13,12 @@ struct request_digest {
 
 struct box_request {
     const struct tier *tier; /* unless it is derived, only a guess until tier_choice_step() */
+    const struct backend *backend;
     bool wants_strongest, may_emulate, files_only;
     struct launch_spec spec;
+    json_t *manifest;          /* unless it is derived; perhaps NULL */
+    json_t *inputs;            /* the uploads among its mounts, or NULL */
+    struct input_copy *copy;   /* of those, while it starts */
     json_t *settings;          /* what stays the same for the box's life, in the API's shape */
     json_t *image;             /* the IMAGE beneath, or NULL for `host` */
     json_t *snapshot;          /* the SNAPSHOT that it starts from, or NULL */
@@ -37,6 +41,8 @@ struct box_request *box_request_parse(const json_t *body, const json_t *manifest
                                       const struct caller *caller, struct err *e);
 /* The two halves of that which have nothing to do with policy. `id` may be NULL. */
 struct box_request *box_request_new(const char *id);
+/* Between them, unless it is derived: it is to run where this manifest says. */
+void box_request_place(struct box_request *request, const json_t *manifest);
 int box_request_read(const json_t *body, const char *principal, struct box_request *out,
                      struct err *e);
 void box_request_set_tier(struct box_request *request, const struct tier *tier, bool emulated);
@@ -50,8 +56,10 @@ void box_request_put_guest_settings(const struct launch_spec *spec, const json_t
                                     const json_t *image, struct buf *out);
 
 /* In box_origin.c. */
-/* `name` is `host`, a snapshot or an image. */
+/* `name` is `host`, a snapshot, an image, or NULL for the usual one. */
 int box_request_resolve_image(struct box_request *request, const char *name, struct err *e);
+/* Fails if the backend has no use for the store. `done` is what would be done to an image. */
+int box_request_check_store(const struct backend *backend, const char *done, struct err *e);
 void box_request_set_image(struct box_request *request, json_t *image);
 /* The snapshot's files stay until the request is freed. */
 void box_request_set_origin(struct box_request *request, enum launch_origin origin,

@@ -166,7 +166,7 @@ static int start_successor(struct box *box, struct err *e)
         if (box_request_fit_origin(box->request, e) < 0)
             return -1;
     }
-    box->successor = machine_start(box->request->tier, spec, &box->task);
+    box->successor = machine_start(box->request->tier, spec, box->image, &box->task);
     return 0;
 }
 

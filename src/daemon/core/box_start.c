@@ -6,6 +6,8 @@
 #include "base/mem.h"
 #include "daemon/core/door/change.h"
 #include "daemon/core/events.h"
+#include "daemon/core/image_use.h"
+#include "daemon/core/inputs.h"
 #include "daemon/core/process.h"
 #include "daemon/core/projects/projects.h"
 #include "daemon/core/snapshots/heritage.h"
@@ -59,9 +61,27 @@ static void begin_grants(struct box *box)
                                      &box->task, &(struct err){0});
 }
 
+/* What an image says is known only once it has been fetched. It goes first, so that its working
+ * directory counts, and the box's own variables win. */
+static void learn_image(struct box *box)
+{
+    if (!box->machine->image_config || json_object_get(box->image, "config"))
+        return;
+    json_t *image = json_copy(box->image);
+    json_object_set(image, "config", box->machine->image_config);
+    json_decref(box->image);
+    box->image = image;
+    struct buf *settings = &box->request->guest_settings, all = {.max = settings->max};
+    image_use_put_settings(image, json_object_get(box->settings, "project"), &all);
+    buf_append(&all, settings->data, settings->len);
+    buf_free(settings);
+    *settings = all;
+}
+
 static void greet(struct box *box)
 {
     struct box_request *request = box->request;
+    learn_image(box);
     if (request->spec.with_memory)
         heritage_put_greeting(box, &request->guest_settings);
     if (request->guest_settings.overflowed) {
@@ -184,9 +204,11 @@ static int start_main(struct box *box, struct err *e)
 static void await_filling(struct box *box)
 {
     struct err e;
-    int outcome = project_start_step(box, box->request->fills_project, &e);
+    int outcome = inputs_step(box, &e);
+    if (outcome > 0)
+        outcome = project_start_step(box, box->request->fills_project, &e);
     if (outcome == 0 && box_lost_patience(box))
-        outcome = err_set(&e, &ERR_GUEST, "the box's project was not in place in time");
+        outcome = err_set(&e, &ERR_GUEST, "the box's inputs and project were not in place in time");
     if (outcome > 0 && box->request->spec.origin == ORIGIN_FORK) {
         wait_in_phase(box, BOX_AWAITING_SIBLINGS, SIBLING_PATIENCE);
     } else if (outcome > 0) {
@@ -237,5 +259,5 @@ void box_launch(struct box *box, struct box_request *request)
     box_bring_to_life(box, BOX_LAUNCHING, request->tier->start_patience);
     /* Until it has come up, this only bounds how long it could outlive a daemon that died. */
     request->spec.deadline = clock_wall_ms() + request->tier->start_patience + GUEST_PATIENCE;
-    box->machine = machine_start(request->tier, &request->spec, &box->task);
+    box->machine = machine_start(request->tier, &request->spec, request->image, &box->task);
 }

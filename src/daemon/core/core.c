@@ -82,7 +82,8 @@ bool core_is_starting(void)
 {
     const struct box *box;
     LIST_FOREACH (box, &live_boxes, link)
-        if (box->phase == BOX_ADOPTING || (box_is_restarting(box) && !is_hurried))
+        if (box->phase == BOX_ADOPTING ? box->patience_ends != 0
+                                       : box_is_restarting(box) && !is_hurried)
             return true;
     return gate_is_expected();
 }

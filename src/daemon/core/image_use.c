@@ -101,6 +101,12 @@ json_t *image_use_main(const json_t *image, bool root, const json_t *given, stru
     json_object_del(command, "entrypoint");
     if (json_is_false(wanted))
         return json_incref(command);
+    if (json_is_true(json_object_get(image, "is_reference"))) {
+        err_set(e, &ERR_UNSUPPORTED,
+                "--entrypoint cannot be had: a cluster does not say what it is");
+        err_remedy(e, "Give the command after `--`.");
+        return NULL;
+    }
     json_t *argv = json_array();
     json_array_extend(argv, (json_t *)config_member(image, "Entrypoint"));
     json_array_extend(

@@ -5,6 +5,8 @@
 /* Only a microVM needs asking about: for the others, the start would say the same. */
 static int confirm(struct box_request *request, struct survey *survey, struct err *e)
 {
+    if (request->backend->check_tier)
+        return request->backend->check_tier(request->manifest, request->tier, e) < 0 ? -1 : 1;
     if (request->tier->walls != WALLS_MICROVM)
         return 1;
     const struct finding *found = survey_tier(survey, request->tier);
@@ -29,8 +31,7 @@ static int confirm(struct box_request *request, struct survey *survey, struct er
 static bool suits(struct box_request *request, const struct tier *tier)
 {
     struct err unused;
-    const struct tier *source =
-        tier_find(json_text_at(request->snapshot, "isolation", ""), &unused);
+    const struct tier *source = tier_of(request->snapshot, &unused);
     box_request_set_tier(request, tier, false);
     return launch_spec_check(&request->spec, &unused) == 0 &&
            (!source || tiers_share_files(source, tier));
@@ -38,14 +39,21 @@ static bool suits(struct box_request *request, const struct tier *tier)
 
 static int find_strongest(struct box_request *request, struct survey *survey)
 {
-    for (const struct tier *tier = &TIERS[TIER_COUNT - 1]; tier > TIERS; tier--) {
+    const struct backend *backend = request->backend;
+    for (const struct tier *tier = &backend->tiers[TIER_COUNT - 1]; tier > backend->tiers; tier--) {
         if (!suits(request, tier))
+            continue;
+        /* The manifest's word is enough: a passing fault must not make for weaker walls. */
+        if (backend->check_tier &&
+            backend->check_tier(request->manifest, tier, &(struct err){0}) == 0)
+            return 1;
+        if (backend->check_tier)
             continue;
         const struct finding *found = survey_tier(survey, tier);
         if (!found || !(found->obstacle.kind || found->no_kvm.kind))
             return found != NULL;
     }
-    box_request_set_tier(request, TIERS, false);
+    box_request_set_tier(request, backend->tiers, false);
     return 1;
 }
 
@@ -73,10 +81,12 @@ json_t *tier_choice_describe(struct survey *survey, const struct tier *tier)
         return NULL;
     bool usable = !found->obstacle.kind;
     const struct err *why = usable ? &found->no_kvm : &found->obstacle;
-    return json_pack("{s:s,s:b,s:b,s:o?,s:s?,s:o?,s:o?}", "name", tier->name, "usable", usable,
-                     "emulated", usable && why->kind, "version",
-                     *found->version ? json_lossy(slice_str(found->version)) : NULL, "code",
-                     why->kind ? why->kind->code : NULL, "cause",
-                     why->kind ? json_lossy(slice_str(why->cause)) : NULL, "remedy",
-                     why->kind ? json_lossy(slice_str(why->remedy)) : NULL);
+    json_t *described = json_pack("{s:s,s:b,s:b,s:o?,s:s?,s:o?,s:o?}", "name", tier->name, "usable",
+                                  usable, "emulated", usable && why->kind, "version",
+                                  *found->version ? json_lossy(slice_str(found->version)) : NULL,
+                                  "code", why->kind ? why->kind->code : NULL, "cause",
+                                  why->kind ? json_lossy(slice_str(why->cause)) : NULL, "remedy",
+                                  why->kind ? json_lossy(slice_str(why->remedy)) : NULL);
+    backend_note(tier->backend, described);
+    return described;
 }

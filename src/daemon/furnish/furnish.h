@@ -12,6 +12,7 @@ enum { FURNISH_MAX_FILES = 64 };
 struct furnishing {
     /* Set these first, for a box that is not on the `host` image. */
     bool for_image;
+    bool only_home;        /* nothing else can be written, so variables point tools there */
     const char *java_home; /* or NULL */
 
     json_t *env; /* {NAME: VALUE} for every later command; the caller's own settings win */

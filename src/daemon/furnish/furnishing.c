@@ -15,6 +15,11 @@ int furnishing_add(struct furnishing *out, const char *path, struct slice conten
     return 0;
 }
 
+const char *furnishing_bundle(const struct furnishing *out)
+{
+    return out->only_home ? FURNISH_OWN_DIR "/ca-certificates.crt" : FURNISH_BUNDLE;
+}
+
 struct furnished_file *furnishing_last(struct furnishing *furnishing)
 {
     return &furnishing->files[furnishing->file_count - 1];

@@ -76,7 +76,7 @@ void setup_finish(struct setup *s, const char *path)
         setup_refuse(s, "its list");
     AUTO_FREE char *users = mem_format(FURNISH_USER_HOME "/%s", path);
     AUTO_FREE char *roots = mem_format("/root/%s", path);
-    if (path[0] != '/')
+    if (path[0] != '/' && !s->out->only_home)
         setup_add(s, roots, buf_slice(&s->text));
     setup_add(s, path[0] == '/' ? path : users, buf_slice(&s->text));
     buf_consume(&s->text, s->text.len);

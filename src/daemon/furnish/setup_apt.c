@@ -83,6 +83,9 @@ void set_up_apt(struct setup *s)
     static const char *const directories[] = {
         "/etc/apt/preferences.d/", "/var/cache/apt/archives/partial/", "/var/cache/debconf/",
         "/var/lib/apt/lists/partial/", "/var/log/apt/"};
+    /* Nothing could be installed there. */
+    if (s->out->only_home)
+        return;
     for (size_t i = 0; !s->out->for_image && i < ARRAY_LEN(directories); i++)
         setup_add(s, directories[i], slice_str(""));
     keep_trust(s);

@@ -30,7 +30,7 @@ static void set_up_uv(struct setup *s, const char *index)
     buf_printf(&s->text, "]\nfind-links = [\n");
     put_urls(s, "find_links", 0, "    \"", "\",\n");
     buf_printf(&s->text, "]\n");
-    setup_finish(s, "/etc/uv/uv.toml");
+    setup_finish(s, s->out->only_home ? ".config/uv/uv.toml" : "/etc/uv/uv.toml");
 }
 
 static void set_up_pip(struct setup *s)
@@ -38,9 +38,9 @@ static void set_up_pip(struct setup *s)
     const json_t *first = json_array_get(setup_collection(s, "indexes", JSON_ARRAY), 0);
     const char *index = first ? setup_url(s, "indexes", first) : NULL;
     buf_printf(&s->text,
-               "[global]\ncert = " FURNISH_BUNDLE "\ndisable-pip-version-check = true\n"
+               "[global]\ncert = %s\ndisable-pip-version-check = true\n"
                "%s = %s\nextra-index-url =\n",
-               index ? "index-url" : "no-index", index ? index : "true");
+               furnishing_bundle(s->out), index ? "index-url" : "no-index", index ? index : "true");
     put_urls(s, "indexes", 1, "    ", "\n");
     buf_printf(&s->text, "find-links =\n");
     put_urls(s, "find_links", 0, "    ", "\n");
@@ -52,16 +52,16 @@ static void set_up_pip(struct setup *s)
         if (strncmp(text, "http://", 7) == 0)
             buf_printf(&s->text, "    %.*s\n", (int)strcspn(text + 7, "/"), text + 7);
     }
-    setup_finish(s, "/etc/pip.conf");
+    setup_finish(s, s->out->only_home ? ".config/pip/pip.conf" : "/etc/pip.conf");
     set_up_uv(s, index);
 }
 
 static void set_up_npm(struct setup *s)
 {
     buf_printf(&s->text,
-               "registry=%s\ncafile=" FURNISH_BUNDLE "\n"
+               "registry=%s\ncafile=%s\n"
                "audit=false\nfund=false\nupdate-notifier=false\n",
-               setup_url_at(s, s->mirror, "registry"));
+               setup_url_at(s, s->mirror, "registry"), furnishing_bundle(s->out));
     json_t *scopes = setup_collection(s, "scopes", JSON_OBJECT), *registry;
     const char *scope;
     json_object_foreach (scopes, scope, registry)
@@ -129,7 +129,9 @@ static void set_up_cargo(struct setup *s)
         buf_printf(&s->text, "\n[source.crates-io]\nreplace-with = \"%s\"\n",
                    setup_plain(s, "replace_with", replacement, ALNUM "_-"));
     /* cargo looks in every directory above the project, whoever runs it. */
-    setup_finish(s, "/.cargo/config.toml");
+    setup_finish(s, s->out->only_home ? ".cargo/config.toml" : "/.cargo/config.toml");
+    if (s->out->only_home)
+        furnishing_set(s->out, "CARGO_HOME", FURNISH_USER_HOME "/.cargo");
 }
 
 int furnish_mirror(const char *preset, const json_t *mirror, struct furnishing *out, struct err *e)

@@ -32,6 +32,11 @@ static const char *const BUNDLE_VARIABLES[] = {
     "HTTPLIB2_CA_CERTS",   "DENO_CERT",
 };
 
+/* For those that would otherwise read the system's, where that cannot be changed. */
+static const char *const MORE_BUNDLE_VARIABLES[] = {"GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
+                                                    "PIP_CERT"};
+#define OWN_JAVA_STORE FURNISH_OWN_DIR "/cacerts"
+
 static struct cached {
     char *inputs;
     struct furnishing made;
@@ -75,6 +80,8 @@ static int add_bundles(struct furnishing *out, struct buf *bundle, const struct 
     if (bundle->overflowed)
         return err_set(e, &ERR_TOO_LARGE, "the certificates to trust are over %d bytes",
                        ANCHORS_MAX_BYTES);
+    if (out->only_home)
+        return furnishing_add(out, furnishing_bundle(out), buf_slice(bundle), e);
     if (add_part(out, FURNISH_BUNDLE, buf_slice(bundle), offset, e) < 0)
         return -1;
     /* Where that is absent, tools also read a bundle by another name. */
@@ -128,7 +135,7 @@ static int add_hashed_directory(struct furnishing *out, const struct anchors *ow
             return refuse_extra(e);
         unsigned long hash = X509_subject_name_hash(certificate);
         X509_free(certificate);
-        if (i >= MAX_HASHED)
+        if (i >= MAX_HASHED || out->only_home)
             continue;
         hashes[i] = hash;
         if (add_hashed(out, hashes, i, own->der[i], e) < 0)
@@ -148,6 +155,8 @@ static int add_java_store(struct furnishing *out, const struct anchors *system,
     anchors_write_java(&store, buf_slice(&existing), system, own);
     if (!out->for_image)
         return add_resolved(out, path, "", buf_slice(&store), e);
+    if (out->only_home)
+        return out->java_home ? furnishing_add(out, OWN_JAVA_STORE, buf_slice(&store), e) : 0;
     AUTO_FREE char *in_home = out->java_home && out->java_home[0] == '/'
                                   ? mem_format("%.1024s/lib/security/cacerts", out->java_home)
                                   : NULL;
@@ -206,10 +215,10 @@ static const struct furnishing *find_or_build(const char *ca_certificate, const 
                                               const struct furnishing *like, struct err *e)
 {
     static size_t oldest;
-    AUTO_FREE char *inputs =
-        mem_format("%lld %lld %d %s %s%s", (long long)version_of(first_readable(BUNDLES)),
-                   (long long)version_of(first_readable(JAVA_STORES)), like->for_image,
-                   like->java_home ? like->java_home : "", ca_certificate, extra_ca);
+    AUTO_FREE char *inputs = mem_format(
+        "%lld %lld %d %d %s %s%s", (long long)version_of(first_readable(BUNDLES)),
+        (long long)version_of(first_readable(JAVA_STORES)), like->for_image, like->only_home,
+        like->java_home ? like->java_home : "", ca_certificate, extra_ca);
     for (size_t i = 0; i < CACHE_SIZE; i++)
         if (cache[i].inputs && strcmp(cache[i].inputs, inputs) == 0)
             return &cache[i].made;
@@ -217,6 +226,7 @@ static const struct furnishing *find_or_build(const char *ca_certificate, const 
     mem_drop(&entry->inputs);
     furnishing_free(&entry->made);
     entry->made.for_image = like->for_image;
+    entry->made.only_home = like->only_home;
     entry->made.java_home = like->java_home;
     if (build(ca_certificate, extra_ca, &entry->made, e) < 0)
         return NULL;
@@ -240,6 +250,10 @@ int furnish_trust(const char *ca_certificate, const char *extra_ca, struct furni
         furnishing_last(out)->if_present = file->if_present;
     }
     for (size_t i = 0; i < ARRAY_LEN(BUNDLE_VARIABLES); i++)
-        furnishing_set(out, BUNDLE_VARIABLES[i], FURNISH_BUNDLE);
+        furnishing_set(out, BUNDLE_VARIABLES[i], furnishing_bundle(out));
+    for (size_t i = 0; out->only_home && i < ARRAY_LEN(MORE_BUNDLE_VARIABLES); i++)
+        furnishing_set(out, MORE_BUNDLE_VARIABLES[i], furnishing_bundle(out));
+    if (out->only_home && out->java_home)
+        furnishing_set(out, "JAVA_TOOL_OPTIONS", "-Djavax.net.ssl.trustStore=" OWN_JAVA_STORE);
     return 0;
 }

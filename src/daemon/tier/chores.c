@@ -13,6 +13,7 @@
 struct request {
     struct chore chore; /* first, so that either pointer is the other */
     struct task task, *owner;
+    const struct backend *backend;
     struct link link;
     enum launcher_op op;
     char snapshot[SNAPSHOT_ID_SIZE];
@@ -24,12 +25,12 @@ struct request {
 
 static LIST_HEAD(, request) requests;
 
-static int ask_about(uint8_t tag, const char *id, enum launcher_op op, struct link *link,
-                     struct task *task, struct err *e)
+static int ask_about(const struct backend *backend, uint8_t tag, const char *id,
+                     enum launcher_op op, struct link *link, struct task *task, struct err *e)
 {
     AUTO_BUF struct buf fields = {.max = 64};
     msg_put_str(&fields, tag, id);
-    return link_open(link, op, buf_slice(&fields), task, e);
+    return link_open_to(backend, link, op, buf_slice(&fields), task, e);
 }
 
 static void finish(struct request *r, int outcome)
@@ -52,8 +53,8 @@ static void hear_silence(struct request *r)
     err_set(&r->chore.failure, &ERR_INTERNAL, "the process that was making the snapshot died");
     err_remedy(&r->chore.failure, "The box is as it was: try again.");
     r->undoing = true;
-    if (ask_about(LF_SNAPSHOT, r->snapshot, LAUNCHER_FORGET, &r->link, &r->task, &(struct err){0}) <
-        0)
+    if (ask_about(r->backend, LF_SNAPSHOT, r->snapshot, LAUNCHER_FORGET, &r->link, &r->task,
+                  &(struct err){0}) < 0)
         finish(r, -1);
 }
 
@@ -81,16 +82,16 @@ static void request_step(void *context)
     }
 }
 
-static struct request *request_new(enum launcher_op op, struct buf *fields, const char *snapshot,
-                                   struct task *owner)
+static struct request *request_new(const struct backend *backend, enum launcher_op op,
+                                   struct buf *fields, const char *snapshot, struct task *owner)
 {
     struct request *r = mem_zalloc(sizeof *r);
-    *r = (struct request){.owner = owner, .link.fd = -1, .op = op};
+    *r = (struct request){.owner = owner, .backend = backend, .link.fd = -1, .op = op};
     snprintf(r->snapshot, sizeof r->snapshot, "%s", snapshot);
     msg_put_str(fields, LF_SNAPSHOT, snapshot);
     LIST_INSERT_HEAD(&requests, r, entry);
     task_init(&r->task, request_step, r);
-    if (link_open(&r->link, op, buf_slice(fields), &r->task, &r->chore.failure) < 0)
+    if (link_open_to(backend, &r->link, op, buf_slice(fields), &r->task, &r->chore.failure) < 0)
         finish(r, -1);
     return r;
 }
@@ -102,7 +103,7 @@ struct chore *chore_snapshot(struct machine *machine, const char *id, bool durab
     msg_put_str(&fields, LF_BOX, machine->id);
     msg_put_u64(&fields, LF_FLEETING, !durable);
     msg_put_u64(&fields, LF_WITH_MEMORY, with_memory);
-    return &request_new(LAUNCHER_SNAPSHOT, &fields, id, owner)->chore;
+    return &request_new(machine->tier->backend, LAUNCHER_SNAPSHOT, &fields, id, owner)->chore;
 }
 
 struct chore *chore_admit_snapshot(const char *id, const char *tree, bool on_host,
@@ -111,13 +112,14 @@ struct chore *chore_admit_snapshot(const char *id, const char *tree, bool on_hos
     AUTO_BUF struct buf fields = {.max = 256};
     msg_put_str(&fields, LF_TREE, tree);
     msg_put_u64(&fields, LF_ON_HOST, on_host);
-    return &request_new(LAUNCHER_ADMIT, &fields, id, owner)->chore;
+    return &request_new(&BACKEND_LOCAL, LAUNCHER_ADMIT, &fields, id, owner)->chore;
 }
 
-struct chore *chore_remove_snapshot(const char *id, struct task *owner)
+struct chore *chore_remove_snapshot(const struct backend *backend, const char *id,
+                                    struct task *owner)
 {
     AUTO_BUF struct buf fields = {.max = 128};
-    return &request_new(LAUNCHER_FORGET, &fields, id, owner)->chore;
+    return &request_new(backend, LAUNCHER_FORGET, &fields, id, owner)->chore;
 }
 
 struct chore *chore_set_rest(struct machine *machine, enum rest rest, struct task *owner)
@@ -126,7 +128,7 @@ struct chore *chore_set_rest(struct machine *machine, enum rest rest, struct tas
     msg_put_str(&fields, LF_BOX, machine->id);
     msg_put_u64(&fields, LF_PAUSED, rest != REST_NONE);
     msg_put_u64(&fields, LF_TO_DISK, rest == REST_ON_DISK);
-    struct request *r = request_new(LAUNCHER_PAUSE, &fields, "", owner);
+    struct request *r = request_new(machine->tier->backend, LAUNCHER_PAUSE, &fields, "", owner);
     r->machine = machine;
     r->rest = rest;
     return &r->chore;
@@ -156,8 +158,12 @@ struct sweep {
     uint8_t tag;
     struct task task;
     struct link listing;
+    const struct backend *backend;
     bool (*is_known)(const char *id);
 };
+
+/* For this machine, and for the other backend. */
+static struct sweep box_sweeps[2], snapshot_sweeps[2];
 
 static void sweep_step(void *context)
 {
@@ -168,33 +174,43 @@ static void sweep_step(void *context)
             struct err e;
             struct link unheard = {.fd = -1};
             if (slice_to_str(value, id, sizeof id) && !sweep->is_known(id) &&
-                ask_about(sweep->tag, id, sweep->remove, &unheard, NULL, &e) < 0)
+                ask_about(sweep->backend, sweep->tag, id, sweep->remove, &unheard, NULL, &e) < 0)
                 log_line("cannot remove what is left of %s: %s", id, e.cause);
             link_close(&unheard);
         }
     }
 }
 
-static void sweep_start(struct sweep *sweep, bool (*is_known)(const char *id))
+static void sweep_start(struct sweep *sweep, struct sweep plan)
 {
     struct err e;
-    if (!sweep->is_known)
+    if (!sweep->is_known) {
+        *sweep = plan;
+        sweep->listing.fd = -1;
         task_init(&sweep->task, sweep_step, sweep);
-    sweep->is_known = is_known;
+    }
     link_close(&sweep->listing);
-    if (link_open(&sweep->listing, sweep->list, slice_str(""), &sweep->task, &e) < 0)
+    if (link_open_to(sweep->backend, &sweep->listing, sweep->list, slice_str(""), &sweep->task,
+                     &e) < 0)
         log_line("%s", e.cause);
 }
 
 void chore_sweep_boxes(bool (*is_known)(const char *id))
 {
-    static struct sweep sweep = {LAUNCHER_LIST, LAUNCHER_DESTROY, LF_BOX, .listing.fd = -1};
-    sweep_start(&sweep, is_known);
+    sweep_start(box_sweeps, (struct sweep){LAUNCHER_LIST, LAUNCHER_DESTROY, LF_BOX,
+                                           .backend = &BACKEND_LOCAL, .is_known = is_known});
 }
 
 void chore_sweep_snapshots(bool (*is_known)(const char *id))
 {
-    static struct sweep sweep = {LAUNCHER_SNAPSHOTS, LAUNCHER_FORGET, LF_SNAPSHOT,
-                                 .listing.fd = -1};
-    sweep_start(&sweep, is_known);
+    sweep_start(snapshot_sweeps, (struct sweep){LAUNCHER_SNAPSHOTS, LAUNCHER_FORGET, LF_SNAPSHOT,
+                                                .backend = &BACKEND_LOCAL, .is_known = is_known});
+}
+
+void chore_sweep_again(const struct backend *backend)
+{
+    struct sweep *const all[] = {box_sweeps, snapshot_sweeps};
+    for (size_t i = 0; i < ARRAY_LEN(all); i++)
+        sweep_start(&all[i][1], (struct sweep){all[i]->list, all[i]->remove, all[i]->tag,
+                                               .backend = backend, .is_known = all[i]->is_known});
 }

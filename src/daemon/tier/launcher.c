@@ -52,7 +52,13 @@ int launcher_ask(enum launcher_op op, struct slice fields, int socket_type, stru
 int link_open(struct link *link, enum launcher_op op, struct slice fields, struct task *task,
               struct err *e)
 {
-    link->fd = launcher_ask(op, fields, SOCK_SEQPACKET, e);
+    return link_open_to(&BACKEND_LOCAL, link, op, fields, task, e);
+}
+
+int link_open_to(const struct backend *backend, struct link *link, enum launcher_op op,
+                 struct slice fields, struct task *task, struct err *e)
+{
+    link->fd = backend->ask(op, fields, e);
     if (link->fd < 0)
         return -1;
     watch_init(&link->readable, link->fd, EV_READ, task);

@@ -3,7 +3,9 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "daemon/tier/cluster.h"
 #include "daemon/tier/launcher.h"
+#include "wire/cluster.h"
 #include "wire/msg.h"
 
 #include <stdio.h>
@@ -11,12 +13,16 @@
 
 struct kept {
     struct machine machine; /* first, so that either pointer is the other */
+    LIST_ENTRY(kept) entry;
     struct task task;
     struct link keeper, removal;
     int adoption_tries_left;
+    bool is_in_doubt; /* its link has closed without a reason */
     /* One sample is asked for at a time; all who ask meanwhile share the next. */
     bool sampling, sample_again, thorough_again;
 };
+
+static LIST_HEAD(, kept) all_kept;
 
 static void read_usage(struct slice m, struct usage *out)
 {
@@ -32,11 +38,24 @@ static void read_usage(struct slice m, struct usage *out)
     };
 }
 
+static json_t *read_image_config(struct slice m)
+{
+    json_t *env = json_array();
+    json_t *config = json_pack("{s:o,s:o*}", "Env", env, "WorkingDir",
+                               msg_has(m, CF_WORKDIR) ? json_lossy(msg_get(m, CF_WORKDIR)) : NULL);
+    for (struct slice entry; msg_next(&m, LF_ENV, &entry);)
+        json_array_append_new(env, json_lossy(entry));
+    return config;
+}
+
 static void hear_ready(struct machine *machine, struct slice m, struct packet_fds *channels)
 {
     char version[128] = "";
     machine->enforced = json_object();
-    machine->warning = machine->tier->describe(m, machine->enforced);
+    const char *warning = machine->tier->describe(m, machine->enforced);
+    machine->warning = warning ? mem_strdup(warning) : NULL;
+    if (machine->tier->backend->find_image)
+        machine->image_config = read_image_config(m);
     if (msg_get_str(m, LF_VERSION, version, sizeof version) && *version)
         json_object_set_new(machine->enforced, "version", json_lossy(slice_str(version)));
     machine->control_fd = fd_take(&channels->fd[0]);
@@ -68,19 +87,54 @@ static void hear_usage(struct kept *k, struct slice m)
     k->sample_again = k->thorough_again = false;
 }
 
-static int ask_about(const char *id, enum launcher_op op, struct link *link, struct task *task,
-                     struct err *e)
+static int ask_about(const struct machine *machine, enum launcher_op op, struct link *link,
+                     struct task *task, struct err *e)
 {
     AUTO_BUF struct buf fields = {.max = 64};
-    msg_put_str(&fields, LF_BOX, id);
-    return link_open(link, op, buf_slice(&fields), task, e);
+    msg_put_str(&fields, LF_BOX, machine->id);
+    return link_open_to(machine->tier->backend, link, op, buf_slice(&fields), task, e);
 }
 
 /* A box is given up for dead on the launcher's word, and not because a request went astray. */
 static bool try_adoption(struct kept *k)
 {
-    return k->adoption_tries_left-- > 0 &&
-           ask_about(k->machine.id, LAUNCHER_ADOPT, &k->keeper, &k->task, &k->machine.failure) == 0;
+    bool is_patient = k->adoption_tries_left > 0 && k->machine.tier->backend->is_distant;
+    return (is_patient || k->adoption_tries_left-- > 0) &&
+           ask_about(&k->machine, LAUNCHER_ADOPT, &k->keeper, &k->task, &k->machine.failure) == 0;
+}
+
+/* A distant box's link also closes when its go-between dies. That is noticed before any answer can
+ * come, so whatever does come means that it was the box. */
+static bool ask_if_dead(struct kept *k)
+{
+    if (!k->machine.tier->backend->is_distant || k->machine.was_lost)
+        return false;
+    k->is_in_doubt =
+        ask_about(&k->machine, LAUNCHER_ADOPT, &k->keeper, &k->task, &(struct err){0}) == 0;
+    return k->is_in_doubt;
+}
+
+static void declare_dead(struct machine *machine)
+{
+    bool has_lost_request =
+        machine->state == MACHINE_STARTING && machine->tier->backend->is_distant;
+    if (!machine->was_lost)
+        err_set(&machine->failure, &ERR_INTERNAL,
+                has_lost_request ? "hutch-cluster ended while the box started"
+                                 : "the box's processes are gone");
+    machine->state = MACHINE_DEAD;
+}
+
+static void hear_refusal(struct kept *k)
+{
+    struct machine *machine = &k->machine;
+    machine->state = MACHINE_DEAD;
+    if (!machine->tier->backend->is_distant)
+        return;
+    machine->was_lost = k->adoption_tries_left > 0;
+    /* Or a client would fetch it into the store, which is of no use. */
+    if (machine->failure.kind == &ERR_NO_IMAGE)
+        machine->failure.kind = &ERR_CLUSTER;
 }
 
 static void hear_keeper(struct kept *k)
@@ -92,18 +146,19 @@ static void hear_keeper(struct kept *k)
         heard = link_receive(&k->keeper, &m, &fds);
         uint64_t op = msg_get_u64(m, LF_OP, 0);
         bool starting = machine->state == MACHINE_STARTING;
-        if (op == KEEPER_USAGE) {
+        if (k->is_in_doubt && heard > 0 && machine->state == MACHINE_RUNNING) {
+            declare_dead(machine);
+        } else if (op == KEEPER_USAGE) {
             hear_usage(k, m);
         } else if (starting && op == KEEPER_READY && fds.count == 2) {
             hear_ready(machine, m, &fds);
         } else if (starting && msg_get_err(m, &machine->failure) < 0) {
-            machine->state = MACHINE_DEAD;
+            hear_refusal(k);
         } else if (op == KEEPER_LOST && machine->state == MACHINE_RUNNING) {
             machine->was_lost = msg_get_err(m, &machine->failure) < 0;
-        } else if (heard < 0 && machine->state < MACHINE_DEAD && !(starting && try_adoption(k))) {
-            if (!machine->was_lost)
-                err_set(&machine->failure, &ERR_INTERNAL, "the box's processes are gone");
-            machine->state = MACHINE_DEAD;
+        } else if (heard < 0 && machine->state < MACHINE_DEAD &&
+                   !(starting ? try_adoption(k) : ask_if_dead(k))) {
+            declare_dead(machine);
         }
     }
 }
@@ -150,26 +205,33 @@ static struct kept *kept_new(const struct tier *tier, const char *id, struct tas
     read_usage(slice_str(""), &k->machine.usage);
     snprintf(k->machine.id, sizeof k->machine.id, "%s", id);
     task_init(&k->task, kept_step, k);
+    LIST_INSERT_HEAD(&all_kept, k, entry);
     return k;
 }
 
 struct machine *machine_start(const struct tier *tier, const struct launch_spec *spec,
-                              struct task *owner)
+                              const json_t *image, struct task *owner)
 {
+    const struct backend *backend = tier->backend;
     struct kept *k = kept_new(tier, spec->id, owner);
+    struct err *e = &k->machine.failure;
     AUTO_BUF struct buf fields = {.max = LAUNCHER_MAX_MESSAGE};
     launch_spec_put(&fields, spec);
-    if (link_open(&k->keeper, LAUNCHER_START, buf_slice(&fields), &k->task, &k->machine.failure) <
-        0) {
+    if ((backend->check && backend->check(spec, e) < 0) ||
+        (backend->complete && backend->complete(tier, image, &spec->limits, &fields, e) < 0) ||
+        link_open_to(backend, &k->keeper, LAUNCHER_START, buf_slice(&fields), &k->task, e) < 0) {
         k->machine.state = MACHINE_DEAD;
         task_wake(owner);
     }
     return &k->machine;
 }
 
-struct machine *machine_adopt(const struct tier *tier, const char *id, struct task *owner)
+struct machine *machine_adopt(const struct tier *tier, const char *id, const json_t *enforced,
+                              struct task *owner)
 {
     struct kept *k = kept_new(tier, id, owner);
+    if (json_text_at(enforced, "namespace", NULL))
+        cluster_keep_namespace(json_text_at(enforced, "namespace", NULL));
     k->adoption_tries_left = 3;
     if (!try_adoption(k))
         task_wake(&k->task);
@@ -203,7 +265,7 @@ void machine_destroy(struct machine *machine)
 {
     struct kept *k = (struct kept *)machine;
     machine->state = MACHINE_DESTROYING;
-    if (ask_about(k->machine.id, LAUNCHER_DESTROY, &k->removal, &k->task, &machine->failure) < 0)
+    if (ask_about(&k->machine, LAUNCHER_DESTROY, &k->removal, &k->task, &machine->failure) < 0)
         leave_behind(k);
 }
 
@@ -217,5 +279,28 @@ void machine_release(struct machine *machine)
     fd_drop(&machine->control_fd);
     fd_drop(&machine->door_fd);
     json_decref(machine->enforced);
+    json_decref(machine->image_config);
+    free(machine->warning);
+    LIST_REMOVE(k, entry);
+    if (machine->tier->backend == &BACKEND_KUBERNETES)
+        cluster_reconsider();
     free(k);
+}
+
+size_t machines_count(const struct backend *backend, bool only_running)
+{
+    size_t count = 0;
+    const struct kept *k;
+    LIST_FOREACH (k, &all_kept, entry)
+        count += k->machine.tier->backend == backend &&
+                 (!only_running || k->machine.state == MACHINE_RUNNING);
+    return count;
+}
+
+void machines_wake(const struct backend *backend)
+{
+    struct kept *k;
+    LIST_FOREACH (k, &all_kept, entry)
+        if (k->machine.tier->backend == backend)
+            task_wake(k->machine.owner);
 }

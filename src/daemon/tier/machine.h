@@ -27,20 +27,24 @@ struct machine {
         MACHINE_LEFT_BEHIND, /* `failure` says why; the next daemon's sweep tries again */
     } state;
     struct err failure;
-    bool was_lost;       /* `failure` is its keeper's account of how its sandbox ended */
-    int control_fd;      /* a byte stream to the guest, for the owner to take */
-    int door_fd;         /* another, for the gate; likewise */
-    json_t *enforced;    /* from the code that enforces it */
-    const char *warning; /* about a default limit that has only a substitute, or NULL */
+    bool was_lost;        /* `failure` is its keeper's account of how its sandbox ended */
+    int control_fd;       /* a byte stream to the guest, for the owner to take */
+    int door_fd;          /* another, for the gate; likewise */
+    json_t *enforced;     /* from the code that enforces it */
+    char *warning;        /* about a default limit that has only a substitute, or NULL */
+    json_t *image_config; /* OCI's {Env, WorkingDir?}, if its backend has fetched the image */
     struct usage usage;
     uint64_t samples_taken;
     enum rest { REST_NONE, REST_PAUSED, REST_ON_DISK } rest; /* also as an adopted one was found */
 };
 
+/* `image` is the IMAGE beneath, or NULL. */
 struct machine *machine_start(const struct tier *tier, const struct launch_spec *spec,
+                              const json_t *image, struct task *owner);
+/* Finds a box that an earlier daemon started; it is MACHINE_DEAD if it did not live on. A
+ * distant one stays MACHINE_STARTING for as long as nobody can tell. */
+struct machine *machine_adopt(const struct tier *tier, const char *id, const json_t *enforced,
                               struct task *owner);
-/* Finds a box that an earlier daemon started; it is MACHINE_DEAD if it did not live on. */
-struct machine *machine_adopt(const struct tier *tier, const char *id, struct task *owner);
 /* The machine ends itself at this wall-clock time, with or without a daemon. */
 void machine_set_deadline(struct machine *machine, int64_t deadline);
 /* `usage` is newer than this call once samples_taken has reached the number returned. */
@@ -51,6 +55,10 @@ void machine_kill_tree(struct machine *machine, uint64_t pid);
 void machine_destroy(struct machine *machine);
 /* Only lets go of the handle. */
 void machine_release(struct machine *machine);
+
+/* Those that have not been released. */
+size_t machines_count(const struct backend *backend, bool only_running);
+void machines_wake(const struct backend *backend);
 
 /* In chores.c: what the launcher answers once. The owner is woken when `outcome` is no longer 0. */
 struct chore {
@@ -65,7 +73,8 @@ struct chore *chore_snapshot(struct machine *machine, const char *id, bool durab
 /* For a snapshot whose memory an import has unpacked. It has the same facts. */
 struct chore *chore_admit_snapshot(const char *id, const char *tree, bool on_host,
                                    struct task *owner);
-struct chore *chore_remove_snapshot(const char *id, struct task *owner);
+struct chore *chore_remove_snapshot(const struct backend *backend, const char *id,
+                                    struct task *owner);
 struct chore *chore_set_rest(struct machine *machine, enum rest rest, struct task *owner);
 /* Only lets go of the handle: the work goes on. Accepts NULL. */
 void chore_release(struct chore *chore);
@@ -74,3 +83,5 @@ void chore_forget_machine(const struct machine *machine);
 /* These destroy, in their own time, what the launcher has of those that are not known. */
 void chore_sweep_boxes(bool (*is_known)(const char *id));
 void chore_sweep_snapshots(bool (*is_known)(const char *id));
+/* Both, for a backend that has come within reach since. */
+void chore_sweep_again(const struct backend *backend);

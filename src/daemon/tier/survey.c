@@ -1,9 +1,9 @@
-/* Asking the launcher which tiers work here. Nothing is cached: a program may be installed later.
- */
+/* Asking which tiers work. Nothing is cached: a program may be installed later. */
 #include "daemon/tier/tier.h"
 
 #include "base/mem.h"
 #include "daemon/tier/launcher.h"
+#include "policy/compile.h"
 #include "wire/msg.h"
 
 #include <stdlib.h>
@@ -28,9 +28,15 @@ struct survey *survey_new(struct task *owner)
 
 static bool ask(struct question *q, const struct tier *tier, struct task *owner)
 {
-    AUTO_BUF struct buf fields = {.max = 64};
+    static const struct launch_limits usual = {.millicpus = POLICY_DEFAULT_CPUS * UINT64_C(1000),
+                                               .memory = POLICY_DEFAULT_MEMORY,
+                                               .disk = POLICY_DEFAULT_DISK};
+    const struct backend *backend = tier->backend;
+    struct err *e = &q->finding.obstacle;
+    AUTO_BUF struct buf fields = {.max = LAUNCHER_MAX_MESSAGE};
     msg_put_u64(&fields, LF_WALLS, tier->walls);
-    return link_open(&q->link, LAUNCHER_PROBE, buf_slice(&fields), owner, &q->finding.obstacle) < 0;
+    return (backend->complete && backend->complete(tier, NULL, &usual, &fields, e) < 0) ||
+           link_open_to(backend, &q->link, LAUNCHER_PROBE, buf_slice(&fields), owner, e) < 0;
 }
 
 static bool hear(struct question *q)
@@ -51,7 +57,7 @@ static bool hear(struct question *q)
 
 const struct finding *survey_tier(struct survey *survey, const struct tier *tier)
 {
-    struct question *q = &survey->questions[tier - TIERS];
+    struct question *q = &survey->questions[tier - tier->backend->tiers];
     if (!q->is_answered)
         q->is_answered = q->link.fd < 0 ? ask(q, tier, survey->owner) : hear(q);
     return q->is_answered ? &q->finding : NULL;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/tier/launcher.h"
 #include "wire/msg.h"
 
 #include <string.h>
@@ -66,18 +67,31 @@ static const char *describe_microvm(struct slice m, json_t *enforced)
     return warning_for(true, msg_get_u64(m, LF_HAS_CPU_CGROUP, 0), true, true);
 }
 
-const struct tier TIERS[TIER_COUNT] = {
-    {"container", WALLS_NAMESPACES, false, SECONDS(600), "", describe_container},
-    {"gvisor", WALLS_GVISOR, true, SECONDS(600), "memory peak_memory pids", describe_gvisor},
-    {"microvm", WALLS_MICROVM, true, SECONDS(1800), "memory peak_memory pids disk",
+static const struct tier TIERS[TIER_COUNT] = {
+    {"container", &BACKEND_LOCAL, WALLS_NAMESPACES, false, SECONDS(600), "", describe_container},
+    {"gvisor", &BACKEND_LOCAL, WALLS_GVISOR, true, SECONDS(600), "memory peak_memory pids",
+     describe_gvisor},
+    {"microvm", &BACKEND_LOCAL, WALLS_MICROVM, true, SECONDS(1800), "memory peak_memory pids disk",
      describe_microvm},
 };
 
-const struct tier *tier_find(const char *name, struct err *e)
+static int ask_launcher(enum launcher_op op, struct slice fields, struct err *e)
 {
-    for (size_t i = 0; i < TIER_COUNT; i++)
-        if (strcmp(name, TIERS[i].name) == 0)
-            return &TIERS[i];
+    return launcher_ask(op, fields, SOCK_SEQPACKET, e);
+}
+
+const struct backend BACKEND_LOCAL = {"local", "this machine", TIERS, .ask = ask_launcher};
+
+const struct tier *tier_of(const json_t *record, struct err *e)
+{
+    return tier_find(backend_of(record), json_text_at(record, "isolation", ""), e);
+}
+
+const struct tier *tier_find(const struct backend *backend, const char *name, struct err *e)
+{
+    for (size_t i = 0; backend && i < TIER_COUNT; i++)
+        if (strcmp(name, backend->tiers[i].name) == 0)
+            return &backend->tiers[i];
     err_set(e, &ERR_UNSUPPORTED, "there is no isolation tier '%.100s'", name);
     err_remedy(e, "Use --isolation container, gvisor, microvm or strongest.");
     return NULL;
@@ -90,5 +104,5 @@ bool tier_is_told(const struct tier *tier, const char *figure)
 
 bool tiers_share_files(const struct tier *a, const struct tier *b)
 {
-    return (a->walls == WALLS_MICROVM) == (b->walls == WALLS_MICROVM);
+    return a->backend == b->backend && (a->walls == WALLS_MICROVM) == (b->walls == WALLS_MICROVM);
 }

@@ -1,15 +1,15 @@
-/* tier.h: the ways of isolating a box, and which of them this host can run. */
+/* tier.h: the ways of isolating a box, and which of them can be had. */
 #pragma once
 
+#include "daemon/tier/backend.h"
 #include "loop/loop.h"
-#include "wire/launcher.h"
-#include "json/json.h"
 
 enum { TIER_COUNT = 3 };
 
 struct tier {
     const char *name;
-    enum walls walls;
+    const struct backend *backend;
+    enum walls walls;       /* that the launcher builds */
     bool keeps_processes;   /* in a snapshot, and so it can be paused to disk */
     int64_t start_patience; /* an input may have to be copied, or an image packed */
     /* The usage that only the sandbox can measure, with spaces between. */
@@ -19,10 +19,9 @@ struct tier {
     const char *(*describe)(struct slice ready, json_t *enforced);
 };
 
-/* Weakest first. */
-extern const struct tier TIERS[TIER_COUNT];
-
-const struct tier *tier_find(const char *name, struct err *e);
+const struct tier *tier_find(const struct backend *backend, const char *name, struct err *e);
+/* That of a box's settings or of a snapshot. */
+const struct tier *tier_of(const json_t *record, struct err *e);
 /* Whether this figure of a box's usage is the word of its sandbox. */
 bool tier_is_told(const struct tier *tier, const char *figure);
 /* Whether the files that one tier has snapshotted can start a box of the other. */
@@ -38,7 +37,7 @@ struct finding {
 struct survey;
 
 struct survey *survey_new(struct task *owner);
-/* A step: asks the launcher, once. NULL until it wakes the owner. */
+/* A step: asks once. NULL until it wakes the owner. All tiers must be of one backend. */
 const struct finding *survey_tier(struct survey *survey, const struct tier *tier);
 /* Takes a struct survey, or NULL. */
 void survey_release(void *survey);

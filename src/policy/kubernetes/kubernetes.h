@@ -14,6 +14,8 @@ int kubernetes_check_manifest(const json_t *manifest, struct err *e);
 /* The rest need the section. */
 /* The reference that a box's `image` stands for; NULL is the default. */
 const char *kubernetes_image(const json_t *manifest, const char *name, struct err *e);
+/* A pull uses the operator's logins and nodes, so a key may name only what the manifest offers. */
+int kubernetes_check_key_image(const json_t *manifest, const char *reference, struct err *e);
 /* Fails unless the manifest maps this isolation. */
 int kubernetes_check_isolation(const json_t *manifest, const char *isolation, struct err *e);
 /* The weakest that it maps. */

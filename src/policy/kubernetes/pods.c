@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "policy/box_settings.h"
 #include "policy/revision.h"
+#include "policy/tools/glob.h"
 #include "wire/image_name.h"
 
 #include <string.h>
@@ -33,14 +34,30 @@ const char *kubernetes_image(const json_t *manifest, const char *name, struct er
     if (!parsed.shipped)
         return name;
     /* A registry's image of that name would be a stranger's. */
-    const char *ours = strcmp(name, "agent") == 0 ? IMAGE_BASE : parsed.repository;
-    ours = strrchr(ours, '/') ? strrchr(ours, '/') + 1 : ours;
+    const char *ours = strrchr(parsed.repository, '/') + 1;
     if (json_object_get(images, ours))
         return json_text_at(images, ours, "");
-    err_set(e, &ERR_NO_IMAGE, "the manifest has no reference for the image '%.100s'", name);
+    err_set(e, &ERR_UNSUPPORTED, "the manifest has no reference for the image '%.100s'", name);
     err_remedy(e, "Push it to a registry, and name it in the manifest's `kubernetes.images.%s`.",
                ours);
     return NULL;
+}
+
+int kubernetes_check_key_image(const json_t *manifest, const char *reference, struct err *e)
+{
+    bool is_offered = strcmp(reference, json_string_value(member(manifest, "image"))) == 0;
+    const char *name;
+    const json_t *value;
+    json_object_foreach (member(manifest, "images"), name, value)
+        is_offered = is_offered || strcmp(reference, json_string_value(value)) == 0;
+    size_t i;
+    json_array_foreach (member(manifest, "key_images"), i, value)
+        is_offered = is_offered || glob_matches(json_string_value(value), slice_str(reference));
+    if (is_offered)
+        return 0;
+    err_set(e, &ERR_FORBIDDEN, "a key cannot have the cluster pull '%.255s'", reference);
+    return err_remedy(e, "Leave the image out, or ask the operator to add it to the manifest's "
+                         "`kubernetes.images` or `key_images`.");
 }
 
 static bool is_mapped(const json_t *manifest, const char *isolation)

@@ -77,6 +77,7 @@ static const struct shape REFERENCE = {SHAPE_TEXT, "an image's reference", .min 
                                        .check = check_reference};
 static const struct shape IMAGES = {SHAPE_MAP, .max = MOST_IMAGES, .key = &WORD,
                                     .item = &REFERENCE};
+static const struct shape PATTERNS = {SHAPE_LIST, .max = MOST_IMAGES, .item = &WORD};
 static const struct shape PULL_POLICY = {
     SHAPE_WORD, .words = (const char *const[]){"Always", "IfNotPresent", "Never", NULL}};
 
@@ -153,6 +154,7 @@ static const struct field FIELDS[] = {
     {"runtime_image", &REFERENCE, "hutch's own image, which brings the guest to each pod.", true},
     {"image", &REFERENCE, "The image of a box that names none.", true},
     {"images", &IMAGES, "References for short names, such as base.", false},
+    {"key_images", &PATTERNS, "Patterns for other references that keys may name.", false},
     {"pull_policy", &PULL_POLICY, "IfNotPresent by default.", false},
     {"pull_secrets", &OBJECTS, "Secrets in the namespace that hold logins to registries.", false},
     {"labels", &LABELS, "More labels for each pod.", false},

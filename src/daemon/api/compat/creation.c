@@ -38,8 +38,13 @@ static int settle_image(struct creation *c, struct err *e)
     if (fetched <= 0)
         return fetched;
     const struct key *key = c->x->caller.key;
-    AUTO_JSON json_t *built = image_find(c->shipped, e);
-    if (!(key && key_grants_name_image(key, manifest)) && (built || (key && !key->is_local)))
+    const struct backend *backend = backend_chosen(manifest);
+    AUTO_JSON json_t *built = backend->find_image
+                                  ? backend->find_image(manifest, c->shipped, false, e)
+                                  : image_find(c->shipped, e);
+    /* Without it, the box gets the usual image, unless that is `host` and not for this key. */
+    bool needs_it = key && !key->is_local && !backend->find_image;
+    if (!(key && key_grants_name_image(key, manifest)) && (built || needs_it))
         json_object_set_new(c->request, "image", json_string(c->shipped));
     c->shipped = NULL;
     return 1;

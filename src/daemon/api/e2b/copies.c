@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "daemon/core/door/manifest.h"
 #include "daemon/core/snapshots/snapshots.h"
 #include "wire/image_name.h"
 
@@ -108,9 +109,13 @@ static int delete_snapshot(struct exchange *x, struct err *e)
 static int find_template(struct exchange *x, struct err *e)
 {
     const char *shipped;
+    AUTO_JSON json_t *manifest = NULL;
+    int fetched = manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
+    if (fetched <= 0)
+        return fetched;
     AUTO_JSON json_t *image = e2b_image_of(x->name, &shipped);
     AUTO_JSON json_t *found =
-        image ? caller_resolve_image(&x->caller, json_string_value(image), e) : NULL;
+        image ? caller_resolve_image(&x->caller, manifest, json_string_value(image), e) : NULL;
     if (image && !found)
         return -1;
     return exchange_reply(

@@ -1,9 +1,12 @@
 #include "daemon/api/native/native.h"
 
 #include "base/clock.h"
+#include "base/mem.h"
 #include "daemon/core/core.h"
+#include "daemon/core/door/manifest.h"
 #include "daemon/core/tier_choice.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 static int64_t started_at;
@@ -24,16 +27,33 @@ int api_show_daemon(struct exchange *x, struct err *e)
                   (json_int_t)core_count_boxes(), "started_at", clock_format(started_at).text));
 }
 
+struct listing {
+    const struct backend *backend;
+    struct survey *survey;
+};
+
+static void release_listing(void *listing)
+{
+    survey_release(((struct listing *)listing)->survey);
+    free(listing);
+}
+
 int api_list_tiers(struct exchange *x, struct err *e)
 {
-    (void)e;
-    if (exchange_begins(x)) {
-        x->work = survey_new(&x->peer->task);
-        x->release_work = survey_release;
+    if (!x->work) {
+        AUTO_JSON json_t *manifest = NULL;
+        /* One that cannot be read makes no box anywhere, and says so then. */
+        if (manifest_fetch(&x->manifest, &x->peer->task, &manifest, e) == 0)
+            return HANDLER_WAIT;
+        struct listing *begun = x->work = mem_zalloc(sizeof *begun);
+        *begun = (struct listing){backend_chosen(manifest), survey_new(&x->peer->task)};
+        x->release_work = release_listing;
     }
+    const struct listing *listing = x->work;
     AUTO_JSON json_t *items = json_array();
     for (size_t i = 0; i < TIER_COUNT; i++)
-        json_array_append_new(items, tier_choice_describe(x->work, &TIERS[i]));
+        json_array_append_new(items,
+                              tier_choice_describe(listing->survey, &listing->backend->tiers[i]));
     return json_array_size(items) < TIER_COUNT ? HANDLER_WAIT
                                                : exchange_reply_page(x, json_incref(items), NULL);
 }

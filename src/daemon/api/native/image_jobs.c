@@ -117,6 +117,9 @@ static json_t *keep_pulled(struct exchange *x, const char *name, const json_t *i
 
 int api_pull_image(struct exchange *x, struct err *e)
 {
+    int usable = api_await_use_of_store(x, "pulled", e);
+    if (usable <= 0)
+        return usable;
     if (exchange_begins(x) && start_pull(x, making_begin(x), e) < 0)
         return -1;
     struct making *m = x->work;
@@ -151,7 +154,8 @@ static int start_commit(struct exchange *x, struct making *m, struct err *e)
     AUTO_JSON json_t *beneath = NULL;
     if (strcmp(parent, IMAGE_HOST) != 0 && !(beneath = image_find(parent, e)))
         return -1;
-    if (box && (!(x->box = box_find(box, e)) || box_check_alive(x->box, e) < 0))
+    if (box && (!(x->box = box_find(box, e)) || box_check_alive(x->box, e) < 0 ||
+                box_request_check_store(box_backend(x->box), "built", e) < 0))
         return -1;
     json_t *request = json_pack("{s:O?,s:O,s:s*}", "parent", json_object_get(beneath, "id"),
                                 "config", config, "created_by", created_by);

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "daemon/api/native/image_transfer.h"
+#include "daemon/core/door/manifest.h"
 #include "daemon/core/fields.h"
 #include "daemon/store/images.h"
 
@@ -140,8 +141,22 @@ static bool takes_own_name(const json_t *image, struct image_name *name)
                   : !name->shipped;
 }
 
+int api_await_use_of_store(struct exchange *x, const char *done, struct err *e)
+{
+    AUTO_JSON json_t *manifest = NULL;
+    if (x->begun)
+        return 1;
+    /* One that cannot be read stands in the way of boxes, and not of this. */
+    if (manifest_fetch(&x->manifest, &x->peer->task, &manifest, e) == 0)
+        return 0;
+    return box_request_check_store(backend_chosen(manifest), done, e) < 0 ? -1 : 1;
+}
+
 static int import_image(struct exchange *x, struct err *e)
 {
+    int usable = api_await_use_of_store(x, "imported", e);
+    if (usable <= 0)
+        return usable;
     const char *given = exchange_parameter(x, "name");
     bool named = true;
     struct image_name name;

@@ -8,7 +8,9 @@
 #include "daemon/core/projects/original.h"
 #include "daemon/core/projects/records.h"
 #include "daemon/core/projects/scan.h"
+#include "daemon/core/stops/stops.h"
 #include "daemon/store/projects.h"
+#include "daemon/store/snapshots.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,7 +19,7 @@
 static int upload(struct exchange *x, enum baseline_part part, struct err *e)
 {
     if (exchange_begins(x)) {
-        x->work = baseline_upload_begin(x->name, part, e);
+        x->work = baseline_upload_begin(&x->caller, x->name, part, e);
         if (!x->work)
             return -1;
         x->release_work = baseline_upload_free;
@@ -42,11 +44,30 @@ static int upload_manifest(struct exchange *x, struct err *e)
     return upload(x, BASELINE_MANIFEST, e);
 }
 
+/* {ID: true} for those that the caller's boxes, changes and snapshots began from. */
+static json_t *baselines_used_by(const struct caller *caller)
+{
+    json_t *used = json_object(), *record;
+    for (int64_t at = 0; (record = store_next_project(&at)); json_decref(record))
+        if (project_record_is_seen(caller, record))
+            json_object_set_new(used, json_text_at(record, "baseline", ""), json_true());
+    for (int64_t at = 0; (record = store_next_snapshot(&at)); json_decref(record))
+        if (caller_sees_snapshot(caller, record))
+            json_object_set_new(used, json_text_at(record, "project", ""), json_true());
+    return used;
+}
+
 static int list_baselines(struct exchange *x, struct err *e)
 {
     json_t *ids = baselines_sweep();
     if (!ids)
         return err_sys(e, "list the baselines");
+    AUTO_JSON json_t *used = x->caller.key ? baselines_used_by(&x->caller) : NULL;
+    for (size_t i = json_array_size(ids); used && i-- > 0;) {
+        const char *id = json_string_value(json_array_get(ids, i));
+        if (!json_object_get(used, id) && !baseline_waits_for(id, x->caller.principal))
+            json_array_remove(ids, i);
+    }
     return exchange_reply(x, 200, json_pack("{s:o}", "ids", ids));
 }
 
@@ -54,7 +75,8 @@ static int release_baseline(struct exchange *x, struct err *e)
 {
     if (!baseline_id_is_valid(x->name))
         return err_set(e, &ERR_INVALID, "a baseline's id is 32 hexadecimal digits");
-    baseline_release(x->name);
+    if (!x->caller.key || baseline_waits_for(x->name, x->caller.principal))
+        baseline_release(x->name);
     return exchange_reply(x, 204, NULL);
 }
 
@@ -69,6 +91,8 @@ static int list_projects(struct exchange *x, struct err *e)
         AUTO_JSON json_t *record = store_next_project(&position);
         if (!record)
             return exchange_reply_page(x, items, NULL);
+        if (!project_record_is_seen(&x->caller, record))
+            continue;
         if (json_array_size(items) == limit) {
             AUTO_FREE char *next = mem_format("%" PRId64, position - 1);
             return exchange_reply_page(x, items, next);
@@ -79,13 +103,21 @@ static int list_projects(struct exchange *x, struct err *e)
 
 static int show_project(struct exchange *x, struct err *e)
 {
-    AUTO_JSON json_t *record = project_record_find(x->name, e);
+    AUTO_JSON json_t *record = project_record_find(&x->caller, x->name, e);
     return record ? exchange_reply(x, 200, project_record_describe(record)) : -1;
+}
+
+/* What a stop keeps is not for a key to throw away. */
+static json_t *find_to_change(const struct exchange *x, struct err *e)
+{
+    AUTO_JSON json_t *record = project_record_find(&x->caller, x->name, e);
+    AUTO_BOX struct box *box = record ? box_find_by_id(json_text_at(record, "box", "")) : NULL;
+    return box && stop_check_change(&x->caller, box, e) < 0 ? NULL : json_incref(record);
 }
 
 static int discard_project(struct exchange *x, struct err *e)
 {
-    AUTO_JSON json_t *record = project_record_find(x->name, e);
+    AUTO_JSON json_t *record = find_to_change(x, e);
     return !record || project_record_remove(record, e) < 0 ? -1 : exchange_reply(x, 204, NULL);
 }
 
@@ -100,7 +132,7 @@ static int note_applied(struct exchange *x, struct err *e)
     fields_bool(&f, "commits", &commits);
     if (!digest)
         fields_refuse(&f, "digest", "given");
-    AUTO_JSON json_t *record = fields_finish(&f) < 0 ? NULL : project_record_find(x->name, e);
+    AUTO_JSON json_t *record = fields_finish(&f) < 0 ? NULL : find_to_change(x, e);
     if (!record || project_record_applied(record, digest, files, commits, e) < 0)
         return -1;
     return exchange_reply(x, 204, NULL);
@@ -128,7 +160,7 @@ static int open_archive(struct exchange *x, const json_t *record, struct err *e)
 /* 1 with the archive or a scan; 0 while the box is between the two; or -1. */
 static int open_changes(struct exchange *x, struct err *e)
 {
-    AUTO_JSON json_t *record = project_record_find(x->box ? x->box->id : x->name, e);
+    AUTO_JSON json_t *record = project_record_find(&x->caller, x->box ? x->box->id : x->name, e);
     if (!record)
         return -1;
     if (!project_record_is(record, PROJECT_LIVE))
@@ -195,7 +227,7 @@ static int read_original(struct exchange *x, struct err *e)
         const char *path = exchange_parameter(x, "path");
         if (!path || !*path)
             return err_set(e, &ERR_INVALID, "the parameter `path` must name a file of the project");
-        AUTO_JSON json_t *record = project_record_find(x->name, e);
+        AUTO_JSON json_t *record = project_record_find(&x->caller, x->name, e);
         x->work = record ? original_open(json_text_at(record, "baseline", ""), path, e) : NULL;
         if (!x->work)
             return -1;
@@ -210,15 +242,15 @@ static int read_original(struct exchange *x, struct err *e)
 #define PROJECT "/v1/projects/{name}"
 
 const struct route PROJECT_ROUTES[] = {
-    {"GET", "/v1/baselines", .handle = list_baselines},
-    {"PUT", BASELINE "/tree", upload_tree, .body = BODY_STREAM},
-    {"PUT", BASELINE "/manifest", upload_manifest, .body = BODY_STREAM},
-    {"DELETE", BASELINE, .handle = release_baseline},
-    {"GET", "/v1/projects", list_projects, .parameters = "limit after"},
-    {"GET", PROJECT, .handle = show_project},
-    {"DELETE", PROJECT, .handle = discard_project},
-    {"GET", PROJECT "/changes", .handle = read_changes},
+    {"GET", "/v1/baselines", .handle = list_baselines, .for_keys = true},
+    {"PUT", BASELINE "/tree", upload_tree, .body = BODY_STREAM, .for_keys = true},
+    {"PUT", BASELINE "/manifest", upload_manifest, .body = BODY_STREAM, .for_keys = true},
+    {"DELETE", BASELINE, .handle = release_baseline, .for_keys = true},
+    {"GET", "/v1/projects", list_projects, .parameters = "limit after", .for_keys = true},
+    {"GET", PROJECT, .handle = show_project, .for_keys = true},
+    {"DELETE", PROJECT, .handle = discard_project, .for_keys = true},
+    {"GET", PROJECT "/changes", .handle = read_changes, .for_keys = true},
+    {"POST", PROJECT "/applied", note_applied, .body = BODY_JSON, .for_keys = true},
     {"GET", PROJECT "/original", read_original, .parameters = "path"},
-    {"POST", PROJECT "/applied", note_applied, .body = BODY_JSON},
     {0},
 };

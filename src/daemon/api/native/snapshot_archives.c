@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 #include "daemon/api/native/image_transfer.h"
+#include "daemon/api/native/images.h"
 #include "daemon/core/events.h"
 #include "daemon/core/images/images.h"
 #include "daemon/core/snapshots/passport.h"
@@ -52,6 +53,13 @@ static int begin_export(struct exchange *x, struct err *e)
     export->snapshot = snapshot_find(x->name, e);
     if (!export->snapshot || !snapshot_has_layer(export->snapshot))
         return export->snapshot ? 0 : -1;
+    const struct backend *backend = backend_of(export->snapshot);
+    if (!backend || backend->find_image) {
+        err_set(e, &ERR_UNSUPPORTED,
+                "a snapshot of a box on %s cannot be exported: its image is not here",
+                backend ? backend->where : "another backend");
+        return err_remedy(e, "Make a box from it, and fetch its files with `hutch cp`.");
+    }
     export->with_memory = !files_only &&
                           json_is_true(json_object_get(export->snapshot, "processes")) &&
                           strcmp(exchange_parameter(x, "format") ?: "oci", "oci") == 0;
@@ -170,6 +178,9 @@ static int admit(struct exchange *x, struct import *import, const json_t *image,
 
 int api_import_snapshot(struct exchange *x, struct err *e)
 {
+    int usable = api_await_use_of_store(x, "imported", e);
+    if (usable <= 0)
+        return usable;
     if (exchange_begins(x) && begin_import(x, e) < 0)
         return -1;
     struct import *import = x->work;

@@ -83,7 +83,8 @@ bool caller_sees_image(const struct caller *caller, const json_t *image)
     return json_array_size(names) > 0 && !json_is_true(json_object_get(image, "on_host"));
 }
 
-json_t *caller_resolve_image(const struct caller *caller, const char *name, struct err *e)
+json_t *caller_resolve_image(const struct caller *caller, const json_t *manifest, const char *name,
+                             struct err *e)
 {
     if (strcmp(name, "host") == 0) {
         if (!caller->key || caller->key->is_local)
@@ -96,6 +97,14 @@ json_t *caller_resolve_image(const struct caller *caller, const char *name, stru
     if (snapshot)
         return json_incref(json_object_get(snapshot, "name"));
     AUTO_JSON json_t *strangers = snapshot_find(name, e);
+    const struct backend *backend = backend_chosen(manifest);
+    if (backend->find_image) {
+        /* The same answer for another's snapshot as for no snapshot: its name is a reference. */
+        bool is_stranger = caller->key && !caller->key->is_local;
+        AUTO_JSON json_t *offered = backend->find_image(manifest, name, is_stranger, e);
+        if (!offered || !strangers)
+            return offered ? json_string(name) : NULL;
+    }
     AUTO_JSON json_t *image = strangers ? NULL : image_find(name, e);
     if (image && caller_sees_image(caller, image))
         return json_string(name);

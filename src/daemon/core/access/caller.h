@@ -28,4 +28,5 @@ json_t *caller_find_snapshot(const struct caller *caller, const char *name_or_id
 
 bool caller_sees_image(const struct caller *caller, const json_t *image);
 /* What a box of the caller's is to have as its `image`, if it asks for this one. */
-json_t *caller_resolve_image(const struct caller *caller, const char *name, struct err *e);
+json_t *caller_resolve_image(const struct caller *caller, const json_t *manifest, const char *name,
+                             struct err *e);

@@ -4,6 +4,7 @@
 #include "daemon/core/fields.h"
 #include "daemon/core/images/images.h"
 #include "daemon/core/snapshots/snapshots.h"
+#include "daemon/tier/backend.h"
 #include "policy/key.h"
 #include "wire/image_name.h"
 
@@ -57,13 +58,22 @@ static int refuse_commands(const json_t *grants, struct err *e)
     return 0;
 }
 
+static bool has_only_uploads(const json_t *mounts)
+{
+    for (size_t i = 0; i < json_array_size(mounts); i++)
+        if (!json_text_at(json_array_get(mounts, i), "upload", NULL))
+            return false;
+    return json_is_array(mounts);
+}
+
 static int refuse_host_things(const json_t *request, struct err *e)
 {
-    static const char *const members[] = {"mounts",   "project", "policy",        "mirrors",
+    static const char *const members[] = {"mounts",   "policy",  "mirrors",
                                           "upstream", "servers", "server_secrets"};
     for (size_t i = 0; i < ARRAY_LEN(members); i++) {
         const json_t *given = json_object_get(request, members[i]);
-        if (given && !json_is_null(given) && !(json_is_array(given) && !json_array_size(given))) {
+        if (given && !json_is_null(given) &&
+            !(i == 0 ? has_only_uploads(given) : json_is_array(given) && !json_array_size(given))) {
             err_set(e, &ERR_FORBIDDEN, "a request with a key cannot have `%s`", members[i]);
             return err_remedy(e, "Copy files in instead; the key's profile decides the rest.");
         }
@@ -170,10 +180,12 @@ static bool is_on_host(const char *name)
 }
 
 /* What the profile itself names is the operator's choice, and is not looked at again. */
-static int settle_image(const struct caller *caller, const char *profiles_image, json_t *box,
-                        struct err *e)
+static int settle_image(const struct caller *caller, const json_t *manifest,
+                        const char *profiles_image, json_t *box, struct err *e)
 {
     const json_t *given = json_object_get(box, "image");
+    if (!given && backend_chosen(manifest)->find_image)
+        return 0;
     const char *name = given                   ? json_string_value(given)
                        : caller->key->is_local ? "host"
                                                : IMAGE_BASE;
@@ -181,7 +193,7 @@ static int settle_image(const struct caller *caller, const char *profiles_image,
         return err_set(e, &ERR_INVALID, "image must be a string");
     if (profiles_image && strcmp(name, profiles_image) == 0)
         return 0;
-    if (json_object_set_new(box, "image", caller_resolve_image(caller, name, e)) < 0)
+    if (json_object_set_new(box, "image", caller_resolve_image(caller, manifest, name, e)) < 0)
         return -1;
     name = json_text_at(box, "image", "");
     if (caller->key->is_local || !is_on_host(name) ||
@@ -205,7 +217,7 @@ int key_grants_create(const struct caller *caller, const json_t *request, const 
     if (make(&s, &(struct grants){0}, NULL, &f, out) < 0)
         return -1;
     AUTO_FREE char *named = policy_image_for_key(&s.key);
-    return settle_image(caller, named, json_object_get(out->policy, "box"), e);
+    return settle_image(caller, manifest, named, json_object_get(out->policy, "box"), e);
 }
 
 bool key_grants_name_image(const struct key *key, const json_t *manifest)

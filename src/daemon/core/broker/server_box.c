@@ -58,6 +58,7 @@ static int prepare(struct server *s, struct err *e)
     s->private = json_incref(json_object_get(json_object_get(sealed, "servers"), s->name));
     AUTO_JSON json_t *body = compose_body(s);
     struct box_request *request = s->request = box_request_new(NULL);
+    box_request_place(request, s->manifest);
     s->survey = survey_new(&s->task);
     if (server_box_grants(s->spec, sealed, s->client->door.grants.upstream, &request->grants, e) <
             0 ||

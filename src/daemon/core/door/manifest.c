@@ -31,8 +31,9 @@ int manifest_fetch(struct link *link, struct task *owner, json_t **out, struct e
     link_close(link);
     if (heard < 0)
         return err_set(e, &ERR_INTERNAL, "the launcher did not say whether there is a manifest");
-    if (msg_get_err(answer, e) < 0)
-        return -1;
-    *out = fds.count ? read_manifest(fds.fd[0], e) : NULL;
-    return fds.count && !*out ? -1 : 1;
+    bool has_failed = msg_get_err(answer, e) < 0;
+    *out = fds.count && !has_failed ? read_manifest(fds.fd[0], e) : NULL;
+    has_failed = has_failed || (fds.count && !*out);
+    backends_heed(*out, has_failed ? e : NULL);
+    return has_failed ? -1 : 1;
 }

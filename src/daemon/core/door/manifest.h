@@ -1,5 +1,6 @@
 /* manifest.h: the operator's manifest, read anew each time. The daemon may have no right to open
- * it, so the launcher does. */
+ * it, so the launcher does. The backends hear of each reading: the timeline's are the first, and
+ * come regularly. */
 #pragma once
 
 #include "daemon/tier/launcher.h"

@@ -53,7 +53,9 @@ struct placing *placing_plan_for(const struct box *box, const struct grants *now
                                  struct grants *next, struct err *e)
 {
     struct placing *p = mem_zalloc(sizeof *p);
-    p->must_settle = !box->created && (box->image || box_has_setting(box, "as_built"));
+    p->furnishing.only_home = box_backend(box)->has_fixed_root;
+    p->must_settle = !box->created && !p->furnishing.only_home &&
+                     (box->image || box_has_setting(box, "as_built"));
     p->furnishing.for_image = box->image && !json_is_true(json_object_get(box->image, "on_host"));
     p->furnishing.java_home = image_use_variable(box->image, "JAVA_HOME");
     int status = plan_trust(box, now, next, &p->furnishing, e);

@@ -19,20 +19,27 @@
 
 #define BASELINES_DIR PROJECTS_DIR "/baselines"
 
-enum { ID_LEN = 32, MOST_WAITING = 256 };
+enum { ID_LEN = 32, MOST_WAITING = 1024, MOST_WAITING_FOR_A_KEY = 128 };
 
 static const uint64_t LARGEST[] = {[BASELINE_TREE] = GIB(1024), [BASELINE_MANIFEST] = MIB(128)};
+/* All that the keys of one principal have sent, or are sending, and no box has taken. */
+static const uint64_t LARGEST_FOR_A_KEY = GIB(2);
 static const int64_t UNCLAIMED_PATIENCE = SECONDS(120);
 static const int64_t CLAIMED_PATIENCE = SECONDS(900);
 
 struct waiting_tree {
     LIST_ENTRY(waiting_tree) link;
     char id[ID_LEN + 1];
+    char *principal;
     int fd;
+    uint64_t size;
     struct task expiry;
 };
 
 struct baseline_upload {
+    LIST_ENTRY(baseline_upload) link;
+    char *principal;
+    bool is_of_key;
     char id[ID_LEN + 1];
     enum baseline_part part;
     char *temporary; /* a manifest's name until it is whole */
@@ -41,6 +48,7 @@ struct baseline_upload {
 };
 
 static LIST_HEAD(, waiting_tree) waiting;
+static LIST_HEAD(, baseline_upload) uploads;
 
 bool baseline_id_is_valid(const char *text)
 {
@@ -66,6 +74,12 @@ static struct waiting_tree *find_waiting(const char *id)
     return tree;
 }
 
+bool baseline_waits_for(const char *id, const char *principal)
+{
+    const struct waiting_tree *tree = find_waiting(id);
+    return tree && strcmp(tree->principal, principal) == 0;
+}
+
 static void waiting_free(struct waiting_tree *tree)
 {
     if (!tree)
@@ -73,6 +87,7 @@ static void waiting_free(struct waiting_tree *tree)
     LIST_REMOVE(tree, link);
     task_drop(&tree->expiry);
     fd_drop(&tree->fd);
+    free(tree->principal);
     free(tree);
 }
 
@@ -88,7 +103,8 @@ static int no_tree(const char *id, struct err *e)
     return err_remedy(e, "Upload its tree and its manifest again: each upload fills one box.");
 }
 
-static int check_is_new(const char *id, enum baseline_part part, struct err *e)
+static int check_is_new(const char *id, const char *principal, enum baseline_part part,
+                        struct err *e)
 {
     if (!baseline_id_is_valid(id))
         return err_set(e, &ERR_INVALID, "a baseline's id is %d lowercase hexadecimal digits",
@@ -98,7 +114,7 @@ static int check_is_new(const char *id, enum baseline_part part, struct err *e)
         return err_remedy(e, "Choose a new id at random.");
     }
     if (part == BASELINE_MANIFEST)
-        return find_waiting(id) ? 0 : no_tree(id, e);
+        return baseline_waits_for(id, principal) ? 0 : no_tree(id, e);
     size_t count = 0;
     const struct waiting_tree *tree;
     LIST_FOREACH (tree, &waiting, link)
@@ -109,15 +125,38 @@ static int check_is_new(const char *id, enum baseline_part part, struct err *e)
     return err_remedy(e, "Try again in two minutes.");
 }
 
-struct baseline_upload *baseline_upload_begin(const char *id, enum baseline_part part,
-                                              struct err *e)
+static int check_share(const struct baseline_upload *own, struct err *e)
 {
-    if (check_is_new(id, part, e) < 0)
+    uint64_t count = 0, size = 0;
+    for (const struct waiting_tree *t = LIST_FIRST(&waiting); t; t = LIST_NEXT(t, link)) {
+        count += strcmp(t->principal, own->principal) == 0;
+        size += strcmp(t->principal, own->principal) == 0 ? t->size : 0;
+    }
+    for (const struct baseline_upload *u = LIST_FIRST(&uploads); u; u = LIST_NEXT(u, link)) {
+        count += strcmp(u->principal, own->principal) == 0;
+        size += strcmp(u->principal, own->principal) == 0 ? u->size : 0;
+    }
+    if (!own->is_of_key || (count <= MOST_WAITING_FOR_A_KEY && size <= LARGEST_FOR_A_KEY))
+        return 0;
+    err_set(e, &ERR_TOO_LARGE,
+            "a principal's keys can have %d uploads, of %s in all, waiting for boxes",
+            MOST_WAITING_FOR_A_KEY, units_size(LARGEST_FOR_A_KEY).text);
+    return err_remedy(e, "Send less with a new box, and the rest with `hutch cp`.");
+}
+
+struct baseline_upload *baseline_upload_begin(const struct caller *caller, const char *id,
+                                              enum baseline_part part, struct err *e)
+{
+    if (check_is_new(id, caller->principal, part, e) < 0)
         return NULL;
     struct baseline_upload *u = mem_zalloc(sizeof *u);
     char name[17];
     random_hex(name, sizeof name);
-    *u = (struct baseline_upload){.part = part, .temporary = mem_format(PROJECTS_DIR "/%s", name)};
+    *u = (struct baseline_upload){.principal = mem_strdup(caller->principal),
+                                  .is_of_key = caller->key,
+                                  .part = part,
+                                  .temporary = mem_format(PROJECTS_DIR "/%s", name)};
+    LIST_INSERT_HEAD(&uploads, u, link);
     memcpy(u->id, id, sizeof u->id);
     AUTO_FD int dir_fd = dir_make_path(AT_FDCWD, BASELINES_DIR, 0700);
     u->fd = dir_fd < 0 ? -1 : open(u->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -137,6 +176,8 @@ int baseline_upload_write(struct baseline_upload *u, struct slice bytes, struct 
     if (u->size > LARGEST[u->part])
         return err_set(e, &ERR_TOO_LARGE, "this part of a project can be at most %s",
                        units_size(LARGEST[u->part]).text);
+    if (check_share(u, e) < 0)
+        return -1;
     if (fd_write_all(u->fd, bytes.ptr, bytes.len) < 0)
         return err_sys(e, "write the project to HUTCH_HOME");
     return 0;
@@ -144,7 +185,7 @@ int baseline_upload_write(struct baseline_upload *u, struct slice bytes, struct 
 
 int baseline_upload_finish(struct baseline_upload *u, struct err *e)
 {
-    if (check_is_new(u->id, u->part, e) < 0)
+    if (check_is_new(u->id, u->principal, u->part, e) < 0 || check_share(u, e) < 0)
         return -1;
     if (u->part == BASELINE_MANIFEST) {
         AUTO_FREE char *path = manifest_path(u->id);
@@ -155,6 +196,8 @@ int baseline_upload_finish(struct baseline_upload *u, struct err *e)
     struct waiting_tree *tree = mem_zalloc(sizeof *tree);
     memcpy(tree->id, u->id, sizeof tree->id);
     tree->fd = fd_take(&u->fd);
+    tree->principal = mem_strdup(u->principal);
+    tree->size = u->size;
     task_init(&tree->expiry, expire, tree);
     task_wake_in(&tree->expiry, UNCLAIMED_PATIENCE);
     LIST_INSERT_HEAD(&waiting, tree, link);
@@ -166,17 +209,24 @@ void baseline_upload_free(void *upload)
     struct baseline_upload *u = upload;
     unlink(u->temporary);
     fd_drop(&u->fd);
+    LIST_REMOVE(u, link);
+    free(u->principal);
     free(u->temporary);
     free(u);
 }
 
-int baseline_claim(const char *id, struct err *e)
+int baseline_claim_tree(const char *id, const char *principal, struct err *e)
 {
-    struct waiting_tree *tree = find_waiting(id);
-    if (!tree || !has_manifest(id))
+    if (!baseline_waits_for(id, principal))
         return no_tree(id, e);
-    task_wake_in(&tree->expiry, CLAIMED_PATIENCE);
+    task_wake_in(&find_waiting(id)->expiry, CLAIMED_PATIENCE);
     return 0;
+}
+
+int baseline_claim(const char *id, const char *principal, struct err *e)
+{
+    return baseline_id_is_valid(id) && has_manifest(id) ? baseline_claim_tree(id, principal, e)
+                                                        : no_tree(id, e);
 }
 
 int baseline_take_tree(const char *id, struct err *e)

@@ -24,7 +24,7 @@ int project_read_request(const json_t *given, json_t *settings, struct err *e)
         return 0;
     if (!json_is_string(given))
         return err_set(e, &ERR_INVALID, "'project' must be the id of an uploaded baseline");
-    if (baseline_claim(json_string_value(given), e) < 0)
+    if (baseline_claim(json_string_value(given), json_text_at(settings, "principal", ""), e) < 0)
         return -1;
     json_object_set_new(settings, "project", json_string(json_string_value(given)));
     return 1;

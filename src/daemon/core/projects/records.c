@@ -17,17 +17,40 @@ static struct task pruner;
 
 void project_record_add(const struct box *box)
 {
-    AUTO_JSON json_t *record =
-        json_pack("{s:s,s:s?,s:O,s:s}", "box", box->id, "name", box->name, "baseline",
-                  json_object_get(box->settings, "project"), "state", PROJECT_LIVE);
+    AUTO_JSON json_t *record = json_pack(
+        "{s:s,s:s,s:s?,s:O,s:s}", "box", box->id, "principal", box->principal, "name", box->name,
+        "baseline", json_object_get(box->settings, "project"), "state", PROJECT_LIVE);
     store_put_project(box->id, record);
 }
 
-json_t *project_record_find(const char *id_or_name, struct err *e)
+bool project_record_is_seen(const struct caller *caller, const json_t *record)
+{
+    return !caller->key || strcmp(json_text_at(record, "principal", ""), caller->principal) == 0;
+}
+
+/* The latest, by id or name. */
+static json_t *find_for_key(const struct caller *caller, const char *id_or_name)
+{
+    json_t *found = NULL;
+    for (int64_t position = 0;;) {
+        AUTO_JSON json_t *record = store_next_project(&position);
+        if (!record)
+            return found;
+        if (project_record_is_seen(caller, record) &&
+            (strcmp(json_text_at(record, "box", ""), id_or_name) == 0 ||
+             strcmp(json_text_at(record, "name", ""), id_or_name) == 0)) {
+            json_decref(found);
+            found = json_incref(record);
+        }
+    }
+}
+
+json_t *project_record_find(const struct caller *caller, const char *id_or_name, struct err *e)
 {
     /* A name means the box that has it now, even if an earlier one of that name left changes. */
-    AUTO_BOX struct box *box = box_find(id_or_name, e);
-    json_t *record = store_find_project(box ? box->id : id_or_name);
+    AUTO_BOX struct box *box = caller_find_box(caller, id_or_name, e);
+    json_t *record = !box && caller->key ? find_for_key(caller, id_or_name)
+                                         : store_find_project(box ? box->id : id_or_name);
     if (record || !box)
         return record;
     if (!json_text_at(box->settings, "project", NULL)) {
@@ -56,6 +79,7 @@ json_t *project_record_describe(const json_t *record)
 {
     json_t *described = json_pack("{s:n,s:n,s:n}", "files", "commits", "detail");
     json_object_update(described, (json_t *)record);
+    json_object_del(described, "principal");
     json_object_del(described, "applied");
     json_object_del(described, "digest");
     json_object_set_new(described, "ended_at", time_after_end(record, 0));

@@ -10,7 +10,8 @@
 #define PROJECT_LOST "lost"
 
 void project_record_add(const struct box *box);
-json_t *project_record_find(const char *id_or_name, struct err *e);
+json_t *project_record_find(const struct caller *caller, const char *id_or_name, struct err *e);
+bool project_record_is_seen(const struct caller *caller, const json_t *record);
 bool project_record_is(const json_t *record, const char *state);
 json_t *project_record_describe(const json_t *record);
 /* With the changes, and the baseline if nothing else needs that. */

@@ -45,10 +45,15 @@ static char *difference(const json_t *from, const json_t *to)
 
 int fit_check(const json_t *from_shape, const json_t *to_shape, bool with_memory, struct err *e)
 {
-    const struct tier *from = tier_find(json_text_at(from_shape, "isolation", ""), e);
-    const struct tier *to = tier_find(json_text_at(to_shape, "isolation", ""), e);
+    const struct tier *from = tier_of(from_shape, e);
+    const struct tier *to = tier_of(to_shape, e);
     if (!from || !to)
         return -1;
+    if (from->backend != to->backend) {
+        err_set(e, &ERR_CONFLICT, "the files of a box on %s cannot start one on %s",
+                from->backend->where, to->backend->where);
+        return err_remedy(e, "Copy them over with `hutch cp`.");
+    }
     if (!tiers_share_files(from, to)) {
         err_set(e, &ERR_CONFLICT, "the files of a %s box cannot start a %s box", from->name,
                 to->name);

@@ -112,7 +112,8 @@ static void await_readers(struct snapshot_job *job)
         return;
     listener_drop(&job->readers);
     /* Even one that is only an image: an import that broke off may have left files. */
-    job->chore = chore_remove_snapshot(id_of(job), &job->task);
+    job->chore =
+        chore_remove_snapshot(backend_of(job->snapshot) ?: &BACKEND_LOCAL, id_of(job), &job->task);
     job->phase = FORGETTING;
 }
 
@@ -196,6 +197,7 @@ struct snapshot_job *snapshot_take(struct box *box, json_t *draft, bool files_on
                                      box_has_setting(box, "emulated"), "processes", with_memory,
                                      "furnishing", grants_furnishing(&box->door.grants), "project",
                                      json_object_get(box->settings, "project")));
+    backend_note(box_backend(box), snapshot);
     if (with_memory)
         note_sandbox(box, snapshot);
     snapshot_save(snapshot, "taking");

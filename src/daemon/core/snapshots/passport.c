@@ -114,7 +114,7 @@ static int take_all(const json_t *passport, json_t *snapshot, struct err *e)
     const char *base = NULL, *isolation = "";
     fields_string(&f, "base", LONGEST_NAME, &base);
     fields_string(&f, "isolation", LONGEST_NAME, &isolation);
-    const struct tier *tier = tier_find(isolation, &(struct err){0});
+    const struct tier *tier = tier_find(&BACKEND_LOCAL, isolation, &(struct err){0});
     if (!tier || !tier->keeps_processes)
         fields_refuse(&f, "isolation", "a tier that keeps processes");
     take_flag(&f, "emulated", snapshot);

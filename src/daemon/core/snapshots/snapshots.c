@@ -71,18 +71,21 @@ json_t *snapshot_describe(const json_t *snapshot)
 {
     const json_t *image = json_object_get(snapshot, "image");
     bool is_imported = !snapshot_has_layer(snapshot);
-    return json_pack("{s:O,s:O,s:O?,s:O?,s:O?,s:b,s:O?,s:O?,s:b,s:O?,s:b,s:I,s:s}", "id",
-                     json_object_get(snapshot, "id"), "name", json_object_get(snapshot, "name"),
-                     "box", json_object_get(snapshot, "box"), "image",
-                     json_object_get(snapshot, "base"), "image_id", json_object_get(image, "id"),
-                     "on_host", !image || json_is_true(json_object_get(image, "on_host")),
-                     "storage", json_object_get(snapshot, "storage"), "size",
-                     json_object_get(is_imported ? image : snapshot, "size"), "processes",
-                     json_is_true(json_object_get(snapshot, "processes")), "isolation",
-                     json_object_get(snapshot, "isolation"), "emulated",
-                     json_is_true(json_object_get(snapshot, "emulated")), "memory_size",
-                     (json_int_t)json_integer_at(snapshot, "memory_size"), "created_at",
-                     clock_format(json_integer_at(snapshot, "created_at")).text);
+    json_t *described =
+        json_pack("{s:O,s:O,s:O?,s:O?,s:O?,s:b,s:O?,s:O?,s:b,s:O?,s:b,s:I,s:s}", "id",
+                  json_object_get(snapshot, "id"), "name", json_object_get(snapshot, "name"), "box",
+                  json_object_get(snapshot, "box"), "image", json_object_get(snapshot, "base"),
+                  "image_id", json_object_get(image, "id"), "on_host",
+                  !image || json_is_true(json_object_get(image, "on_host")), "storage",
+                  json_object_get(snapshot, "storage"), "size",
+                  json_object_get(is_imported ? image : snapshot, "size"), "processes",
+                  json_is_true(json_object_get(snapshot, "processes")), "isolation",
+                  json_object_get(snapshot, "isolation"), "emulated",
+                  json_is_true(json_object_get(snapshot, "emulated")), "memory_size",
+                  (json_int_t)json_integer_at(snapshot, "memory_size"), "created_at",
+                  clock_format(json_integer_at(snapshot, "created_at")).text);
+    json_object_set(described, "backend", json_object_get(snapshot, "backend"));
+    return described;
 }
 
 bool snapshot_has_layer(const json_t *snapshot)
@@ -98,7 +101,7 @@ bool snapshot_is_listed(const json_t *snapshot)
 
 static void note_use(json_t *used, const json_t *image, const char *kind, const char *user)
 {
-    if (json_text_at(image, "id", NULL))
+    if (json_text_at(image, "id", NULL) && !json_object_get(image, "is_reference"))
         json_object_set_new(used, json_text_at(image, "id", ""), json_sprintf("%s %s", kind, user));
 }
 

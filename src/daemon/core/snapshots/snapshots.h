@@ -2,11 +2,11 @@
  *
  * SNAPSHOT is {id, name?, state, created_at, image?}. `image` is the IMAGE beneath, unless that is
  * `host`. An imported one without memory is only that. Any other has a layer in the launcher, and
- * {base, isolation, emulated?, processes, project?, storage, size?, memory_size?}, where `base` is
- * the name that its image had; and, unless it was imported, {box, furnishing, untrusted?}. With
- * `processes` it also has its box's {root, limits, main}, the `inputs` among its mounts, the number
- * of its `last_process`, and `commands`: [{id, command, tag?, tty, stdin, elapsed, timeout}], in
- * milliseconds.
+ * {base, isolation, backend?, emulated?, processes, project?, storage, size?, memory_size?}, where
+ * `base` is the name that its image had; and, unless it was imported, {box, furnishing,
+ * untrusted?}. With `processes` it also has its box's {root, limits, main}, the `inputs` among its
+ * mounts, the number of its `last_process`, and `commands`: [{id, command, tag?, tty, stdin,
+ * elapsed, timeout}], in milliseconds.
  *
  * A record is stored before its files are made and until they are gone; it counts only while it has
  * a name and its state is "ready". Each that is returned belongs to the caller. */

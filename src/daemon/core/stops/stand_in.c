@@ -64,7 +64,7 @@ static int launch(struct stand_in *s, struct err *e)
     int64_t patience = s->request->tier->start_patience + box_patience(s->box, GUEST_PATIENCE);
     s->patience_ends = clock_steady_ms() + patience;
     s->request->spec.deadline = clock_wall_ms() + patience;
-    s->machine = machine_start(s->request->tier, &s->request->spec, &s->task);
+    s->machine = machine_start(s->request->tier, &s->request->spec, s->box->image, &s->task);
     return 1;
 }
 

@@ -121,6 +121,7 @@ struct box_request *replay_box_request(const json_t *body, const json_t *manifes
     if (!original || box_check_not_stopped(original, e) < 0)
         return NULL;
     struct box_request *request = box_request_new(NULL);
+    box_request_place(request, manifest);
     if (read_request(&f, original, manifest, request, e) < 0) {
         box_request_free(request);
         return NULL;
