@@ -7,7 +7,7 @@ import time
 
 from browser_actions import ACTIONS, STIRRING, RefusalError, photograph
 from browser_session import Session
-from playwright.async_api import Error
+from playwright.async_api import Error, Request
 from resident import Json, Line
 
 LONGEST_MESSAGE = 2000
@@ -32,13 +32,20 @@ def explain_timeout(request: Json) -> Json:
     return failure("timeout", message)
 
 
-async def settle(session: Session, seconds: float) -> None:
+def is_for_a_tab(request: Request) -> bool:
+    try:
+        return request.is_navigation_request() and request.frame.parent_frame is None
+    except Error:  # a new tab has no frame yet
+        return True
+
+
+async def settle(session: Session, earlier: set[asyncio.Task[None]], seconds: float) -> None:
     """So that the result tells what the action led to. A page that never rests is no failure."""
     await asyncio.sleep(REACTION_SECONDS)
     began = time.monotonic()
     while (waited := time.monotonic() - began) < seconds and (
-        session.saving
-        or any(r.is_navigation_request() or waited < REQUEST_SECONDS for r in session.loading)
+        session.unfinished - earlier
+        or any(is_for_a_tab(r) or waited < REQUEST_SECONDS for r in session.loading)
     ):
         await asyncio.sleep(0.01)
     with contextlib.suppress(Error, asyncio.TimeoutError):
@@ -85,7 +92,7 @@ class Driver:
         return await photograph(page, request) if page else failure("failed", "it has no tab")
 
     async def _act(self, session: Session, request: Json, due: float) -> Json:
-        name = request["action"]
+        name, earlier = request["action"], set(session.unfinished)
         result: Json = {}
         try:
             if name == "cdp" or session.tabs.get(session.current) not in session.crashed:
@@ -95,17 +102,21 @@ class Driver:
                 given = await asyncio.wait_for(work, due - time.monotonic())
                 result = given or {}
                 if name in STIRRING and request.get("wait_until") != "commit":
-                    await settle(session, due - time.monotonic())
+                    await settle(session, earlier, due - time.monotonic())
         except RefusalError as refusal:
             result = failure(refusal.code, str(refusal))
         except asyncio.TimeoutError:
             result = explain_timeout(request)
         except Error as error:
             result = explain(error)
-            if re.search("closed|crashed", error.message):
+            if "crashed" in error.message:
                 await asyncio.sleep(
                     GRACE_SECONDS
                 )  # for the news of a crash, which may be the cause
+        except Exception as error:  # as Playwright raises once its own process has gone
+            result = failure("failed", str(error))
+        if "error" in result:
+            await session.leave_if_dead()
         page = session.tabs.get(session.current)
         if name != "cdp" and page and page in session.crashed:
             await session.context.new_page()

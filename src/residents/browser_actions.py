@@ -195,7 +195,7 @@ async def fetch(session: Session, url: str) -> None:
                 break
         raise RefusalError("failed", "the download was redirected to a place that gave no file")
     finally:
-        session.in_background(page.close())
+        session.finish_later(page.close())
 
 
 async def download(session: Session, request: Json) -> None:

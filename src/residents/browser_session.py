@@ -35,11 +35,10 @@ except ImportError:
 STATE = Path.home() / ".hutch-browser"
 PROFILE, INCOMING, DOWNLOADS = STATE / "profile", STATE / "incoming", Path.home() / "Downloads"
 MOST_TABS, MOST_NOTES, LONGEST_NOTE, LONGEST_NAME = 32, 32, 2000, 200
-START_SECONDS, TITLE_SECONDS, STRAY_DIALOG_SECONDS = 100, 2, 2
+START_SECONDS, TITLE_SECONDS, STRAY_DIALOG_SECONDS, PULSE_SECONDS = 100, 2, 2, 15
 
 
-def clear_remains() -> None:
-    """Of a browser that crashed, or that ran in the box which this one is a copy of."""
+def kill_chromium() -> None:
     ours = f"--user-data-dir={PROFILE}".encode()
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
@@ -48,6 +47,11 @@ def clear_remains() -> None:
             )
             if b"chrom" in program and ours in words.split():
                 os.kill(int(process.name), signal.SIGKILL)
+
+
+def clear_remains() -> None:
+    """Of a browser that crashed, or that ran in the box which this one is a copy of."""
+    kill_chromium()
     for stale in *PROFILE.glob("Singleton*"), PROFILE / "DevToolsActivePort":
         stale.unlink(missing_ok=True)
     shutil.rmtree(INCOMING, ignore_errors=True)
@@ -102,7 +106,7 @@ class Session:
         self.acting = asyncio.Event()
         self.accepts_dialogs = False
         self.loading: set[Request] = set()
-        self.saving: set[asyncio.Task[None]] = set()
+        self.unfinished: set[asyncio.Task[None]] = set()
         self.downloads: deque[Json] = deque(maxlen=MOST_NOTES)
         self.downloaded = asyncio.Event()
         self.dialogs: deque[Json] = deque(maxlen=MOST_NOTES)
@@ -110,7 +114,6 @@ class Session:
         self._first_failure = 0.0
         self._devtools = devtools
         self._numbers = itertools.count(1)
-        self._chores: set[asyncio.Task[None]] = set()
         for page in context.pages:
             self._add_tab(page)
         context.on("page", self._add_tab)
@@ -146,11 +149,10 @@ class Session:
         except OSError as error:
             leave(1, str(error))
 
-    def in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+    def finish_later(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)
-        self._chores.add(task)
-        task.add_done_callback(self._chores.discard)
-        return task
+        self.unfinished.add(task)
+        task.add_done_callback(self.unfinished.discard)
 
     def _note_end(self, _: BrowserContext) -> None:
         if not self.is_closing:
@@ -158,7 +160,7 @@ class Session:
 
     def _add_tab(self, page: Page) -> None:
         if len(self.tabs) >= MOST_TABS:
-            self.in_background(page.close())
+            self.finish_later(page.close())
             return
         number = self.current = next(self._numbers)
         self.tabs[number] = page
@@ -207,9 +209,7 @@ class Session:
             self.failed_hosts.append(host)
 
     def _note_download(self, download: Download) -> None:
-        task = self.in_background(self._save(download))
-        self.saving.add(task)
-        task.add_done_callback(self.saving.discard)
+        self.finish_later(self._save(download))
 
     async def _save(self, download: Download) -> None:
         note: Json = {"url": download.url[:LONGEST_NOTE]}
@@ -223,6 +223,15 @@ class Session:
             self._note_host(download.url)
         self.downloads.append(note)
         self.downloaded.set()
+
+    async def leave_if_dead(self) -> None:
+        """No event tells of a Chromium that hangs, or of the end of Playwright's own process."""
+        try:
+            await asyncio.wait_for(self._devtools.send("Browser.getVersion"), PULSE_SECONDS)
+        except Exception:
+            if not self.is_closing:
+                kill_chromium()
+                leave(CRASHED)
 
     async def claim_downloads(self) -> None:
         """A Playwright that connects from outside sends them to a directory of its own."""

@@ -1,4 +1,4 @@
-"""A real Chromium, through the API, MCP, the SDK and CDP. Starting it is dear, so they share one."""
+"""A real Chromium, through the API, MCP, the SDK and CDP. They share one to save time."""
 
 import base64
 import json
@@ -8,7 +8,10 @@ import struct
 import pytest
 
 from harness import sdk as sdks
-from harness.browser import browser_box, browser_image  # noqa: F401
+from harness import spec
+from harness.api import Reply
+from harness.box import Box
+from harness.browser import browser_box, browser_image, install  # noqa: F401
 from harness.client_sets import client_set
 from harness.mcp import Stdio, request
 from harness.settings import DEADLINE, until
@@ -290,3 +293,42 @@ def test_one_browser_serves_every_kind_of_client(playwright, sdk, hutch, world):
         error = reply.body()["error"]
     assert (reply.status, error["code"]) == (422, "unsupported")
     assert "nesting: true" in error["message"] and "--profile browser" in error["remedy"]
+
+
+@pytest.mark.full
+def test_it_recovers_from_whatever_hangs_or_dies(hutch, world):
+    site = world.https("shop.example", answer)
+    box = browser_box(hutch, "--allow", site.pin)
+    browser = Browser(box)
+    browser.ok("goto", url=site.url)
+    browser.fails("timeout", "evaluate", script="for (;;);", timeout=0.5)
+    browser.ok("close_tab")
+    browser.ok("goto", url=f"{site.url}/login")
+
+    for harm in "-KILL -f [r]un-driver", "-STOP -x chromium", "-STOP -f [H]UTCH_LOADER":
+        box.ok(["pkill", *harm.split()])
+        browser.fails("crashed", "read", timeout=1)
+        assert browser.ok("goto", url=site.url)["started"], harm
+
+    waiting = box.api.send("POST", f"{browser.url}/actions", {"action": "wait", "selector": "#no"})
+    until("it waits", lambda: box.events("browser.action")[-1]["data"]["action"] == "wait")
+    box.ok("pkill -KILL -x chromium")
+    with Reply(waiting, spec.find_operation("POST", f"{browser.url}/actions")) as reply:
+        assert reply.body()["error"]["code"] == "crashed"
+    browser.ok("goto", url=f"{site.url}/login")
+
+    [fork] = box.api.post(f"{box.url}/fork")["boxes"]
+    assert Browser(Box(box.api, fork["id"])).ok("goto", url=site.url)["started"]
+    snapshot = box.api.post(f"{box.url}/snapshot")
+    box.api.post(f"{box.url}/rollback", {"snapshot": snapshot["name"]})
+    assert browser.ok("goto", url=site.url)["started"]
+
+
+@pytest.mark.full
+@pytest.mark.sandboxes("gvisor")
+def test_it_runs_within_gvisor(hutch, world):
+    site = world.https("shop.example", answer)
+    install(hutch)
+    browser = Browser(hutch.create("--image", "browser", "--allow", site.pin))
+    assert browser.ok("goto", url=site.url, timeout=120)["title"] == "Shop"
+    assert size_of(image_of(browser.ok("screenshot", timeout=120))) == (1280, 720)

@@ -5,7 +5,6 @@ import os
 import pickle
 
 import pytest
-
 from hutch import AsyncSandbox, BrowserError, Sandbox
 
 BOX, SITE = os.environ["BROWSER_BOX"], os.environ["SITE"]

@@ -5,6 +5,7 @@
 #include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/browser/browser.h"
+#include "daemon/core/stops/stops.h"
 #include "policy/tools/rules.h"
 
 static int act(struct exchange *x, struct err *e)
@@ -20,6 +21,9 @@ static int act(struct exchange *x, struct err *e)
     if (exchange_begins(x)) {
         x->work = browser_act(x->box, x->items, &x->peer->task, e);
         x->release_work = browser_action_release;
+        bell_listen(&stops_changed, &x->listener, &x->peer->task);
+    } else if (api_check_action_stops(x->box, TOOL_BROWSER, e) < 0) {
+        return -1;
     }
     json_t *result = NULL;
     int outcome = x->work ? browser_action_outcome(x->work, &result, e) : -1;
