@@ -99,6 +99,14 @@ def test_what_it_cannot_go_with_is_refused_by_name(hutch):
 
 @pytest.mark.once
 @pytest.mark.plain_build
+def test_a_fork_into_a_sandbox_leaves_it_behind(hutch):
+    manifest(hutch, PROFILES)
+    [child] = fork(hutch, hutch.create("--profile", "browser"), *hutch.isolation("gvisor"))
+    assert not nests(child)
+
+
+@pytest.mark.once
+@pytest.mark.plain_build
 def test_the_hosts_own_chromium_names_the_setting(box):
     need("chromium")
     assert "`nesting: true`" in box.fails("chromium --headless --dump-dom about:blank")
