@@ -5,7 +5,8 @@ launcher_sources = files(
   'layer.c', 'loop_device.c', 'main.c', 'meter.c', 'mint.c', 'minter.c', 'minters.c',
   'origin.c', 'overlay.c', 'pool.c', 'quota.c', 'record.c',
   'replica.c', 'replica_describe.c', 'rootfs.c', 'rootfs_views.c',
-  'nesting.c', 'serve.c', 'snapshot.c', 'source.c', 'start.c', 'subordinate.c', 'syscall_filter.c', 'tool.c',
+  'filter_network.c', 'nesting.c',
+  'serve.c', 'snapshot.c', 'source.c', 'start.c', 'subordinate.c', 'syscall_filter.c', 'tool.c',
   'tracer.c')
 launcher_sources += files(
   'jail.c', 'jail_gvisor.c', 'jail_vm.c', 'kvm.c', 'memory.c', 'memory_fit.c', 'sandbox.c',

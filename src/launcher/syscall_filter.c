@@ -2,6 +2,8 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "launcher/filter_network.h"
+#include "launcher/filter_rules.h"
 #include "walls/rights.h"
 
 #include <errno.h>
@@ -9,7 +11,6 @@
 #include <linux/btrfs.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
-#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -85,44 +86,6 @@ static const uint64_t NAMESPACE_FLAGS[] = {CLONE_NEWUSER,  CLONE_NEWNS,  CLONE_N
 
 /* Chromium's sandbox starts with no fewer. Without a mount namespace, nothing can be mounted. */
 static const uint64_t NESTED_NAMESPACES = CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
-
-/* The first failure sticks, so that a run of rules is checked once. */
-struct rules {
-    scmp_filter_ctx filter;
-    int failure;
-    uint64_t namespaces; /* those that may be made */
-};
-
-static void add(struct rules *rules, uint32_t action, int number, unsigned count,
-                const struct scmp_arg_cmp *conditions)
-{
-    if (number >= 0 && !rules->failure)
-        rules->failure = seccomp_rule_add_array(rules->filter, action, number, count, conditions);
-}
-
-static void add_named(struct rules *rules, uint32_t action, const char *names)
-{
-    AUTO_FREE char *copy = mem_strdup(names);
-    for (char *rest = copy, *name; (name = strsep(&rest, " "));)
-        add(rules, action, seccomp_syscall_resolve_name(name), 0, NULL);
-}
-
-static struct scmp_arg_cmp masked(unsigned argument, uint64_t mask, uint64_t value)
-{
-    return (struct scmp_arg_cmp){argument, SCMP_CMP_MASKED_EQ, mask, value};
-}
-
-/* The kernel ignores the upper half of an int argument, so a rule must too. */
-static struct scmp_arg_cmp int_is(unsigned argument, uint64_t value)
-{
-    return masked(argument, UINT32_MAX, value);
-}
-
-static void add_when(struct rules *rules, uint32_t action, int number,
-                     struct scmp_arg_cmp condition)
-{
-    add(rules, action, number, 1, &condition);
-}
 
 /* Protocols are listed as well as families: the kernel would load a module for the others. */
 static void allow_sockets(struct rules *rules)
@@ -204,59 +167,6 @@ static void write_refusals(struct rules *rules)
             (const struct scmp_arg_cmp[]){int_is(0, (uint64_t)family), masked(1, 0xf, SOCK_RAW)});
     add_when(rules, SCMP_ACT_ERRNO(EAFNOSUPPORT), SCMP_SYS(socket),
              (struct scmp_arg_cmp){0, SCMP_CMP_GT, AF_NETLINK, 0});
-}
-
-static void refuse_options(struct rules *rules, int number, int level, int first, int last)
-{
-    for (int option = first; option <= last; option++)
-        add(rules, SCMP_ACT_ERRNO(EPERM), number, 2,
-            (const struct scmp_arg_cmp[]){int_is(1, (uint64_t)level), int_is(2, (uint64_t)option)});
-}
-
-static bool only_reads(unsigned long request)
-{
-    static const unsigned long reads[] = {
-        SIOCGIFNAME,    SIOCGIFCONF,   SIOCGIFFLAGS, SIOCGIFADDR,   SIOCGIFDSTADDR,
-        SIOCGIFBRDADDR, SIOCGIFMETRIC, SIOCGIFMTU,   SIOCGIFHWADDR, SIOCGIFNETMASK,
-        SIOCGIFINDEX,   SIOCGIFTXQLEN, SIOCOUTQNSD,
-    };
-    for (size_t i = 0; i < ARRAY_LEN(reads); i++)
-        if (reads[i] == request)
-            return true;
-    return false;
-}
-
-/* Whoever makes a network namespace is its administrator, and the kernel's code for that role
- * (devices, traffic control, firewalls, IPsec) is where most of its escapes have been. A filter
- * cannot tell one namespace from another, so every way to that code is shut for the whole box. */
-static void write_no_network_admin(struct rules *rules)
-{
-    add(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socket), 2,
-        (const struct scmp_arg_cmp[]){int_is(0, AF_NETLINK), int_is(2, NETLINK_ROUTE)});
-    enum { BLOCK = 16, FIRST_BLOCK = 0x8950, END_OF_SOCKET_REQUESTS = 0x8a00 };
-    for (unsigned long request = SIOCADDRT; request < FIRST_BLOCK; request++)
-        if (!only_reads(request))
-            add_when(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), int_is(1, request));
-    for (unsigned long block = FIRST_BLOCK; block < END_OF_SOCKET_REQUESTS; block += BLOCK)
-        add_when(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl),
-                 masked(1, UINT32_MAX - (BLOCK - 1), block));
-    /* By number, since the kernel's headers for them clash with the C library's. */
-    static const struct {
-        int level, first, last;
-    } options[] = {
-        {IPPROTO_IP, IP_IPSEC_POLICY, IP_XFRM_POLICY},
-        {IPPROTO_IP, 64, 67},     /* iptables */
-        {IPPROTO_IP, 83, 83},     /* ipset */
-        {IPPROTO_IP, 96, 99},     /* arptables */
-        {IPPROTO_IP, 128, 131},   /* ebtables */
-        {IPPROTO_IP, 1152, 1167}, /* IPVS */
-        {IPPROTO_IPV6, IPV6_IPSEC_POLICY, IPV6_XFRM_POLICY},
-        {IPPROTO_IPV6, 64, 65}, /* ip6tables, on both sides of the traffic class's two */
-        {IPPROTO_IPV6, 68, 69},
-    };
-    for (size_t i = 0; i < 2 * ARRAY_LEN(options); i++)
-        refuse_options(rules, i % 2 ? SCMP_SYS(getsockopt) : SCMP_SYS(setsockopt),
-                       options[i / 2].level, options[i / 2].first, options[i / 2].last);
 }
 
 static void write_nesting_list(struct rules *rules)
@@ -352,7 +262,7 @@ int syscall_filters_load_for_nesting(struct err *e)
     if (!failure)
         failure = compile(SCMP_ACT_ALLOW, write_nesting_refusals, &refusals);
     if (!failure)
-        failure = compile(SCMP_ACT_ALLOW, write_no_network_admin, &network);
+        failure = compile(SCMP_ACT_ALLOW, filter_out_network_admin, &network);
     errno = -failure;
     if (failure || load(&list) < 0 || load(&refusals) < 0 || load(&network) < 0)
         return err_set(e, &ERR_UNSUPPORTED, "cannot load the seccomp filter: %m");

@@ -3,7 +3,7 @@ pod_sources = files(
   'prepare.c', 'probes.c', 'processes.c', 'runtime.c', 'serve.c')
 # What it shares with a steward, a keeper and the daemon.
 pod_sources += files('../guest/brand.c', '../guest/steward/gvisor_processes.c',
-  '../launcher/syscall_filter.c', '../loop/loop.c')
+  '../launcher/filter_network.c', '../launcher/syscall_filter.c', '../loop/loop.c')
 pod_sources += gvisor_preload_inc
 pod_deps = [tree_dep, walls_dep, declare_dependency(link_with: duct_lib)]
 # Only the image for Kubernetes needs this program, and not every distribution has static libraries.
