@@ -4,6 +4,19 @@ const globals = require("globals");
 
 module.exports = [
   js.configs.recommended,
-  { languageOptions: { globals: globals.node } },
+  { ignores: ["web/**"], languageOptions: { globals: globals.node } },
+  {
+    files: ["web/**/*.js"],
+    languageOptions: { globals: globals.browser },
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: "Identifier[name=/^(dangerouslySetInner|inner|outer|insertAdjacent)HTML$/]",
+          message: "What a box sends must stay text.",
+        },
+      ],
+    },
+  },
   { files: ["src/kernels/*.js"], languageOptions: { sourceType: "commonjs" } },
 ];
