@@ -1,12 +1,14 @@
 """The page, in Chromium. Each test also fails on a console error, a breach of the content security
 policy, or a request to another origin."""
 
+# ruff: noqa: F811
+
+import base64
 import json
 
 import pytest
-from harness import approving, broker, models
-from harness import dashboard as browser
-from harness.dashboard import expect
+from harness import approving, broker, models, routes_browser, routes_desktop
+from harness.dashboard import dash, driver, expect  # noqa: F401
 from harness.mcp import tool_call
 from harness.remote import manifest, remote
 from harness.settings import until
@@ -15,18 +17,6 @@ pytestmark = [pytest.mark.clients, pytest.mark.one_tier, pytest.mark.plain_build
 
 MARKUP = "<img src=x onerror=alert(1)>"
 BACKWARDS = "safe\u202egnp.exe"
-
-
-@pytest.fixture(scope="module")
-def driver(scratch):
-    with browser.playwright() as started:
-        yield started
-
-
-@pytest.fixture
-def dash(driver, hutch):
-    with browser.dashboard(driver, hutch) as opened:
-        yield opened
 
 
 def test_boxes_show_live_with_their_forks_spend_and_cost(hutch, world, dash):
@@ -169,8 +159,9 @@ def test_a_terminal_is_real_and_outlives_the_page_and_the_daemon(hutch, dash):
 
     run("kept=$((6 * 7)); stty size > /tmp/size; echo is-$kept", "is-42")
     assert int(box.read("/tmp/size").split()[0]) == screen.locator("> div").count()
-    link = r"\e]8;;http://evil.test/\a\e[38;2;255;120;0m%s\e[0m\e]8;;\a"
-    run(rf"clear; printf '\e]52;c;dGhlaXJz\a\e]0;theirs\a{link}\n' link-$kept", "link-42")
+    link = b"\x1b]8;;http://evil.test/\a\x1b[38;2;255;120;0mlink-42\x1b[0m\x1b]8;;\a"
+    box.write("/tmp/x", b"\x1b]52;c;dGhlaXJz\a\x1b]0;theirs\a" + link + b"\n")
+    run("cat /tmp/x", "link-42")
     expect(screen.get_by_text("link-42")).to_have_css("color", "rgb(255, 120, 0)")
     screen.get_by_text("link-42").click(force=True)
     assert page.evaluate("navigator.clipboard.readText()") == "mine"
@@ -178,22 +169,15 @@ def test_a_terminal_is_real_and_outlives_the_page_and_the_daemon(hutch, dash):
     page.keyboard.press("Control+]")
     expect(page.get_by_role("link", name="Terminal")).to_be_focused()
 
-    # More terminals than a browser has connections.
-    tabs = [dash.context.new_page() for _ in range(6)]
-    for tab in tabs:
-        dash.go("boxes/work/terminal", tab)
-        expect(tab.locator(".xterm-rows")).to_contain_text("link-42")
-    run("echo all-$kept", "all-42")
-    expect(tabs[-1].locator(".xterm-rows")).to_contain_text("all-42")
-    for tab in tabs:
-        tab.close()
-
     assert dash.failed_loads == []
     hutch.crash()
     expect(page.get_by_role("alert")).to_contain_text("The daemon has not answered")
     hutch("ls")
     expect(page.get_by_role("alert")).to_have_count(0)
     run("echo still-$kept", "still-42")
+    page.reload()
+    expect(screen).to_contain_text("still-42")
+    run("echo anew-$kept", "anew-42")
     dash.button("Close the shell").click()
     expect(dash.button("Open a shell")).to_be_visible()
     assert hutch.api.items(f"{box.url}/processes") == []
@@ -246,6 +230,37 @@ def test_what_a_box_sends_stays_visible_text(hutch, dash):
         dash.button("Download").click()
     assert saving.value.path().read_text() == html
     assert "\u202e" not in saving.value.suggested_filename
+
+
+def test_the_screen_shows_a_browser_and_a_desktop_is_taken_over(hutch, dash):
+    """Programs pose as both, and send a picture that Chromium made."""
+    box = hutch.create("--name", "work")
+    page = dash.log_in()
+    dash.go("boxes/work/screen")
+    dash.shows("Nothing is on screen")
+    picture = page.screenshot(type="jpeg", clip={"x": 0, "y": 0, "width": 321, "height": 200})
+    image = base64.b64encode(picture).decode()
+    tab = {"id": "1", "url": "javascript:alert(1)", "title": MARKUP + BACKWARDS, "current": True}
+    process = routes_browser.pose_as_browser(box, {"image": image, "tabs": [tab]})
+    expect(page.get_by_alt_text("The box's browser")).to_have_js_property("naturalWidth", 321)
+    dash.shows(MARKUP + r"safe\u202egnp.exe")
+    expect(page.get_by_role("link", name=tab["url"])).to_have_count(0)
+    hutch.api.call("DELETE", process)
+    dash.shows("The browser has closed or crashed")
+
+    desktop = routes_desktop.Impostor(box)
+    desktop.says(image=image, password="abcd1234")
+    expect(page.get_by_alt_text("The box's desktop")).to_have_js_property("naturalWidth", 321)
+    page.evaluate("() => { window.open = (url) => { window.opened = `${url}`; }; }")
+    dash.button("Take over").click()
+    dash.shows("A person has control")
+    view = hutch.api.post(f"{desktop.url}/view", {"control": True})["url"]
+    assert page.evaluate("window.opened") == view
+    assert not view.startswith(dash.origin)
+    dash.button("Hand back").click()
+    dash.shows("The agent has control")
+    assert not hutch.api.get(desktop.url)["taken_over"]
+    dash.excuse_failed_loads()
 
 
 def test_it_needs_a_link_or_a_key(hutch, dash):

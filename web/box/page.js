@@ -83,7 +83,7 @@ function title(box, asked) {
 export function BoxPage({ id, tab, query, waiting }) {
   /** @param {AbortSignal} signal @returns {Promise<Box>} */
   const load = (signal) => get(boxRoute(id), { signal });
-  const { data: box, error } = useLoad(load, [id], 2000);
+  const { last: box, error } = useLoad(load, [id], 2000);
   if (hasCode(error, "no_such_box")) {
     const note = "There is no such box now. One that was removed leaves its events.";
     return [heading(id, note), h(Timeline, { box: id, query })];
@@ -98,6 +98,7 @@ export function BoxPage({ id, tab, query, waiting }) {
   const asked = waiting.filter((approval) => approval.box === box.id).length;
   return [
     title(box, asked),
+    Boolean(error) && pending(error),
     el("nav.tabs", { "aria-label": "This box" }, links),
     // A name can come to mean another box.
     el("div.tab", { key: box.id }, TABS[current](box, query)),

@@ -2,12 +2,12 @@
 
 import { h } from "../vendor/preact.js";
 import { useLayoutEffect, useMemo, useState } from "../vendor/preact-hooks.js";
-import { boxRoute, call, get, hasCode, post, request } from "../lib/api.js";
+import { boxRoute, call, explain, get, hasCode, post, request } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { useLoad } from "../lib/poll.js";
 import { cut } from "../lib/text.js";
 import { action } from "../ui/action.js";
-import { badge, command, empty, notice, pending, select } from "../ui/parts.js";
+import { badge, command, empty, notice, pending, prose, select } from "../ui/parts.js";
 
 /** @typedef {{running: boolean, tabs?: {url: string, title: string, current: boolean}[], taken_over?: boolean}} Source */
 
@@ -25,11 +25,16 @@ function Picture({ route, name }) {
     // Whatever the box sent, it must not become a document of this origin.
     return new Blob([await response.arrayBuffer()], { type: "image/jpeg" });
   }
-  const { data, error } = useLoad(load, [route], 1000);
-  const url = useMemo(() => data && URL.createObjectURL(data), [data]);
+  const { last, error } = useLoad(load, [route], 1000);
+  const url = useMemo(() => last && URL.createObjectURL(last), [last]);
   useLayoutEffect(() => () => void (url && setTimeout(URL.revokeObjectURL, 5000, url)), [url]);
-  if (!url) return pending(hasCode(error, "no_browser", "no_desktop") ? null : error);
-  return el("div.screen", null, el("img", { src: url, alt: `The box's ${name}` }));
+  const isStale = Boolean(error) && !hasCode(error, "no_browser", "no_desktop");
+  return el(
+    "div.screen",
+    null,
+    url ? el("img", { src: url, alt: `The box's ${name}` }) : !isStale && pending(null),
+    isStale && notice("warn", prose(explain(error))),
+  );
 }
 
 /** A page chose its title and address, so neither is a link. @param {Source} browser */

@@ -13,10 +13,11 @@ export function useBoxes(query, ms = 2000) {
   return useLoad(load, [query], ms);
 }
 
-/** @param {Query} query @returns {Map<string, Box> | undefined} */
+/** @param {Query} query */
 export function useBoxesById(query, ms = 2000) {
-  const { data } = useBoxes(query, ms);
-  return useMemo(() => data && new Map(data.items.map((box) => [box.id, box])), [data]);
+  const { data, error } = useBoxes(query, ms);
+  const boxes = useMemo(() => data && new Map(data.items.map((box) => [box.id, box])), [data]);
+  return { boxes, error };
 }
 
 /**

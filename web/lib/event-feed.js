@@ -59,8 +59,9 @@ class Feed {
     return this.#begin();
   }
 
-  follow() {
-    repeat(() => this.#catchUp().catch((error) => this.#fail(error)), 1000, this.running.signal);
+  /** @param {number} ms */
+  follow(ms) {
+    repeat(() => this.#catchUp().catch((error) => this.#fail(error)), ms, this.running.signal);
   }
 
   loadOlder = async () => {
@@ -82,10 +83,10 @@ class Feed {
 }
 
 /** @param {Query} query */
-export function useEvents(query) {
+export function useEvents(query, ms = 1000) {
   const feed = useMemo(() => new Feed(query), [JSON.stringify(query)]);
   useLayoutEffect(() => {
-    feed.follow();
+    feed.follow(ms);
     return () => feed.running.abort();
   }, [feed]);
   return { ...useStore(feed.state), loadOlder: feed.loadOlder };

@@ -45,7 +45,7 @@ export async function repeat(step, ms, signal, alsoHidden = false) {
   }
 }
 
-/** @template T @typedef {{data?: T, error?: unknown}} Loaded */
+/** @template T @typedef {{data?: T, error?: unknown, last?: T}} Loaded `last` outlives an error. */
 
 /**
  * Loads anew when `inputs` change, and every `ms` if that is given. What was loaded stays while
@@ -65,10 +65,10 @@ export function useLoad(load, inputs, ms, alsoHidden = false) {
     async function step() {
       try {
         const data = await load(signal);
-        if (!signal.aborted) setState({ key, data });
+        if (!signal.aborted) setState({ key, data, last: data });
       } catch (error) {
         if (signal.aborted || hasCode(error, "unreachable")) return;
-        setState({ key, error });
+        setState((was) => ({ key, error, last: was.key === key ? was.last : undefined }));
       }
       if (!ms) running.abort();
     }

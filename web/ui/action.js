@@ -9,12 +9,12 @@ import { toast } from "./toasts.js";
 
 const SETTLE_MS = 700;
 
-/** Where it is on the page, however that is scrolled. @param {HTMLElement} element */
+/** Where it is on the page, and how long that is: one that shrinks scrolls by itself. @param {HTMLElement} element */
 function position(element) {
   let { top } = element.getBoundingClientRect();
   for (let above = element.parentElement; above; above = above.parentElement)
     top += above.scrollTop;
-  return Math.round(top);
+  return `${Math.round(top)} of ${element.closest("main")?.scrollHeight}`;
 }
 
 /**

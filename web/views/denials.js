@@ -10,6 +10,8 @@ import { action } from "../ui/action.js";
 import { badge, boxLink, command, empty, heading, pending } from "../ui/parts.js";
 
 const STEP = 50;
+// Long enough for the buttons to settle between rows, even in a flood.
+const POLL_MS = 2500;
 
 /** @typedef {{key: string, event: HutchEvent, rule?: string, times: number, first: number}} Denial */
 
@@ -70,7 +72,8 @@ function row({ key, event, rule, times }, box, namesBox) {
 
 /** @param {{boxes: Map<string, Box>, only?: string, none: Child}} props */
 export function DenialList({ boxes, only, none }) {
-  const { events, hasOlder, error, loadOlder } = useEvents({ type: "network.denied", box: only });
+  const query = { type: "network.denied", box: only };
+  const { events, hasOlder, error, loadOlder } = useEvents(query, POLL_MS);
   const denials = useMemo(() => gather(events ?? []), [events]);
   const [most, setMost] = useState(STEP);
   if (!events || error) return pending(error);
@@ -87,7 +90,7 @@ export function DenialList({ boxes, only, none }) {
 }
 
 export function Denials() {
-  const boxes = useBoxesById({});
+  const { boxes, error } = useBoxesById({});
   const none = empty(
     "ban",
     "Nothing has been denied",
@@ -99,6 +102,6 @@ export function Denials() {
       "Denials",
       "A grant adds the rule that is shown, to that one box. The box chose the host.",
     ),
-    boxes ? el("div.column", null, h(DenialList, { boxes, none })) : pending(null),
+    boxes ? el("div.column", null, h(DenialList, { boxes, none })) : pending(error),
   ];
 }

@@ -3,7 +3,7 @@
 import { h } from "../vendor/preact.js";
 import { useErrorBoundary, useLayoutEffect, useRef } from "../vendor/preact-hooks.js";
 import { BoxPage } from "../box/page.js";
-import { explain, lostSince } from "../lib/api.js";
+import { lostSince } from "../lib/api.js";
 import { el } from "../lib/dom.js";
 import { clock } from "../lib/format.js";
 import { href, place } from "../lib/router.js";
@@ -12,7 +12,7 @@ import { nextTheme, theme } from "../lib/theme.js";
 import { Dialogs } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { notice, pending, prose } from "../ui/parts.js";
-import { toast, Toasts } from "../ui/toasts.js";
+import { Toasts } from "../ui/toasts.js";
 import { Approvals, useApprovals } from "./approvals.js";
 import { Boxes } from "./boxes.js";
 import { Cost } from "./cost.js";
@@ -39,7 +39,6 @@ function Sidebar({ section, waiting }) {
       path === "approvals" && waiting > 0 && el("span.count", null, waiting),
     ),
   );
-  const leave = () => signOut().catch((error) => toast(explain(error), "bad"));
   return el(
     "aside.sidebar",
     null,
@@ -50,7 +49,7 @@ function Sidebar({ section, waiting }) {
       null,
       footButton("theme", `Theme: ${useStore(theme)}`, nextTheme),
       footButton("keys", "Shortcuts", showShortcuts),
-      footButton("leave", "Sign out", leave),
+      footButton("leave", "Sign out", signOut),
     ),
   );
 }

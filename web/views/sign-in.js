@@ -18,11 +18,13 @@ export async function followLoginLink() {
   }
 }
 
-/** The token is dropped only once the daemon has ended it. */
 export async function signOut() {
   const { token } = session.value;
-  await call("POST", "logout");
-  dropToken(token);
+  const why = await call("POST", "logout").then(
+    () => undefined,
+    () => "The daemon was not told, so the login is valid until it expires: see `hutch key ls`.",
+  );
+  dropToken(token, why);
 }
 
 /** @param {{why?: string}} props */

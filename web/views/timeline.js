@@ -134,6 +134,6 @@ export function Timeline({ query, box, boxes }) {
 
 /** @param {{query: URLSearchParams}} props */
 export function AllEvents({ query }) {
-  const boxes = useBoxesById({}, 5000);
+  const { boxes } = useBoxesById({}, 5000);
   return [heading("Timeline", "All boxes' events, newest first."), h(Timeline, { query, boxes })];
 }

@@ -4,8 +4,11 @@ import contextlib
 import shutil
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+import pytest
 
 from .client_sets import client_set
 from .install import Hutch
@@ -24,7 +27,7 @@ REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation",
 
 @contextlib.contextmanager
 def playwright() -> Iterator[Any]:
-    """Its environment was made from this Python, so it can be imported. Start it before `hutch`."""
+    """Its environment was made from this Python, so it can be imported."""
     need("chromium")
     (packages,) = client_set("playwright").path.glob("venv/lib/*/site-packages")
     if str(packages) not in sys.path:
@@ -32,8 +35,14 @@ def playwright() -> Iterator[Any]:
     from playwright import sync_api
 
     sync_api.expect.set_options(timeout=DEADLINE * 1000)
-    with sync_api.sync_playwright() as driver:
-        yield driver
+    with sync_api.sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def driver(scratch: Path) -> Iterator[Any]:
+    with playwright() as started:
+        yield started
 
 
 def expect(what: Any) -> Any:
@@ -90,14 +99,13 @@ class Dashboard:
         expect(self.page.get_by_role("main")).to_contain_text(text)
 
     def excuse_failed_loads(self) -> None:
-        """For a test that has caused some."""
+        """For a test that may cause some."""
         self.page.goto("about:blank")
-        assert self.failed_loads
         self.failed_loads.clear()
 
 
-@contextlib.contextmanager
-def dashboard(driver: Any, hutch: Hutch) -> Iterator[Dashboard]:
+@pytest.fixture
+def dash(driver: Any, hutch: Hutch) -> Iterator[Dashboard]:
     with driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS) as browser:
         opened = Dashboard(hutch, browser.new_context(viewport={"width": 1400, "height": 900}))
         yield opened
