@@ -112,6 +112,6 @@ pref("dom.push.connection.enabled", false);
 JS
 END
 
-ENV DISPLAY=:0 NO_AT_BRIDGE=1
+ENV DISPLAY=:0 XDG_CURRENT_DESKTOP=XFCE NO_AT_BRIDGE=1
 USER 1000
 CMD ["bash"]

@@ -153,6 +153,8 @@ static int open_view(struct exchange *x, struct err *e)
     /* A box that can have no view cannot be taken over. After any other failure it stays so. */
     if (outcome < 0 && with_control && e->kind == &ERR_UNSUPPORTED)
         desktop_hand_back(x->box, &x->caller);
+    if (outcome > 0 && with_control && x->box->desktop_holder == HOLDER_NONE)
+        return err_set(e, &ERR_CONFLICT, "the desktop was handed back while its view opened");
     const char *password = outcome > 0 ? desktop_read_password(answer_of(x), e) : NULL;
     if (!password)
         return outcome ? -1 : HANDLER_WAIT;
