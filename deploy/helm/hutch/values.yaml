@@ -60,6 +60,7 @@ daemon:
   priorityClassName: ""
   podAnnotations: {}
   # As a container has them: for a proxy, mirrors, and the files and variables that secrets come from.
+  # Mount nothing secret under /etc or /usr, which the gate may read.
   env: []
   volumes: []
   volumeMounts: []

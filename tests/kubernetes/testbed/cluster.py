@@ -56,9 +56,15 @@ class Cluster:
             "KUBECONFIG": str(self.kubeconfig),
         }
 
-    def joined(self) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def joined(self) -> Iterator[None]:
         """Within it, the pods can be reached, and nothing outside the cluster can."""
-        return on_network(self.state / "net")
+        with open("/proc/thread-self/ns/net") as self._origin, on_network(self.state / "net"):
+            yield
+
+    def left(self) -> contextlib.AbstractContextManager[None]:
+        """Back on the network from before `joined`."""
+        return on_network(f"/proc/self/fd/{self._origin.fileno()}")
 
     def run(self, *argv: Any, stdin: str = "", check: bool = True) -> Any:
         done = subprocess.run(
@@ -118,6 +124,14 @@ class Cluster:
             yield
         finally:
             self.run(SCRIPTS / "enforce", self.state, "on")
+
+    @contextlib.contextmanager
+    def cordoned(self, node: str) -> Iterator[None]:
+        self.kubectl("cordon", node)
+        try:
+            yield
+        finally:
+            self.kubectl("uncordon", node)
 
     def restart_api_server(self) -> None:
         """Kills it, and returns once the next one is ready."""

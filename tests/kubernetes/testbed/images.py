@@ -11,6 +11,7 @@ from harness import oci
 from harness.settings import BUILD, SYSTEM_PATH
 
 LIBEXEC = "usr/local/libexec/hutch"
+BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 
 @functools.cache
@@ -48,6 +49,7 @@ def hutch() -> oci.Image:
     return oci.busybox().plus(
         _with_parents({path[1:]: Path(path).read_bytes() for path in libraries}),
         _with_parents({name: _stripped(path) for name, path in places.items()}),
+        _with_parents({BUNDLE[1:]: Path(BUNDLE).read_bytes()}),
         [oci.file("etc/passwd", "root:x:0:0::/root:/bin/sh\nhutch:x:10001:10001::/tmp:/bin/sh\n")],
         Env=[f"PATH={SYSTEM_PATH}", "HUTCH_HOME=/var/lib/hutch/home"],
         User="10001:10001",

@@ -52,14 +52,14 @@ spec:
             - -ec
             - |
               mkdir -p -m 700 "$HUTCH_HOME"
-              ln -sf /etc/hutch/manifest/manifest.yaml "$HUTCH_HOME"
+              ln -sf /run/hutch/manifest/manifest.yaml "$HUTCH_HOME"
               hutch policy check "$HUTCH_HOME/manifest.yaml"
               exec hutch serve "$@"
             - start
           args:
             - --listen=0.0.0.0:7443
-            - --tls-cert=/etc/hutch/tls/tls.crt
-            - --tls-key=/etc/hutch/tls/tls.key
+            - --tls-cert=/run/hutch/tls/tls.crt
+            - --tls-key=/run/hutch/tls/tls.key
             {{- with .Values.daemon.previewDomain }}
             - {{ printf "--preview-domain=%s" . | quote }}
             {{- end }}
@@ -92,8 +92,9 @@ spec:
           volumeMounts:
             - {name: state, mountPath: /var/lib/hutch}
             - {name: tmp, mountPath: /tmp}
-            - {name: manifest, mountPath: /etc/hutch/manifest, readOnly: true}
-            - {name: tls, mountPath: /etc/hutch/tls, readOnly: true}
+            - {name: manifest, mountPath: /run/hutch/manifest, readOnly: true}
+            # Not under /etc or /usr, which the gate may read.
+            - {name: tls, mountPath: /run/hutch/tls, readOnly: true}
             {{- with .Values.daemon.volumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
