@@ -130,7 +130,16 @@ def site(rig: Rig) -> Iterator[Site]:
             yield made
 
 
+def has_no_cluster() -> bool:
+    if Path("/sys/fs/cgroup/memory").is_dir():
+        return False
+    print("bench: left out, since the test cluster needs cgroup v1", file=sys.stderr)
+    return True
+
+
 def measure(rig: Rig) -> list[Row]:
+    if has_no_cluster():
+        return []
     rounds = 3 if rig.quick else 20
     warm: list[float] = []
     cold: list[float] = []
@@ -180,6 +189,8 @@ def footprint(here: Site) -> dict[str, tuple[float, int, int]]:
 
 def measure_sizing(rig: Rig) -> list[Row]:
     """What a box and a command cost the daemon's own processes."""
+    if has_no_cluster():
+        return []
     count, commands = (8, 200) if rig.quick else (100, 5000)
     with site(rig) as here, ThreadPoolExecutor(CLIENTS) as clients:
         here.settle(0)
