@@ -29,7 +29,7 @@ demo:
 	@PATH="$(abspath $(BUILD)):$$PATH" HUTCH="$(abspath $(BUILD))/hutch" examples/csv-analysis/run.sh
 
 test test-full:
-	@scripts/need build run tiers unit test $(if $(filter vm,$(or $(STAGES),vm)),vm)
+	@scripts/need build run tiers unit test $(filter vm kubernetes,$(or $(STAGES),vm kubernetes))
 	@$(PYTHON) scripts/test.py --build "$(BUILD)" $(if $(filter test-full,$@),--full) $(STAGES)
 
 lint:
@@ -42,7 +42,7 @@ format:
 	@scripts/lint --format
 
 bench:
-	@scripts/need build run tiers bench
+	@scripts/need build run tiers bench kubernetes
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON) bench/main.py --build "$(BUILD)" $(BENCH_FLAGS)
 
@@ -51,7 +51,7 @@ install: all
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" "$(BUILD)/hutch"
 	install -D -t "$(DESTDIR)$(PREFIX)/libexec/hutch" \
 		"$(BUILD)/hutchd" "$(BUILD)/hutch-gate" "$(BUILD)/hutch-launcher" "$(BUILD)/hutch-guest" \
-		"$(BUILD)/hutch-image" "$(BUILD)/hutch-warden"
+		"$(BUILD)/hutch-image" "$(BUILD)/hutch-warden" "$(BUILD)/hutch-cluster" "$(BUILD)/hutch-pod"
 
 clean:
 	@if [ -d "$(BUILD)/meson-private" ]; then rm -rf "$(BUILD)"; fi

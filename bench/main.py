@@ -15,6 +15,7 @@ import browser
 import door
 import exec_latency
 import fork
+import kubernetes
 import memory
 import pressure
 import sandboxes
@@ -44,6 +45,8 @@ BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "browser": browser.measure,
     "broker": broker.measure,
     "timeline": timeline.measure,
+    "kubernetes": kubernetes.measure,
+    "sizing": kubernetes.measure_sizing,
 }
 
 

@@ -96,6 +96,12 @@ def run_vm(build: Build) -> Tally:
     return judge(status, [report, *sorted(from_inside.glob("*.xml"))], may_skip=not IN_CI)
 
 
+def run_kubernetes(build: Build) -> Tally:
+    report, shared = build.fresh_report("kubernetes"), build.fresh_report("e2e-in-pods")
+    status = build.run(pytest_command("kubernetes", report), HUTCH_JUNIT=str(shared))
+    return judge(status, [report, *filter(Path.exists, [shared])], may_skip=not IN_CI)
+
+
 @dataclass(frozen=True)
 class Stage:
     run: Callable[[Build], Tally]
@@ -110,6 +116,7 @@ STAGES = {
     "unit-sanitized": Stage(run_unit, sanitized=True),
     "e2e-sanitized": Stage(run_e2e, sanitized=True),
     "vm": Stage(run_vm),
+    "kubernetes": Stage(run_kubernetes),
 }
 
 
