@@ -17,7 +17,7 @@ enum {
     PROOF_LASTS_MS = 10 * 60 * 1000,
     PROBE_MS = 900,
     RETRY_MS = 200,
-    ADMISSION_MS = 5000, /* for an enforcer to learn that this pod may pass */
+    LEAST_GRACE_MS = 3000,
     ACCEPTS_AT_ONCE = 64,
 };
 
@@ -60,7 +60,8 @@ static int listen_in(int family)
         struct sockaddr any;
         struct sockaddr_in v4;
         struct sockaddr_in6 v6;
-    } place = {.v6 = {.sin6_family = (sa_family_t)family, .sin6_port = htons(settings.canary_port)}};
+    } place = {
+        .v6 = {.sin6_family = (sa_family_t)family, .sin6_port = htons(settings.canary_port)}};
     socklen_t size = family == AF_INET ? sizeof place.v4 : sizeof place.v6;
     AUTO_FD int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
@@ -89,6 +90,11 @@ int canary_listen(struct err *e)
 uint16_t canary_port(void)
 {
     return canary.port;
+}
+
+int64_t canary_grace_ms(void)
+{
+    return (int64_t)max_u64((uint64_t)settings.start_deadline / 8, LEAST_GRACE_MS);
 }
 
 static void conclude(struct trial *t)
@@ -123,7 +129,7 @@ static void hear_probe(struct trial *t)
     struct control *c = &t->control;
     enum line_reach reach = line_probe_outcome(c->pod->line, 0);
     int64_t now = clock_steady_ms();
-    if (reach == REACH_PENDING && now < c->pod->deadline + ADMISSION_MS) {
+    if (reach == REACH_PENDING && now < c->pod->deadline + LEAST_GRACE_MS) {
         task_wake_in(&t->task, PROBE_MS);
         return;
     }
@@ -135,7 +141,7 @@ static void hear_probe(struct trial *t)
         c->took = now - t->probed_at;
         t->proven_at = now;
         conclude(t);
-    } else if (now - t->first_probe_at >= ADMISSION_MS) {
+    } else if (now - t->first_probe_at >= canary_grace_ms()) {
         disprove(t, reach);
     } else {
         task_wake_in(&t->task, RETRY_MS);

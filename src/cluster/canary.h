@@ -17,6 +17,8 @@ struct control {
 
 int canary_listen(struct err *e);
 uint16_t canary_port(void);
+/* How long an enforcer may take to apply the policy to a pod that has started. */
+int64_t canary_grace_ms(void);
 /* The control for pods of this shape. It tries anew unless it has been proven lately. */
 struct control *canary_control(const json_t *shape);
 /* Closes the port, and gives up the controls that are trying. */

@@ -10,8 +10,6 @@ enum {
     LEAST_PROBE_MS = 250,
     MOST_PROBE_MS = 1500,
     RETRY_MS = 250,
-    /* Some enforcers learn of a pod only after it has started. */
-    ENFORCEMENT_MS = 5000,
     /* A quota counts a pod for a moment after it is deleted. */
     QUOTA_MS = 2000,
     RECHECK_MS = 30 * 1000,
@@ -52,8 +50,9 @@ static void refuse(struct vetting *v)
             "NetworkPolicy is not enforced: pod %s on %s reached the canary at %s port %u, so a "
             "box could go round its door",
             v->pod->name, v->pod->node, v->control->address.text, canary_port());
-    err_remedy(&why, "Install a network plugin that enforces NetworkPolicy, and check that the "
-                     "namespace %s has the policy that denies hutch's pods all egress.",
+    err_remedy(&why,
+               "Install a network plugin that enforces NetworkPolicy, and check that the "
+               "namespace %s has the policy that denies hutch's pods all egress.",
                settings.namespace);
     fail(v, &why);
     breached_at = clock_steady_ms();
@@ -88,7 +87,7 @@ static void hear_probes(struct vetting *v)
     if (reach[SLOT_CANARY] == REACH_CONNECTED || reach[SLOT_CANARY_NEARBY] == REACH_CONNECTED) {
         if (!v->first_reached_at)
             v->first_reached_at = now;
-        if (v->passed_at || now - v->first_reached_at >= ENFORCEMENT_MS)
+        if (v->passed_at || now - v->first_reached_at >= canary_grace_ms())
             refuse(v);
     } else if (!is_void) {
         /* A refusal comes from the node itself, unless that is how the enforcer answers. */

@@ -1,6 +1,7 @@
 #include "cluster/reasons.h"
 
 #include "base/mem.h"
+#include "cluster/line/line.h"
 
 #include <string.h>
 
@@ -31,16 +32,34 @@ static const json_t *condition(const json_t *status, const char *type, const cha
     return NULL;
 }
 
-static const json_t *container_state(const json_t *status, const char *list, const char *state)
+/* The containers run one after another. This is the first that has not done its part. */
+static const json_t *current_container(const json_t *status)
 {
-    const json_t *first = json_array_get(json_object_get(status, list), 0);
-    return json_object_get(json_object_get(first, "state"), state);
+    const json_t *inits = json_object_get(status, "initContainerStatuses");
+    for (size_t i = 0; i < json_array_size(inits); i++) {
+        const json_t *state = json_object_get(json_array_get(inits, i), "state");
+        const json_t *end = json_object_get(state, "terminated");
+        /* One that runs may be a webhook's sidecar, which never ends. */
+        if (!json_object_get(state, "running") && (!end || json_integer_at(end, "exitCode") != 0))
+            return json_array_get(inits, i);
+    }
+    const json_t *others = json_object_get(status, "containerStatuses");
+    for (size_t i = 0; i < json_array_size(others); i++)
+        if (says(json_array_get(others, i), "name", LINE_BOX_CONTAINER))
+            return json_array_get(others, i);
+    return NULL;
+}
+
+static const json_t *current_state(const json_t *status, const char *state)
+{
+    return json_object_get(json_object_get(current_container(status), "state"), state);
 }
 
 static bool is_final_answer_of_registry(const char *message)
 {
-    static const char *const WORDS[] = {"not found",     "manifest unknown", "unauthorized",
-                                        "access denied", "403 Forbidden",    "no match for platform"};
+    static const char *const WORDS[] = {"not found",     "manifest unknown",
+                                        "unauthorized",  "access denied",
+                                        "403 Forbidden", "no match for platform"};
     for (size_t i = 0; i < ARRAY_LEN(WORDS); i++)
         if (strcasestr(message, WORDS[i]))
             return true;
@@ -67,19 +86,19 @@ static enum health judge_waiting(const json_t *waiting, struct err *why)
 
 static enum health judge_exit(const json_t *status, struct err *why)
 {
-    const json_t *init = container_state(status, "initContainerStatuses", "terminated");
-    const json_t *box = container_state(status, "containerStatuses", "terminated");
-    bool init_failed = init && json_integer_at(init, "exitCode") != 0;
-    const json_t *ended = init_failed ? init : box;
-    if (!ended)
+    const json_t *container = current_container(status), *end = current_state(status, "terminated");
+    if (!end)
         return HEALTH_SOUND;
-    AUTO_FREE char *what = mem_format("the pod's %scontainer ended with status %d",
-                                      init_failed ? "init " : "",
-                                      (int)json_integer_at(ended, "exitCode"));
-    quote(why, what, ended,
-          init_failed ? "Check that kubernetes.runtime_image is the image of this version of hutch."
-          : says(ended, "reason", "OOMKilled") ? "Make the box with a larger --memory."
-                                               : "Make a new box.");
+    AUTO_FREE char *what =
+        mem_format("the pod's container '%s' ended with status %d",
+                   json_text_at(container, "name", ""), (int)json_integer_at(end, "exitCode"));
+    quote(why, what, end,
+          says(end, "reason", "OOMKilled") ? "Make the box with a larger --memory."
+          : says(container, "name", LINE_DELIVER_CONTAINER)
+              ? "Check that kubernetes.runtime_image is the image of this version of hutch."
+          : says(container, "name", LINE_PREPARE_CONTAINER)
+              ? "Check the box's image, and that --disk has room for what is copied from it."
+              : "Make a new box.");
     return HEALTH_ENDED;
 }
 
@@ -96,7 +115,7 @@ static enum health judge_fate(const json_t *pod, bool is_gone, struct err *why)
               strstr(message, "EmptyDir") || strstr(message, "ephemeral local storage")
                   ? "Make the box with a larger --disk."
                   : "Make a new box. If this recurs, see `kubectl describe node`.");
-    } else if (is_deleted && disruption) {
+    } else if (disruption && (is_deleted || current_state(status, "terminated"))) {
         quote(why, "the pod was evicted", disruption, "Make a new box.");
     } else if (is_deleted) {
         err_set(why, &ERR_CLUSTER, "the pod was deleted, and not by hutch");
@@ -115,9 +134,7 @@ enum health reasons_judge(const json_t *pod, bool is_gone, struct err *why)
     const json_t *unscheduled = condition(status, "PodScheduled", "False");
     enum health health = judge_fate(pod, is_gone, why);
     if (!health)
-        health = judge_waiting(container_state(status, "initContainerStatuses", "waiting"), why);
-    if (!health)
-        health = judge_waiting(container_state(status, "containerStatuses", "waiting"), why);
+        health = judge_waiting(current_state(status, "waiting"), why);
     if (!health && unscheduled) {
         quote(why, "no node can take the pod", unscheduled,
               "Add nodes, ask for less, or check kubernetes.isolation in the manifest.");
