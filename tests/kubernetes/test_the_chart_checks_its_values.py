@@ -76,6 +76,13 @@ def test_each_isolation_gets_the_pool_unless_it_has_its_own(tmp_path):
     subprocess.run(check, env={"HUTCH_HOME": str(tmp_path / "home")}, check=True)
 
 
+def test_plain_containers_can_be_withdrawn():
+    isolation = "manifest.kubernetes.isolation"
+    objects = rendered(f"{isolation}.container=null", f"{isolation}.gvisor.runtime_class=gvisor")
+    manifest = json.loads(objects["ConfigMap"]["data"]["manifest.yaml"])
+    assert list(manifest["kubernetes"]["isolation"]) == ["gvisor"]
+
+
 def test_the_options_add_and_remove_their_objects():
     usual = rendered().keys()
     changed = rendered("tls.secret=mine", "boxes.quota.pods=5", "metrics.keySecrets={scraper}")

@@ -1,6 +1,7 @@
 """The chart on the real cluster, used as its notes say. The tests share one release."""
 
 import contextlib
+import os
 import re
 import socket
 import subprocess
@@ -161,8 +162,8 @@ def test_a_box_runs_under_gvisor(release, api, pair):
     box = api.create(isolation="gvisor")
     assert (box.show()["isolation"], box.show()["enforced"]["runtime_class"]) == ("gvisor",) * 2
     assert release.pods()[pod_of(box)]["spec"]["runtimeClassName"] == "gvisor"
-    assert "gVisor" in box.ok("dmesg")
-    assert "gVisor" not in pair[0].exec("dmesg")["stdout"]
+    assert box.ok("uname -r") == "4.4.0\n"  # what gVisor's kernel calls itself
+    assert pair[0].ok("uname -r") == f"{os.uname().release}\n"
     api.call("DELETE", box.url)
 
 
