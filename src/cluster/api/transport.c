@@ -208,7 +208,7 @@ void exchange_explain(const struct exchange *x, struct err *e)
         if (x->status == 401)
             err_remedy(e, "Renew the daemon's token or client certificate.");
         else if (strstr(e->cause, " cannot ") && strstr(e->cause, " resource "))
-            err_remedy(e, "Let the daemon's account create, get, list, watch and delete pods, and "
+            err_remedy(e, "Let the daemon's account create, list, watch and delete pods, and "
                           "list events, in the boxes' namespace.");
     }
 }
