@@ -19,6 +19,7 @@ from harness.install import Hutch  # noqa: E402
 from harness.remote import manifest  # noqa: E402
 from testbed import cluster as clusters  # noqa: E402
 from testbed import images  # noqa: E402
+from testbed.meddler import Meddler  # noqa: E402
 from testbed.namespace import Namespace  # noqa: E402
 
 
@@ -105,3 +106,11 @@ def hutch(namespace, runtime_image, box_image, programs, scratch):
         installation.write_manifest()
         yield installation
         installation.close()
+
+
+@pytest.fixture
+def meddler(namespace, tmp_path):
+    """A proxy for the API server. Ask for it before `hutch`, which needs it to the last."""
+    proxy = Meddler(namespace.kubeconfig(tmp_path / "kubeconfig"))
+    yield proxy
+    proxy.close()
