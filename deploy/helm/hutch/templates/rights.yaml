@@ -14,7 +14,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [create, get, list, watch, delete]
+    verbs: [create, list, watch, delete]
   # Only an event says why a pod's sandbox could not be made.
   - apiGroups: [""]
     resources: [events]
