@@ -64,7 +64,7 @@ def find_key(name: str) -> int:
         is_name = re.fullmatch(r"[A-Za-z]\w*", spelling)
         if is_name and (keysym := xlib.XStringToKeysym(spelling.encode())):
             return int(keysym)
-    raise RefusalError("invalid", "one of the keys has an unknown name")
+    raise RefusalError("invalid", f"there is no key {name!r}")
 
 
 def read_chords(keys: str) -> list[str]:

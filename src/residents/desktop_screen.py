@@ -22,7 +22,7 @@ from resident import CRASHED, Json, leave
 
 PROGRAMS = "Xvfb xdpyinfo xdotool scrot setpriv startxfce4 wmctrl xmodmap xprop xwininfo"
 NOVNC = "/usr/share/novnc"
-START_SECONDS = 90
+START_SECONDS = 240
 PROGRAM_SECONDS = 30
 SETTLE_SECONDS = 0.3
 MOST_SETTLE_SECONDS = 2
@@ -70,11 +70,13 @@ async def succeeds(*argv: object) -> bool:
 
 
 async def until(condition: Callable[[], Awaitable[bool]], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
+    """It asks less often as time passes, since asking slows a slow box further."""
+    began = time.monotonic()
     while not await condition():
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if waited > seconds:
             return False
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.1 + waited / 10)
     return True
 
 
@@ -120,6 +122,12 @@ class Screen:
         self._watches.append(asyncio.create_task(watch()))
 
     async def start(self) -> None:
+        try:
+            await self._start()
+        except (RefusalError, OSError) as error:
+            leave(1, str(error))
+
+    async def _start(self) -> None:
         """A display that answers already, such as one from E2B's SDK, is used as it is."""
         display = os.environ.setdefault("DISPLAY", ":0")
         if await succeeds("xdpyinfo"):

@@ -28,7 +28,7 @@ static const struct resident_program DESKTOP = {
 };
 
 /* Beyond the resident's own limits for a start, a turn and an action together. */
-static const int64_t PATIENCE = SECONDS(450);
+static const int64_t PATIENCE = SECONDS(660);
 static const int64_t BRIEF_PATIENCE = SECONDS(20);
 
 /* Takes request. */
