@@ -73,3 +73,7 @@ def test_so_does_the_warden_where_there_is_no_cgroup(hutch, box):
         box.api.post(f"{process}/stdin", b"\n")
         box.until_printed(process, b"full")
     assert box.result(process)["reason"] == box.wait()["reason"] == "oom"
+
+
+def test_all_descriptors_can_be_closed_as_glib_does_before_it_starts_a_program(box):
+    assert box.python("import ctypes; print(ctypes.CDLL(None).close_range(99, -1, 0))") == "0\n"

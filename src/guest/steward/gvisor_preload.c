@@ -17,6 +17,12 @@ int fstatat(int dir_fd, const char *path, void *out, int flags)
 
 int fstatat64(int dir_fd, const char *path, void *out, int flags) __attribute__((alias("fstatat")));
 
+/* The same gVisor reads `last` as signed, so no GLib program could start another. */
+int close_range(unsigned first, unsigned last, int flags)
+{
+    return (int)syscall(SYS_close_range, first, last > __INT_MAX__ ? __INT_MAX__ : last, flags);
+}
+
 /* AddressSanitizer would refuse to run behind any other library. */
 const char *__asan_default_options(void) // NOLINT(bugprone-reserved-identifier,cert-*)
 {
