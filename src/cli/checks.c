@@ -248,26 +248,29 @@ json_t *checks_make(const struct trial *trial)
     static const struct {
         const char *name;
         json_t *(*check)(const struct trial *trial); /* NULL if it cannot tell */
-        bool of_containers; /* a sandbox has other means, and tells nothing of it */
+        /* A sandbox has other means than a container, and tells nothing of those. */
+        enum { OF_ALL, OF_THIS_MACHINE, OF_CONTAINERS } scope;
     } checks[] = {
-        {"kernel", check_kernel, false},
-        {"mode", check_mode, false},
-        {"daemon", check_daemon, false},
-        {"user namespaces", check_user_namespaces, false},
-        {"cgroups", check_cgroups, true},
-        {"storage", check_storage, false},
-        {"subordinate ids", check_subordinate_ids, false},
-        {"manifest", check_manifest, false},
-        {"gate", check_gate, false},
-        {"redirect", check_redirect, true},
-        {"box", check_box, false},
-        {"gvisor", checks_gvisor, false},
-        {"microvm", checks_microvm, false},
-        {"microvm kernel", checks_microvm_kernel, false},
+        {"kernel", check_kernel, OF_THIS_MACHINE},
+        {"mode", check_mode, OF_THIS_MACHINE},
+        {"daemon", check_daemon, OF_ALL},
+        {"user namespaces", check_user_namespaces, OF_THIS_MACHINE},
+        {"cgroups", check_cgroups, OF_CONTAINERS},
+        {"storage", check_storage, OF_THIS_MACHINE},
+        {"subordinate ids", check_subordinate_ids, OF_THIS_MACHINE},
+        {"manifest", check_manifest, OF_ALL},
+        {"gate", check_gate, OF_ALL},
+        {"redirect", check_redirect, OF_CONTAINERS},
+        {"box", check_box, OF_ALL},
+        {"gvisor", checks_gvisor, OF_THIS_MACHINE},
+        {"microvm", checks_microvm, OF_THIS_MACHINE},
+        {"microvm kernel", checks_microvm_kernel, OF_THIS_MACHINE},
     };
     json_t *list = json_array();
     for (size_t i = 0; i < ARRAY_LEN(checks); i++) {
-        if (checks[i].of_containers && trial->box &&
+        if (checks[i].scope != OF_ALL && checks_are_of_cluster(trial))
+            continue;
+        if (checks[i].scope == OF_CONTAINERS && trial->box &&
             !field_is(trial->box, "isolation", "container"))
             continue;
         json_t *found = checks[i].check(trial);
@@ -276,5 +279,7 @@ json_t *checks_make(const struct trial *trial)
                                           : checks_finding("warn", NULL, "unknown without a box"));
         json_array_append_new(list, row);
     }
+    if (checks_are_of_cluster(trial))
+        checks_add_cluster(trial, list);
     return list;
 }

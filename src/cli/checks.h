@@ -20,3 +20,5 @@ bool checks_has_program(const char *name);
 json_t *checks_gvisor(const struct trial *trial);
 json_t *checks_microvm(const struct trial *trial);
 json_t *checks_microvm_kernel(const struct trial *trial);
+bool checks_are_of_cluster(const struct trial *trial);
+void checks_add_cluster(const struct trial *trial, json_t *list);

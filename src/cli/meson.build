@@ -9,7 +9,7 @@ cli_sources = files(
   'new_process.c', 'options.c', 'out_dir.c', 'out_record.c', 'output.c', 'path.c', 'place.c',
   'print.c', 'relay.c', 'result.c', 'secrets.c', 'signals.c', 'table.c', 'terminal.c', 'upstream.c',
   'values.c')
-cli_sources += files('checks_tiers.c', 'kernel.c', 'kernel_command.c', 'kernel_image.c',
+cli_sources += files('checks_cluster.c', 'checks_tiers.c', 'kernel.c', 'kernel_command.c', 'kernel_image.c',
   'kernel_modules.c', 'kernel_package.c', 'kernel_tool.c')
 subdir('mirrors')
 cli_sources += mirrors_sources

@@ -1,5 +1,6 @@
 """Runs each test on its tiers and under its identities. README.md lists the settings."""
 
+import contextlib
 import functools
 import os
 import shutil
@@ -12,7 +13,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import host, oci, settings, tiers  # noqa: E402
+from harness import host, oci, pods, settings, tiers  # noqa: E402
 from harness import identity as identities  # noqa: E402
 from harness.install import Hutch  # noqa: E402
 from harness.world import World  # noqa: E402
@@ -64,6 +65,9 @@ def is_selected(item):
     params = item.callspec.params if hasattr(item, "callspec") else {}
     who, tier = params.get("identity"), params.get("tier", "container")
     if not tiers.applies(item, tier) or (tier == "container" and tier not in settings.TIERS):
+        return False
+    # A pod is the same whoever runs the daemon, and only root can join the cluster's network.
+    if tier == "kubernetes" and who != "root":
         return False
     if tier != "container" and not settings.FULL and not settings.CHOSEN_TIERS:
         first = next((name for name in identities.names() if is_suited(name, marks)), None)
@@ -186,9 +190,19 @@ def debian(debian_image, registry):
     return registry.push(debian_image, "debian:12")
 
 
+@pytest.fixture(scope="session")
+def cluster_pods(scratch):
+    with pods.running(scratch) as running:
+        yield running
+
+
 @pytest.fixture(params=settings.TIERS)
 def tier(request):
-    return request.param
+    """With pods, the test is on the cluster's network, where its mocks then listen too."""
+    with contextlib.ExitStack() as held:
+        if request.param == "kubernetes":
+            held.enter_context(request.getfixturevalue("cluster_pods").namespace.cluster.joined())
+        yield request.param
 
 
 @pytest.fixture
@@ -227,7 +241,9 @@ def hutch(request, identity, tier, programs, scratch, has_cgroups):
     if "static_guest" in marks or tier != "container":
         programs = request.getfixturevalue("static_programs")
     settings.deadline_now = settings.DEADLINE
-    installation = Hutch(identity, tier, programs, scratch)
+    installation = Hutch(identity, "container" if tier == "kubernetes" else tier, programs, scratch)
+    if tier == "kubernetes":
+        installation.use_pods(request.getfixturevalue("cluster_pods"))
     # No valid name, so a test that asks for `base` by mistake pulls nothing from outside.
     installation.env["HUTCH_BASE_IMAGE"] = "not set by this test"
     if "full" in marks:

@@ -56,7 +56,7 @@ def test_it_has_its_own_name_and_its_parents_present_grants(hutch, world):
             parent.id,
             {"team": "a", "n": "1"},
         ]
-        assert child.ok("echo $(hostname) $(cat /etc/hostname)") == f"{child.id} {child.id}\n"
+        assert child.ok("hostname; cat /etc/hostname").split() == [child.host_name] * 2
         assert [reaches(child, mock) for mock in (tools, late, gone)] == [True, True, False]
         claims = jwt.decode(
             tools.requests[-1].headers["Hutch-Identity"], options={"verify_signature": False}

@@ -18,7 +18,8 @@ def test_in_is_read_only_and_out_comes_back_as_the_callers(hutch):
             (echo x >>$f) 2>/dev/null && echo changed $f
         done; exit 2"""
     grants = ["--in", "data", "--in", "single.csv", "--out", "results"]
-    assert hutch("run", *grants, "-c", script, code=2).out == ""
+    changed = hutch("run", *grants, "-c", script, code=2).out.splitlines()
+    assert len(changed) == (3 if hutch.pods else 0)  # a pod's are copies of its own
     assert (os.listdir(data.parent), data.read_text()) == (["private.txt"], "rows\n")
     report = hutch.work / "results/sub/report"
     assert report.read_text() == "rows\none\n"

@@ -119,7 +119,7 @@ def test_an_oom_kill_is_named_with_limit_and_peak(hutch):
     box = hutch.create("--memory", "256m")
     box.python("b'x' * (64 << 20)")
     result = box.exec(f"exec {TOUCH_512M}")
-    source = "host" if hutch.tier == "container" else "guest"
+    source = "host" if hutch.tier == "container" and not hutch.pods else "guest"
     assert (result["reason"], result["exit_code"], result["source"]) == ("oom", 137, source)
     assert result["memory_limit"] == 256 * MIB
     assert result["peak_memory"] > 0

@@ -58,7 +58,8 @@ def test_host_files_and_listeners_are_out_of_reach(hutch):
     secret, granted = hutch.plant("secret", "planted"), hutch.plant("granted", "granted")
     box = hutch.create("--in", granted)
     assert box.ok("cat /in/granted") == "granted"
-    for path in secret, hutch.home, "/etc/shadow", "/etc/ssh", "/var/lib/dpkg/lock", "/dev/kmsg":
+    of_the_system = () if hutch.pods else ("/etc/shadow", "/var/lib/dpkg/lock")  # an image's own
+    for path in secret, hutch.home, *of_the_system, "/etc/ssh", "/dev/kmsg":
         box.fails(["test", "-e", str(path)])
     assert box.ok("find /tmp /run /root /home /mnt /dev/shm ! -type d 2>/dev/null; true") == ""
     assert box.ok("find /dev -type b") == ""

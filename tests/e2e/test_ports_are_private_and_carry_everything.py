@@ -86,7 +86,7 @@ def test_two_boxes_serve_the_same_port_each_at_its_own_origin(hutch, box, previe
     start(other, SERVER, "::1")
     for each in box, other:
         url = hutch("port", each.id, "8000").out.strip()
-        assert hutch.program("curl", "-sf", url).json["host"] == each.id
+        assert hutch.program("curl", "-sf", url).json["host"] == each.host_name
     body = os.urandom(6 * MIB)
     reply = fetch(preview["url"], "POST", body)
     assert json.loads(reply.data)["sum"] == hashlib.sha256(body).hexdigest()

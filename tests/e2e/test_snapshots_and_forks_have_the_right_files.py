@@ -84,7 +84,8 @@ def test_a_snapshot_makes_boxes_and_takes_one_back(hutch):
     assert (result["reason"], result["exit_code"]) == ("stopped", 137)
     assert "rolled back to good" in result["message"]
     assert box.ok(DIGEST) == digest
-    assert box.ok("echo $MINE $(cat /in/input /etc/hostname)") == f"{VARIABLE} granted {box.id}\n"
+    said = box.ok("echo $MINE $(cat /in/input /etc/hostname)")
+    assert said == f"{VARIABLE} granted {box.host_name}\n"
     box.until("test $(wc -l < /tmp/starts) = 2")
     told = {"snapshot": "good"} | ({} if is_container else {"processes": False})
     assert [event["data"] for event in box.events("box.rolled_back")] == [told]

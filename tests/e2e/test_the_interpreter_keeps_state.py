@@ -73,7 +73,7 @@ def test_variables_outlast_errors_and_interrupts_but_not_an_exit(box, language):
 @pytest.mark.every_tier
 @pytest.mark.tier_smoke
 def test_many_small_cells_all_complete(hutch, box):
-    count = 1000 if hutch.tier == "container" else 30
+    count = 1000 if hutch.tier == "container" and not hutch.pods else 30
     run(box, "n = 0")
     for i in range(1, count + 1):
         result = run(box, "n += 1; print(n)")

@@ -39,7 +39,7 @@ static int check(const struct launch_spec *spec, struct err *e)
         return refuse("--root", "a box's pod meets the restricted standard",
                       "Leave it out, and put what needs root into the image.", e);
     if (spec->nesting)
-        return refuse("--nesting", "a restricted pod can make no namespaces",
+        return refuse("`nesting`", "a restricted pod can make no namespaces",
                       "Leave it out; start Chromium with --no-sandbox.", e);
     if (spec->persistent)
         return refuse("--persistent", "a box's files go with its pod",

@@ -45,8 +45,16 @@ def test_another_principals_box_does_not_exist(box):
     assert box.id in [each.id for each in Sandbox.list()]
 
 
+def test_inputs_and_a_project_are_copied(tmp_path):
+    for name in "input", "project":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "f").write_text(f"{name} ")
+    with Sandbox.create(inputs=tmp_path / "input", project=tmp_path / "project") as box:
+        assert box.exec("cat /in/input/f f").stdout == "input project "
+
+
 def test_a_key_gets_no_more_than_it_was_given(box, tmp_path):
-    for name in "inputs", "project", "toolchain", "policy", "ca":
+    for name in "toolchain", "policy", "ca":
         with refused(hutch.InvalidRequestError, "unsupported", name):
             Sandbox.create(**{name: tmp_path})
     for widen in lambda: Sandbox.create(root=True), lambda: box.allow("wider.example"):

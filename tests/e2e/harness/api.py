@@ -4,7 +4,7 @@ import contextlib
 import http.client
 import json
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -55,6 +55,8 @@ class Api:
         self.identity = identity
         self.deadline = DEADLINE
         self.isolation: dict[str, Any] = {}  # for a new box whose request names none
+        self.before_request: Callable[[], None] = lambda: None
+        self.on_refusal: Callable[[str], None] = lambda _: None  # one that was not expected
         self.succeeded: set[str] = set()  # operation ids
 
     def connect(self) -> socket.socket:
@@ -78,6 +80,7 @@ class Api:
         **query: Any,
     ) -> socket.socket:
         """A dict is sent as JSON, bytes as they are, and an iterator in chunks."""
+        self.before_request()
         headers = dict(headers or {})
         if isinstance(body, dict):
             if route == "/v1/boxes" and "isolation" not in body:
@@ -103,6 +106,8 @@ class Api:
     def call(self, method: str, route: str, body: Any = None, **options: Any) -> Any:
         with self.open(method, route, body, **options) as reply:
             value = reply.body()
+        if reply.status >= 400:
+            self.on_refusal(str(value))
         assert reply.status < 400, f"{method} {route}: {reply.status} {value}"
         return value
 

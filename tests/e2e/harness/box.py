@@ -22,6 +22,11 @@ class Box:
     def show(self) -> Any:
         return self.api.get(self.url)
 
+    @property
+    def host_name(self) -> str:
+        """A pod is named before it has a box."""
+        return str(self.show()["enforced"].get("pod", self.id))
+
     def wait(self) -> Any:
         return self.api.get(f"{self.url}/wait")
 

@@ -21,12 +21,14 @@ from . import host, settings, tiers
 from .api import Api
 from .box import Box
 from .identity import Identity, assume
+from .pods import Pods, end_if_refused_by_name
 from .settings import DEADLINE, SLOWDOWN, SYSTEM_PATH, settles, until
 from .vm_cache import VmCache, locked
 
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 PASSED_ON = ("ASAN_OPTIONS", "UBSAN_OPTIONS", "HUTCH_RUNSC", "HUTCH_QEMU")
 KEPT_FILES = ("boxes/*", "state/out/*", "snapshots/*", "memories/*", "store/trees/*")
+KEPT_FILES += ("cluster/pods/*", "cluster/snapshots/*")
 # As the kernel shortens them. runsc calls itself `exe`.
 BOX_PROCESSES = (
     "hutch-keeper",
@@ -98,14 +100,22 @@ class Hutch:
         self._held = contextlib.ExitStack()
         self._vm_cache: VmCache | None = None
         self.emulated = False
+        self.pods: Pods | None = None
         self._isolation = self.isolation(tier)
         if tier != "container":
             self.api.isolation = {"isolation": tier} | ({"emulate": True} if self.emulated else {})
 
+    def use_pods(self, pods: Pods) -> None:
+        """Its tier stays `container`, which is the pods' isolation."""
+        self.pods = pods
+        self.api.before_request = lambda: pods.choose(self.home, self.identity)
+        self.api.on_refusal = end_if_refused_by_name
+        self.api.deadline = settings.deadline_now = 3 * DEADLINE
+
     def isolation(self, tier: str) -> list[str]:
         """Makes the home ready for a tier, and returns the options that ask for it."""
         settings.need(*tiers.TOOLS[tier])
-        if tier != "microvm":
+        if tier != "microvm" or self.pods:
             return ["--isolation", tier]
         if not self._vm_cache:
             # An ordinary user of the harness's is in no group that may open /dev/kvm.
@@ -122,6 +132,7 @@ class Hutch:
             settings.deadline_now = DEADLINE * settings.EMULATION_SLOWDOWN
 
     def argv(self, *args: Word) -> list[Word]:
+        self.api.before_request()
         if args and args[0] in ("run", "create") and "--isolation" not in args:
             args = (args[0], *self._isolation, *args[1:])
         return [*self.wrapper, str(self.programs / "hutch"), *args]
@@ -155,6 +166,8 @@ class Hutch:
         if stdin is not None:
             options["stdin"] = subprocess.PIPE
         done = self.finish(self.spawn(*args, **options), stdin)
+        if done.code == 125 and code not in (None, 125):
+            self.api.on_refusal(done.err)
         assert code in (None, done.code), f"hutch {args}: {done.code}\n{done.out[-999:]}{done.err}"
         return done
 
@@ -216,7 +229,10 @@ class Hutch:
         """What exists on the host only for the sake of some box."""
         processes = [p for p in host.descendants() if p.name in BOX_PROCESSES]
         directories = [*self.home.glob("boxes/*"), *self.identity.child_cgroups()]
-        return [*map(str, processes), *map(str, directories)]
+        return [*map(str, processes), *map(str, directories), *self._pods()]
+
+    def _pods(self) -> list[str]:
+        return self.pods.remains() if self.pods else []
 
     def assert_no_box_remains(self) -> None:
         settles(lambda: not self.box_remains())
@@ -232,12 +248,12 @@ class Hutch:
     @property
     def redirects(self) -> bool:
         """Whether a port that is not granted is denied, rather than just closed."""
-        return self.tier != "gvisor"
+        return self.tier != "gvisor" and not self.pods
 
     @property
     def has_real_root(self) -> bool:
         """Whether a box has every id and a writable /usr, whatever its image."""
-        return self.identity.is_root or self.tier == "microvm"
+        return not self.pods and (self.identity.is_root or self.tier == "microvm")
 
     def vm_disk(self) -> Path:
         """That of the only microVM."""
@@ -246,11 +262,12 @@ class Hutch:
 
     def read_only(self, path: Path) -> list[Word]:
         """Options that show a path at /in/NAME, live wherever that can be."""
-        return ["--in", path] if self.tier == "microvm" else ["--mount", f"{path}:/in/{path.name}"]
+        copies = self.tier == "microvm" or self.pods
+        return ["--in", path] if copies else ["--mount", f"{path}:/in/{path.name}"]
 
     def until_box_runs(self, *argv: str) -> None:
         """A container is looked at from the host, which neither needs nor starts a daemon."""
-        look = host.running if self.tier == "container" else self._runs_in_sandbox
+        look = host.running if self.tier == "container" and not self.pods else self._runs_in_sandbox
         until(f"{argv} runs", lambda: look(*argv))
 
     def _runs_in_sandbox(self, *argv: str) -> bool:
@@ -272,6 +289,7 @@ class Hutch:
             *host.cgroups_of(box_ids),
             *map(str, self.identity.child_cgroups()),
             *map(str, self._files()),
+            *self._pods(),
         ]
 
     def _end_clients(self) -> None:

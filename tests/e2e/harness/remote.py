@@ -20,6 +20,7 @@ class Remote(Api):
         self.url, self.key, self.tls = url, key, tls
         self.port = urlsplit(url).port
         self.isolation, self.deadline = hutch.api.isolation, hutch.api.deadline
+        self.before_request, self.on_refusal = hutch.api.before_request, hutch.api.on_refusal
         self.env = {"HUTCH_URL": url, "HUTCH_API_KEY": key}
 
     def connect(self) -> socket.socket:

@@ -16,6 +16,7 @@ BUILD = Path(os.environ.get("HUTCH_BUILD") or REPO / "build").resolve()
 PROGRAMS = (
     "hutch",
     "hutchd",
+    "hutch-cluster",
     "hutch-gate",
     "hutch-image",
     "hutch-launcher",

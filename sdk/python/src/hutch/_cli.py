@@ -9,7 +9,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from ._daemon import Local
+from ._daemon import Local, Remote
 from ._errors import DaemonError, HutchError, error_of, invalid
 from ._io import BLOCKING, Io, drive
 
@@ -35,14 +35,20 @@ def _find() -> str:
     )
 
 
-async def run(io: Io[Any], local: Local, words: list[str], values: Mapping[str, str] = {}) -> bytes:
+async def run(
+    io: Io[Any], to: Local | Remote, words: list[str], values: Mapping[str, str] = {}
+) -> bytes:
     """Returns its stdout. `values` are for `--env NAME` and `--secret NAME@HOST`.
 
     Any user could read them in its arguments, and names such as PATH or LD_PRELOAD would steer it.
     So they go in its environment, under a prefix that it knows.
     """
     env = {name: value for name, value in os.environ.items() if name != "HUTCH_URL"}
-    env["HUTCH_HOME"] = local.home
+    if isinstance(to, Local):
+        env["HUTCH_HOME"] = to.home
+    else:
+        env |= {"HUTCH_URL": to.origin, "HUTCH_API_KEY": to.key}
+        env |= {"HUTCH_CA": to.ca} if to.ca else {}
     env |= {f"HUTCH_VALUE_{name}": value for name, value in values.items()}
     program = _find()
     try:

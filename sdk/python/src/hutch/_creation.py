@@ -19,6 +19,7 @@ from ._values import Json, StrPath, given, segment
 # With rules go the caller's mirrors, proxies and authorities; a profile may bring rules. The CLI
 # notes `out` down, so that `hutch rm` still delivers it if this process dies.
 NEED_THE_CLI = (*_options.LOCAL, "allow", "secrets", "secret_values", "profile", "out")
+COPIED = ("inputs", "project", "show")
 CLI_OBTAINS = ("no_such_image", "no_kernel")
 CLEAN_UP_SECONDS = 5
 
@@ -44,16 +45,23 @@ async def create(client: Client, options: Json) -> tuple[Json, Path | None]:
     local = client.address
     if not isinstance(local, Local):
         out = check_out(options.get("out"))
-        return await _post(client, _remote_request(options)), out
+        request = _remote_request(options)
+        if not any(options.get(name) for name in COPIED):
+            return await _post(client, request), out
+        return await _create_by_cli(client, options), out
     if not any(options.get(name) for name in NEED_THE_CLI) and not _may_have_profiles(local):
         try:
             return await _post(client, _options.to_request(options)), None
         except HutchError as error:
             if error.code not in CLI_OBTAINS or not _cli.is_there():
                 raise
+    return await _create_by_cli(client, options), None
+
+
+async def _create_by_cli(client: Client, options: Json) -> Json:
     words, values = _options.to_arguments(options)
-    box = json.loads(await _cli.run(client.io, local, ["create", "--json", *words], values))
-    return _noting_warnings(box), None
+    said = await _cli.run(client.io, client.address, ["create", "--json", *words], values)
+    return _noting_warnings(json.loads(said))
 
 
 async def allow(
@@ -73,7 +81,7 @@ async def allow(
 
 def _remote_request(options: Json) -> Json:
     for name in _options.LOCAL:
-        if options.get(name):
+        if options.get(name) and name not in COPIED:
             raise InvalidRequestError(
                 "unsupported",
                 f"`{name}` does not work with a remote daemon",
