@@ -136,15 +136,15 @@ static void advance(struct vetting *v)
         fail(v, &control->failure);
     } else if (v->candidate.state == CANDIDATE_PENDING && now >= v->deadline + OVERTIME_MS) {
         give_up(v);
-    } else if (v->is_probing) {
+    } else if (v->pod && v->is_probing) {
         hear_probes(v);
     } else if (now < v->rest_ends) {
         return;
     } else if (!v->pod) {
         /* The control goes first, or the pods that wait for it could use up its quota. */
-        if (control->is_proven || control->pod->state != POD_CREATING)
+        if (!control->pod || control->pod->state != POD_CREATING)
             v->pod = pod_create(v->shape, ROLE_BOX, &v->task);
-    } else if (v->pod->state == POD_OPEN && control->is_proven) {
+    } else if (v->pod->state == POD_OPEN && !control->pod) {
         probe(v);
     }
 }
