@@ -70,7 +70,7 @@ static void pass_some(int from, int to, struct slice *unsent, struct buf *arrive
 static void channel_loses_nothing_when_connections_break(void **state)
 {
     AUTO_FDS struct packet_fds channels = {0};
-    AUTO_FD int link = start_box(&channels);
+    close(start_box(&channels));
     int pair[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
     AUTO_FD int guest = pair[1];
@@ -197,21 +197,21 @@ static struct err take_snapshot(struct slice block, size_t times)
 static void snapshot_is_capped_and_comes_back_as_it_was(void **state)
 {
     static const uint8_t block[FRAME_MAX_DATA] = "no archive at all";
-    AUTO_FD int link = start_box(NULL);
+    close(start_box(NULL));
     assert_error(take_snapshot(slice_of(block, sizeof block), 300), ERR_TOO_LARGE, "is over");
     UNTIL(mock.cancelled == mock.asked[POD_SNAPSHOT]);
     assert_shell("test -z \"$(ls -A snapshots)\"");
 
     assert_null(take_snapshot(slice_of(block, sizeof block), 40).kind);
     const struct launch_spec fork = {.origin = ORIGIN_FORK, .snapshot = SNAPSHOT};
-    AUTO_FD int second = ask_to_start(fork);
+    close(ask_to_start(fork));
     UNTIL(mock.files_ended);
     assert_int_equal(mock.files.len, 40 * sizeof block);
     assert_memory_equal(mock.files.data + 39 * sizeof block, block, sizeof block);
 
     assert_shell("truncate -s -20 snapshots/" SNAPSHOT);
-    AUTO_FD int third = ask_to_start(fork);
-    assert_error(error_in(hear(third, NULL)), ERR_BAD_ARCHIVE, "damaged");
+    AUTO_FD int link = ask_to_start(fork);
+    assert_error(error_in(hear(link, NULL)), ERR_BAD_ARCHIVE, "damaged");
 }
 
 int main(void)
