@@ -24,7 +24,7 @@ class AsyncBrowser:
         self._path = f"{box_path}/browser"
 
     async def act(
-        self, action: str, *, timeout_seconds: float | None = None, **members: object
+        self, /, action: str, *, timeout_seconds: float | None = None, **members: object
     ) -> BrowserResult:
         """Any action, with the API's own members."""
         request = given(action=action, timeout=timeout_seconds, **members)
@@ -168,12 +168,10 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Puts files of the box into a form's file field."""
+        several = [paths] if isinstance(paths, str | os.PathLike) else paths
+        names = [os.fspath(path) for path in several]
         return await self.act(
-            "upload",
-            paths=list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)),
-            selector=selector,
-            ref=ref,
-            timeout_seconds=timeout_seconds,
+            "upload", paths=names, selector=selector, ref=ref, timeout_seconds=timeout_seconds
         )
 
     async def scroll(

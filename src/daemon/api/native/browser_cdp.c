@@ -151,7 +151,9 @@ static int connect_to_browser(struct exchange *x, struct err *e)
     }
     if (!link->tunnel)
         status = knock(x, link, e);
-    if (status > 0 && !x->responding)
+    if (!link->tunnel)
+        return status;
+    if (!x->responding)
         status = pass_head(x, link->tunnel, e);
     return status <= 0 ? status : relay_both_ways(x, link->tunnel, false, e);
 }

@@ -264,7 +264,7 @@ json_t *browser_plain_url(const char *url)
         char *authority = strstr(kept, "//") + 2;
         const char *at = memrchr(authority, '@', strcspn(authority, "/"));
         if (at)
-            memmove(authority, at + 1, strlen(at));
+            memmove(authority, at + 1, strlen(at + 1) + 1);
     }
     return json_lossy(slice_str(kept));
 }

@@ -37,20 +37,21 @@ struct resident {
 
 static LIST_HEAD(, resident) residents;
 
-static void detach(struct question *q)
+static void detach(struct resident *r, struct question *q)
 {
-    TAILQ_REMOVE(&q->resident->questions, q, link);
-    q->resident->question_count--;
-    task_wake(&q->resident->task);
+    TAILQ_REMOVE(&r->questions, q, link);
+    r->question_count--;
+    task_wake(&r->task);
     q->resident = NULL;
 }
 
-static void conclude(struct question *q, typeof(q->state) state, const struct err *why)
+static void conclude(struct resident *r, struct question *q, typeof(q->state) state,
+                     const struct err *why)
 {
     q->state = state;
     if (why)
         q->failure = *why;
-    detach(q);
+    detach(r, q);
     task_wake(q->owner);
 }
 
@@ -69,7 +70,11 @@ static void part_with_process(struct resident *r, const struct err *why, bool is
     bool is_loss = why->kind == &ERR_CRASHED;
     for (struct question *q; (q = TAILQ_FIRST(&r->questions));) {
         is_news = is_news && q->kind == QUESTION_LOOKS;
-        conclude(q, q->answer ? QUESTION_ANSWERED : is_loss ? QUESTION_LOST : QUESTION_FAILED, why);
+        conclude(r, q,
+                 q->answer ? QUESTION_ANSWERED
+                 : is_loss ? QUESTION_LOST
+                           : QUESTION_FAILED,
+                 why);
     }
     if (is_loss && is_news) {
         r->untold_loss = *why;
@@ -118,10 +123,10 @@ static void hear(struct resident *r, const struct heard *heard)
     if (!q->answer) {
         err_set(&e, &ERR_GUEST, "the %s's answer is garbled or too large", r->program->name);
         err_remedy(&e, "Ask for less at once.");
-        conclude(q, QUESTION_FAILED, &e);
+        conclude(r, q, QUESTION_FAILED, &e);
     } else if (!json_is_true(json_object_get(q->answer, "last"))) {
         /* After a last one, its asker waits for the end, so that the next finds it gone. */
-        conclude(q, QUESTION_ANSWERED, NULL);
+        conclude(r, q, QUESTION_ANSWERED, NULL);
     }
 }
 
@@ -179,7 +184,7 @@ static int64_t enforce_patience(struct resident *r)
         } else if (q->kind == QUESTION_LOOKS) {
             err_set(&e, &ERR_GUEST, "the %s did not answer in time", r->program->name);
             err_remedy(&e, "Try again.");
-            conclude(q, QUESTION_FAILED, &e);
+            conclude(r, q, QUESTION_FAILED, &e);
         } else {
             err_set(&e, &ERR_CRASHED, "the %s did not answer, and was killed", r->program->name);
             process_abandon(r->process);
@@ -296,7 +301,7 @@ struct question *resident_ask(struct box *box, const struct resident_program *pr
     if (reached)
         buf_printf(&r->outbox, "\n%s %s\n", q->id, buf_str(&text));
     else
-        conclude(q, QUESTION_LOST, e);
+        conclude(r, q, QUESTION_LOST, e);
     return q;
 }
 
@@ -307,7 +312,7 @@ void question_release(void *question)
         return;
     if (q->resident) {
         buf_printf(&q->resident->outbox, "\n%s\n", q->id);
-        detach(q);
+        detach(q->resident, q);
     }
     json_decref(q->answer);
     free(q);
