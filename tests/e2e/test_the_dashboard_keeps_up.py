@@ -8,6 +8,7 @@ import statistics
 import time
 
 import pytest
+
 from harness.dashboard import dash, driver, expect  # noqa: F401
 
 pytestmark = [pytest.mark.clients, pytest.mark.one_tier, pytest.mark.plain_build, pytest.mark.full]

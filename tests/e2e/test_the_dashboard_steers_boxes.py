@@ -7,6 +7,7 @@ import base64
 import json
 
 import pytest
+
 from harness import approving, broker, models, routes_browser, routes_desktop
 from harness.dashboard import dash, driver, expect  # noqa: F401
 from harness.mcp import tool_call

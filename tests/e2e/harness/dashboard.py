@@ -17,7 +17,7 @@ from .settings import DEADLINE, need
 FLAGS = [
     "--disable-background-networking",
     "--disable-gpu",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost",
 ]
 # Chromium logs each refusal and each failed connection, whatever the page makes of them.
 FAILED_LOAD = "Failed to load resource"
