@@ -213,7 +213,7 @@ def test_what_a_box_sends_stays_visible_text(hutch, dash):
     shows("approvals", spelled, r"p\u0430ypal\n\u001b")
     assert json.loads(page.get_by_label("Arguments").inner_text()) == arguments
     shows("cost", MARKUP)
-    shows(f"boxes/{box.id}/timeline", spelled, f"kept.py # {MARKUP}")
+    shows(f"boxes/{box.id}/timeline", spelled, f"kept.py # {MARKUP}", str(2**62 + 1))
 
     shows(f"boxes/{box.id}/changes", "5 files changed", f"{long_name}/{MARKUP}", r"\x1b[2Jnew")
     patch = page.get_by_label("kept.py")

@@ -33,6 +33,7 @@ export function explain(error) {
  * @property {object} [json]
  * @property {BodyInit} [body]
  * @property {string} [accept]
+ * @property {(text: string) => unknown} [parse] In place of JSON.parse().
  * @property {string | null} [token]
  * @property {AbortSignal} [signal]
  */
@@ -88,7 +89,8 @@ export async function request(method, route, options = {}) {
 /** @param {string} method @param {string} route @param {Options} [options] @returns {Promise<any>} */
 export async function call(method, route, options) {
   const response = await request(method, route, options);
-  return response.status === 204 ? null : response.json().catch(cutOff);
+  const parse = options?.parse ?? JSON.parse;
+  return response.status === 204 ? null : parse(await response.text().catch(cutOff));
 }
 
 /** @param {string} route @param {Options} [options] */

@@ -2,6 +2,7 @@
 
 import { useLayoutEffect, useMemo } from "../vendor/preact-hooks.js";
 import { get, hasCode } from "./api.js";
+import { parseKeepingDigits } from "./exact.js";
 import { repeat } from "./poll.js";
 import { Store, useStore } from "./store.js";
 
@@ -24,7 +25,8 @@ class Feed {
 
   /** @param {Query} more @returns {Promise<Page<HutchEvent>>} */
   #page(more) {
-    return get("/v1/events", { query: { ...this.#query, ...more }, signal: this.running.signal });
+    const query = { ...this.#query, ...more };
+    return get("/v1/events", { query, parse: parseKeepingDigits, signal: this.running.signal });
   }
 
   /** @param {FeedState} change */

@@ -20,8 +20,14 @@ const listed = (label, items) => items?.length && `${label} ${items.map(word).jo
 /** @param {Data} data */
 function pairs(data) {
   const given = Object.entries(data).filter(([, value]) => value !== null);
-  return line(...given.map(([name, value]) => `${name} ${word(value)}`));
+  /** @param {[string, any]} pair */
+  const phrase = ([name, value]) =>
+    name === "duration_ms" ? duration(value) : `${name} ${word(value)}`;
+  return line(...given.map(phrase));
 }
+
+/** @param {Data} data */
+const action = ({ action: name, outcome, ...rest }) => line(name, outcome, pairs(rest));
 
 /** @type {Record<string, (data: Data) => string>} */
 const FORMS = {
@@ -54,6 +60,9 @@ const FORMS = {
       `${dollars(d.usd ?? 0)}${d.estimated ? " (estimated)" : ""}`,
     ),
   "tool.called": (d) => line(d.tool, d.decision, d.is_error && "failed", d.message, d.arguments),
+  "browser.action": action,
+  "browser.ended": action,
+  "desktop.action": action,
   "approval.asked": (d) => line(d.kind, d.subject, d.arguments),
   "approval.answered": (d) => line(d.answer, d.by && `by ${d.by}`, d.for_session && "for session"),
   "policy.changed": (d) => line(...["allowed", "revoked", "secrets"].map((k) => listed(k, d[k]))),

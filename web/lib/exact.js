@@ -33,3 +33,16 @@ export function exactJson(value, indent = "") {
   const [open, close] = isArray ? "[]" : "{}";
   return members.length ? `${open}\n${members.join(",\n")}\n${indent}${close}` : open + close;
 }
+
+/** As JSON.parse(), but an integer that it would round stays whole in JSON.stringify(). @param {string} text */
+export function parseKeepingDigits(text) {
+  const { rawJSON } = /** @type {{rawJSON?: (text: string) => object}} */ (JSON);
+  // A reviver is slow, and seldom needed.
+  if (!rawJSON || !/[:,[]-?\d{16}/.test(text)) return JSON.parse(text);
+  /** @param {string} _ @param {unknown} value @param {{source?: string}} [context] */
+  function keep(_, value, context) {
+    const isLarge = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+    return isLarge && context?.source ? rawJSON?.(context.source) : value;
+  }
+  return JSON.parse(text, keep);
+}

@@ -9,28 +9,39 @@ import { toast } from "./toasts.js";
 
 const SETTLE_MS = 700;
 
-/** Where it is on the page, and how long that is: one that shrinks scrolls by itself. @param {HTMLElement} element */
-function position(element) {
-  let { top } = element.getBoundingClientRect();
-  for (let above = element.parentElement; above; above = above.parentElement)
-    top += above.scrollTop;
-  return `${Math.round(top)} of ${element.closest("main")?.scrollHeight}`;
+/** @param {HTMLElement} element */
+function measure(element) {
+  const { scrollTop = 0, scrollHeight = 0 } = element.closest("main") ?? {};
+  const inView = element.getBoundingClientRect().top;
+  return { inView, onPage: inView + scrollTop, pageHeight: scrollHeight };
 }
 
 /**
- * A box decides when rows come and go, and so could slide another button beneath the pointer. This
- * one is dead for a moment after it has appeared, moved or changed its meaning.
- * @param {string} meaning
+ * A person's scrolling does not count, but a page that shrinks may scroll by itself.
+ * @param {ReturnType<typeof measure>} was @param {ReturnType<typeof measure>} now
  */
-function useSettled(meaning) {
+function hasMoved(was, now) {
+  const hasSlid = now.pageHeight < was.pageHeight && now.inView !== was.inView;
+  return hasSlid || Math.abs(now.onPage - was.onPage) >= 1;
+}
+
+/**
+ * A box decides when rows come and go, and so could slide another button beneath the pointer. One
+ * that is about a row is dead for a moment after it has appeared, moved or changed its meaning.
+ * @param {string | undefined} about
+ */
+function useSettled(about) {
   const ref = useRef(/** @type {HTMLElement | null} */ (null));
-  const last = useRef({ spot: "", timer: 0 });
-  const [isSettled, setSettled] = useState(false);
+  const last = useRef({ about: "", spot: { inView: 0, onPage: 0, pageHeight: 0 } });
+  const timer = useRef(0);
+  const [isSettled, setSettled] = useState(!about);
   useLayoutEffect(() => {
-    const spot = `${ref.current && position(ref.current)} ${meaning}`;
-    if (spot === last.current.spot) return;
-    clearTimeout(last.current.timer);
-    last.current = { spot, timer: setTimeout(setSettled, SETTLE_MS, true) };
+    if (!about || !ref.current) return;
+    const was = last.current;
+    last.current = { about, spot: measure(ref.current) };
+    if (about === was.about && !hasMoved(was.spot, last.current.spot)) return;
+    clearTimeout(timer.current);
+    timer.current = setTimeout(setSettled, SETTLE_MS, true);
     setSettled(false);
   });
   return { ref, isSettled };
@@ -41,13 +52,13 @@ function useSettled(meaning) {
  * @property {string} label
  * @property {() => Promise<string | void>} run Resolves with what to tell the user.
  * @property {string} [tone]
- * @property {string} [about] Tells it from others with the same label.
+ * @property {string} [about] In a list, what tells its row from the others.
  */
 
 /** @param {ActionProps} props */
 function Action({ label, run, tone, about }) {
   const name = about ? `${label} ${about}` : label;
-  const { ref, isSettled } = useSettled(name);
+  const { ref, isSettled } = useSettled(about);
   const [isBusy, setBusy] = useState(false);
   const isDead = isBusy || !isSettled;
   async function onClick() {

@@ -1,4 +1,4 @@
-import { post, request } from "../lib/api.js";
+import { get, post } from "../lib/api.js";
 import { el, verbatim } from "../lib/dom.js";
 import { exactJson, parseExactly } from "../lib/exact.js";
 import { age, timeLeft } from "../lib/format.js";
@@ -21,10 +21,9 @@ const KINDS = new Map([
 /** Every page polls this, also out of view, so it is what notices a daemon that hangs. */
 export function useApprovals() {
   /** @returns {Promise<Page<Approval>>} */
-  async function load() {
+  function load() {
     const signal = AbortSignal.timeout(PATIENCE_MS);
-    const response = await request("GET", "/v1/approvals", { query: { limit: 100 }, signal });
-    return parseExactly(await response.text());
+    return get("/v1/approvals", { query: { limit: 100 }, parse: parseExactly, signal });
   }
   return useLoad(load, [], 1500, true);
 }

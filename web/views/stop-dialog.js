@@ -78,7 +78,7 @@ function StopForm({ scopes }) {
     const label = [`The ${each.kind} `, el("code", null, each.shown ?? each.name)];
     return radio("scope", each === scope, () => setScope(each), label);
   });
-  const ends = "Processes end for good. /out and a project's changes are saved.";
+  const ends = "Processes end. /out and a project's changes are saved.";
   const freezes = "Memory and processes are kept, with no network, until you lift the stop.";
   const how = [
     radio("how", !freeze, () => setFreeze(false), "End", ends),
