@@ -106,8 +106,8 @@ class Site:
             "automountServiceAccountToken": False,
             "terminationGracePeriodSeconds": 0,
         }
-        watch = f"{self.pods}?watch=true&timeoutSeconds=120&fieldSelector=metadata.name={name}"
-        with request(self.cluster, "GET", watch) as changes:
+        watch = f"watch=true&resourceVersion=0&timeoutSeconds=60&fieldSelector=metadata.name={name}"
+        with request(self.cluster, "GET", f"{self.pods}?{watch}") as changes:
             started = time.perf_counter()
             call(self.cluster, "POST", self.pods, {"metadata": {"name": name}, "spec": spec})
             if not any(json.loads(x)["object"]["status"]["phase"] == "Running" for x in changes):
@@ -191,7 +191,7 @@ def measure_sizing(rig: Rig) -> list[Row]:
     """What a box and a command cost the daemon's own processes."""
     if has_no_cluster():
         return []
-    count, commands = (8, 200) if rig.quick else (100, 5000)
+    count, commands = (30, 1000) if rig.quick else (100, 5000)
     with site(rig) as here, ThreadPoolExecutor(CLIENTS) as clients:
         here.settle(0)
         empty = footprint(here)

@@ -1,6 +1,7 @@
 """The chart on the real cluster, used as its notes say. The tests share one release."""
 
 import contextlib
+import importlib
 import os
 import re
 import socket
@@ -18,6 +19,15 @@ from testbed.cluster import API_SERVICE, DNS_SERVICE, NODES, OUTSIDE
 from testbed.release import ADDRESS, KeyedApi, Release
 
 NO_WARM_POD_HAS = {"memory": 300 << 20}
+# The shared suite's smoke tests that hold for a pod and need only a box, not a daemon of their own.
+SHARED = {
+    "directory_variables_and_functions_persist": "a_persistent_shell_survives_ordinary_text",
+    "a_command_takes_argv_or_text_with_cwd_env_and_stdin": "commands_end_when_and_how_they_should",
+    "a_timeout_kills_all_that_the_command_started_and_nothing_else": (
+        "commands_end_when_and_how_they_should"
+    ),
+    "a_file_is_written_described_moved_and_removed": "files_travel_intact",
+}
 REACHES = """
 import socket, sys
 for target in sys.argv[1:]:
@@ -99,6 +109,14 @@ def test_boxes_land_on_both_nodes_of_the_pool(release, pair):
         spec = pods[pod_of(box)]["spec"]
         assert (spec["nodeName"], spec["nodeSelector"]) == (node_of(box), {"hutch/pool": "boxes"})
         assert box.ok("echo $((6 * 7))") == "42\n"
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnknownMarkWarning")
+@pytest.mark.parametrize("promise", SHARED)
+def test_the_shared_suite_holds_through_it(api, promise):
+    box = api.create()
+    getattr(importlib.import_module(f"test_{SHARED[promise]}"), f"test_{promise}")(box)
+    api.call("DELETE", box.url)
 
 
 def test_metrics_take_a_key(release, api, pair):
