@@ -31,6 +31,7 @@ struct minter {
     bool is_persistent; /* its box may get a new keeper at any time */
     int64_t give_up;    /* steady; in CITED and BEREFT */
     int64_t deadline;   /* wall clock; only for a box that has no keeper here */
+    uint64_t runs;      /* likewise */
     int stop_fd, listen_fd, client_fd, keeper_fd;
 };
 
@@ -108,6 +109,9 @@ static int obey(struct minter *m, struct slice request, struct buf *answer, stru
     m->deadline = (int64_t)(msg_get_u64(request, LF_DEADLINE, 0) & INT64_MAX / 2);
     if (m->deadline)
         m->state = SERVING;
+    if (m->deadline && m->runs != msg_get_u64(request, LF_RUNS, 0))
+        mint_revoke(&m->mint, INT64_MAX);
+    m->runs = msg_get_u64(request, LF_RUNS, 0);
     if (msg_get_u64(request, LF_OP, 0) == LAUNCHER_RETIRE) {
         if (!msg_get_u64(request, LF_PAUSED, 0))
             m->state = DONE;

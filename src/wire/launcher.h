@@ -66,7 +66,7 @@ enum launcher_op {
      * With COPY_OF, another handle, that one's command is first copied to HANDLE, for a fork. With
      * PERSISTENT, it waits for the box's next keeper for as long as the box's directory is there.
      * With DEADLINE, the box has no keeper here: the handle lasts until it is retired, or until the
-     * last such time that it was given. */
+     * last such time that it was given; and a change in RUNS stands for a new keeper. */
     LAUNCHER_MINT,
     /* The same fields. Revokes what is outstanding and ends the handle, if it has not ended. An
      * error means that some value was not revoked. With PAUSED, the handle lives on. */
@@ -141,6 +141,7 @@ enum launcher_field {
     LF_VALUE,
     LF_REVOKED,
     LF_NESTING,
+    LF_RUNS,
 
     LF_ROOTLESS = 32,
     LF_STORAGE, /* enum storage_kind */

@@ -35,7 +35,7 @@ def test_boxes_outlive_hutch_cluster_and_a_changed_manifest(hutch, namespace):
     assert hutch.api.get("/v1/daemon")["pid"] == daemon
     hutch("snapshot", box.id, "saved")
     hutch.refused("pause", "--to-disk", box.id, mentions="--to-disk")
-    hutch.refused("snapshots", "export", "saved", "-o", "x.tar", mentions="cannot be exported")
+    hutch.refused("snapshots", "export", "saved", "x.tar", mentions="cannot be exported")
     server.send_signal(signal.SIGTERM)
     hutch.finish(server)
 

@@ -257,8 +257,10 @@ const json_t *cluster_manifest(struct err *e)
 int cluster_check_is_current(struct err *e)
 {
     static const char *const places[] = {"namespace", "kubeconfig", "context"};
-    for (size_t i = 0; cluster.in_use && cluster.link.fd >= 0 && i < ARRAY_LEN(places); i++) {
-        const char *used = json_text_at(cluster.in_use, places[i], "");
+    AUTO_JSON json_t *in_force =
+        cluster.link.fd < 0 ? settings_to_use() : json_incref(cluster.in_use);
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        const char *used = json_text_at(in_force, places[i], "");
         if (strcmp(used, json_text_at(cluster.wanted, places[i], "")) == 0)
             continue;
         err_set(e, &ERR_CONFLICT,

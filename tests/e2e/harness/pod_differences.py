@@ -22,6 +22,11 @@ DIFFERENCES: dict[str, tuple[str, ...]] = {
         "*::test_enforced_tells_what_each_identity_gets",
         "test_storage_survives_failure::*",
     ),
+    "a pod's snapshot is a tar archive: whole seconds, short paths, no holes, links or xattrs": (
+        "*::test_awkward_files_survive_a_fork_and_a_rollback",
+        "*::test_depth_is_no_obstacle",
+        "*::test_twenty_generations_each_have_what_their_parent_had",
+    ),
     "a pod's files go with its processes": (
         "*::test_a_fork_that_dies_still_gives_up_its_out",
         "*::test_a_frozen_box_that_is_then_ended_never_runs_again_and_still_gives_its_out",

@@ -56,6 +56,7 @@ static struct lease_call *call_new(struct box *box, enum lease_op op, const char
     if (op == MINT && json_object_get(entry, "copy_of"))
         msg_put_str(&fields, LF_COPY_OF, json_text_at(entry, "copy_of", ""));
     msg_put_u64(&fields, LF_PERSISTENT, box_has_setting(box, "persistent"));
+    msg_put_u64(&fields, LF_RUNS, box->runs);
     if (box_backend(box)->is_distant)
         msg_put_u64(&fields, LF_DEADLINE,
                     max_u64(box->expires_at, clock_wall_ms()) + CALL_PATIENCE);
