@@ -43,8 +43,13 @@ def timed(what):
 
 
 def scroll(dash, what):
+    """The page's CPU time means something on a busy machine too."""
+    devtools = dash.context.new_cdp_session(dash.page)
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
     times = dash.page.get_by_role("grid").evaluate(SCROLL)
-    print(f"{what}: a frame in {statistics.median(times):.0f} ms, at worst {max(times):.0f} ms")
+    metrics = {x["name"]: x["value"] for x in devtools.send("Performance.getMetrics")["metrics"]}
+    cpu = 1000 * metrics["TaskDuration"] / len(times)
+    print(f"{what}: a frame in {statistics.median(times):.0f} ms, with {cpu:.1f} ms of CPU")
     assert 10 < dash.rows().count() < 60
 
 
