@@ -1,7 +1,7 @@
 """The tests of tests/e2e, with their boxes in this cluster: a sample, or with HUTCH_TEST_FULL all.
 
 Each of them starts, stops and inspects a daemon of its own, which therefore runs outside the
-cluster, with the chart's rights and NetworkPolicies. The chart's own tests run those that need none.
+cluster, with the chart's rights and NetworkPolicies. The chart's tests run a few through it.
 """
 
 import os
