@@ -23,7 +23,7 @@ DESCRIPTOR_PATHS = (
 @pytest.mark.smoke
 def test_the_user_has_a_name_a_home_and_the_usual_devices(box):
     assert box.ok("id -u; id -g; id -un; id -G").split() == ["1000", "1000", "user", "1000"]
-    assert box.ok("uname -n").strip() == box.id
+    assert box.ok("uname -n").strip() == box.host_name
     box.ok('for d in "$HOME" /workspace /out /tmp /var/tmp /dev/shm; do touch "$d/f" || exit; done')
     box.ok("for d in null zero full random urandom tty ptmx; do test -c /dev/$d || exit; done")
     assert box.ok("head -c8 /dev/urandom | wc -c; stat -c %a /tmp").split() == ["8", "1777"]

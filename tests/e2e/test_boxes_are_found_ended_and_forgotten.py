@@ -11,7 +11,7 @@ from harness.settings import settles, until
 
 def test_a_name_stands_for_the_id_and_is_unique_among_the_living(hutch):
     first = hutch.create("--name", "worker")
-    assert hutch("exec", "worker", "--", "uname", "-n").out.strip() == first.id
+    assert hutch("exec", "worker", "--", "uname", "-n").out.strip() == first.host_name
     hutch.refused("create", "--name", "worker", mentions="worker")
     hutch.api.post("/v1/boxes/worker/end")
     second = hutch.create("--name", "worker")

@@ -162,6 +162,6 @@ def test_a_crowd_of_connections_and_look_ups_leaves_the_box_well(hutch, world):
     process = box.start(["python3", "-c", CROWD], stdin=True)
     box.until_printed(process, b"flooded")
     assert output_of(hutch.api.get(f"{process}/output")).split()[0] == b"512"
-    box.exec("kill -KILL -1")
+    box.exec("pkill -KILL -x python3" if hutch.pods else "kill -KILL -1")
     assert box.result(process)["denied"][0]["reason"] == "limit"
     box.until(f'[ "$({HEARS_GREETING})" = outside ]')

@@ -19,7 +19,7 @@ from harness.settings import DEADLINE, need, until
 DIGEST = "find . -printf '%p %y %m %l\\n' -type f -printf '%p %n\\n' -exec md5sum {} +"
 DIGEST += " | sort | md5sum"
 CHANGE = """set -e
-head -c 20000 /dev/urandom > new-$N; mkdir dir-$N; echo $N > dir-$N/file; ln new-$N dir-$N/link
+head -c 20000 /dev/urandom > new-$N; mkdir dir-$N; echo $N > dir-$N/file; $LN new-$N dir-$N/link
 ln -s new-$N link-$N; chmod 750 dir-$N; echo $N >> log
 if [ $N -gt 0 ]; then mv dir-$((N - 1)) moved-$N; rm link-$((N - 1)); fi
 """
@@ -27,7 +27,8 @@ VARIABLE = "value-of-a-variable-7d1e"
 
 
 def change(box, generation):
-    return box.ok(CHANGE + DIGEST, env={"N": str(generation)})
+    link = "cp" if "backend" in box.show() else "ln"  # a pod's snapshot keeps no hard links
+    return box.ok(CHANGE + DIGEST, env={"N": str(generation), "LN": link})
 
 
 def descend(hutch, generations):
@@ -94,7 +95,8 @@ def test_a_snapshot_makes_boxes_and_takes_one_back(hutch):
     fresh = hutch.create("--image", "good")
     hutch("snapshots", "rm", "good")
     assert fresh.ok(DIGEST) == digest
-    assert fresh.ok("echo ${MINE-unset}; ls /in/input 2> /dev/null | xargs -r cat") == "unset\n"
+    said = fresh.ok("echo ${MINE-unset}; ls /in/input 2> /dev/null | xargs -r cat")
+    assert said == "unset\n" + "granted\n" * bool(hutch.pods)  # whose inputs are its own files
     assert hutch("snapshots", "ls", "--json").json == []
     until("no snapshot has files", lambda: not snapshot_files(hutch))
 

@@ -36,7 +36,8 @@ def snapshot_files(hutch: Hutch) -> list[str]:
     for descriptor in Path(f"/proc/{launcher}/fd").iterdir() if os.geteuid() == 0 else []:
         with contextlib.suppress(OSError):
             pooled += os.listdir(descriptor / "snapshots")
-    return sorted({*pooled, *(path.name for path in hutch.home.glob("snapshots/*"))})
+    own = [*hutch.home.glob("snapshots/*"), *hutch.home.glob("cluster/snapshots/*")]
+    return sorted({*pooled, *(path.name for path in own)})
 
 
 class Mint:

@@ -38,6 +38,7 @@ DIFFERENCES: dict[str, tuple[str, ...]] = {
     ),
     "it needs programs of the host's that the cluster's image lacks": (
         "*::test_every_resolver_gets_one_address_or_no_such_name",
+        "*::test_git_clones_over_ssh_and_no_other_port_opens",
         "*::test_make_and_gcc_build_a_threaded_program",
         "*::test_node_serves_spawns_and_uses_workers",
         "*::test_python_makes_a_venv_and_uses_multiprocessing",
@@ -52,6 +53,9 @@ DIFFERENCES: dict[str, tuple[str, ...]] = {
         "*::test_a_rollback_leaves_the_grants_as_they_are_now",
         "*::test_default_files_suffice_and_only_certificates_come_in",
         "*::test_setting_up_follows_no_link_of_a_box",
+    ),
+    "in a pod, `kill -1` is refused, and PID 1 is not the guest": (
+        "*::test_the_workload_cannot_kill_its_runtime",
     ),
     "a pod has an interface, and the node's /proc and /sys": (
         "*::test_a_default_box_looks_as_large_as_the_defaults",
