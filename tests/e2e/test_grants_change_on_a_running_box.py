@@ -225,7 +225,8 @@ def test_a_new_box_is_furnished_within_any_limit_on_processes(hutch, world, pids
     assert box.events("limit.hit") == []
     box.ok(["test", "-s", "/home/user/.pki/nssdb/cert9.db"])
     fetch_site = f"from urllib.request import urlopen; print(urlopen('{site.url}').read())"
-    assert "hello from" in box.ok(["env", "-i", "/usr/bin/python3", "-c", fetch_site])
+    bare = [] if hutch.pods else ["env", "-i"]  # in a pod, only variables lead to the bundle
+    assert "hello from" in box.ok([*bare, "/usr/bin/python3", "-c", fetch_site])
 
 
 def test_a_profile_shapes_the_box_and_its_warnings_are_passed_on(api):

@@ -127,9 +127,9 @@ def assert_the_runtime_is_closed(box, **user):
     box.fails("touch /.hutch/bin/new", **user)
 
 
-def test_the_guests_memory_descriptors_and_binary_are_closed(box):
+def test_the_guests_memory_descriptors_and_binary_are_closed(hutch, box):
     assert_the_runtime_is_closed(box)
-    assert box.ok("cat /proc/1/comm") == "guest\n"
+    assert box.ok("cat /proc/1/comm") == ("pod\n" if hutch.pods else "guest\n")
 
 
 @pytest.mark.as_root
