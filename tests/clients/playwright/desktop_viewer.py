@@ -9,6 +9,8 @@ from playwright.sync_api import Page, sync_playwright
 
 FLAGS = [
     "--disable-background-networking",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE *.localhost",
 ]
 SCREEN = "#noVNC_container canvas"

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 
 import pytest
-from anthropic.types import ComputerLeftClickInput
 from hutch import AsyncSandbox, ConflictError, NotFoundError, Sandbox
 
 
@@ -34,8 +33,9 @@ def blocking(box: Sandbox) -> None:
     until(lambda: box.filesystem.read("/tmp/sdk.txt") == b"one two\nthree")
 
     assert desktop.act(Move()).coordinate == (7, 300)
-    asked = ComputerLeftClickInput(coordinate=[400, 300])
-    done = desktop.act({"action": "left_click", **asked.model_dump()}, screenshot=True)
+    done = desktop.act(
+        {"action": "left_click", "coordinate": [400, 300], "text": None}, screenshot=True
+    )
     assert (done.coordinate, done.width, (done.image or "")[:5]) == ((400, 300), 1280, "iVBOR")
     desktop.move(300, 300)
     desktop.double_click(300, 310)
