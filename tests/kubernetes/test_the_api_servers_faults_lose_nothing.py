@@ -7,7 +7,6 @@ import threading
 import pytest
 import yaml
 
-from harness import host
 from harness.settings import until
 from testbed.boxes import assert_lost, busy, create, pod_names, pod_of
 
@@ -133,7 +132,6 @@ def test_a_restart_of_the_real_server_loses_nothing(hutch, namespace):
     kept, deleted = create(hutch, 2)
     process, starting = busy(deleted), hutch.spawn("create")
     namespace.cluster.restart_api_server()
-    hutch._strangers |= host.named("kube-apiserver")  # the new one is no leftover of hutch's
     assert hutch.finish(starting).code == 0
     assert len(pod_names(namespace)) == 3
     assert kept.ok("echo alive") == "alive\n"

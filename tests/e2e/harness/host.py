@@ -17,6 +17,8 @@ from .settings import DEADLINE
 
 PR_SET_CHILD_SUBREAPER = 36
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+# Children whose own processes come and go by themselves, as a cluster's do.
+SET_APART: set[int] = set()
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def descendants() -> list[Process]:
     everyone = _all_processes()
     found: list[Process] = []
     parents = {os.getpid()}
-    while children := [p for p in everyone if p.parent in parents]:
+    while children := [p for p in everyone if p.parent in parents and p.pid not in SET_APART]:
         found += children
         parents = {p.pid for p in children}
     return [p for p in found if not p.dead]

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import oci
+from harness import host, oci
 from harness.settings import BUILD, DEADLINE, LONG_DEADLINE, REPO, settles, unavailable, until
 
 SCRIPTS = REPO / "tests/kubernetes/cluster"
@@ -165,6 +165,7 @@ def running() -> Iterator[Cluster]:
     tools()
     state = Path(tempfile.mkdtemp(prefix="hk-", dir="/tmp"))
     up = subprocess.Popen(["setpriv", "--pdeathsig=TERM", SCRIPTS / "up", state])
+    host.SET_APART.add(up.pid)
     logs = BUILD / "kubernetes-logs"
     try:
         settles(lambda: (state / "ready").exists() or up.poll() is not None, LONG_DEADLINE)
