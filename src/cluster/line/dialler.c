@@ -8,6 +8,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <string.h>
 
 /* A new pod listens a second or two after it has an address, and its box is waiting. */
 enum { FIRST_PAUSE_MS = 50, QUICK_TRIES = 100, LONGEST_PAUSE_MS = 1000, ATTEMPT_MS = 8000 };
@@ -44,9 +45,18 @@ static void wait_for(struct dialler *d, int64_t ms)
     task_wake_in(&d->timer, ms);
 }
 
+static void hang_up(struct dialler *d)
+{
+    if (d->connected.event) {
+        watch_drop(&d->connected);
+        fd_drop(&d->fd);
+    }
+    tls_drop(&d->attempt);
+}
+
 void dialler_retry(struct dialler *d, bool had_lasted)
 {
-    tls_drop(&d->attempt);
+    hang_up(d);
     d->failures = had_lasted ? 0 : d->failures + 1;
     wait_for(d, !d->failures ? 0 : d->failures < QUICK_TRIES ? FIRST_PAUSE_MS : LONGEST_PAUSE_MS);
 }
@@ -57,9 +67,28 @@ static int dial(struct dialler *d, struct err *e)
     if (fd < 0 ||
         (connect(fd, (struct sockaddr *)&d->address, d->address_size) < 0 && errno != EINPROGRESS))
         return err_set(e, &ERR_IO, "%m");
-    d->attempt = tls_open(identity_for_tls(), fd_take(&fd), true, &d->key, d->owner);
+    d->fd = fd_take(&fd);
+    watch_init(&d->connected, d->fd, EV_WRITE, d->owner);
+    watch_enable(&d->connected, true);
     wait_for(d, ATTEMPT_MS);
     return 0;
+}
+
+/* Not sooner: a starting pod refuses dozens of tries, and each greeting would cost a new key. */
+static int begin_tls(struct dialler *d, struct err *e)
+{
+    int failure = 0;
+    getsockopt(d->fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure});
+    if (failure)
+        return err_set(e, &ERR_IO, "%s", strerror(failure));
+    watch_drop(&d->connected);
+    d->attempt = tls_open(identity_for_tls(), fd_take(&d->fd), true, &d->key, d->owner);
+    return 0;
+}
+
+static bool is_trying(const struct dialler *d)
+{
+    return d->connected.event || d->attempt;
 }
 
 static void note_own_address(struct dialler *d, int fd)
@@ -78,7 +107,9 @@ static void note_own_address(struct dialler *d, int fd)
 
 struct tls *dialler_step(struct dialler *d, struct err *trouble)
 {
-    int outcome = !d->attempt && clock_steady_ms() >= d->due ? dial(d, trouble) : 0;
+    int outcome = !is_trying(d) && clock_steady_ms() >= d->due ? dial(d, trouble) : 0;
+    if (d->connected.event && d->connected.ready)
+        outcome = begin_tls(d, trouble);
     if (d->attempt)
         outcome = tls_shake(d->attempt, trouble);
     if (outcome > 0) {
@@ -89,7 +120,7 @@ struct tls *dialler_step(struct dialler *d, struct err *trouble)
         return connection;
     }
     int64_t left = d->due - clock_steady_ms();
-    if (outcome == 0 && d->attempt && left <= 0)
+    if (outcome == 0 && is_trying(d) && left <= 0)
         outcome = err_set(trouble, &ERR_IO, "the connection timed out");
     if (outcome < 0)
         dialler_retry(d, false);
@@ -100,6 +131,6 @@ struct tls *dialler_step(struct dialler *d, struct err *trouble)
 
 void dialler_drop(struct dialler *d)
 {
-    tls_drop(&d->attempt);
+    hang_up(d);
     task_drop(&d->timer);
 }

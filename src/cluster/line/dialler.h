@@ -11,6 +11,8 @@ struct dialler {
     struct tls_key key;
     struct task *owner;
     struct task timer;
+    int fd; /* while `connected` is watched */
+    struct watch connected;
     struct tls *attempt;
     int64_t due; /* when to dial, or to give the attempt up */
     unsigned failures;
