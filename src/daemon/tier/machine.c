@@ -146,9 +146,9 @@ static void hear_keeper(struct kept *k)
         heard = link_receive(&k->keeper, &m, &fds);
         uint64_t op = msg_get_u64(m, LF_OP, 0);
         bool starting = machine->state == MACHINE_STARTING;
-        if (k->is_in_doubt && heard > 0 && machine->state == MACHINE_RUNNING) {
+        if (k->is_in_doubt && heard > 0 && machine->state == MACHINE_RUNNING)
             declare_dead(machine);
-        } else if (op == KEEPER_USAGE) {
+        if (op == KEEPER_USAGE) {
             hear_usage(k, m);
         } else if (starting && op == KEEPER_READY && fds.count == 2) {
             hear_ready(machine, m, &fds);
