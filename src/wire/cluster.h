@@ -17,6 +17,7 @@
  * - ADOPT, DESTROY, LIST, PAUSE (never TO_DISK), SNAPSHOT (never WITH_MEMORY), FORGET, SNAPSHOTS.
  *
  * While the cluster or a pod cannot be reached, ADOPT waits: an error means that the box is dead.
+ * One that names no box gets an error at once, and changes nothing.
  * A failure to use the settings is the answer to each START and PROBE, and no reason to leave.
  *
  * KEEPER_READY has PAUSED, HAS_REDIRECT, the usage and the two channels as ever, and CF_ENFORCED
@@ -51,6 +52,10 @@ enum {
     CLUSTER_LINK_FD = 3,
     CLUSTER_KUBECONFIG_FD = 4, /* /dev/null if there is none */
 };
+
+/* A pod's activeDeadlineSeconds, which cannot be raised: how long it lives if hutch-pod fails to
+ * end it. */
+enum { CLUSTER_LONGEST_LIFE_DAYS = 30 };
 
 /* These continue the numbers of launcher.h. */
 enum { CLUSTER_SETTINGS = 64 /* CF_SETTINGS */ };

@@ -104,13 +104,15 @@ static bool try_adoption(struct kept *k)
 }
 
 /* A distant box's link also closes when its go-between dies. That is noticed before any answer can
- * come, so whatever does come means that it was the box. */
+ * come, so whatever does come means that it was the box. The question names no box: after a
+ * rollback, that would take the link away from this machine's successor. */
 static bool ask_if_dead(struct kept *k)
 {
-    if (!k->machine.tier->backend->is_distant || k->machine.was_lost)
+    const struct backend *backend = k->machine.tier->backend;
+    if (!backend->is_distant || k->machine.was_lost)
         return false;
-    k->is_in_doubt =
-        ask_about(&k->machine, LAUNCHER_ADOPT, &k->keeper, &k->task, &(struct err){0}) == 0;
+    k->is_in_doubt = link_open_to(backend, &k->keeper, LAUNCHER_ADOPT, slice_str(""), &k->task,
+                                  &(struct err){0}) == 0;
     return k->is_in_doubt;
 }
 
