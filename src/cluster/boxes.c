@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "cluster/answer.h"
+#include "cluster/api/transport.h"
 #include "cluster/errands.h"
 #include "cluster/pools.h"
 #include "cluster/records.h"
@@ -20,11 +21,12 @@ struct box {
     char id[BOX_ID_SIZE]; /* first, so that an id serves as a key */
     struct task task;
     struct pod *pod;
-    json_t *record; /* {pod, enforced} */
+    json_t *record; /* {pod, server, enforced} */
     int adoption_fd;
     /* A start, while it waits for a pod. */
     struct candidate *candidate;
     struct launch_spec *spec;
+    bool needs_gvisor;
     int start_fd;
     /* A rollback's new pod, while it takes in the snapshot's files. */
     struct pod *successor;
@@ -63,7 +65,8 @@ static struct line_facts facts_of(const json_t *record)
 
 static json_t *record_of(const struct pod *pod, bool reaches_node)
 {
-    return json_pack("{s:s,s:{s:s,s:s,s:o,s:o,s:s,s:s}}", "pod", pod->name, "enforced", "namespace",
+    return json_pack("{s:s,s:o,s:{s:s,s:s,s:o,s:o,s:s,s:s}}", "pod", pod->name, "server",
+                     json_lossy(slice_str(transport_server())), "enforced", "namespace",
                      settings.namespace, "pod", pod->name, "node", json_lossy(slice_str(pod->node)),
                      "runtime_class",
                      *pod->runtime_class ? json_lossy(slice_str(pod->runtime_class)) : json_null(),
@@ -93,7 +96,9 @@ static void give_pod(struct box *box)
     }
     *(box->pod ? &box->next_record : &box->record) = json_incref(record);
     *(box->pod ? &box->successor : &box->pod) = pod;
-    line_start(pod->line, box->spec, facts_of(record), fd_take(&box->start_fd));
+    struct line_facts facts = facts_of(record);
+    facts.needs_gvisor = box->needs_gvisor;
+    line_start(pod->line, box->spec, facts, fd_take(&box->start_fd));
     end_start(box, NULL);
 }
 
@@ -157,7 +162,7 @@ static void on_record(const char *id, json_t *record)
     const char *pod = json_text_at(record, "pod", NULL);
     box->record = json_incref(record);
     if (pod)
-        box->pod = pod_find(pod, &box->task);
+        box->pod = pod_find(pod, json_text_at(record, "server", ""), &box->task);
 }
 
 int boxes_load(struct err *e)
@@ -185,6 +190,7 @@ void boxes_start(struct slice request, int link_fd)
     }
     box = box ? box : box_new(spec->id);
     box->spec = spec;
+    box->needs_gvisor = strcmp(json_text_at(shape, "isolation", ""), "gvisor") == 0;
     box->start_fd = link_fd;
     box->candidate = pools_take(shape, &box->task);
     task_wake(&box->task);

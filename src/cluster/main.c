@@ -134,7 +134,7 @@ static int prepare(uid_t id, struct err *e)
     close(CLUSTER_KUBECONFIG_FD);
     int own_fd = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int status = confine_reach(&credentials, e) < 0 || lines_init(own_fd, e) < 0 ||
-                         boxes_load(e) < 0 || (is_set && transport_open(&credentials, e) < 0)
+                         (is_set && transport_open(&credentials, e) < 0) || boxes_load(e) < 0
                      ? -1
                      : 0;
     credentials_free(&credentials);

@@ -1,10 +1,12 @@
 #include "cluster/pod.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/random.h"
 #include "cluster/api/call.h"
 #include "cluster/api/follow.h"
+#include "cluster/api/transport.h"
 #include "cluster/settings.h"
 
 #include <search.h>
@@ -23,7 +25,7 @@ struct tracked {
     struct pod pod; /* first, so that either pointer is the other */
     struct task task;
     struct call *creation, *events;
-    bool exists;  /* the API server has said so */
+    bool exists;     /* the API server has said so */
     bool is_awaited; /* by the listing that is under way */
     bool was_found;
     struct err trouble; /* for its health */
@@ -53,8 +55,8 @@ static void hear_creation(struct tracked *t)
 {
     struct call *call = t->creation;
     /* The name is random, so a pod that has it comes from a try whose answer was lost. */
-    t->exists |= call->outcome > 0 ||
-                 strcmp(json_text_at(call->reply, "reason", ""), "AlreadyExists") == 0;
+    t->exists |=
+        call->outcome > 0 || strcmp(json_text_at(call->reply, "reason", ""), "AlreadyExists") == 0;
     if (t->exists) {
         call_release(&t->creation);
         t->pod.state = POD_STARTING;
@@ -100,9 +102,9 @@ static void await_start(struct tracked *t)
         return;
     } else if (follow_is_refused() || (now >= pod->deadline && follow_trouble())) {
         fail(t, follow_trouble());
-    } else if (pod->health == HEALTH_FALTERING ? now - t->faltering_since >= FALTERING_MS ||
-                                                     now >= pod->deadline
-                                               : pod->health && now >= pod->deadline) {
+    } else if (pod->health == HEALTH_FALTERING
+                   ? now - t->faltering_since >= FALTERING_MS || now >= pod->deadline
+                   : pod->health && now >= pod->deadline) {
         fail(t, &t->trouble);
     } else if (now >= pod->deadline) {
         explain_lateness(t);
@@ -240,10 +242,10 @@ json_t *pod_describe(const json_t *shape, enum pod_role role, struct err *e)
     char suffix[17];
     random_hex(suffix, sizeof suffix);
     json_t *metadata = json_object_get(object, "metadata");
-    json_t *labels = json_pack("{s:s,s:s,s:s,s:s}", "app.kubernetes.io/name", "hutch-box",
-                               "app.kubernetes.io/managed-by", "hutch", LABEL_INSTALLATION,
-                               settings.installation, "hutch/role",
-                               role == ROLE_CONTROL ? "control" : "box");
+    json_t *labels =
+        json_pack("{s:s,s:s,s:s,s:s}", "app.kubernetes.io/name", "hutch-box",
+                  "app.kubernetes.io/managed-by", "hutch", LABEL_INSTALLATION,
+                  settings.installation, "hutch/role", role == ROLE_CONTROL ? "control" : "box");
     json_object_update_missing(labels, json_object_get(metadata, "labels"));
     json_object_set_new(metadata, "labels", labels);
     json_object_set_new(metadata, "name",
@@ -267,11 +269,15 @@ struct pod *pod_create(const json_t *shape, enum pod_role role, struct task *own
     return &t->pod;
 }
 
-struct pod *pod_find(const char *name, struct task *owner)
+struct pod *pod_find(const char *name, const char *server, struct task *owner)
 {
     struct tracked *t = track(name, owner);
     t->pod.state = POD_STARTING;
-    t->exists = t->was_found = true;
+    t->was_found = true;
+    t->exists = !transport_server() || strcmp(server, transport_server()) == 0;
+    if (!t->exists)
+        log_line("pod %s was made through %s, and the API server is now %s", name, server,
+                 transport_server());
     return &t->pod;
 }
 

@@ -34,7 +34,8 @@ void pods_follow(void);
 /* The API's Pod for a POD of wire/cluster.h, under a new name. */
 json_t *pod_describe(const json_t *shape, enum pod_role role, struct err *e);
 struct pod *pod_create(const json_t *shape, enum pod_role role, struct task *owner);
-/* One that an earlier hutch-cluster made. It waits for the cluster for as long as that takes. */
-struct pod *pod_find(const char *name, struct task *owner);
+/* One that an earlier hutch-cluster made through that API server. It waits for the cluster for as
+ * long as that takes. Any server may show it, but only that one can say that it is gone. */
+struct pod *pod_find(const char *name, const char *server, struct task *owner);
 /* Ends it and has it deleted. Accepts NULL. */
 void pod_release(struct pod **pod);

@@ -7,7 +7,6 @@
 #include "base/packet.h"
 #include "base/text.h"
 #include "cluster/answer.h"
-#include "cluster/line/spec.h"
 #include "wire/cluster.h"
 #include "wire/msg.h"
 
@@ -266,11 +265,6 @@ static bool take_link(struct line *line, const char *box, struct line_facts fact
 static int check_start(struct line *line, const struct launch_spec *spec, struct err *e)
 {
     struct keeper *k = &line->keeper;
-    if (spec->deadline - clock_wall_ms() > DAYS(SPEC_LONGEST_LIFE_DAYS)) {
-        err_set(e, &ERR_UNSUPPORTED, "a box in a pod cannot live for more than %d days",
-                SPEC_LONGEST_LIFE_DAYS);
-        return err_remedy(e, "Give it a shorter --ttl.");
-    }
     if (spec->origin != ORIGIN_EMPTY &&
         !(k->files = replay_open(spec->snapshot, line->disk_limit, e)))
         return -1;
@@ -287,7 +281,7 @@ void line_start(struct line *line, const struct launch_spec *spec, struct line_f
     if (!take_link(line, spec->id, facts, link_fd))
         return;
     k->deadline = spec->deadline;
-    k->needs_gvisor = spec->walls == WALLS_GVISOR;
+    k->needs_gvisor = facts.needs_gvisor;
     AUTO_BUF struct buf m = {.max = KIB(1)};
     msg_put_str(&m, LF_BOX, k->box);
     put_time_left(k, &m);

@@ -70,6 +70,7 @@ enum line_reach line_probe_outcome(const struct line *line, unsigned slot);
 struct line_facts {
     const json_t *enforced; /* copied */
     const char *warning;    /* or NULL */
+    bool needs_gvisor;      /* for a start, which fails on another kernel */
 };
 
 /* Gives the pod its box, which it accepts only once, and the files of spec->snapshot if the origin

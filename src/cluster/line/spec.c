@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "cluster/line/identity.h"
 #include "cluster/line/line.h"
+#include "wire/cluster.h"
 #include "wire/pod.h"
 
 #include <inttypes.h>
@@ -130,7 +131,7 @@ json_t *line_pod_json(const json_t *pod, struct err *e)
         "{s:o,s:[o],s:o,s:o,s:o,s:s,s:i,s:i,s:b,s:b,s:s,s:{s:[s]},s:o*,s:o*,s:o*}",
         "initContainers", init_containers(pod), "containers", box_container(pod), "volumes",
         volumes(pod), "securityContext", security_context(), "imagePullSecrets", pull_secrets(pod),
-        "restartPolicy", "Never", "activeDeadlineSeconds", SPEC_LONGEST_LIFE_DAYS * 24 * 3600,
+        "restartPolicy", "Never", "activeDeadlineSeconds", CLUSTER_LONGEST_LIFE_DAYS * 24 * 3600,
         "terminationGracePeriodSeconds", 1, "automountServiceAccountToken", false,
         "enableServiceLinks", false, "dnsPolicy", "None", "dnsConfig", "nameservers", "127.0.0.1",
         "runtimeClassName", copy_member(pod, "runtime_class"), "nodeSelector",

@@ -4,10 +4,6 @@
 #include "duct/tls.h"
 #include "json/json.h"
 
-/* A pod's activeDeadlineSeconds, which cannot be raised: how long it lives if hutch-pod fails to
- * end it. */
-enum { SPEC_LONGEST_LIFE_DAYS = 30 };
-
 /* The first two fail until the kubelet has reported them. */
 bool spec_find_key(const json_t *pod, struct tls_key *out);
 const char *spec_find_address(const json_t *pod);
