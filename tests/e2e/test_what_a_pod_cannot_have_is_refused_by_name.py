@@ -53,6 +53,7 @@ def test_each_refusal_names_what_was_asked_for(hutch):
         (["--root"], "--root"),
         (["--mount", f"{hutch.work}/tree:/data"], "--mount"),
         (["--persistent"], "--persistent"),
+        (["--ttl", "31d"], "30 days"),
         (["--profile", "nested"], "nesting"),
         (["--image", "host"], "`host`"),
         (["--image", "base"], "kubernetes.images.base"),
@@ -63,7 +64,7 @@ def test_each_refusal_names_what_was_asked_for(hutch):
     hutch.refused("image", "pull", "hutch.test/box", mentions="cannot be pulled")
     hutch.refused("image", "import", "tree/Dockerfile", "x", mentions="cannot be imported")
     assert "cannot be built" in hutch("image", "build", "tree", code=125).err
-    assert_reaches_the_cluster(hutch, "--in", "tree", "--image", "hutch.test/other:1")
+    assert_reaches_the_cluster(hutch, "--in", "tree", "--image", "hutch.test/other:1", "--ttl=30d")
     assert hutch.api.get("/v1/baselines")["ids"] == hutch.boxes("--all") == []
 
     tiers = {tier["name"]: tier for tier in hutch.api.items("/v1/tiers")}

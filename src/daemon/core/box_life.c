@@ -221,7 +221,8 @@ void box_adopt(const json_t *record)
 
 int box_renew(struct box *box, int64_t ttl, const json_t *manifest, struct err *e)
 {
-    if (box_check_alive(box, e) < 0 || box_check_not_stopped(box, e) < 0)
+    if (box_check_alive(box, e) < 0 || box_check_not_stopped(box, e) < 0 ||
+        backend_check_ttl(box_backend(box), ttl, e) < 0)
         return -1;
     if (ttl > policy_longest_ttl(manifest)) {
         err_set(e, &ERR_FORBIDDEN, "the manifest's ceiling allows a ttl of at most %s",

@@ -311,6 +311,7 @@ int box_request_read(const json_t *body, const char *principal, struct box_reque
     out->spec.deadline = out->ttl ? clock_wall_ms() + out->ttl : BOX_NEVER;
     if (read_settings(&f, principal, mounts, out) < 0 || read_life(&f, out, e) < 0 ||
         read_project(&f, out, e) < 0 || launch_spec_check(&out->spec, e) < 0 ||
+        backend_check_ttl(out->backend, out->ttl, e) < 0 ||
         (out->backend->check && out->backend->check(&out->spec, e) < 0))
         return -1;
     box_request_put_guest_settings(&out->spec, out->settings, out->image, &out->guest_settings);

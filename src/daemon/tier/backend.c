@@ -1,5 +1,6 @@
 #include "daemon/tier/backend.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "daemon/tier/cluster.h"
 #include "policy/kubernetes/kubernetes.h"
@@ -25,6 +26,15 @@ void backend_note(const struct backend *backend, json_t *record)
 {
     if (backend != &BACKEND_LOCAL)
         json_object_set_new(record, "backend", json_string(backend->name));
+}
+
+int backend_check_ttl(const struct backend *backend, int64_t ttl, struct err *e)
+{
+    if (!backend->longest_life_days || ttl <= DAYS(backend->longest_life_days))
+        return 0;
+    err_set(e, &ERR_UNSUPPORTED, "a box on %s cannot live for more than %d days", backend->where,
+            backend->longest_life_days);
+    return err_remedy(e, "Give it a shorter --ttl.");
 }
 
 const struct tier *backend_usual_tier(const struct backend *backend, const json_t *manifest)

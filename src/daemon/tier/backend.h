@@ -16,6 +16,7 @@ struct backend {
     bool is_distant;
     /* Only a few directories can be written: the home, /workspace, /in, /out and /tmp. */
     bool has_fixed_root;
+    int longest_life_days; /* or 0 */
     /* Sends an operation of launcher.h on a box or a snapshot, and returns our end of its link. */
     int (*ask)(enum launcher_op op, struct slice fields, struct err *e);
 
@@ -43,6 +44,7 @@ const struct backend *backend_chosen(const json_t *manifest);
 const struct backend *backend_of(const json_t *record);
 /* Says in such a record which it is. */
 void backend_note(const struct backend *backend, json_t *record);
+int backend_check_ttl(const struct backend *backend, int64_t ttl, struct err *e);
 /* The tier of a box that asks for none. */
 const struct tier *backend_usual_tier(const struct backend *backend, const json_t *manifest);
 

@@ -109,6 +109,7 @@ const struct backend BACKEND_KUBERNETES = {
     .tiers = TIERS,
     .is_distant = true,
     .has_fixed_root = true,
+    .longest_life_days = CLUSTER_LONGEST_LIFE_DAYS,
     .ask = cluster_ask,
     .check = check,
     .complete = complete,
