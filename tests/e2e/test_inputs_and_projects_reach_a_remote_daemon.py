@@ -82,3 +82,15 @@ def test_a_key_has_only_so_many_uploads_waiting(hutch, alice):
     assert alice.refused("PUT", one_more, b"x") == (413, "too_large")
     alice.call("DELETE", f"/v1/baselines/{0:032x}")
     alice.call("PUT", one_more, b"x")
+
+
+@pytest.mark.full
+@pytest.mark.one_tier
+def test_manifests_count_against_what_a_key_may_have_waiting(hutch, alice):
+    for number in range(16):
+        alice.call("PUT", f"/v1/baselines/{number:032x}/tree", b"x")
+        alice.call("PUT", f"/v1/baselines/{number:032x}/manifest", bytes(128 * MIB - 1))
+    one_more = f"/v1/baselines/{'f' * 32}/tree"
+    assert alice.refused("PUT", one_more, b"x") == (413, "too_large")
+    alice.call("DELETE", f"/v1/baselines/{0:032x}")
+    alice.call("PUT", one_more, b"x")

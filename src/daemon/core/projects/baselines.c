@@ -32,7 +32,7 @@ struct waiting_tree {
     char id[ID_LEN + 1];
     char *principal;
     int fd;
-    uint64_t size;
+    uint64_t size; /* with its manifest */
     struct task expiry;
 };
 
@@ -189,7 +189,10 @@ int baseline_upload_finish(struct baseline_upload *u, struct err *e)
         return -1;
     if (u->part == BASELINE_MANIFEST) {
         AUTO_FREE char *path = manifest_path(u->id);
-        return rename(u->temporary, path) < 0 ? err_sys(e, "keep the project's manifest") : 0;
+        if (rename(u->temporary, path) < 0)
+            return err_sys(e, "keep the project's manifest");
+        find_waiting(u->id)->size += u->size;
+        return 0;
     }
     if (lseek(u->fd, 0, SEEK_SET) < 0)
         return err_sys(e, "rewind the project");
