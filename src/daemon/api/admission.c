@@ -29,6 +29,16 @@ static int check_site(const struct exchange *x, struct err *e)
     return 0;
 }
 
+/* The box's browser runs strangers' pages, which must not act, or read, as the box. */
+static int keep_pages_out(struct exchange *x, struct err *e)
+{
+    exchange_add_header(x, "Cross-Origin-Resource-Policy", "same-origin");
+    if (!http_find_header(x->head, "Origin", &(struct slice){0}))
+        return 0;
+    err_set(e, &ERR_FOREIGN, "the door's service takes no request from a web page");
+    return err_remedy(e, "Call it from a program in the box, with no Origin header.");
+}
+
 static int admit_by_key(struct exchange *x, struct err *e)
 {
     struct slice text =
@@ -60,6 +70,8 @@ static int decide(struct exchange *x, struct err *e)
 {
     const struct peer *peer = x->peer;
     if (peer->port && !x->front->catch_all && check_site(x, e) < 0)
+        return -1;
+    if (peer->box && keep_pages_out(x, e) < 0)
         return -1;
     if (peer->box && json_object_get(peer->box->settings, "replay_of")) {
         err_set(e, &ERR_FORBIDDEN, "the door is shut during a replay");
