@@ -177,6 +177,31 @@ def test_a_rule_on_commands_shuts_the_browser_unless_it_has_its_own(hutch):
     assert hutch.api.get(f"{box.url}/browser/screenshot") == PNG
 
 
+def test_its_process_is_no_way_round_the_rules(hutch):
+    with_rules(hutch, "{box.browser: {args: {action: {in: [read]}}}}")
+    alice = remote(hutch, "--principal", "alice")
+    box = alice.create()
+    browser, plain = pose_as_browser(box, SHOT), box.start(["cat"], stdin=True)
+    line = b'1 {"action": "evaluate"}\n'
+    for api in alice, hutch.api:
+        assert api.refused("POST", f"{browser}/stdin", line) == (403, "forbidden")
+    assert alice.refused("GET", f"{browser}/output") == (403, "forbidden")
+    alice.post(f"{plain}/stdin", line)
+    for api, process in (alice, plain), (hutch.api, browser):
+        with api.open("GET", f"{process}/output") as reply:
+            assert reply.status == 200
+
+
+def test_a_page_cannot_use_the_doors_service(box):
+    ping = json.dumps(request("ping"))
+    curl = ["curl", "-si", "-H", "Content-Type: text/plain", "-d", ping, "hutch.internal/mcp"]
+    for origin in "https://stranger.test", "null", "http://hutch.internal":
+        assert box.ok([*curl, "-H", f"Origin: {origin}"]).startswith("HTTP/1.1 403")
+    answer = box.ok(curl)
+    assert answer.startswith("HTTP/1.1 200")
+    assert "Cross-Origin-Resource-Policy: same-origin" in answer
+
+
 def test_an_action_waits_for_approval_and_stops_hold_it(hutch):
     with_rules(hutch, "{box.browser: ask}")
     alice = remote(hutch, "--principal", "alice")

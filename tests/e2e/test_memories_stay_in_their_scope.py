@@ -7,6 +7,7 @@ import pytest
 from harness.box import Box
 from harness.broker import Outside
 from harness.remote import manifest, remote
+from harness.routes_browser import IMPOSTOR
 from harness.settings import until
 
 pytestmark = [pytest.mark.once, pytest.mark.one_tier]
@@ -141,6 +142,12 @@ def test_provenance_follows_what_the_host_saw_through_forks_snapshots_and_rollba
     assert sources(clean) == given
     outside = Outside(hutch.create()).data("memory.write", text="a note")
     assert outside["provenance"]["sources"] == ["a writer outside any box"]
+    typed_in = hutch.create()
+    typed_in.ok("echo {} > /tmp/answer")
+    typed_in.start(["python3", "-c", IMPOSTOR], stdin=True, tag="hutch-resident browser")
+    for action, expected in ({"action": "read"}, []), ({"action": "type", "text": "x"}, given):
+        hutch.api.post(f"{typed_in.url}/browser/actions", action)
+        assert sources(typed_in) == expected
 
     piped, driven, visited = (hutch.create("--profile", "driven") for _ in range(3))
     piped.ok("cat", stdin="from somewhere")

@@ -5,6 +5,7 @@
 #include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/memory/intake.h"
+#include "daemon/core/resident/resident.h"
 #include "daemon/core/timeline/journal.h"
 #include "wire/record.h"
 
@@ -104,7 +105,8 @@ static int begin_output(struct exchange *x, struct err *e)
 {
     uint64_t from[2] = {OUTPUT_OLDEST, OUTPUT_OLDEST};
     bool follow = false, only_new = false;
-    if (exchange_number(x, "stdout", 0, INT64_MAX / 2, &from[0], e) < 0 ||
+    if ((x->caller.key && resident_check_pipes(x->process, e) < 0) ||
+        exchange_number(x, "stdout", 0, INT64_MAX / 2, &from[0], e) < 0 ||
         exchange_number(x, "stderr", 0, INT64_MAX / 2, &from[1], e) < 0 ||
         exchange_flag(x, "follow", &follow, e) < 0 || exchange_flag(x, "new", &only_new, e) < 0)
         return -1;
@@ -160,7 +162,8 @@ static int begin_stdin(struct exchange *x, struct err *e)
 {
     uint64_t offset = UINT64_MAX;
     bool close = false;
-    if (exchange_number(x, "offset", 0, INT64_MAX, &offset, e) < 0 ||
+    if (resident_check_pipes(x->process, e) < 0 ||
+        exchange_number(x, "offset", 0, INT64_MAX, &offset, e) < 0 ||
         exchange_flag(x, "close", &close, e) < 0 || box_check_running(x->box, e) < 0)
         return -1;
     AUTO_BUF struct buf fields = {.max = 64};

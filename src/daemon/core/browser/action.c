@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "daemon/core/door/gate.h"
 #include "daemon/core/events.h"
+#include "daemon/core/memory/intake.h"
 #include "policy/denial.h"
 
 #include <stdlib.h>
@@ -77,6 +78,8 @@ struct browser_action *browser_act(struct box *box, json_t *order, struct task *
     *a = (struct browser_action){box_reference(box), json_incref(order),
                                  .began_at = clock_steady_ms(),
                                  .began_on_the_wall = clock_wall_ms()};
+    if (json_object_get(order, "text"))
+        intake_note(box, INTAKE_INPUT);
     events_add(box, "browser.action", SOURCE_HOST, browser_order_as_event(order));
     if (!browser_runs(box) && strcmp(json_text_at(order, "action", ""), "close") == 0) {
         resident_forget_loss(box, &BROWSER);

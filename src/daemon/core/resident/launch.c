@@ -43,6 +43,15 @@ struct process *resident_launch(struct box *box, const struct resident_program *
     return process_start(box, &command, e);
 }
 
+int resident_check_pipes(const struct process *p, struct err *e)
+{
+    struct slice name = slice_str(p->tag ? json_string_value(p->tag) : "");
+    if (!slice_skip(&name, TAG))
+        return 0;
+    err_set(e, &ERR_FORBIDDEN, "that process is the browser or the desktop of box %s", p->box->id);
+    return err_remedy(e, "Send it actions instead.");
+}
+
 struct process *resident_find_process(const struct box *box, const struct resident_program *program)
 {
     struct process *p;

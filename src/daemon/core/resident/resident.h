@@ -51,6 +51,8 @@ struct question {
 };
 
 bool resident_runs(const struct box *box, const struct resident_program *program);
+/* Fails for a resident, whose stdin and stdout would be a way round its rules and its record. */
+int resident_check_pipes(const struct process *p, struct err *e);
 /* What is stored so far is committed first. Its owner is woken when it no longer waits. */
 struct question *resident_ask(struct box *box, const struct resident_program *program,
                               const json_t *request, enum question_kind kind, int64_t patience,
