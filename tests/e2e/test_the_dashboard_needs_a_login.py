@@ -9,6 +9,7 @@ import pytest
 from harness import spec
 from harness.box import FOREVER
 from harness.remote import Remote, fetch, manifest, remote
+from harness.routes_desktop import Impostor
 from harness.settings import until
 
 pytestmark = [pytest.mark.one_tier, pytest.mark.once]
@@ -66,6 +67,33 @@ def test_a_login_steers_boxes_and_makes_nothing_lasting(hutch):
     bearer = f"Bearer {page.key}"
     assert fetch(f"{page.url}/sandboxes", "POST", "{}", X_API_Key=page.key).status == 403
     assert fetch(f"{page.url}/daytona/sandbox", Authorization=bearer).status == 403
+
+
+def test_a_login_grants_hosts_but_no_secret(hutch):
+    box, page = hutch.create(), log_in(hutch)
+    hutch.api.call("PUT", "/v1/secrets/KEPT", {"value": "not-for-the-page"})
+    binding = {"allow": ["a.test"], "secrets": ["KEPT@a.test"]}
+    assert page.refused("POST", f"{box.url}/allow", binding) == (403, "forbidden")
+    assert page.post(f"{box.url}/allow", {"allow": ["a.test"]})["network"]["secrets"] == []
+    assert hutch.api.post(f"{box.url}/allow", binding)["network"]["secrets"]
+
+
+def test_the_tokens_that_a_login_asked_for_end_with_it(hutch):
+    box, page = hutch.create(), log_in(hutch)
+    Impostor(box)
+
+    def urls(api):
+        routes = "ports/80", "browser/cdp", "desktop/view"
+        return [api.post(f"{box.url}/{route}", {})["url"] for route in routes]
+
+    def are_admitted(urls):
+        return [fetch(url).status != 401 for url in urls]
+
+    borrowed, owned = urls(page), urls(hutch.api)
+    assert are_admitted(borrowed) == [True] * 3
+    fetch(f"{page.url}/dashboard/logout", "POST", Authorization=f"Bearer {page.key}")
+    assert are_admitted(borrowed) == [False] * 3
+    assert are_admitted(owned) == [True] * 3
 
 
 def test_a_login_outlives_the_daemon_until_it_is_ended(hutch):

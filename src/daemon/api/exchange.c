@@ -102,6 +102,21 @@ void exchange_set_caller(struct exchange *x, const struct caller *caller)
         bell_listen(&keys_changed, &x->key_listener, &x->peer->task);
 }
 
+void exchange_set_login(struct exchange *x, struct key *login)
+{
+    exchange_set_caller(x, &(struct caller){owner_principal, NULL});
+    key_drop(&x->login);
+    x->login = key_reference(login);
+    bell_listen(&keys_changed, &x->key_listener, &x->peer->task);
+}
+
+int exchange_make_token(const struct exchange *x, const char *purpose, struct token *out,
+                        struct err *e)
+{
+    const struct caller maker = {x->caller.principal, x->login ? x->login : x->caller.key};
+    return token_make(&maker, x->box->id, purpose, out, e);
+}
+
 int exchange_check_caller(const struct exchange *x, struct err *e)
 {
     const struct key *key = x->login ? x->login : x->caller.key;
@@ -114,7 +129,10 @@ int exchange_admit_token(struct exchange *x, struct slice token, const char *box
     struct caller maker;
     if (token_check(token, box_id, purpose, &maker, e) < 0)
         return -1;
-    exchange_set_caller(x, &maker);
+    if (maker.key && maker.key->login)
+        exchange_set_login(x, maker.key);
+    else
+        exchange_set_caller(x, &maker);
     box_drop(&x->box);
     x->box = box_find_by_id(box_id);
     return x->box ? 0 : err_set(e, &ERR_NO_BOX, "there is no box '%.100s'", box_id);

@@ -21,6 +21,7 @@ enum { HANDLER_WAIT, HANDLER_DONE };
 
 struct exchange;
 struct port;
+struct token;
 
 typedef int handler(struct exchange *x, struct err *e);
 
@@ -132,6 +133,11 @@ void peer_release(struct peer *peer);
 /* Keeps a copy of a head that was parsed from `text`. */
 void exchange_keep_head(struct exchange *x, const struct http_head *head, struct slice text);
 void exchange_set_caller(struct exchange *x, const struct caller *caller);
+/* Makes it a request of the owner's, for as long as that login to the dashboard lasts. */
+void exchange_set_login(struct exchange *x, struct key *login);
+/* One of tokens.h for its box, which ends with the key or login that asks. */
+int exchange_make_token(const struct exchange *x, const char *purpose, struct token *out,
+                        struct err *e);
 /* Fails once the key or login that admitted it is no longer in force. */
 int exchange_check_caller(const struct exchange *x, struct err *e);
 /* For a route's `admit`. If the token is one of tokens.h, this becomes a request of whoever asked

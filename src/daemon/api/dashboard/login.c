@@ -9,8 +9,8 @@
 
 #include <string.h>
 
-/* A browser keeps a token less safely than the socket is kept, so a login makes no key, box or
- * image, and does not reach stored secrets. */
+/* A browser keeps a token less safely than the socket is kept, so a login makes no key or image,
+ * no box but a fork, and does not reach stored secrets. */
 static const char *const READABLE[] = {"/v1/boxes",     "/v1/events",    "/v1/cost",
                                        "/v1/projects",  "/v1/baselines", "/v1/tools",
                                        "/v1/snapshots", "/v1/tiers",     "/v1/daemon"};
@@ -43,9 +43,7 @@ int dashboard_admit(struct exchange *x, struct slice token, struct err *e)
                 x->route->path);
         return err_remedy(e, "Use the hutch command.");
     }
-    x->login = key_reference(login);
-    x->caller.principal = owner_principal;
-    bell_listen(&keys_changed, &x->key_listener, &x->peer->task);
+    exchange_set_login(x, login);
     return 1;
 }
 

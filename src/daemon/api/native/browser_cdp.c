@@ -29,8 +29,7 @@ struct link_to_browser {
 static int describe_endpoint(struct exchange *x, struct err *e)
 {
     struct token token;
-    if (box_check_alive(x->box, e) < 0 ||
-        token_make(&x->caller, x->box->id, PURPOSE, &token, e) < 0)
+    if (box_check_alive(x->box, e) < 0 || exchange_make_token(x, PURPOSE, &token, e) < 0)
         return -1;
     const struct port *listener = x->peer->port ? x->peer->port : ports_open_loopback(e);
     if (!listener)

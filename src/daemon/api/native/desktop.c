@@ -9,6 +9,7 @@
 #include "daemon/core/access/tokens.h"
 #include "daemon/core/desktop/desktop.h"
 #include "daemon/core/events.h"
+#include "daemon/core/stops/stops.h"
 #include "policy/tools/rules.h"
 
 #include <string.h>
@@ -67,10 +68,11 @@ static int act(struct exchange *x, struct err *e)
         return HANDLER_WAIT;
     if (exchange_begins(x)) {
         x->position = clock_steady_ms();
+        bell_listen(&stops_changed, &x->listener, &x->peer->task);
         if (await(x, desktop_act(x->box, x->items, with_screenshot, &x->peer->task, e)) < 0)
             return -1;
     }
-    outcome = desktop_answer(x->work, e);
+    outcome = api_check_action_stops(x->box, TOOL_DESKTOP, e) < 0 ? -1 : desktop_answer(x->work, e);
     if (outcome == 0)
         return HANDLER_WAIT;
     json_t *result = outcome > 0 ? desktop_read_result(x->items, answer_of(x), e) : NULL;
@@ -109,7 +111,7 @@ static json_t *address_view(const struct exchange *x, bool with_control, struct 
     struct token token;
     bool is_secure = false;
     if (preview_domain(x, &domain, &is_secure, e) < 0 ||
-        token_make(&x->caller, x->box->id, preview_purpose_of(port).text, &token, e) < 0)
+        exchange_make_token(x, preview_purpose_of(port).text, &token, e) < 0)
         return NULL;
     return json_sprintf("%s://%u-%s.%s/vnc.html?" PREVIEW_TOKEN
                         "=%s#autoconnect=1&resize=scale&view_only=%d&password=",

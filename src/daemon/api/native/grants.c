@@ -19,6 +19,11 @@ static int change_grants(struct exchange *x, enum change_kind kind, struct err *
 
 int api_allow(struct exchange *x, struct err *e)
 {
+    /* The other members could send a stored secret, or one that the box has, to any host. */
+    if (x->login && json_object_size(x->json) > (json_object_get(x->json, "allow") ? 1 : 0)) {
+        err_set(e, &ERR_FORBIDDEN, "the dashboard may grant rules in `allow`, and nothing else");
+        return err_remedy(e, "Use `hutch allow`.");
+    }
     return change_grants(x, CHANGE_ALLOW, e);
 }
 

@@ -26,7 +26,7 @@ static int open_preview(struct exchange *x, struct err *e)
     bool is_secure = false;
     if (read_port(x, &port, e) < 0 || box_check_alive(x->box, e) < 0 ||
         preview_domain(x, &domain, &is_secure, e) < 0 ||
-        token_make(&x->caller, x->box->id, preview_purpose_of(port).text, &token, e) < 0)
+        exchange_make_token(x, preview_purpose_of(port).text, &token, e) < 0)
         return -1;
     events_add(x->box, "port.opened", SOURCE_HOST, json_pack("{s:i}", "port", port));
     AUTO_FREE char *origin =
