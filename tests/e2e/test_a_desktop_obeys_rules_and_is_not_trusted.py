@@ -9,6 +9,7 @@ from harness.approving import waiting
 from harness.mcp import Stdio, request
 from harness.remote import manifest, remote
 from harness.routes_desktop import JPEG, PNG, Impostor
+from harness.settings import until
 
 pytestmark = [pytest.mark.one_tier, pytest.mark.once]
 
@@ -79,6 +80,7 @@ def test_actions_are_checked_and_recorded_without_what_is_typed(hutch, box):
     assert [event["data"]["outcome"] for event in box.events("desktop.ended")] == ["done"] * 5
     assert desk.questions()[0]["action"]["text"] == "hunter2é"
     assert not any(b"hunter2" in path.read_bytes() for path in hutch.home.glob("state/state.db*"))
+    assert "actions on its desktop" in hutch("replay", box.id, "--json").out
 
 
 def test_what_the_box_answers_is_checked(box):
@@ -126,6 +128,14 @@ profiles:
             assert held.recv(12).endswith(status)
     assert len(asks.questions()) == 1
     assert "hunter2" not in json.dumps(asks.box.events())
+    # Both read `[hidden]`, and an approval of one is none of the other.
+    for key in "a", "b":
+        pressed = {"action": "key", "text": key}
+        with hutch.api.send("POST", f"{asks.url}/actions", pressed) as held:
+            (asked,) = waiting(hutch)
+            hutch.api.post(f"/v1/approvals/{asked['id']}/approve", {"for_session": True})
+            assert held.recv(12).endswith(b"200")
+        act(asks, pressed)
 
     plain = Impostor(hutch.create())
     for scope in ["--tool", "box.desktop"], ["--tool", "box.exec"], [plain.box.id, "--freeze"]:
@@ -134,6 +144,12 @@ profiles:
         hutch("unstop", *(word for word in scope if word != "--freeze"))
         act(plain, CLICK)
     assert len(plain.questions()) == 3
+    hutch.api.post(f"{plain.process}/signal", {"signal": "STOP"})
+    with hutch.api.send("POST", f"{plain.url}/actions", CLICK) as under_way:
+        until("it has begun", lambda: len(plain.box.events("desktop.action")) == 4)
+        hutch("stop", "--tool", "box.desktop")
+        assert under_way.recv(12).endswith(b"409")
+    assert plain.box.events("desktop.ended")[-1]["data"]["outcome"] == "stopped"
 
 
 def test_a_take_over_outlasts_the_daemon_and_a_key_cannot_end_the_owners(hutch):

@@ -12,7 +12,8 @@ static bool is_stopped_by_name(const struct box *box, const char *tool)
     return stop_check_tool(box, tool, &e) < 0 && stop_check_tool(box, "", &e) == 0;
 }
 
-/* Takes arguments. A call that no rule is about has its usual events, and no more. */
+/* Takes arguments, which leave out the request's member `unshown` or, if that is NULL, any part of
+ * it. A call that no rule is about has its usual events, and no more. */
 static int vet(struct exchange *x, const char *tool, const char *kind, json_t *arguments,
                const char *unshown, struct err *e)
 {
@@ -22,7 +23,9 @@ static int vet(struct exchange *x, const char *tool, const char *kind, json_t *a
         return 1;
     if (!x->verdict) {
         x->verdict = verdict_new(x->box, tool, json_incref(described), &x->peer->task);
-        if (json_object_get(described, unshown))
+        if (!unshown)
+            x->verdict->unshown = json_deep_copy(x->json);
+        else if (json_object_get(described, unshown))
             x->verdict->unshown = json_deep_copy(json_object_get(x->json, unshown));
     }
     int outcome = x->verdict->is_recorded ? 1 : verdict_await(x->verdict, kind, e);
@@ -56,7 +59,7 @@ int api_vet_action(struct exchange *x, const char *tool, json_t *arguments, stru
         return 1;
     if (!is_stopped_by_name(x->box, tool) && api_check_action_stops(x->box, tool, e) < 0)
         return -1;
-    return vet(x, tool, "command", json_incref(described), "text", e);
+    return vet(x, tool, "command", json_incref(described), NULL, e);
 }
 
 int api_vet_look(struct exchange *x, const char *tool, const char *action, struct err *e)

@@ -8,7 +8,7 @@
 
 handler api_vet_command, api_vet_code;
 /* For a tool that drives a program in the box, which a stop of commands stops too. Takes arguments,
- * whose `text` stands in for the request's. */
+ * which may hide what is typed; an approval for the session is bound to the whole request. */
 int api_vet_action(struct exchange *x, const char *tool, json_t *arguments, struct err *e);
 int api_check_action_stops(const struct box *box, const char *tool, struct err *e);
 /* No step, and no event: fails if a key would see what that action could not show it unasked. */

@@ -12,6 +12,7 @@ static const struct {
     {"drive.*", "its use of the drive: the door is shut"},
     {"code.started", "cells of the code interpreter"},
     {"browser.action", "actions in its browser"},
+    {"desktop.action", "actions on its desktop"},
     {"port.visited", "visits to its ports"},
     {"box.rolled_back", "a rollback"},
     {"box.restarted", "a restart"},
