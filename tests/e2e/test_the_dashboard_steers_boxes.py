@@ -98,6 +98,7 @@ def test_requests_are_approved_or_rejected_and_denials_granted(hutch, world, das
     row.get_by_role("button", name="Grant").click()
     expect(row).to_contain_text("Granted")
     assert [x["rule"] for x in box.show()["network"]["allow"] if x not in before] == [shown]
+    expect(dash.button("Grant asked.test:80 to work")).to_be_visible()
     box.ok(f"curl -fsS -X POST {narrow.url}/shut")
     box.fails(f"curl -fsS -X POST {narrow.url}/other")
     box.fails(f"curl -fsS -X PUT {narrow.url}/shut")

@@ -15,10 +15,13 @@ const POLL_MS = 2500;
 
 /** @typedef {{key: string, event: HutchEvent, rule?: string, times: number, first: number}} Denial */
 
-/** The rule in an option such as `--allow '{host: …}'`. @param {string | null} grant */
-function ruleOf(grant) {
+/**
+ * The rule in an option such as `--allow '{host: …}'`. A plain name would open ports 80 and 443.
+ * @param {HutchEvent["data"]} denial
+ */
+function ruleOf({ grant, host, port }) {
   const [, quoted, bare] = /^--allow (?:'([^']+)'|([^\s']+))$/.exec(grant ?? "") ?? [];
-  return quoted ?? bare;
+  return bare && bare === host && port ? `${host}:${port}` : (quoted ?? bare);
 }
 
 /** One for each box and rule, in an order that a repeat does not change. @param {HutchEvent[]} events */
@@ -26,7 +29,7 @@ function gather(events) {
   /** @type {Map<string, Denial>} */
   const denials = new Map();
   for (const event of events) {
-    const rule = ruleOf(event.data.grant);
+    const rule = ruleOf(event.data);
     const key = `${event.box} ${rule ?? event.data.message}`;
     const denial = denials.get(key) ?? { key, event, rule, times: 0, first: 0 };
     denials.set(key, { ...denial, times: denial.times + 1, first: event.seq });
@@ -38,7 +41,9 @@ function gather(events) {
 function remedy(rule, box) {
   if (!rule) return el("span.muted", null, "No rule would help");
   if (!box || box.state === "ended") return el("span.muted", null, "The box has ended");
-  if (box.network.allow.some((each) => each.rule === rule)) return badge("Granted", "good");
+  const covering = [rule, rule.replace(/:(80|443)$/, "")];
+  if (box.network.allow.some((each) => covering.includes(each.rule)))
+    return badge("Granted", "good");
   const about = `${ascii(rule)} to ${nameOf(box)}`;
   async function run() {
     await post(`${boxRoute(box?.id ?? "")}/allow`, { allow: [rule] });
