@@ -28,8 +28,9 @@ static struct {
     struct task task;
     bool counting, blocked, idle;
     int64_t began_at, counted_at, counting_took;
-    uint64_t node_free;  /* when the count began */
-    uint64_t kill_above; /* 0 until counted while blocked */
+    uint64_t node_free;         /* when the count began */
+    uint64_t last_free, shrunk; /* since then, and with nothing taken off for what was freed */
+    uint64_t kill_above;        /* 0 until counted while blocked */
 } disk;
 
 static uint64_t node_free(void)
@@ -41,7 +42,10 @@ static uint64_t node_free(void)
 /* Counting is slow, but the node's free space shows at once how much the box can have written. */
 static uint64_t most_used(void)
 {
-    return disk.used + disk.node_free - min_u64(disk.node_free, node_free());
+    uint64_t now = node_free();
+    disk.shrunk += disk.last_free - min_u64(disk.last_free, now);
+    disk.last_free = now;
+    return disk.used + disk.shrunk;
 }
 
 static void enforce(void)
@@ -65,7 +69,8 @@ static void count(int64_t patience)
 {
     if (!disk.counting) {
         disk.began_at = clock_steady_ms();
-        disk.node_free = node_free();
+        disk.last_free = disk.node_free = node_free();
+        disk.shrunk = 0;
     }
     disk.counting = !places_count(patience, disk.limit, &disk.used);
     if (disk.counting)

@@ -217,6 +217,17 @@ def test_a_full_disk_stops_the_writer_and_not_the_box(hutch, options):
 
 
 @pytest.mark.full
+def test_space_that_a_neighbour_frees_hides_no_writer(hutch, tmp_path):
+    """The test's nodes share its disk."""
+    (tmp_path / "ballast").write_bytes(bytes(400 << 20))
+    box = hutch.create("--disk", "32M")
+    (tmp_path / "ballast").unlink()
+    writer = "for _ in $(seq 150); do head -c 1M /dev/zero >>big || exit; sleep 0.01; done"
+    assert box.exec(writer)["exit_code"] != 0
+    box.until_limit_hit("disk")
+
+
+@pytest.mark.full
 def test_limits_on_processes_and_memory_are_kept_and_counted(hutch):
     box = hutch.create("--pids", "40", "--memory", "128M")
     box.ok("for _ in $(seq 20); do sleep 0.2 & done; wait")
