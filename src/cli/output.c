@@ -4,14 +4,18 @@
 #include "cli/terminal.h"
 #include "wire/record.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
+
+enum { BULK = 4 * 1024 * 1024, LARGE_PIPE = 512 * 1024 };
 
 static const char *const STREAM_NAMES[] = {"stdout", "stderr"};
 
 struct reader {
     const struct output_request *request;
     uint64_t next[2];
+    bool is_enlarged[2];
     bool from_oldest; /* for this attempt: our own offsets have expired */
     struct retry retry;
     struct capture captures[2];
@@ -36,8 +40,15 @@ static int take_bytes(struct reader *r, struct record record, struct err *e)
     r->retry = (struct retry){0};
     if (r->request->sink)
         return r->request->sink(r->request->context, stream, record.payload, e);
+    int fd = stream ? STDERR_FILENO : STDOUT_FILENO;
+    /* With the usual pipe, we and its reader would take turns for each record. */
+    if (!r->request->gather && r->next[stream] > BULK && !r->is_enlarged[stream]) {
+        r->is_enlarged[stream] = true;
+        if (fcntl(fd, F_GETPIPE_SZ) < LARGE_PIPE)
+            fcntl(fd, F_SETPIPE_SZ, LARGE_PIPE);
+    }
     if (!r->request->gather)
-        return terminal_write(stream ? STDERR_FILENO : STDOUT_FILENO, record.payload, e);
+        return terminal_write(fd, record.payload, e);
     capture_add(&r->captures[stream], record.payload);
     return 0;
 }
@@ -56,15 +67,22 @@ static int take_record(struct reader *r, struct record record, struct err *e)
     return 0;
 }
 
-static int take_records(struct reader *r, struct buf *pending, struct err *e)
+/* Only a record that is cut short is copied, to wait in `pending` for its rest. */
+static int take_records(struct reader *r, struct buf *pending, struct slice bytes, struct err *e)
 {
-    struct slice rest = buf_slice(pending);
+    bool continues = pending->len > 0;
+    if (continues)
+        buf_append(pending, bytes.ptr, bytes.len);
+    struct slice rest = continues ? buf_slice(pending) : bytes;
     struct record record;
     int taken;
     while ((taken = record_take(&rest, &record)) > 0)
         if (take_record(r, record, e) < 0)
             return -1;
-    buf_consume(pending, pending->len - rest.len);
+    if (continues)
+        buf_consume(pending, pending->len - rest.len);
+    else
+        buf_append(pending, rest.ptr, rest.len);
     return taken < 0 ? err_set(e, &ERR_INTERNAL, "the daemon sent a malformed record") : 0;
 }
 
@@ -83,11 +101,9 @@ static int read_once(struct reader *r, struct conn *conn, struct err *e)
     AUTO_BUF struct buf pending = {.max = conn->in.max + RECORD_HEADER_SIZE + RECORD_MAX_PAYLOAD};
     struct slice bytes;
     int more;
-    while ((more = conn_read(conn, &bytes, e)) > 0) {
-        buf_append(&pending, bytes.ptr, bytes.len);
-        if (take_records(r, &pending, e) < 0)
+    while ((more = conn_read(conn, &bytes, e)) > 0)
+        if (take_records(r, &pending, bytes, e) < 0)
             return -1;
-    }
     if (r->result)
         return 0;
     if (more == 0 && r->request->follow)

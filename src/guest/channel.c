@@ -1,6 +1,7 @@
 #include "guest/channel.h"
 
 #include <stdlib.h>
+#include <sys/socket.h>
 
 static void end_box(bool closed)
 {
@@ -12,6 +13,7 @@ static struct link control = {.ended = end_box, .read = link_read};
 int channel_init(int fd, link_receiver *receive)
 {
     control.receive = receive;
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){FRAME_WINDOW}, sizeof(int));
     return link_open(&control, fd);
 }
 

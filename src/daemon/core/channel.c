@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
@@ -181,10 +182,9 @@ static void accept_frames(struct channel *c)
 /* One read a turn, so that a busy guest cannot keep the loop to itself. */
 static void receive(struct channel *c)
 {
-    static uint8_t bytes[READ_SIZE];
     c->readable.ready = false;
-    ssize_t n = read(c->fd, bytes, sizeof bytes);
-    if (n > 0 && buf_append(&c->in, bytes, (size_t)n))
+    ssize_t n = fd_read_into(c->fd, &c->in, READ_SIZE);
+    if (n > 0)
         accept_frames(c);
     else if (n >= 0 || (errno != EAGAIN && errno != EINTR))
         shut(c, CHANNEL_CLOSED, "the guest has gone");
@@ -228,6 +228,7 @@ struct channel *channel_open(int fd, struct slice settings, struct task *owner)
         .out = {.max = 2 * (size_t)SEND_QUEUE_FULL},
     };
     fd_set_nonblocking(fd);
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){FRAME_WINDOW}, sizeof(int));
     task_init(&c->task, channel_step, c);
     watch_init(&c->readable, fd, EV_READ, &c->task);
     watch_init(&c->writable, fd, EV_WRITE, &c->task);
