@@ -184,6 +184,8 @@ paths:
     post:
       operationId: endBox
       summary: End the box, keeping its result and its /out for 7 days
+      parameters:
+        - {name: wait, in: query, description: "With `false`, it answers while the box is still `ending`. Later requests wait for it instead, for up to 5 seconds.", schema: {type: boolean, default: true}}
       responses:
         "200": {$ref: "#/components/responses/Box"}
         default: {$ref: "#/components/responses/Error"}
@@ -2782,6 +2784,7 @@ components:
       properties:
         pid: {type: integer}
         launcher_pid: {type: integer}
+        spares: {type: integer, description: Boxes that have been started ahead and are ready.}
         gate_pid: {type: integer, nullable: true, description: Null while no gate is ready.}
         version: {type: string}
         principal: {type: string}

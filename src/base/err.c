@@ -55,6 +55,7 @@
     X(NO_KEY, "no_such_key", 404, "List the keys with `hutch key ls`.")                            \
     X(FOREIGN, "foreign_site", 403, "Use the address that the daemon was given, and no web page.") \
     X(RATE, "rate_limited", 429, "Wait a second, and try again.")                                  \
+    X(FULL, "host_full", 503, "Try again in 5 seconds, or remove some boxes.")                     \
     X(PORT_CLOSED, "port_closed", 502, "Start a server on the box's 127.0.0.1 or ::1 first.")      \
     X(NO_CONTEXT, "no_such_context", 404, "Make a context first, or leave it out.")                \
     X(NO_BROWSER, "no_browser", 404, "Any action, such as `goto`, starts one.")                    \

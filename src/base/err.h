@@ -35,6 +35,8 @@ extern const struct err_kind ERR_NEEDS_UPLOAD;
 
 /* A cap of a budget has been reached. Trying again does not help. */
 extern const struct err_kind ERR_BUDGET;
+/* There is no room for another box now. Trying again later may help. */
+extern const struct err_kind ERR_FULL;
 /* Kubernetes has refused or ended a pod, or cannot be reached. */
 extern const struct err_kind ERR_CLUSTER;
 

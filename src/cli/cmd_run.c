@@ -1,4 +1,6 @@
 #include "base/clock.h"
+#include "cli/access/remote.h"
+#include "cli/api.h"
 #include "cli/command.h"
 #include "cli/fields.h"
 #include "cli/new_box.h"
@@ -9,6 +11,18 @@
 #include "cli/relay.h"
 #include "cli/result.h"
 #include "cli/signals.h"
+
+/* Otherwise our caller must be able to count on its processes and secrets being gone. */
+static bool leaves_nothing(const struct new_box *plan)
+{
+    return !plan->out_path && !plan->project.directory && !plan->grants.count &&
+           !plan->minters.count && !remote_is_chosen();
+}
+
+static bool end_without_waiting(struct conn *conn, const char *id)
+{
+    return api_box_do(conn, API_POST, id, "/end?wait=false", &(struct err){0}) == 0;
+}
 
 static int run_in_foreground(struct conn *conn, struct new_box *plan, bool json, struct err *e)
 {
@@ -27,7 +41,8 @@ static int run_in_foreground(struct conn *conn, struct new_box *plan, bool json,
     if (!result && e->kind != &ERR_OUTPUT)
         return -1;
     struct err later = {0};
-    bool ended = out_dir_end_box(conn, relay.process.box, plan->out_path, &later) == 0;
+    bool ended = (leaves_nothing(plan) && end_without_waiting(conn, relay.process.box)) ||
+                 out_dir_end_box(conn, relay.process.box, plan->out_path, &later) == 0;
     project_report_end(conn, box, result);
     if (result)
         return result_report(result, json, ended ? NULL : &later);

@@ -11,6 +11,7 @@
 #include "daemon/api/ports.h"
 #include "daemon/api/server.h"
 #include "daemon/core/core.h"
+#include "daemon/core/spares.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -110,7 +111,9 @@ static int run(char **argv)
     loop_run();
     /* Leaving is no different from crashing: the next daemon carries on from the store. */
     struct err e;
-    if (core_commit(&e) < 0)
+    int committed = core_commit(&e);
+    spares_finish();
+    if (committed < 0)
         return 125;
     return backends_need_new_daemon() ? start_afresh(argv) : 0;
 }

@@ -1,6 +1,7 @@
 daemon_sources = files(
   'main.c',
-  'api/accept.c', 'api/admission.c', 'api/call.c', 'api/census.c', 'api/exchange.c', 'api/ports.c',
+  'api/accept.c', 'api/admission.c', 'api/aftermath.c',
+  'api/call.c', 'api/census.c', 'api/exchange.c', 'api/ports.c',
   'api/router.c', 'api/server.c', 'api/transport.c',
   'api/native/boxes.c', 'api/native/daemon.c', 'api/native/events.c', 'api/native/files.c',
   'api/native/grants.c', 'api/native/processes.c', 'api/native/routes.c', 'api/native/streams.c',
@@ -9,6 +10,7 @@ daemon_sources = files(
   'core/box_restart.c', 'core/box_start.c', 'core/channel.c',
   'core/command.c', 'core/core.c', 'core/events.c', 'core/fields.c', 'core/file_call.c',
   'core/image_use.c', 'core/inputs.c', 'core/tier_choice.c', 'core/usage_history.c',
+  'core/capacity.c', 'core/spares.c',
   'core/keepsakes.c', 'core/output.c', 'core/process.c', 'core/result.c',
   'core/door/change.c', 'core/door/door.c', 'core/door/door_life.c', 'core/door/environment.c',
   'core/door/gate.c', 'core/door/grants.c', 'core/door/leases.c', 'core/door/manifest.c',

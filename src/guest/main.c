@@ -83,12 +83,8 @@ static int set_up(void)
     if (loop_init() < 0 || children_init(jobs_orphan_ended) < 0 || sudo_server_init() < 0 ||
         door_init(door_fd) < 0)
         return -1;
-    /* A microVM, whose channel is a port, is saved as a template: what is done now is done once.
-     * Under gVisor or in a pod, an exec is slow enough to be worth doing beside the greeting. */
-    struct stat channel;
-    if (brands_are_used() || in_pod() ||
-        (fstat(GUEST_CONTROL_FD, &channel) == 0 && S_ISCHR(channel.st_mode)))
-        tether_make_spare();
+    /* Beside the greeting; or ahead of it, in a spare box or a microVM's template. */
+    tether_make_spare();
     return channel_init(GUEST_CONTROL_FD, receive);
 }
 

@@ -97,6 +97,7 @@ static void hear_daemon(struct keeper *k)
         return;
     }
     uint64_t op = msg_get_u64(buf_slice(&m), LF_OP, 0);
+    k->meter.still_ticks = 0;
     if (op == KEEPER_RENEW)
         k->deadline = (int64_t)msg_get_u64(buf_slice(&m), LF_DEADLINE, 0);
     if (op == KEEPER_RENEW && k->sandbox)
@@ -194,13 +195,13 @@ static bool is_lost(const struct keeper *k)
 static void keep(struct keeper *k)
 {
     enum { STOP, GUEST, WARDEN, LINK, HOLD, LISTENER };
-    int64_t next_tick = clock_steady_ms() + meter_interval(&k->meter);
+    int64_t last_tick = clock_steady_ms();
     for (int64_t left; (left = k->deadline - clock_wall_ms()) > 0 && !is_lost(k);) {
-        int64_t until_tick = next_tick - clock_steady_ms();
+        int64_t until_tick = last_tick + meter_interval(&k->meter) - clock_steady_ms();
         if (until_tick <= 0) {
             if (meter_tick(&k->meter))
                 send_usage(k, false);
-            next_tick = clock_steady_ms() + meter_interval(&k->meter);
+            last_tick = clock_steady_ms();
             continue;
         }
         struct pollfd watched[] = {

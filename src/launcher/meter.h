@@ -16,6 +16,7 @@ struct meter {
     int counters_fd;        /* of the box's volume in the pool */
     struct disk_poll disk_poll;
     bool pids_full, disk_full;
+    unsigned still_ticks; /* in a row, with no change; whoever expects one clears it */
     uint64_t memory_shown;
     struct {
         uint64_t memory, peak_memory, cpu_ms, pids, disk, oom_kills, pids_hits, disk_hits;

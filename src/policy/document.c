@@ -91,6 +91,8 @@ static const struct field MANIFEST_FIELDS[] = {
     {"risk", &RISKS, "Manifest only: the least isolation tier for each risk.", false},
     {"backend", &BACKEND, "Manifest only: where new boxes run; local by default.", false},
     {"kubernetes", &KUBERNETES_SHAPE, "Manifest only: the cluster, for that backend.", false},
+    {"capacity", &CAPACITY_SHAPE, "Manifest only: when this machine is full, and spare boxes.",
+     false},
     {"principals", &PRINCIPALS, "Manifest only: what the keys of each principal may use.", false},
     {"approvals", &APPROVALS_SHAPE,
      "Manifest only: how requests are announced, and how long they wait.", false},

@@ -6,7 +6,7 @@ policy_sources = files(
   'path.c', 'pin.c', 'placeholder.c', 'preset.c', 'profile.c', 'remedy.c',
   'revision.c', 'rule.c', 'rule_text.c', 'secret.c', 'shape.c', 'shape_schema.c', 'yaml_advice.c',
   'yaml_tree.c', 'part.c')
-foreach part : ['approvals', 'budget', 'kubernetes', 'memory', 'telemetry', 'timeline', 'tools']
+foreach part : ['approvals', 'budget', 'capacity', 'kubernetes', 'memory', 'telemetry', 'timeline', 'tools']
   subdir(part)
 endforeach
 policy_lib = static_library('policy', policy_sources, dependencies: policy_deps)

@@ -17,7 +17,7 @@ extern const struct policy_part BUDGET_PART, MEMORY_PART, TOOLS_PART;
 extern const struct shape BUDGET_SHAPE, MEMORY_SHAPE, SERVERS_SHAPE, TOOLS_SHAPE;
 /* Those of the manifest alone. */
 extern const struct shape APPROVALS_SHAPE, EVENTS_SHAPE, PRICES_SHAPE, TELEMETRY_SHAPE, COST_SHAPE;
-extern const struct shape KUBERNETES_SHAPE;
+extern const struct shape CAPACITY_SHAPE, KUBERNETES_SHAPE;
 
 int parts_compile(const struct policy_inputs *inputs, const json_t *profile, json_t *revision,
                   struct err *e);

@@ -17,7 +17,8 @@ enum {
     LAUNCHER_MAX_MESSAGE = 64 * 1024,
     LAUNCHER_MAX_COMMAND = 4 * 1024 * 1024, /* with its environment */
     LAUNCHER_MAX_VALUE = 16 * 1024,         /* what it prints */
-    LAUNCHER_MAX_GRANTS = 64,               /* for one box */
+    KEEPER_STIR_MS = 1000,
+    LAUNCHER_MAX_GRANTS = 64, /* for one box */
     BOX_ID_SIZE = 13,
     SNAPSHOT_ID_SIZE = BOX_ID_SIZE, /* and of the same form */
     TREE_ID_SIZE = 65,              /* 64 hexadecimal digits: see image.h */
@@ -113,6 +114,10 @@ enum launcher_op {
     /* From hutchd, with a link: HANDLE, a baseline's id, and TARGET, the name of its index or of a
      * pack (baseline.h). Answer: a descriptor of that file. */
     LAUNCHER_BASELINE,
+
+    /* From hutchd to a keeper, when it gives the guest work; but only once in KEEPER_STIR_MS. The
+     * keeper of a box in which nothing runs stops measuring it until then. No answer. */
+    KEEPER_STIR,
 };
 
 enum launcher_field {

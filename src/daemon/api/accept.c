@@ -45,6 +45,7 @@ static void accept_step(void *context)
         tune_tcp(fd);
         server_serve_tcp(fd, a->port);
     } else if (fd >= 0) {
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){FRAME_WINDOW}, sizeof(int));
         server_serve_local(fd, socket_peer(fd, &client) == 0 && client.uid == owner_uid);
     }
 }

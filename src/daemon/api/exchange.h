@@ -92,6 +92,8 @@ struct exchange {
     struct box *box;
     struct process *process;
     char *name, *item;
+    bool has_arrived; /* these two are for aftermath.h */
+    uint64_t awaited_ending;
 
     /* The response. */
     bool keep_alive, can_chunk;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "daemon/api/admission.h"
+#include "daemon/api/aftermath.h"
 #include "daemon/api/census.h"
 #include "daemon/api/native/native.h"
 #include "daemon/api/ports.h"
@@ -69,6 +70,8 @@ static enum step end_exchange(struct connection *c)
 /* Once a response has begun, all that can show a failure is that it never ends properly. */
 static enum step fail_exchange(struct connection *c, const struct err *e)
 {
+    if (e->kind == &ERR_FULL)
+        exchange_add_header(&c->exchange, "Retry-After", "5");
     if (c->exchange.responding)
         c->exchange.keep_alive = false;
     else
@@ -217,6 +220,8 @@ static enum step handle(struct connection *c)
     struct exchange *x = &c->exchange;
     if (x->alarm_at && clock_steady_ms() >= x->alarm_at)
         x->alarm_at = 0;
+    if (!aftermath_await(x))
+        return STEP_WAIT;
     int status = exchange_check_caller(x, &e) < 0 ? -1 : x->route->handle(x, &e);
     if (status == HANDLER_WAIT && !is_taken_over(c) && !x->body.done && exchange_input_is_over(x))
         status = err_set(&e, &ERR_BAD_HTTP, "the request's body was cut short");

@@ -195,8 +195,8 @@ void box_pass_on_deadline(struct box *box);
 void box_begin_running(struct box *box);
 
 /* box_start.c. Each step here and below returns whether to call again at once. */
-/* Takes the request. */
-void box_launch(struct box *box, struct box_request *request);
+/* Takes the request, and the machine of spares.h if there is one. */
+void box_launch(struct box *box, struct box_request *request, struct machine *spare);
 bool box_start_step(struct box *box);
 /* For one that awaits its siblings. The caller commits. */
 void box_declare_created(struct box *box);

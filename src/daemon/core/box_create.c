@@ -2,7 +2,9 @@
 #include "daemon/core/box.h"
 
 #include "base/clock.h"
+#include "daemon/core/capacity.h"
 #include "daemon/core/memory/intake.h"
+#include "daemon/core/spares.h"
 #include "daemon/core/stops/stops.h"
 #include "daemon/store/store.h"
 
@@ -30,13 +32,26 @@ static int check_key(const struct box_request *request, struct err *e)
     return key ? key_check_room(key, 1, e) : 0;
 }
 
+/* The record comes before the machine. A spare is there already, so its record can wait. */
+static int put_on_record(struct box *box, const struct box_request *request, bool has_spare,
+ struct err *e)
+{
+    if (box_keep_request(box, request, e) < 0)
+        return -1;
+    door_pool_spend(box);
+    intake_begin(box, request);
+    box_save(box);
+    return has_spare ? 0 : store_commit(e);
+}
+
 static struct box *start_new(struct box_request *request, const char *key, struct err *e)
 {
     if (stop_check_new_box(request->settings, e) < 0 ||
         box_check_name_is_free(json_text_at(request->settings, "principal", ""),
                                json_text_at(request->settings, "name", NULL), e) < 0 ||
-        check_key(request, e) < 0)
+        check_key(request, e) < 0 || capacity_check(request->tier, 1, e) < 0)
         return NULL;
+    struct machine *spare = spares_take(request);
     AUTO_JSON json_t *record =
         json_pack("{s:O,s:s?,s:s,s:I,s:I,s:o}", "settings", request->settings, "request_key", key,
                   "request_digest", request->digest.text, "created_at", (json_int_t)clock_wall_ms(),
@@ -48,14 +63,11 @@ static struct box *start_new(struct box_request *request, const char *key, struc
     box->cpus_required = request->spec.limits.cpus_required;
     box->memory_required = request->spec.limits.memory_required;
     box->out = request->keep_out ? OUT_PENDING : OUT_NONE;
-    if (box_keep_request(box, request, e) < 0)
+    if (put_on_record(box, request, spare, e) < 0) {
+        spares_give_up(spare);
         return NULL;
-    door_pool_spend(box);
-    intake_begin(box, request);
-    box_save(box);
-    if (store_commit(e) < 0)
-        return NULL;
-    box_launch(box, request);
+    }
+    box_launch(box, request, spare);
     return box_reference(box);
 }
 

@@ -169,6 +169,8 @@ static int64_t follow_activity(struct box *box)
 {
     int64_t idle = duration_at(box->settings, "idle");
     int64_t used_at = channel_used_at(box->channel);
+    if (used_at == INT64_MAX)
+        machine_stir(box->machine);
     if (!idle || box->phase != BOX_RUNNING || box->reason)
         return 0;
     bool is_linked = box->door.linked_through && box->door.linked_through == gate_generation();

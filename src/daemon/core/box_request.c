@@ -399,16 +399,33 @@ static int parse(const json_t *body, const json_t *manifest, const struct caller
     return environment_check_request(&out->grants, out, e);
 }
 
+void box_request_make_id(char id[BOX_ID_SIZE])
+{
+    /* It is the host name too, and one of digits alone would be taken for an address. */
+    do
+        random_hex(id, BOX_ID_SIZE);
+    while (!strpbrk(id, "abcdef"));
+}
+
 struct box_request *box_request_new(const char *id)
 {
     struct box_request *request = mem_zalloc(sizeof *request);
     request->backend = &BACKEND_LOCAL;
     request->guest_settings.max = FRAME_MAX_PAYLOAD - ROOM_FOR_GREETING;
-    snprintf(request->spec.id, sizeof request->spec.id, "%s", id ? id : "");
-    /* It is the host name too, and one of digits alone would be taken for an address. */
-    while (!id && !strpbrk(request->spec.id, "abcdef"))
-        random_hex(request->spec.id, sizeof request->spec.id);
+    if (id)
+        snprintf(request->spec.id, sizeof request->spec.id, "%s", id);
+    else
+        box_request_make_id(request->spec.id);
     return request;
+}
+
+void box_request_set_id(struct box_request *request, const char *id)
+{
+    static const char *const holders[] = {"id", "family", "session"};
+    for (size_t i = 0; i < ARRAY_LEN(holders); i++)
+        if (strcmp(json_text_at(request->settings, holders[i], ""), request->spec.id) == 0)
+            json_object_set_new(request->settings, holders[i], json_string(id));
+    snprintf(request->spec.id, sizeof request->spec.id, "%s", id);
 }
 
 void box_request_place(struct box_request *request, const json_t *manifest)
@@ -421,6 +438,7 @@ struct box_request *box_request_parse(const json_t *body, const json_t *manifest
                                       const struct caller *caller, struct err *e)
 {
     struct box_request *request = box_request_new(NULL);
+    request->may_take_spare = true;
     box_request_place(request, manifest);
     if (parse(body, manifest, caller, request, e) == 0)
         return request;

@@ -27,8 +27,9 @@ struct box_request {
     json_t *kept;              /* {env?, main?}, which a restart needs: never stored unsealed */
     int64_t ttl;               /* 0 for none */
     bool keep_out, has_main, fills_project;
-    bool is_derived;   /* from a box, whose image it has */
-    bool is_furnished; /* its files are already as its grants call for */
+    bool is_derived;     /* from a box, whose image it has */
+    bool may_take_spare; /* nobody has learnt its id yet */
+    bool is_furnished;   /* its files are already as its grants call for */
     struct command main;
     json_t *own_env; /* {NAME: true} for each of its variables */
     struct grants grants;
@@ -45,6 +46,8 @@ struct box_request *box_request_new(const char *id);
 void box_request_place(struct box_request *request, const json_t *manifest);
 int box_request_read(const json_t *body, const char *principal, struct box_request *out,
                      struct err *e);
+void box_request_make_id(char id[BOX_ID_SIZE]);
+void box_request_set_id(struct box_request *request, const char *id);
 void box_request_set_tier(struct box_request *request, const struct tier *tier, bool emulated);
 /* Fails if the manifest calls for a ttl. */
 int box_request_check_endless(const json_t *manifest, struct err *e);

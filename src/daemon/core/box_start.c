@@ -253,11 +253,15 @@ bool box_start_step(struct box *box)
     return box->phase != before || box->reason;
 }
 
-void box_launch(struct box *box, struct box_request *request)
+void box_launch(struct box *box, struct box_request *request, struct machine *spare)
 {
     box->request = request;
     box_bring_to_life(box, BOX_LAUNCHING, request->tier->start_patience);
     /* Until it has come up, this only bounds how long it could outlive a daemon that died. */
     request->spec.deadline = clock_wall_ms() + request->tier->start_patience + GUEST_PATIENCE;
-    box->machine = machine_start(request->tier, &request->spec, request->image, &box->task);
+    box->machine =
+        spare ? spare : machine_start(request->tier, &request->spec, request->image, &box->task);
+    box->machine->owner = &box->task;
+    if (spare)
+        machine_set_deadline(spare, request->spec.deadline);
 }

@@ -4,10 +4,12 @@
 #include "daemon/core/approvals/approvals.h"
 #include "daemon/core/broker/broker.h"
 #include "daemon/core/budget/budget.h"
+#include "daemon/core/capacity.h"
 #include "daemon/core/door/vault.h"
 #include "daemon/core/memory/memory.h"
 #include "daemon/core/projects/projects.h"
 #include "daemon/core/snapshots/snapshots.h"
+#include "daemon/core/spares.h"
 #include "daemon/core/stops/stops.h"
 #include "daemon/core/telemetry/telemetry.h"
 #include "daemon/core/timeline/timeline.h"
@@ -44,7 +46,7 @@ static void prune_step(void *unused)
 
 static bool is_known(const char *id)
 {
-    return box_find_live(id);
+    return box_find_live(id) || spares_have(id);
 }
 
 int core_start(int launcher_fd, struct err *e)
@@ -55,6 +57,8 @@ int core_start(int launcher_fd, struct err *e)
         return -1;
     vault_start();
     timeline_start();
+    capacity_start();
+    spares_start();
     keys_start();
     stops_start();
     budget_start();

@@ -96,7 +96,7 @@ static const char *describe(struct slice ready, json_t *enforced)
     {                                                                                              \
         name, &BACKEND_KUBERNETES, WALLS_NAMESPACES, false,                                        \
             SECONDS(KUBERNETES_LONGEST_START_SECONDS + 300),                                       \
-            "memory peak_memory cpu_ms pids disk", describe                                        \
+            "memory peak_memory cpu_ms pids disk", describe, 0                                     \
     }
 
 /* The walls are the cluster's to build, so any one's files suit the others. */

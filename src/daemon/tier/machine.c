@@ -1,5 +1,6 @@
 #include "daemon/tier/machine.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/mem.h"
@@ -8,6 +9,7 @@
 #include "wire/cluster.h"
 #include "wire/msg.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -17,7 +19,8 @@ struct kept {
     struct task task;
     struct link keeper, removal;
     int adoption_tries_left;
-    bool is_in_doubt; /* its link has closed without a reason */
+    int64_t stirred_at; /* on the steady clock */
+    bool is_in_doubt;   /* its link has closed without a reason */
     /* One sample is asked for at a time; all who ask meanwhile share the next. */
     bool sampling, sample_again, thorough_again;
 };
@@ -269,6 +272,24 @@ void machine_destroy(struct machine *machine)
     machine->state = MACHINE_DESTROYING;
     if (ask_about(&k->machine, LAUNCHER_DESTROY, &k->removal, &k->task, &machine->failure) < 0)
         leave_behind(k);
+}
+
+void machine_await_removal(struct machine *machine, int64_t give_up_at)
+{
+    const struct kept *k = (struct kept *)machine;
+    int64_t left = give_up_at - clock_steady_ms();
+    if (k->removal.fd >= 0 && left > 0)
+        poll(&(struct pollfd){k->removal.fd, POLLIN, 0}, 1, (int)left);
+}
+
+void machine_stir(struct machine *machine)
+{
+    struct kept *k = (struct kept *)machine;
+    int64_t now = clock_steady_ms();
+    if (machine->tier->backend->is_distant || now - k->stirred_at < KEEPER_STIR_MS)
+        return;
+    k->stirred_at = now;
+    tell_keeper(k, KEEPER_STIR, LF_ASKED, false);
 }
 
 void machine_release(struct machine *machine)

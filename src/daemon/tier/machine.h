@@ -53,6 +53,10 @@ uint64_t machine_sample(struct machine *machine, bool thorough);
 void machine_kill_tree(struct machine *machine, uint64_t pid);
 /* From any state. It ends in one of the last two, with `usage` as it was at the last. */
 void machine_destroy(struct machine *machine);
+/* Blocks until that is done, or until this time on the steady clock. For a daemon that leaves. */
+void machine_await_removal(struct machine *machine, int64_t give_up_at);
+/* Its guest has been given work, so its keeper must not doze. */
+void machine_stir(struct machine *machine);
 /* Only lets go of the handle. */
 void machine_release(struct machine *machine);
 

@@ -1,6 +1,7 @@
 #include "daemon/tier/tier.h"
 
 #include "base/clock.h"
+#include "base/mem.h"
 #include "base/text.h"
 #include "daemon/tier/launcher.h"
 #include "wire/msg.h"
@@ -68,11 +69,12 @@ static const char *describe_microvm(struct slice m, json_t *enforced)
 }
 
 static const struct tier TIERS[TIER_COUNT] = {
-    {"container", &BACKEND_LOCAL, WALLS_NAMESPACES, false, SECONDS(600), "", describe_container},
+    {"container", &BACKEND_LOCAL, WALLS_NAMESPACES, false, SECONDS(600), "", describe_container,
+     MIB(4)},
     {"gvisor", &BACKEND_LOCAL, WALLS_GVISOR, true, SECONDS(600), "memory peak_memory pids",
-     describe_gvisor},
+     describe_gvisor, MIB(64)},
     {"microvm", &BACKEND_LOCAL, WALLS_MICROVM, true, SECONDS(1800), "memory peak_memory pids disk",
-     describe_microvm},
+     describe_microvm, MIB(128)},
 };
 
 static int ask_launcher(enum launcher_op op, struct slice fields, struct err *e)

@@ -17,6 +17,7 @@ struct tier {
     /* Adds to a box's `enforced`, from its KEEPER_READY. Returns a warning about a default limit
      * that has only a substitute, or NULL. */
     const char *(*describe)(struct slice ready, json_t *enforced);
+    uint64_t least_memory; /* of this machine's, for a box that has only just started */
 };
 
 const struct tier *tier_find(const struct backend *backend, const char *name, struct err *e);

@@ -55,7 +55,8 @@ _CODES: dict[type[HutchError], str] = {
     NotFoundError: "not_found no_project no_browser",
     BoxEndedError: "box_ended",
     ConflictError: "conflict already_exists in_use offset_expired version_mismatch taken_over",
-    LimitError: "too_large head_too_large limit_reached rate_limited disk_full budget_exhausted",
+    LimitError: "too_large head_too_large limit_reached rate_limited disk_full budget_exhausted "
+    "host_full",
     DaemonError: "daemon_lost daemon_unreachable",
 }
 _CLASSES = {code: kind for kind, codes in _CODES.items() for code in codes.split()}

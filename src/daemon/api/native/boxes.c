@@ -2,8 +2,10 @@
 
 #include "base/mem.h"
 #include "base/units.h"
+#include "daemon/api/aftermath.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/budget/budget.h"
+#include "daemon/core/capacity.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
@@ -44,6 +46,8 @@ struct creation {
     json_t *manifest;
     struct box_request *request;
     struct survey *survey;
+    bool has_tier;
+    struct queue_place place;
 };
 
 static void release_creation(void *work)
@@ -52,6 +56,7 @@ static void release_creation(void *work)
     json_decref(c->manifest);
     box_request_free(c->request);
     survey_release(c->survey);
+    capacity_leave(&c->place);
     free(c);
 }
 
@@ -65,6 +70,7 @@ static int begin_creation(struct exchange *x, struct err *e)
     x->release_work = release_creation;
     c->manifest = manifest;
     timeline_heed(manifest);
+    capacity_heed(manifest);
     c->survey = survey_new(&x->peer->task);
     const json_t *original = json_object_get(x->json, "replay_of");
     c->request = original && !json_is_null(original)
@@ -82,8 +88,12 @@ static int find_or_create(struct exchange *x, struct err *e)
         return found;
     int outcome = x->work ? 1 : begin_creation(x, e);
     struct creation *c = x->work;
-    if (outcome > 0)
+    if (outcome > 0 && !c->has_tier)
         outcome = tier_choice_step(c->request, c->manifest, c->survey, e);
+    if (outcome <= 0)
+        return outcome;
+    c->has_tier = true;
+    outcome = capacity_await(&c->place, c->request->tier, &x->peer->task, e);
     if (outcome <= 0)
         return outcome;
     c->request->trace = traceparent_read(exchange_header(x, "traceparent"));
@@ -200,8 +210,14 @@ int api_end_box(struct exchange *x, struct err *e)
     /* A box that is ended once its main process has finished ends for that one's reason. */
     const struct process *main = x->box->main;
     bool follows_main = main && main->result && box_has_setting(x->box, "ephemeral");
+    bool waits = true;
+    if (exchange_flag(x, "wait", &waits, e) < 0)
+        return -1;
     box_end(x->box, follows_main ? json_text_at(main->result, "reason", "") : REASON_STOPPED, NULL);
-    return api_wait_for_box(x, e);
+    if (waits || x->box->phase == BOX_ENDED)
+        return api_wait_for_box(x, e);
+    aftermath_add(x->box);
+    return api_show_box(x, e);
 }
 
 int api_delete_box(struct exchange *x, struct err *e)

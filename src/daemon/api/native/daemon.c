@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "daemon/core/core.h"
 #include "daemon/core/door/manifest.h"
+#include "daemon/core/spares.h"
 #include "daemon/core/tier_choice.h"
 
 #include <stdlib.h>
@@ -21,10 +22,11 @@ int api_show_daemon(struct exchange *x, struct err *e)
     (void)e;
     return exchange_reply(
         x, 200,
-        json_pack("{s:i,s:i,s:o?,s:s,s:s,s:I,s:s}", "pid", getpid(), "launcher_pid", getppid(),
+        json_pack("{s:i,s:i,s:o?,s:s,s:s,s:I,s:I,s:s}", "pid", getpid(), "launcher_pid", getppid(),
                   "gate_pid", gate_pid() ? json_integer(gate_pid()) : NULL, "version",
                   HUTCH_VERSION, "principal", x->caller.principal, "boxes",
-                  (json_int_t)core_count_boxes(), "started_at", clock_format(started_at).text));
+                  (json_int_t)core_count_boxes(), "spares", (json_int_t)spares_count_ready(),
+                  "started_at", clock_format(started_at).text));
 }
 
 struct listing {

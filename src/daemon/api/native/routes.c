@@ -12,7 +12,7 @@ static const struct route BOX_ROUTES[] = {
     {"GET", BOX, .handle = api_show_box, .for_keys = true},
     {"DELETE", BOX, .handle = api_delete_box, .for_keys = true},
     {"GET", BOX "/usage", .handle = api_show_usage, .for_keys = true},
-    {"POST", BOX "/end", .handle = api_end_box, .for_keys = true},
+    {"POST", BOX "/end", api_end_box, .parameters = "wait", .for_keys = true},
     {"GET", BOX "/wait", .handle = api_wait_for_box, .for_keys = true},
     {"POST", BOX "/renew", api_renew_box, .body = BODY_JSON, .for_keys = true},
     {"POST", BOX "/hold", .handle = api_hold_box, .for_keys = true},

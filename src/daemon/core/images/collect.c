@@ -4,6 +4,7 @@
 #include "daemon/core/images/work.h"
 
 #include "base/log.h"
+#include "daemon/core/spares.h"
 #include "daemon/store/images.h"
 #include "daemon/store/store.h"
 #include "loop/flush.h"
@@ -77,6 +78,7 @@ static int advance(const json_t **result, struct err *e)
     collector.started = collector.wanted;
     if (flushed < 0)
         return -1;
+    spares_discard(); /* they hold no image */
     json_t *request =
         json_pack("{s:o,s:b}", "keep", images_to_keep(), "partial", collector.thorough);
     collector.thorough = false;
