@@ -11,10 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import upstream
-from rig import PATH, BenchError, Command, Rig, run
+from rig import PATH, REPO, BenchError, Command, Rig, run
 from table import Row, Series
 
-REPO = Path(__file__).resolve().parents[1]
 DRIVER = (REPO / "bench/browser_driver.py").read_text()
 IMAGES, SIDE, NOBODY = 24, 128, 65534
 NOWHERE = "http://127.0.0.1:9/"

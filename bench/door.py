@@ -59,12 +59,11 @@ def measure_throughput(rig: Rig) -> list[Row]:
             for each in series:
                 each.samples.append(speed(commands[each.name], home, size))
     tcp, door_tcp, tls, door_tls = series
-    third = 1 / 3
     return [
         Row(tcp),
-        Row(door_tcp, tcp, at_least=third),
+        Row(door_tcp, tcp, at_least=0.6),
         Row(tls),
-        Row(door_tls, tls, at_least=third),
+        Row(door_tls, tls, at_least=0.6),
     ]
 
 

@@ -20,4 +20,4 @@ def measure(rig: Rig) -> list[Row]:
     runs = [line.split() for line in output.splitlines()]
     bare = Series("fork and exec", [float(ms) for kind, ms in runs if kind == "bare"])
     api = Series("exec over the API", [float(ms) for kind, ms in runs if kind == "api"])
-    return [Row(bare), Row(api, bare, at_most=3)]
+    return [Row(bare), Row(api, bare, at_most=2)]

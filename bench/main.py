@@ -12,6 +12,7 @@ from pathlib import Path
 
 import broker
 import browser
+import chart
 import door
 import exec_latency
 import fork
@@ -24,18 +25,22 @@ import startup
 import stops
 import timeline
 import transfer
+import workloads
 from rig import PASSED_ON, PATH, BenchError, Rig
 from table import Row, render
 
 BENCHMARKS: dict[str, Callable[[Rig], list[Row]]] = {
     "start": startup.measure,
     "exec": exec_latency.measure,
+    "node": workloads.measure_node,
+    "build": workloads.measure_build,
     "sdk": sdk.measure,
     "fork": fork.measure,
     "stop": stops.measure,
     "gvisor": sandboxes.measure_gvisor,
     "microvm": sandboxes.measure_microvm,
     "memory": memory.measure,
+    "cycles": memory.measure_cycles,
     "pressure": pressure.measure,
     "stdout": transfer.measure_stdout,
     "files": transfer.measure_files,
@@ -76,6 +81,7 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=Path("build"), metavar="DIR")
     parser.add_argument("--quick", action="store_true", help="fewer runs and smaller transfers")
     parser.add_argument("--only", action="append", choices=BENCHMARKS, help="may be repeated")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the ratios, in SVG")
     parser.add_argument("--private", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not (arguments.build / "hutch").exists():
@@ -100,6 +106,8 @@ def main() -> int:
                 print(f"bench: {name} failed: {error}", file=sys.stderr)
                 failed = True
     print(f"\n{machine}\n\n{render(rows)}")
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(rows))
     return 1 if failed else 0
 
 

@@ -1,11 +1,12 @@
-"""What one more idle box costs in memory."""
+"""What idle boxes cost, and whether the daemon grows with the boxes that it has had."""
 
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from rig import BenchError, Home, Rig, read_kib
+from rig import BenchError, Home, Rig, read_kib, wait_until
 from table import Row, Series
 
 # The kernel frees what earlier boxes held some time after they have gone.
@@ -45,21 +46,65 @@ def usage_kib(home: Home, boxes: set[str]) -> dict[str, int]:
     }
 
 
-def start_box(home: Home) -> str:
+def cpu_ms(home: Home, boxes: set[str]) -> float:
+    daemon = home.get("/v1/daemon")
+    guests, keepers = guests_and_keepers(boxes)
+    pids = guests | keepers | {daemon[name] for name in ("pid", "launcher_pid", "gate_pid")}
+    return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids) / 1e6
+
+
+def idle_cpu(home: Home, boxes: set[str]) -> Series:
+    """Over a whole minute, since keepers and daemon look at each box once in that time."""
+    before, started = cpu_ms(home, boxes), time.monotonic()
+    time.sleep(60)
+    used = cpu_ms(home, boxes) - before
+    return Series("their CPU use", [used / 10 / (time.monotonic() - started)], "% of a CPU")
+
+
+def start_box(home: Home, times: list[float]) -> str:
+    started = time.perf_counter()
     box = home.hutch("create")
+    times.append((time.perf_counter() - started) * 1000)
     home.hutch("exec", box, "--", "true")  # idle, but not unused
     return box
 
 
 def measure(rig: Rig) -> list[Row]:
-    count = 100 if rig.quick else 300
+    count = 100 if rig.quick else 1000
+    times: list[float] = []
     with rig.home() as home:
-        boxes = {start_box(home)}
+        boxes = {start_box(home, times)}
         before = usage_kib(home, boxes)
-        boxes |= {start_box(home) for _ in range(count)}
+        boxes |= {start_box(home, times) for _ in range(count)}
         after = usage_kib(home, boxes)
+        cpu = idle_cpu(home, boxes)
     # Shared pages move between processes' shares, so only the sum of the parts is exact.
     parts = {name: (after[name] - before[name]) * 1024 / 1e6 / count for name in before}
     total = Series(f"idle box, mean of {count}", [sum(parts.values())], "MB")
     notes = ", ".join(f"{name} {size:.2f}" for name, size in parts.items())
-    return [Row(total, at_most=3, notes=notes)]
+    early, late = Series("10th create", times[1:20]), Series(f"{count}th create", times[-19:])
+    return [Row(total, at_most=1, notes=notes), Row(cpu), Row(early), Row(late, early, at_most=1.5)]
+
+
+def daemon_size(home: Home, cycles: int) -> tuple[Series, Series]:
+    home.wait_for_no_boxes()
+    pid = home.get("/v1/daemon")["pid"]
+    memory = read_kib(f"/proc/{pid}/status")["RssAnon"] / 1024
+    descriptors = len(list(Path(f"/proc/{pid}/fd").iterdir()))
+    return (
+        Series(f"daemon's memory after {cycles} runs", [memory], "MiB"),
+        Series(f"its descriptors after {cycles}", [descriptors], "open"),
+    )
+
+
+def measure_cycles(rig: Rig) -> list[Row]:
+    first, total = (100, 500) if rig.quick else (2000, 10000)
+    with rig.home(pooled=True) as home, ThreadPoolExecutor(3) as runners:
+        sizes = []
+        for done, until in (0, first), (first, total):
+            list(runners.map(lambda _: home.time_ms("run", "--", "true"), range(done, until)))
+            wait_until(lambda: not any((home.path / "boxes").iterdir()), "the spares are gone")
+            sizes.append(daemon_size(home, until))
+    return [
+        row for early, late in zip(*sizes, strict=True) for row in (Row(early), Row(late, early, 1.1))
+    ]

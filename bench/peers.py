@@ -1,10 +1,12 @@
-"""Commands that run `true` in bubblewrap, crun, runc and runsc, on the host's /usr."""
+"""Commands that run `true` in bubblewrap, sandbox-runtime, crun, runc and runsc, on the host's /usr."""
 
 import json
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from rig import Command, run
+from rig import PATH, REPO, Command, run, time_ms
 
 CGROUPS = Path("/sys/fs/cgroup")
 TOP_LEVEL = ("bin", "sbin", "lib", "lib64")
@@ -14,6 +16,15 @@ def bubblewrap() -> Command:
     links = [word for name in TOP_LEVEL for word in ("--symlink", f"usr/{name}", f"/{name}")]
     mounts = ["--ro-bind", "/usr", "/usr", *links, "--proc", "/proc", "--dev", "/dev"]
     return ["bwrap", "--unshare-all", *mounts, "true"]
+
+
+def sandbox_runtime(scratch: Path) -> Callable[[], float]:
+    """With no settings of a user's, so that it allows no host."""
+    installed = Path(run([REPO / "scripts/clients", "sandbox-runtime"]))
+    home = scratch / "srt-home"
+    home.mkdir()
+    command = ["env", f"--chdir={home}", str(installed / "node_modules/.bin/srt"), "true"]
+    return partial(time_ms, command, {"PATH": PATH, "HOME": str(home)})
 
 
 def _cgroup_beneath_ours(name: str) -> str:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 Command = Sequence[str | Path]
+REPO = Path(__file__).resolve().parents[1]
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 PASSED_ON = ("HUTCH_STORAGE", "HUTCH_RUNSC", "HUTCH_QEMU")
 
@@ -110,7 +111,7 @@ class Home:
         """Removes the boxes, and returns when daemon and launcher have left."""
         if self.is_stopped():
             return
-        if boxes := [box["id"] for box in self.get("/v1/boxes?limit=1000")["items"]]:
+        while boxes := [box["id"] for box in self.get("/v1/boxes?limit=1000")["items"]]:
             self.hutch("rm", *boxes)
         self.wait_for_no_boxes()
         self.hutch("daemon", "stop")
@@ -124,9 +125,11 @@ class Rig:
     quick: bool
 
     @contextmanager
-    def home(self) -> Iterator[Home]:
+    def home(self, pooled: bool = False) -> Iterator[Home]:
         """A brand-new installation; nothing of it is left afterwards."""
         home = Home(self.build / "hutch", Path(tempfile.mkdtemp(prefix="home.", dir=self.scratch)))
+        if not pooled:
+            (home.path / "manifest.yaml").write_text("version: 1\ncapacity: {spares: 0}\n")
         try:
             yield home
         finally:

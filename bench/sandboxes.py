@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from startup import interleave, with_daemon
 from table import Row, Series
 
 IDLE_CHILDREN = 10
+POOL = 2
 HOLD_DATA = """
 import os, signal
 data = os.urandom(1_000_000) * 100
@@ -102,27 +104,59 @@ def idle_fork_sizes(home: Home, options: list[str]) -> list[Row]:
     return [unused, used]
 
 
+def once_pooled(home: Home, contender: Callable[[], float]) -> float:
+    """Then waits for the pool to be full, so that the next in turn does not pay for that."""
+    elapsed = contender()
+    wait_until(lambda: home.get("/v1/daemon")["spares"] == POOL, "the pool is full")
+    return elapsed
+
+
 def measure_gvisor(rig: Rig) -> list[Row]:
-    with rig.home() as home:
+    with rig.home() as home, rig.home(pooled=True) as pooled:
         options = isolation(home, "gvisor")
-        bare, boxed = interleave(
+        with_daemon(pooled, *options)
+        bare, ahead, afresh = interleave(
             {
                 "runsc run": partial(time_ms, peers.runsc(rig.scratch)),
-                "hutch run, gVisor": partial(with_daemon, home, *options),
+                "hutch run, gVisor, pooled": partial(
+                    once_pooled, pooled, partial(with_daemon, pooled, *options)
+                ),
+                "hutch run, gVisor, unpooled": partial(with_daemon, home, *options),
             },
-            10 if rig.quick else 60,
+            10 if rig.quick else 40,
         )
-        new, first, further = time_forks(home, options, "gVisor", 2 if rig.quick else 8)
-    return [Row(bare), Row(boxed, bare, at_most=1.2), Row(new), Row(first, new), Row(further, new)]
+        pooled.stop()
+        new, first, further = time_forks(home, options, "gVisor", 2 if rig.quick else 5)
+    return [
+        Row(bare),
+        Row(ahead, bare, at_most=1.2),
+        Row(afresh, bare),
+        Row(new),
+        Row(first, new),
+        Row(further, new),
+    ]
+
+
+def share_disks(prepared: Home, home: Home) -> None:
+    for folder in "kernel", "vm":
+        shutil.copytree(prepared.path / folder, home.path / folder, copy_function=os.link)
+
+
+def time_pooled(rig: Rig, prepared: Home, options: list[str]) -> Series:
+    with rig.home(pooled=True) as home:
+        share_disks(prepared, home)
+        create = partial(until_first_command, home, ["create", *options], "true")
+        create()
+        contender = partial(once_pooled, home, create)
+        return interleave({"new microVM, pooled": contender}, 3 if rig.quick else 15)[0]
 
 
 def time_cold_boots(rig: Rig, prepared: Home, options: list[str]) -> Series:
     with rig.home() as plain:
         home = dataclasses.replace(plain, settings={"HUTCH_TEMPLATES": "off"})
-        for folder in "kernel", "vm":
-            shutil.copytree(prepared.path / folder, home.path / folder, copy_function=os.link)
+        share_disks(prepared, home)
         boot = partial(until_first_command, home, ["create", *options], "true")
-        return interleave({"cold boot": boot}, 3 if rig.quick else 10)[0]
+        return interleave({"cold boot": boot}, 3 if rig.quick else 5)[0]
 
 
 def measure_microvm(rig: Rig) -> list[Row]:
@@ -130,12 +164,14 @@ def measure_microvm(rig: Rig) -> list[Row]:
         options = isolation(home, "microvm")
         home.hutch("run", *options, "--", "true")  # fetches the kernel, and packs /usr
         cold = time_cold_boots(rig, home, options)
-        new, first, further = time_forks(home, options, "microVM", 3 if rig.quick else 15)
+        pooled = time_pooled(rig, home, options)
+        new, first, further = time_forks(home, options, "microVM", 3 if rig.quick else 8)
         sizes = idle_fork_sizes(home, options)
     return [
-        Row(cold, new, at_least=12, notes="emulated" if "--emulate" in options else "KVM"),
-        Row(new, notes="from its template"),
-        Row(first, new, at_most=10),
+        Row(cold, notes="emulated" if "--emulate" in options else "KVM"),
+        Row(pooled, cold, at_most=1 / 30),
+        Row(new, cold, notes="unpooled, from its template"),
+        Row(first, cold, at_most=1 / 4),
         Row(further, new, at_most=1),
         *sizes,
     ]

@@ -4,10 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from rig import PATH, BenchError, Rig, run
+from rig import PATH, REPO, BenchError, Rig, run
 from table import Row, Series
 
-REPO = Path(__file__).resolve().parents[1]
 CROWD = 100
 
 

@@ -11,7 +11,8 @@ from table import Row, Series
 
 WARM_UP_ROUNDS = 2
 # The kernel dismantles namespaces in the background; that must not be billed to the next in turn.
-PAUSE_SECONDS = 0.03
+PAUSE_SECONDS = 0.05
+BURST = 150
 
 
 def with_daemon(home: Home, *options: str) -> float:
@@ -42,26 +43,51 @@ def interleave(contenders: dict[str, Callable[[], float]], rounds: int) -> list[
     return [Series(name, values[WARM_UP_ROUNDS:]) for name, values in samples.items()]
 
 
-def measure(rig: Rig) -> list[Row]:
-    with rig.home() as running, rig.home() as stopped:
-        contenders: dict[str, Callable[[], float]] = {
-            "bwrap": partial(time_ms, peers.bubblewrap()),
-            "crun": partial(time_ms, peers.oci_runtime("crun", rig.scratch)),
-            "runc": partial(time_ms, peers.oci_runtime("runc", rig.scratch)),
-            "hutch run, daemon up": partial(with_daemon, running),
-            "hutch run, with a rule": partial(with_daemon, running, "--allow", "bench.test"),
-            "hutch run, no daemon, used home": partial(without_daemon, stopped),
-            "hutch run, no daemon, new home": partial(in_new_home, rig),
-        }
-        rounds = 15 if rig.quick else 200
-        bwrap, crun, runc, warm, ruled, used, new = interleave(contenders, rounds)
-    others = ", ".join(f"{warm.median / peer.median:.2f} x {peer.name}" for peer in (bwrap, crun))
+def spaced(rig: Rig, pooled: Home, unpooled: Home) -> list[Row]:
+    contenders: dict[str, Callable[[], float]] = {
+        "bwrap": partial(time_ms, peers.bubblewrap()),
+        "runc": partial(time_ms, peers.oci_runtime("runc", rig.scratch)),
+        "hutch run, pooled": partial(with_daemon, pooled),
+        "hutch run, unpooled": partial(with_daemon, unpooled),
+        "hutch run, pooled, with a rule": partial(with_daemon, pooled, "--allow", "bench.test"),
+    }
+    bwrap, runc, ahead, afresh, ruled = interleave(contenders, 15 if rig.quick else 200)
     return [
-        Row(bwrap, runc),
-        Row(crun, runc, notes="cgroups off"),
-        Row(runc),
-        Row(warm, runc, at_most=1, notes=others),
-        Row(ruled, runc),
-        Row(used, runc, at_most=10),
-        Row(new, runc, at_most=10),
+        Row(bwrap),
+        Row(runc, bwrap),
+        Row(ahead, bwrap, at_most=0.6),
+        Row(afresh, bwrap),
+        Row(ruled, bwrap),
     ]
+
+
+def back_to_back(rig: Rig, pooled: Home, unpooled: Home) -> list[Row]:
+    contenders: dict[str, Callable[[], float]] = {
+        "crun": partial(time_ms, peers.oci_runtime("crun", rig.scratch)),
+        "back to back, pooled": partial(pooled.time_ms, "run", "--", "true"),
+        "back to back, unpooled": partial(unpooled.time_ms, "run", "--", "true"),
+    }
+    crun, ahead, afresh = everyone = [Series(name, []) for name in contenders]
+    # Long bursts, so that a pool that was full at the start counts for little.
+    for _ in range(1 if rig.quick else 3):
+        for series in everyone:
+            time.sleep(1)
+            series.samples.extend(contenders[series.name]() for _ in range(BURST))
+    return [Row(crun, notes="cgroups off"), Row(ahead, crun, at_most=1), Row(afresh, crun)]
+
+
+def from_nothing(rig: Rig) -> list[Row]:
+    with rig.home(pooled=True) as stopped:
+        contenders: dict[str, Callable[[], float]] = {
+            "sandbox-runtime": peers.sandbox_runtime(rig.scratch),
+            "no daemon, used home": partial(without_daemon, stopped),
+            "no daemon, new home": partial(in_new_home, rig),
+        }
+        peer, used, new = interleave(contenders, 5 if rig.quick else 30)
+    return [Row(peer), Row(used, peer, at_most=0.2), Row(new, peer)]
+
+
+def measure(rig: Rig) -> list[Row]:
+    with rig.home(pooled=True) as pooled, rig.home() as unpooled:
+        rows = spaced(rig, pooled, unpooled) + back_to_back(rig, pooled, unpooled)
+    return rows + from_nothing(rig)

@@ -40,17 +40,17 @@ class Transfer:
         if beside is None:
             return Row(self.series, notes=speed)
         peaks = f"daemon {self.daemon_kib / 1024:.1f}, client {self.client_kib / 1024:.1f} MiB"
-        return Row(self.series, beside.series, notes=f"{speed}; peak RSS: {peaks}")
+        return Row(self.series, beside.series, at_most=2.5, notes=f"{speed}; peak RSS: {peaks}")
 
 
 def measure_stdout(rig: Rig) -> list[Row]:
-    size = 256 * MIB if rig.quick else 2 * GIB
+    size = 256 * MIB if rig.quick else GIB
     producer = ["head", "-c", str(size), "/dev/zero"]
     with rig.home() as home:
         box = home.hutch("create")
         local = Transfer("local pipe", size, home)
         boxed = Transfer(f"{size_name(size)} through stdout", size, home)
-        for _ in range(1 if rig.quick else 3):
+        for _ in range(1 if rig.quick else 5):
             local.run(producer, counted=True)
             boxed.run([home.program, "exec", box, "--", *producer], counted=True)
     return [local.row(), boxed.row(local)]
@@ -63,7 +63,7 @@ def write_noise(path: Path, size: int) -> None:
 
 
 def measure_files(rig: Rig) -> list[Row]:
-    size = 256 * MIB if rig.quick else 5 * GIB
+    size = 256 * MIB if rig.quick else GIB
     if shutil.disk_usage(rig.scratch).free < 5 * size:
         raise BenchError(f"{rig.scratch} needs {size_name(5 * size)} free; set TMPDIR")
     source, copy = rig.scratch / "source", rig.scratch / "copy"
@@ -73,7 +73,7 @@ def measure_files(rig: Rig) -> list[Row]:
         local = Transfer("local cp", size, home)
         inward = Transfer(f"{size_name(size)} file in", size, home)
         outward = Transfer(f"{size_name(size)} file out", size, home)
-        for _ in range(1 if rig.quick else 3):
+        for _ in range(1 if rig.quick else 5):
             local.run(["cp", "--reflink=never", source, copy])
             copy.unlink()
             inward.run([home.program, "cp", source, f"{box}:/workspace/big"])
