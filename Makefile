@@ -13,7 +13,7 @@ PYTHON := /usr/bin/python3
 
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all configure demo test test-full lint format bench install clean
+.PHONY: all configure demo test test-full lint format bench install uninstall deb wheel clean
 .NOTPARALLEL:
 
 all: configure
@@ -46,12 +46,21 @@ bench:
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON) bench/main.py --build "$(BUILD)" $(BENCH_FLAGS)
 
-# The programs find each other by relative paths, so any prefix suits the same build.
 install: all
-	install -D -t "$(DESTDIR)$(PREFIX)/bin" "$(BUILD)/hutch"
-	install -D -t "$(DESTDIR)$(PREFIX)/libexec/hutch" \
-		"$(BUILD)/hutchd" "$(BUILD)/hutch-gate" "$(BUILD)/hutch-launcher" "$(BUILD)/hutch-guest" \
-		"$(BUILD)/hutch-image" "$(BUILD)/hutch-warden" "$(BUILD)/hutch-cluster" "$(BUILD)/hutch-pod"
+	@packaging/install "$(BUILD)" "$(DESTDIR)$(PREFIX)"
+
+uninstall:
+	@packaging/install --remove "$(DESTDIR)$(PREFIX)"
+
+deb:
+	@scripts/need build deb
+	@$(MAKE) --no-print-directory all
+	@packaging/deb "$(BUILD)" "$(BUILD)"
+
+wheel:
+	@scripts/need wheel
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir "$(BUILD)" ./sdk/python
+	@ls "$(BUILD)"/hutch_sandbox-*.whl
 
 clean:
 	@if [ -d "$(BUILD)/meson-private" ]; then rm -rf "$(BUILD)"; fi

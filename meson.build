@@ -27,8 +27,11 @@ foreach folder : ['base', 'wire', 'tree', 'walls', 'json', 'loop', 'policy', 'cl
   subdir('src' / folder)
 endforeach
 
+cli_sources += custom_target(input: 'packaging/apparmor.in', output: 'apparmor.inc', capture: true,
+  command: [embed, '@INPUT@'])
+
 # The programs are declared here so that they land side by side in the build directory.
-executable('hutch', cli_sources, install: true,
+cli = executable('hutch', cli_sources, install: true,
   dependencies: [policy_dep, tree_dep, dependency('openssl').partial_dependency(compile_args: true)],
   c_args: '-DHUTCH_HELPER_DIR="../@0@"'.format(helper_dir))
 executable('hutchd', daemon_sources, dependencies: daemon_deps,
@@ -50,5 +53,7 @@ executable('hutch-pod', pod_sources, dependencies: pod_deps, include_directories
   install: true, install_dir: helper_dir)
 executable('hutch-cluster', cluster_sources, line_sources, dependencies: [cluster_deps, line_deps],
   install: true, install_dir: helper_dir)
+
+meson.add_install_script('packaging/install-data', cli)
 
 subdir('tests/unit')

@@ -17,6 +17,10 @@
 
 #define PROFILE_DIR "/etc/apparmor.d"
 
+static const char TEMPLATE[] = {
+#include "apparmor.inc"
+    0};
+
 bool apparmor_restricts_userns(void)
 {
     uint64_t value = 0;
@@ -37,7 +41,8 @@ static int check_literal(const char *path, struct err *e)
     return 0;
 }
 
-/* FNV-1a: each installation of hutch gets a profile of its own. */
+/* FNV-1a: each installation of hutch gets a profile of its own. packaging/deb uses the same name,
+ * since AppArmor attaches neither of two profiles that claim one path. */
 static uint64_t hash_of(const char *text)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
@@ -46,15 +51,16 @@ static uint64_t hash_of(const char *text)
     return hash;
 }
 
+static char *replaced(const char *text, const char *mark, const char *value)
+{
+    const char *at = strstr(text, mark);
+    return mem_format("%.*s%s%s", (int)(at - text), text, value, at + strlen(mark));
+}
+
 static int write_profile(const struct apparmor_profile *profile, struct err *e)
 {
-    AUTO_FREE char *text =
-        mem_format("# Written by `hutch doctor --fix`: this one program may make user namespaces.\n"
-                   "abi <abi/4.0>,\n\n"
-                   "profile %s \"%s\" flags=(unconfined) {\n"
-                   "  userns,\n"
-                   "}\n",
-                   profile->name, profile->launcher);
+    AUTO_FREE char *named = replaced(TEMPLATE, "@NAME@", profile->name);
+    AUTO_FREE char *text = replaced(named, "@LAUNCHER@", profile->launcher);
     AUTO_FD int dir_fd = open(PROFILE_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir_fd < 0)
         return err_file(e, "cannot open " PROFILE_DIR);

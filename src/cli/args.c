@@ -25,8 +25,7 @@ static bool accepts(const struct command *command, enum option_id id)
     return id == OPT_HELP || (command->options & OPTION(id));
 }
 
-/* name is "--word" or "-x". Returns OPTION_COUNT if the command has no such option. */
-static enum option_id find_option(const struct command *command, const char *name)
+enum option_id args_find_option(const struct command *command, const char *name)
 {
     enum option_id id = 0;
     for (; id < OPTION_COUNT; id++) {
@@ -81,7 +80,7 @@ static int take_long_option(struct args *args, const char *word, char *const **r
 {
     const char *equals = strchr(word, '=');
     AUTO_FREE char *name = slice_dup(slice_of(word, strcspn(word, "=")));
-    enum option_id id = find_option(args->command, name);
+    enum option_id id = args_find_option(args->command, name);
     if (id == OPTION_COUNT)
         return refuse_option(args->command, name, e);
     return add_option(args, id, equals ? equals + 1 : NULL, rest, e);
@@ -91,13 +90,13 @@ static int take_letters(struct args *args, const char *word, char *const **rest,
 {
     /* Read as letters, -cpus would be the shell text "pus". */
     AUTO_FREE char *as_long = mem_format("-%.*s", (int)strcspn(word, "="), word);
-    if (find_option(args->command, as_long) != OPTION_COUNT) {
+    if (args_find_option(args->command, as_long) != OPTION_COUNT) {
         err_set(e, &ERR_USAGE, "unknown option %s", as_long + 1);
         return err_remedy(e, "Did you mean %s?", as_long);
     }
     for (const char *letter = word + 1; *letter; letter++) {
         const char name[] = {'-', *letter, '\0'};
-        enum option_id id = find_option(args->command, name);
+        enum option_id id = args_find_option(args->command, name);
         if (id == OPTION_COUNT)
             return refuse_option(args->command, name, e);
         if (OPTIONS[id].value && letter[1])

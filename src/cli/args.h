@@ -26,6 +26,8 @@ struct args {
 /* words is ended by NULL. Call args_free() after a failure too. */
 int args_parse(const struct command *command, char *const *words, struct args *out, struct err *e);
 void args_free(struct args *args);
+/* name is "--word" or "-x". Returns OPTION_COUNT if the command has no such option. */
+enum option_id args_find_option(const struct command *command, const char *name);
 
 bool args_has(const struct args *args, enum option_id id);
 /* The last value given; NULL or the fallback if there is none. */
