@@ -1,6 +1,7 @@
 /* hutch: the command-line client of the API in docs/openapi.yaml. */
 #include "cli/access/remote.h"
 #include "cli/command.h"
+#include "cli/complete.h"
 #include "cli/print.h"
 #include "cli/terminal.h"
 
@@ -71,6 +72,8 @@ static int dispatch(char *const *words, bool *json, struct err *e)
         printf("hutch %s\n", HUTCH_VERSION);
         return 0;
     }
+    if (strcmp(name, "--complete") == 0)
+        return complete(words);
     const struct command *command = asks_help(name) ? &COMMAND_HELP : command_find(name, e);
     if (command && command->actions && !asks_help(*words))
         command = command_find_action(command, *words++, e);

@@ -11,6 +11,7 @@ cli_sources = files(
   'values.c')
 cli_sources += files('checks_cluster.c', 'checks_tiers.c', 'kernel.c', 'kernel_command.c', 'kernel_image.c',
   'kernel_modules.c', 'kernel_package.c', 'kernel_tool.c')
+cli_sources += files('complete.c')
 subdir('mirrors')
 cli_sources += mirrors_sources
 # Those of the CLI's files that the unit tests link.
