@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/home_format.h"
 #include "base/packet.h"
 #include "cli/launcher.h"
 #include "wire/launcher.h"
@@ -83,6 +84,8 @@ static int connect_once(const struct home *home, struct err *e)
 
 static int start_and_connect(const struct home *home, struct err *e)
 {
+    if (home_format_check_stored(home, e) < 0)
+        return -1;
     AUTO_FD int lock_fd = daemon_lock_starting(e);
     if (lock_fd < 0)
         return -1;

@@ -2,6 +2,7 @@
 
 #include "base/dir.h"
 #include "base/fd.h"
+#include "base/home_format.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "launcher/ids.h"
@@ -92,7 +93,7 @@ int host_open(struct host *host, const char *home_path, struct err *e)
         .uid = geteuid(), .gid = getegid(), .pool = POOL_INIT, .cpuinfo = {.max = MIB(8)}};
     if (detect_privilege(host, e) < 0 || choose_storage(host, e) < 0 || choose_door(host, e) < 0 ||
         choose_templates(host, e) < 0 || find_program_dir(host, e) < 0 ||
-        home_open(home_path, &host->home, e) < 0)
+        home_open(home_path, &host->home, e) < 0 || home_format_check_stored(&host->home, e) < 0)
         return -1;
     if (image_shows_host_path(host->home.path)) {
         err_set(e, &ERR_USAGE, "every box could read the state directory %s", host->home.path);

@@ -1,6 +1,7 @@
 #include "daemon/store/db.h"
 
 #include "base/fd.h"
+#include "base/home_format.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "loop/loop.h"
@@ -124,24 +125,23 @@ static int migrate(struct err *e)
         return failed_to_open(e);
     int version = sqlite3_column_int(rows, 0);
     db_rows_drop(&rows);
-    if (version < 0 || version > SCHEMA_VERSION) {
-        err_set(e, &ERR_UNSUPPORTED,
-                "the state in HUTCH_HOME is from a newer hutch (format %d; this one knows %d)",
-                version, SCHEMA_VERSION);
-        return err_remedy(e, "Use that newer hutch, or set HUTCH_HOME to another directory.");
-    }
+    if (home_format_check(version, e) < 0)
+        return -1;
     if (sqlite3_exec(db,
                      "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA temp_store=MEMORY;"
                      "PRAGMA journal_size_limit=16777216; PRAGMA secure_delete=ON",
                      NULL, NULL, NULL))
         return failed_to_open(e);
-    for (; version < SCHEMA_VERSION; version++) {
+    if (version == HOME_FORMAT)
+        return 0;
+    for (; version < HOME_FORMAT; version++) {
         AUTO_FREE char *script = mem_format("BEGIN; %s PRAGMA user_version=%d; COMMIT",
                                             MIGRATIONS[version], version + 1);
         if (sqlite3_exec(db, script, NULL, NULL, NULL))
             return failed_to_open(e);
     }
-    return 0;
+    /* An older release looks for the format in the file itself, and not in the log. */
+    return sqlite3_wal_checkpoint(db, NULL) ? failed_to_open(e) : 0;
 }
 
 int db_open(struct err *e)

@@ -36,4 +36,3 @@ int db_define_event_link(sqlite3 *connection);
 
 /* Entry N takes the schema from version N to N + 1. Released entries are never changed. */
 extern const char *const MIGRATIONS[];
-extern const int SCHEMA_VERSION;

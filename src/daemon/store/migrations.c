@@ -1,5 +1,6 @@
 #include "daemon/store/db.h"
 
+#include "base/home_format.h"
 #include "base/mem.h"
 #include "daemon/store/schema/approvals.h"
 #include "daemon/store/schema/broker.h"
@@ -54,4 +55,4 @@ const char *const MIGRATIONS[] = {
         TIMELINE_TABLES,
 };
 
-const int SCHEMA_VERSION = ARRAY_LEN(MIGRATIONS);
+_Static_assert(ARRAY_LEN(MIGRATIONS) == HOME_FORMAT, "each format has one migration");
