@@ -187,7 +187,7 @@ static void accept_client(int listener)
 /* False when the client has gone. */
 static bool hear_client(const struct host *host, int client_fd)
 {
-    AUTO_BUF struct buf request = {.max = KIB(1)};
+    AUTO_BUF struct buf request = {.max = LAUNCHER_MAX_MESSAGE};
     AUTO_FDS struct packet_fds fds = {0};
     ssize_t n = packet_receive(client_fd, &request, &fds);
     if (n <= 0)

@@ -119,6 +119,15 @@ def test_it_says_what_it_found_and_takes_no_more_than_programs(hutch, home):
 
 
 @pytest.mark.once
+def test_a_toolchain_can_have_many_files_to_hide(hutch):
+    hutch.plant("kit/bin/tool", "#!/bin/sh\necho ok", 0o755)
+    for version in range(100):
+        hutch.plant(f"kit/versions/{version}/.npmrc", SECRET)
+    script = f"tool; grep -rls {SECRET} {hutch.work}; ls {hutch.work}/kit/versions | wc -l"
+    assert hutch("run", "--toolchain", "kit", "-c", script).out.split() == ["ok", "100"]
+
+
+@pytest.mark.once
 def test_a_version_manager_picks_the_version_that_it_picks_for_the_caller(hutch):
     hutch.plant(".asdf/installs/nodejs/20.1.0/bin/node")
     hutch.plant(".asdf/shims/node", "#!/bin/sh\necho $ASDF_NODEJS_VERSION $ASDF_A_B_VERSION", 0o755)
