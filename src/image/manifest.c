@@ -16,12 +16,18 @@ const char MANIFEST_ARCHITECTURE[] = "arm64";
 #error "OCI's name for this architecture is missing"
 #endif
 
+/* Fetched like any other layer: a descriptor's `urls` are never followed. */
+#define NON_DISTRIBUTABLE "application/vnd.oci.image.layer.nondistributable.v1.tar"
+
 static const struct {
     const char *given, *oci;
 } LAYER_TYPES[] = {
     {MEDIA_OCI_LAYER, MEDIA_OCI_LAYER},
     {MEDIA_OCI_LAYER "+gzip", MEDIA_OCI_LAYER "+gzip"},
     {MEDIA_OCI_LAYER "+zstd", MEDIA_OCI_LAYER "+zstd"},
+    {NON_DISTRIBUTABLE, NON_DISTRIBUTABLE},
+    {NON_DISTRIBUTABLE "+gzip", NON_DISTRIBUTABLE "+gzip"},
+    {NON_DISTRIBUTABLE "+zstd", NON_DISTRIBUTABLE "+zstd"},
     {"application/vnd.docker.image.rootfs.diff.tar", MEDIA_OCI_LAYER},
     {"application/vnd.docker.image.rootfs.diff.tar.gzip", MEDIA_OCI_LAYER "+gzip"},
     {"application/vnd.docker.image.rootfs.diff.tar.zstd", MEDIA_OCI_LAYER "+zstd"},

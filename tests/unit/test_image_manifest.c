@@ -56,6 +56,18 @@ static void a_manifest_is_read_strictly(void **state)
     }
 }
 
+#define UNSHARED "application/vnd.oci.image.layer.nondistributable.v1.tar"
+
+static void a_non_distributable_layer_keeps_its_type(void **state)
+{
+    struct manifest m;
+    struct descriptor next;
+    struct err e;
+    struct slice text = json(WITH_LAYER("'mediaType':'" UNSHARED "+gzip','size':7," DIGEST));
+    assert_int_equal(manifest_examine(text, &m, &next, &e), 0);
+    assert_string_equal(m.layers[0].media_type, UNSHARED "+gzip");
+}
+
 #define FOREIGN                                                                                    \
     ENTRY(1, "'os':'windows','architecture':'@'")                                                  \
     "," ENTRY(2, "'os':'linux','architecture':'s390x'")
@@ -104,6 +116,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_manifest_is_read_strictly),
+        cmocka_unit_test(a_non_distributable_layer_keeps_its_type),
         cmocka_unit_test(an_index_gives_the_plainest_entry_for_this_machine),
         cmocka_unit_test(a_configuration_yields_only_checked_settings),
     };
