@@ -19,7 +19,7 @@ static const char EVERY_JOB[] =
     "geteuid getgid getegid sched_yield sysinfo uname exit exit_group";
 static const char FOR_TREES[] =
     "mkdirat mknodat symlinkat linkat fchown fchownat fchmod fchmodat utimensat fgetxattr "
-    "flistxattr fsetxattr syncfs copy_file_range";
+    "flistxattr fsetxattr fremovexattr syncfs copy_file_range";
 static const char FOR_THE_NETWORK[] =
     "connect bind shutdown getsockname getpeername getsockopt setsockopt sendto sendmsg sendmmsg "
     "recvfrom select pselect6 pipe pipe2 eventfd2 set_robust_list rseq";

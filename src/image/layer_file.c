@@ -44,6 +44,12 @@ static void set_xattrs(int fd, struct archive_entry *entry)
             fsetxattr(fd, name, value, size, 0);
 }
 
+static void remove_xattr(void *fd, const char *name, struct slice value)
+{
+    (void)value;
+    fremovexattr(*(int *)fd, name);
+}
+
 static bool is_zeros(struct slice bytes)
 {
     return bytes.ptr[0] == 0 && memcmp(bytes.ptr, bytes.ptr + 1, bytes.len - 1) == 0;
@@ -81,6 +87,8 @@ int layer_file_make(struct layer_target *target, struct members *m, int dir_fd, 
     if (S_ISDIR(st.st_mode)) {
         made = (mkdirat(dir_fd, name, 0700) == 0 || errno == EEXIST) &&
                (fd = dir_open(dir_fd, name)) >= 0;
+        if (made)
+            traits_visit_xattrs(fd, remove_xattr, &fd);
     } else if (S_ISLNK(st.st_mode)) {
         const char *to = archive_entry_symlink(m->entry);
         if (!to || !*to || strlen(to) >= PATH_MAX)

@@ -96,6 +96,17 @@ def test_layers_add_up_and_share_their_files(hutch, busybox_image):
     assert store.contents(hutch) == set()
 
 
+def test_a_directory_that_is_given_again_has_only_its_new_attributes(hutch):
+    def marked(name, attribute):
+        return directory(name, 0o555, pax_headers={f"SCHILY.xattr.user.{attribute}": "y"})
+
+    first = [marked("again", "old"), marked("once", "old")]
+    image = Image(first, [marked("again", "new"), file("once/file")])
+    tree = store.tree(hutch, store.add(hutch, image, "marked"))
+    assert os.listxattr(tree / "again") == ["user.new"]
+    assert os.listxattr(tree / "once") == ["user.old"]
+
+
 @pytest.mark.once
 def test_each_kind_of_archive_goes_in_and_comes_out(hutch):
     twice = Layer([file("etc/twice", "2")])
