@@ -1,10 +1,14 @@
 """The daemon's side of the Kubernetes back end, as far as it goes without a cluster."""
 
+import base64
 import json
+import re
+import socket
 
 import pytest
 
 from harness.remote import manifest, remote
+from harness.settings import until
 
 pytestmark = [pytest.mark.one_tier, pytest.mark.once]
 
@@ -91,6 +95,41 @@ def test_a_key_pulls_only_what_the_manifest_offers(hutch):
     assert_reaches_the_cluster(hutch, env=env)
     for image in "small", "hutch.test/public/a:1":
         assert_reaches_the_cluster(hutch, "--image", image, env=env)
+
+
+def test_an_exec_plugin_is_told_of_the_cluster_if_it_asks(hutch):
+    hutch.plant("ca.crt", "the authority")
+    hutch.plant("plugin", '#!/bin/sh\necho "$1 was told $KUBERNETES_EXEC_INFO" >&2', 0o755)
+    extensions = [
+        {"name": "other", "extension": {"for": "another program"}},
+        {"name": "client.authentication.k8s.io/exec", "extension": {"audience": "boxes"}},
+    ]
+
+    def told(name, cluster, **plugin):
+        plugin |= {"command": "./plugin", "args": [name]}
+        config = {
+            "current-context": "a",
+            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+            "clusters": [{"name": "a", "cluster": cluster}],
+            "users": [{"name": "a", "user": {"exec": plugin}}],
+        }
+        choose(hutch, kubeconfig=str(hutch.plant("kubeconfig", json.dumps(config))))
+        hutch.daemon()
+        log, said = hutch.home / "daemon.log", f"{name} was told (.*)\n"
+        found = until("the plugin has run", lambda: re.search(said, log.read_text()))
+        hutch.stop_daemon()
+        return json.loads(found[1])["spec"]
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        server = {"server": f"https://127.0.0.1:{deaf.getsockname()[1]}"}
+        cluster = server | {"certificate-authority": "ca.crt", "extensions": extensions}
+        assert told("quiet", cluster) == {"interactive": False}
+        assert told("bare", server, provideClusterInfo=True)["cluster"] == server
+        assert told("whole", cluster, provideClusterInfo=True)["cluster"] == server | {
+            "certificate-authority-data": base64.b64encode(b"the authority").decode(),
+            "config": {"audience": "boxes"},
+        }
 
 
 def test_local_boxes_and_snapshots_outlast_a_switch(hutch):

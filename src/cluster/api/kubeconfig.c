@@ -98,11 +98,12 @@ static int take_user(struct credentials *out, const json_t *user, const char *pa
     return take_pem(&out->key, user, "client-key", path, e);
 }
 
-static int take_plugin(const json_t *exec, const json_t *cluster, const char *path, struct err *e)
+static int take_plugin(const json_t *exec, const json_t *cluster, struct slice authority,
+                       const char *path, struct err *e)
 {
     const char *given = json_text_at(exec, "command", "");
     AUTO_FREE char *command = strchr(given, '/') ? beside(path, given) : mem_strdup(given);
-    return plugin_open(exec, cluster, command, e);
+    return plugin_open(exec, cluster, authority, command, e);
 }
 
 int credentials_from_kubeconfig(struct credentials *out, const char *path, struct slice text,
@@ -123,5 +124,6 @@ int credentials_from_kubeconfig(struct credentials *out, const char *path, struc
     const json_t *exec = json_object_get(user, "exec");
     if (credentials_read(out, e) < 0)
         return -1;
-    return json_is_object(exec) ? take_plugin(exec, cluster, path, e) : 0;
+    struct slice authority = buf_slice(&out->authority.bytes);
+    return json_is_object(exec) ? take_plugin(exec, cluster, authority, path, e) : 0;
 }

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/packet.h"
+#include "base/text.h"
 #include "loop/loop.h"
 #include "wire/moment.h"
 #include "wire/msg.h"
@@ -20,6 +21,7 @@
 #include <unistd.h>
 
 #define SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define EXEC_EXTENSION "client.authentication.k8s.io/exec"
 
 enum { MAX_OUTPUT = 64 * 1024, RUN_MS = 30 * 1000, LEAST_GAP_MS = 1000, RETRY_MS = 30 * 1000 };
 enum { FIELD_OUTPUT = 1 };
@@ -43,7 +45,8 @@ static void become_program(const json_t *exec, const char *command, const char *
     argv[0] = command;
     for (size_t i = 0; i < json_array_size(args); i++) {
         const json_t *arg = json_array_get(args, i);
-        argv[i + 1] = json_is_string(arg) ? json_string_value(arg) : json_dumps(arg, JSON_ENCODE_ANY);
+        argv[i + 1] =
+            json_is_string(arg) ? json_string_value(arg) : json_dumps(arg, JSON_ENCODE_ANY);
     }
     setenv("PATH", SEARCH_PATH, 1);
     setenv("HOME", user ? user->pw_dir : "/", 1);
@@ -152,25 +155,39 @@ static void plugin_step(void *unused)
     task_wake_in(&plugin.task, lasts < 0 ? RETRY_MS : lasts * 3 / 4 + LEAST_GAP_MS);
 }
 
-static json_t *exec_info(const json_t *exec, const json_t *cluster)
+static json_t *cluster_info(const json_t *cluster, struct slice authority)
+{
+    json_t *info = json_pack("{s:O}", "server", json_object_get(cluster, "server"));
+    AUTO_BUF struct buf encoded = {.max = 2 * (size_t)CREDENTIALS_MAX_FILE};
+    text_base64_encode(&encoded, authority);
+    if (encoded.len)
+        json_object_set_new(info, "certificate-authority-data", json_string(buf_str(&encoded)));
+    const json_t *extensions = json_object_get(cluster, "extensions");
+    for (size_t i = 0; i < json_array_size(extensions); i++) {
+        const json_t *entry = json_array_get(extensions, i);
+        if (strcmp(json_text_at(entry, "name", ""), EXEC_EXTENSION) == 0)
+            json_object_set(info, "config", json_object_get(entry, "extension"));
+    }
+    return info;
+}
+
+static json_t *exec_info(const json_t *exec, const json_t *cluster, struct slice authority)
 {
     json_t *spec = json_pack("{s:b}", "interactive", false);
     if (json_is_true(json_object_get(exec, "provideClusterInfo")))
-        json_object_set_new(spec, "cluster",
-                            json_pack("{s:O,s:O*}", "server", json_object_get(cluster, "server"),
-                                      "certificate-authority-data",
-                                      json_object_get(cluster, "certificate-authority-data")));
+        json_object_set_new(spec, "cluster", cluster_info(cluster, authority));
     return json_pack("{s:s,s:s,s:o}", "apiVersion", json_text_at(exec, "apiVersion", ""), "kind",
                      "ExecCredential", "spec", spec);
 }
 
-int plugin_open(const json_t *exec, const json_t *cluster, const char *command, struct err *e)
+int plugin_open(const json_t *exec, const json_t *cluster, struct slice authority,
+                const char *command, struct err *e)
 {
     if (!*command || strcmp(json_text_at(exec, "interactiveMode", ""), "Always") == 0) {
         err_set(e, &ERR_UNSUPPORTED, "the kubeconfig's exec has no command, or needs a terminal");
         return err_remedy(e, "Use a plugin that asks no questions, or a token.");
     }
-    AUTO_JSON json_t *info = exec_info(exec, cluster);
+    AUTO_JSON json_t *info = exec_info(exec, cluster, authority);
     AUTO_BUF struct buf text = {.max = CREDENTIALS_MAX_FILE};
     json_write(&text, info);
     int pair[2];
