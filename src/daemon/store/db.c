@@ -44,18 +44,30 @@ static int connect_to_file(sqlite3 **out)
     return status ? status : sqlite3_busy_timeout(*out, 2000);
 }
 
+/* Before 3.51.3, SQLite loses commits if the log starts over just as a checkpoint begins (its
+ * "WAL-reset bug"). An open reader either keeps the log from starting over or, if all of it has
+ * been copied, keeps the checkpoint from doing anything. */
+static bool checkpoint_beside(sqlite3 *own, sqlite3 *reader)
+{
+    bool is_reading = !sqlite3_exec(reader, "BEGIN; PRAGMA schema_version", NULL, NULL, NULL);
+    if (is_reading)
+        sqlite3_exec(own, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
+    sqlite3_exec(reader, "ROLLBACK", NULL, NULL, NULL);
+    return is_reading;
+}
+
 /* A checkpoint waits for the disk, which a box can keep busy for seconds. */
 static void *run_checkpoints(void *unused)
 {
-    sqlite3 *own = NULL;
+    sqlite3 *own = NULL, *reader = NULL;
     while (sem_wait(&checkpoint_wanted) < 0)
         continue;
-    if (connect_to_file(&own) != SQLITE_OK)
+    if (connect_to_file(&own) != SQLITE_OK || connect_to_file(&reader) != SQLITE_OK)
         return unused;
     for (;; sem_wait(&checkpoint_wanted)) {
         unsigned covered = commits;
-        sqlite3_exec(own, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
-        commits_checkpointed = covered;
+        if (checkpoint_beside(own, reader))
+            commits_checkpointed = covered;
     }
 }
 
