@@ -106,5 +106,7 @@ def measure_cycles(rig: Rig) -> list[Row]:
             wait_until(lambda: not any((home.path / "boxes").iterdir()), "the spares are gone")
             sizes.append(daemon_size(home, until))
     return [
-        row for early, late in zip(*sizes, strict=True) for row in (Row(early), Row(late, early, 1.1))
+        row
+        for early, late in zip(*sizes, strict=True)
+        for row in (Row(early), Row(late, early, 1.1))
     ]

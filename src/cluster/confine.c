@@ -24,7 +24,7 @@ static const uint64_t FIRST_RIGHTS = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
 
 /* For the resolver with its modules, and the system's authorities. */
 static const char *const READABLE[] = {
-    "/etc",  "/usr", "/lib", "/lib64",
+    "/etc",  "/usr",           "/lib", "/lib64",
 #ifdef __SANITIZE_ADDRESS__
     "/proc", "/proc/self/exe",
 #endif
@@ -79,7 +79,8 @@ static int allow_changing_file(int ruleset, const char *path)
     if (!path)
         return 0;
     AUTO_FREE char *given = mem_strdup(path);
-    if (realpath(path, real) && allow_path(ruleset, dirname(real), LANDLOCK_ACCESS_FS_READ_FILE) < 0)
+    if (realpath(path, real) &&
+        allow_path(ruleset, dirname(real), LANDLOCK_ACCESS_FS_READ_FILE) < 0)
         return -1;
     return allow_path(ruleset, dirname(given), LANDLOCK_ACCESS_FS_READ_FILE);
 }
@@ -119,7 +120,8 @@ static int allow_if(scmp_filter_ctx filter, int number, struct scmp_arg_cmp cond
     return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, 1, &condition);
 }
 
-/* No program can be run, and no Unix socket made that could reach the daemon's or the launcher's. */
+/* No program can be run, and no Unix socket made that could reach the daemon's or the launcher's.
+ */
 static int filter_calls(struct err *e)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
@@ -132,7 +134,8 @@ static int filter_calls(struct err *e)
         allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FIONREAD)) ||
         allow_if(filter, SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FIONBIO)) ||
         allow_if(filter, SCMP_SYS(tgkill), SCMP_A0(SCMP_CMP_EQ, (uint64_t)getpid())) ||
-        allow_if(filter, SCMP_SYS(clone), SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD)) ||
+        allow_if(filter, SCMP_SYS(clone),
+                 SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD)) ||
         seccomp_load(filter);
     seccomp_release(filter);
     return failed ? err_set(e, &ERR_UNSUPPORTED, "cannot filter hutch-cluster's system calls") : 0;

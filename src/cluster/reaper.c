@@ -51,7 +51,8 @@ static void doomed_step(void *context)
     struct doomed *d = context;
     if (!d->call) {
         TAILQ_INSERT_TAIL(&queue, d, entry);
-    } else if (d->call->outcome > 0 || (d->call->outcome < 0 && d->call->status == 404 && !d->was_seen_since)) {
+    } else if (d->call->outcome > 0 ||
+               (d->call->outcome < 0 && d->call->status == 404 && !d->was_seen_since)) {
         under_way--;
         call_release(&d->call);
         tdelete(d, &by_name, compare);

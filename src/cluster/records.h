@@ -1,6 +1,6 @@
 /* records.h: which pod each box has, as a file for each box in our directory. A record is written
- * before its pod hears of the box. Like the daemon's own state it outlasts any crash of a process at
- * once, and a power cut a moment later. */
+ * before its pod hears of the box. Like the daemon's own state it outlasts any crash of a process
+ * at once, and a power cut a moment later. */
 #pragma once
 
 #include "json/json.h"

@@ -1,9 +1,9 @@
 import pytest
 
+from harness import spec
 from harness.api import Reply
 from harness.box import FOREVER
 from harness.remote import manifest
-from harness import spec
 
 pytestmark = [pytest.mark.one_tier, pytest.mark.once]
 

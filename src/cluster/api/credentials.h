@@ -13,7 +13,7 @@ struct credential {
 };
 
 struct credentials {
-    char *server;      /* https://HOST[:PORT][/PATH], with no slash at its end */
+    char *server; /* https://HOST[:PORT][/PATH], with no slash at its end */
     struct credential authority, token, certificate, key;
     int64_t read_at;
 };

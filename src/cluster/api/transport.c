@@ -146,7 +146,8 @@ static CURLcode set_pem(CURL *easy, CURLoption option, const struct credential *
 static bool set_route(CURL *easy, const char *url)
 {
     bool has_authority = credentials.authority.bytes.len > 0;
-    return !(curl_easy_setopt(easy, CURLOPT_URL, url) || curl_easy_setopt(easy, CURLOPT_PROXY, "") ||
+    return !(curl_easy_setopt(easy, CURLOPT_URL, url) ||
+             curl_easy_setopt(easy, CURLOPT_PROXY, "") ||
              curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
              curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) ||
              (has_authority && (curl_easy_setopt(easy, CURLOPT_CAINFO, NULL) ||

@@ -34,7 +34,7 @@ static int check_key(const struct box_request *request, struct err *e)
 
 /* The record comes before the machine. A spare is there already, so its record can wait. */
 static int put_on_record(struct box *box, const struct box_request *request, bool has_spare,
- struct err *e)
+                         struct err *e)
 {
     if (box_keep_request(box, request, e) < 0)
         return -1;
