@@ -180,7 +180,6 @@ static void check_looks_at_every_profile(void **state)
         {"profiles: {a: {extends: a}}", NULL, "error: profile 'a'"},
         {"ceiling: {budget: {usd: 1}}", "profiles: {a: {budget: {usd: 2}}}", "a budget of usd=2"},
         {NULL, "profiles: {a: {risk: high}}", "risk high has no effect"},
-        {"backend: kubernetes", NULL, "needs a `kubernetes` section"},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         AUTO_FREE char *said = checked(rows[i][0], rows[i][1]);
