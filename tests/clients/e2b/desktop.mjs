@@ -56,6 +56,7 @@ const url = desktop.stream.getUrl({ authKey: desktop.stream.getAuthKey() });
 console.log(JSON.stringify({ id: desktop.sandboxId, url }));
 await process.stdin.toArray();
 await desktop.stream.stop();
-await until(async () => !(await desktop.commands.run("pgrep -x x11vnc || true")).stdout);
+// Not x11vnc's end: it can deadlock in its own handler of SIGTERM.
+await until(async () => !(await desktop.commands.run("netstat -tln")).stdout.includes(":6080 "));
 await desktop.kill();
 process.exit(0);
