@@ -1,5 +1,6 @@
 #include "guest/output.h"
 
+#include "base/clock.h"
 #include "base/mem.h"
 #include "guest/settings.h"
 #include "wire/guest.h"
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 enum { SMALLEST_RING = 4096, BULK_READ = 32 * 1024, LARGE_PIPE = 256 * 1024 };
+enum { TORRENT_AFTER = 1024 * 1024, FILL_US = 50 };
 
 /* Sealed outputs are in the order of their sealing. */
 static TAILQ_HEAD(, output) outputs = TAILQ_HEAD_INITIALIZER(outputs);
@@ -133,9 +135,15 @@ static size_t read_once(struct lane *l, bool at_exit)
     return (size_t)n;
 }
 
+/* Each read wakes the daemon, the client and its reader in turn. So a torrent of small writes is
+ * left a moment to fill the pipe. */
 static void on_readable(void *lane)
 {
-    read_once(lane, false);
+    struct lane *l = lane;
+    int64_t now = clock_steady_ms();
+    if (l->ring.end > TORRENT_AFTER && now == l->sipped_at)
+        usleep(FILL_US);
+    l->sipped_at = read_once(l, false) < LARGE_PIPE / 2 ? now : 0;
 }
 
 static void on_grace_over(void *output)
