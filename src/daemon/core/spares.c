@@ -13,7 +13,7 @@ enum { MOST_KINDS = 4, MOST_SANDBOXES = 2, FEWEST = 2 };
 static const int64_t SHELF_LIFE = SECONDS(15);
 static const int64_t KEEPER_GRACE = SECONDS(15), FINISH_PATIENCE = SECONDS(5);
 /* A box that has just been handed out is left the processors for its first command. */
-static const int64_t HEAD_START_MS = 5;
+static const int64_t HEAD_START_MS = 12;
 
 struct kind {
     const struct tier *tier; /* NULL if this one is unused */

@@ -15,15 +15,15 @@ enum { MAX_TYPES = 128, MAX_PARTS = 5, SEEKS_IN_A_TURN = 4000 };
 
 static const int64_t NONE = INT64_MAX, NOT_SOUGHT = INT64_MIN;
 
+#define NEXT_SEQ                                                                                   \
+    "max(ifnull((SELECT head FROM chain), 0), ifnull((SELECT max(seq) FROM events), 0)) + 1"
+#define GIVEN_COLUMNS "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10"
+
 void store_add_event(const struct event_row *row)
 {
     /* From the head that was noted, so that a removed tail stays a gap. */
-    db_write("INSERT INTO events (" EVENT_COLUMNS ", link) "
-             "SELECT " EVENT_COLUMNS ", event_link((SELECT head_link FROM chain), " EVENT_COLUMNS
-             ") FROM (SELECT max(ifnull((SELECT head FROM chain), 0), "
-             "ifnull((SELECT max(seq) FROM events), 0)) + 1 AS seq, ? AS time, ? AS type, "
-             "? AS source, ? AS box, ? AS session, ? AS workflow, ? AS principal, ? AS names_box, "
-             "? AS data, ? AS traceparent)",
+    db_write("INSERT INTO events (" EVENT_COLUMNS ", link) VALUES (" NEXT_SEQ ", " GIVEN_COLUMNS
+             ", event_link((SELECT head_link FROM chain), " NEXT_SEQ ", " GIVEN_COLUMNS "))",
              "isssssssjs", row->time, row->type, row->source, row->box, row->session, row->workflow,
              row->principal, row->names_box, row->data, row->traceparent);
     db_write("UPDATE chain SET (head, head_link) = "

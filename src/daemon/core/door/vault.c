@@ -39,9 +39,11 @@ static void wipe(struct buf *b)
 static bool transform(const char *name, struct buf *entry, bool sealing)
 {
     uint8_t *nonce = entry->data, *tag = nonce + NONCE_SIZE, *text = tag + TAG_SIZE;
+    static EVP_CIPHER *aes;
+    aes = aes ? aes : EVP_CIPHER_fetch(NULL, "AES-256-GCM", NULL);
     int n;
     EVP_CIPHER_CTX *c = EVP_CIPHER_CTX_new();
-    bool ok = c && EVP_CipherInit_ex(c, EVP_aes_256_gcm(), NULL, key, nonce, sealing) &&
+    bool ok = c && EVP_CipherInit_ex(c, aes, NULL, key, nonce, sealing) &&
               EVP_CipherUpdate(c, NULL, &n, (const uint8_t *)name, (int)strlen(name)) &&
               EVP_CipherUpdate(c, text, &n, text, (int)(entry->len - HEAD_SIZE)) &&
               (sealing || EVP_CIPHER_CTX_ctrl(c, EVP_CTRL_GCM_SET_TAG, TAG_SIZE, tag)) &&
