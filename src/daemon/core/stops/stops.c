@@ -229,5 +229,10 @@ json_t *stop_lift(const struct caller *caller, const char *id, struct err *e)
         return NULL;
     remove_at(i);
     record(stop, "stop.lifted", caller);
-    return follow(stop, e) < 0 ? NULL : json_incref(stop);
+    if (follow(stop, e) == 0)
+        return json_incref(stop);
+    /* No box has taken a step yet, so none has run. */
+    json_array_insert(stops, i, stop);
+    follow(stop, &(struct err){0});
+    return NULL;
 }
