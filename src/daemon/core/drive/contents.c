@@ -2,12 +2,15 @@
 
 #include "base/dir.h"
 #include "base/random.h"
+#include "daemon/core/drive/drive.h"
 #include "daemon/store/drive.h"
 #include "loop/loop.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+
+#define DIRECTORY "drive"
 
 enum { MARK_LENGTH = 16, NAMES_AT_ONCE = 200 };
 
@@ -35,7 +38,7 @@ int drive_contents(struct err *e)
 {
     if (directory >= 0)
         return directory;
-    directory = dir_make_path(AT_FDCWD, "drive", 0700);
+    directory = dir_make_path(AT_FDCWD, DIRECTORY, 0700);
     if (directory < 0)
         return err_sys(e, "open the drive's directory");
     random_hex(own_mark, sizeof own_mark);
@@ -44,6 +47,12 @@ int drive_contents(struct err *e)
     if (unswept)
         task_wake(&sweeper);
     return directory;
+}
+
+void drive_start(void)
+{
+    if (access(DIRECTORY, F_OK) == 0)
+        drive_contents(&(struct err){0});
 }
 
 void drive_contents_name(char name[CONTENT_NAME_SIZE])

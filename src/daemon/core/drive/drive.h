@@ -6,6 +6,9 @@
 
 enum { DRIVE_ANY_VERSION = -1 };
 
+/* Starts to clear away uploads that a crash has cut off. */
+void drive_start(void);
+
 /* A descriptor of a file's bytes. Version 0 is the latest. */
 int drive_open(const struct drive_caller *caller, const char *path, int64_t version, struct err *e);
 
