@@ -14,6 +14,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define DB_FILE "state.db"
 
@@ -23,7 +24,7 @@ enum { SCRUB_DELAY_MS = 1000, SCRUB_RETRY_MS = 250 };
 
 static sqlite3 *db;
 static struct task committer, leaver, scrubber;
-static bool scrub_wanted;
+static bool is_open, scrub_wanted;
 static atomic_uint commits = 1, commits_checkpointed;
 static bool write_failed;
 static char write_failure[200];
@@ -164,6 +165,7 @@ int db_open(struct err *e)
     task_init(&committer, commit_step, NULL);
     task_init(&leaver, leave, NULL);
     task_init(&scrubber, scrub_step, NULL);
+    is_open = true;
     return 0;
 }
 
@@ -269,11 +271,24 @@ sqlite3_stmt *db_query(const char *sql, const char *types, ...)
     return rows;
 }
 
+/* Callers take no row to mean that there is none, and would then sweep away a box's files, or
+ * start a budget afresh. So the daemon leaves as if it had crashed. */
+static void leave_if_unreadable(int status)
+{
+    bool is_the_querys_fault = status == SQLITE_ERROR || status == SQLITE_TOOBIG;
+    if (is_the_querys_fault || !is_open)
+        return;
+    log_line("leaving, rather than act on a part of state/" DB_FILE ": check its disk");
+    _Exit(EXIT_FAILURE);
+}
+
 bool db_next_row(sqlite3_stmt *rows)
 {
-    int status = rows ? sqlite3_step(rows) : SQLITE_ERROR;
-    if (status != SQLITE_ROW && status != SQLITE_DONE)
+    int status = rows ? sqlite3_step(rows) : sqlite3_errcode(db);
+    if (status != SQLITE_ROW && status != SQLITE_DONE) {
         log_line("cannot read the state: %s", sqlite3_errmsg(db));
+        leave_if_unreadable(status);
+    }
     return status == SQLITE_ROW;
 }
 

@@ -26,6 +26,7 @@ struct flush *db_flush(struct task *owner, struct err *e);
 void db_scrub(void);
 
 sqlite3_stmt *db_query(const char *sql, const char *types, ...);
+/* Does not return if the file cannot be read. */
 bool db_next_row(sqlite3_stmt *rows);
 void db_rows_drop(sqlite3_stmt **rows);
 const char *db_text(sqlite3_stmt *rows, int column);
