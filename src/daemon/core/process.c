@@ -206,6 +206,10 @@ static void process_step(void *context)
     } else if (msg_get_err(buf_slice(&s->result), &e) == 0) {
         await_sample(p);
     } else if (p->started) {
+        /* The last daemon stored this start, and died before the guest had heard of it. */
+        if (p->id == BOX_MAIN_PROCESS && !p->pid && e.kind == &ERR_NO_PROCESS &&
+            box_has_setting(p->box, "main") && box_has_setting(p->box, "persistent"))
+            p->box->main_is_due = true;
         finish(p, result_of_loss(p, e.cause));
     } else {
         refuse(p, &e);
