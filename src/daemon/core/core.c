@@ -6,6 +6,7 @@
 #include "daemon/core/budget/budget.h"
 #include "daemon/core/capacity.h"
 #include "daemon/core/door/vault.h"
+#include "daemon/core/drive/drive.h"
 #include "daemon/core/memory/memory.h"
 #include "daemon/core/projects/projects.h"
 #include "daemon/core/snapshots/snapshots.h"
@@ -70,6 +71,7 @@ int core_start(int launcher_fd, struct err *e)
     }
     chore_sweep_boxes(is_known);
     snapshots_start();
+    drive_start();
     projects_start();
     approvals_start();
     broker_start();
