@@ -304,7 +304,9 @@ class Hutch:
         pool = Path(f"/proc/{self.api.get('/v1/daemon')['launcher_pid']}/root{self.home}/pool")
         if not (self.home / "pool.img").exists():
             return []
-        return [x for x in [*pool.glob("*"), *pool.glob("snapshots/*")] if x != pool / "snapshots"]
+        # Spare boxes go only with the daemon, after which no box's directory may be left.
+        volumes = [x for x in pool.glob("*") if not (self.home / "boxes" / x.name).exists()]
+        return [x for x in [*volumes, *pool.glob("snapshots/*")] if x != pool / "snapshots"]
 
     def _remove_snapshots_and_images(self) -> None:
         """Through hutch, since the files may belong to ids that the tests cannot act as."""
