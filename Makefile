@@ -29,7 +29,8 @@ demo:
 	@PATH="$(abspath $(BUILD)):$$PATH" HUTCH="$(abspath $(BUILD))/hutch" examples/csv-analysis/run.sh
 
 test test-full:
-	@scripts/need build run tiers unit test $(filter vm kubernetes,$(or $(STAGES),vm kubernetes))
+	@scripts/need build run tiers unit test $(if $(filter test-full,$@),full) \
+		$(filter vm kubernetes,$(or $(STAGES),vm kubernetes))
 	@$(PYTHON) scripts/test.py --build "$(BUILD)" $(if $(filter test-full,$@),--full) $(STAGES)
 
 lint:

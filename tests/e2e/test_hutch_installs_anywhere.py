@@ -108,7 +108,9 @@ def test_lintian_and_apparmor_4_accept_the_deb(hutch):
     run("unshare", "--mount", *bootstrap, source.replace(" bookworm ", " trixie "))
     run("dpkg-deb", "--extract", package, root)
     (profile,) = root.glob("usr/share/hutch/apparmor/*")
-    parser = ("chroot", root, "/usr/sbin/apparmor_parser", "--skip-kernel-load", "--skip-cache")
+    # That root lacks the links /lib and /lib64.
+    loader = next(root.glob("usr/lib/*/ld-linux*")).relative_to(root)
+    parser = ("chroot", root, f"/{loader}", "/usr/sbin/apparmor_parser", "--skip-kernel-load", "-K")
     compiled = run(*parser, "--names", f"/{profile.relative_to(root)}").stdout
     assert compiled.split() == [profile.name]
     run(*parser, "--kernel-features=/etc/apparmor.d/abi/4.0", f"/{profile.relative_to(root)}")
