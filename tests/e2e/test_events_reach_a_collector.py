@@ -1,6 +1,7 @@
 """OTLP traces and logs, as the official parser reads them."""
 
 import json
+import re
 import threading
 from pathlib import Path
 
@@ -120,6 +121,24 @@ def test_a_collector_that_hangs_or_fails_stops_no_box_and_misses_nothing(hutch, 
     hutch.stop_daemon()
     hutch.daemon()
     assert export_figure(api, "pending", "logs") == 0, "what was taken would be sent again"
+
+
+@pytest.mark.once
+def test_exporters_that_fail_together_do_not_return_together(hutch, world):
+    collector = Collector(hutch, world)
+    collector.configure()
+    collector.mock.answer = lambda request: request.reply(status=503)
+    hutch("run", "--", "true")
+
+    def pauses():
+        return re.findall(r"answered 503 \(in (\d+) ms\)", log_of(hutch))
+
+    until("both signals were refused", lambda: len(pauses()) == 2)
+    for count in 4, 6:
+        hutch.stop_daemon()
+        hutch.daemon()
+        until("they were refused again", lambda count=count: len(pauses()) == count)
+    assert len(set(pauses())) > 1
 
 
 def test_what_is_lost_is_counted(hutch, api, world):

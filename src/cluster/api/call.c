@@ -1,7 +1,7 @@
 #include "cluster/api/call.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
-#include "cluster/api/backoff.h"
 #include "cluster/api/plugin.h"
 #include "cluster/api/transport.h"
 

@@ -1,5 +1,6 @@
 #include "daemon/core/telemetry/export.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
@@ -28,8 +29,9 @@ static struct lane {
     struct otlp_batch batch; /* under way; the post has its body */
     size_t batch_size;
     int64_t due_at; /* on the steady clock */
-    int64_t backoff, failures;
-    bool is_on; /* when the manifest was last read */
+    int64_t failures;
+    unsigned setbacks; /* in a row */
+    bool is_on;        /* when the manifest was last read */
 } lanes[OTLP_SIGNAL_COUNT];
 
 static const char *name_of(const struct lane *lane)
@@ -64,11 +66,13 @@ static void carry_on(struct lane *lane)
 
 static void back_off(struct lane *lane, const char *cause, int64_t asked)
 {
-    if (lane->is_on && !lane->backoff)
-        log_line("cannot export %s, and will try again: %s", name_of(lane), cause);
+    int64_t wait = backoff_ms(++lane->setbacks, GATHERING, LONGEST_BACKOFF);
+    wait = (int64_t)max_u64(wait, min_u64(asked, LONGEST_RETRY_AFTER));
+    if (lane->is_on && lane->setbacks == 1)
+        log_line("cannot export %s, and will try again: %s (in %" PRId64 " ms)", name_of(lane),
+                 cause, wait);
     lane->failures += lane->is_on;
-    lane->backoff = (int64_t)min_u64(max_u64(lane->backoff * 2, GATHERING), LONGEST_BACKOFF);
-    wait_for(lane, (int64_t)max_u64(lane->backoff, min_u64(asked, LONGEST_RETRY_AFTER)));
+    wait_for(lane, wait);
 }
 
 static void lose(struct lane *lane, int64_t first, int64_t last, const char *cause)
@@ -170,21 +174,22 @@ static void configure(struct lane *lane)
         send_batch(lane, telemetry);
         return;
     }
-    lane->backoff = 0;
+    lane->setbacks = 0;
     move_mark(lane, store_export_end());
     carry_on(lane);
 }
 
-/* OTLP forbids sending again what was refused as bad. Any other refusal, such as that of a token,
- * is not the batch's fault and can be put right. */
+/* OTLP would have us give up on any 4xx or 5xx but 429, 502, 503 and 504. But a refusal such as
+ * that of a token is not the batch's fault and can be put right, and these events are an audit
+ * trail. */
 static void hear_reply(struct lane *lane, const struct post_reply *reply)
 {
     const struct otlp_batch *batch = &lane->batch;
     AUTO_FREE char *cause = mem_format("the collector answered %d", reply->status);
     if (reply->status / 100 == 2) {
-        if (lane->backoff)
+        if (lane->setbacks)
             log_line("exporting %s again", name_of(lane));
-        lane->backoff = 0;
+        lane->setbacks = 0;
         lane->batch_size = min_u64(lane->batch_size + lane->batch_size / 8 + 1, LARGEST_BATCH);
         move_mark(lane, batch->last);
     } else if (reply->status == 413 && batch->last > batch->first) {
