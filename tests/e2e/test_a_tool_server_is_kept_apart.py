@@ -1,6 +1,7 @@
 """A server has its own box, grants and secrets, and its faults cost one call."""
 
 import json
+from base64 import b64encode
 
 import pytest
 
@@ -160,6 +161,78 @@ def test_a_remote_server_is_reached_through_the_gate(hutch, world):
     assert "4 MiB" in tools.fails("far.huge")
     far.answer.session = "second"
     assert tools.data("far.echo", n=2) == {"n": 2}
+
+
+def marked(name, kind="string"):
+    return {"type": kind, "x-mcp-header": name}
+
+
+def holding(**properties):
+    return {"type": "object", "properties": properties}
+
+
+@pytest.mark.once
+@pytest.mark.one_tier
+def test_marked_arguments_are_repeated_in_headers(hutch, world):
+    inner = holding(on=marked("On", "boolean"))
+    schemas = {
+        "echo": holding(text=marked("Text"), n=marked("N", "integer"), inner=inner, other={}),
+        "data": holding(**{"x-mcp-header": {"default": marked(""), "enum": [marked("")]}}),
+        "empty": holding(a=marked("")),
+        "lines": holding(a=marked("A\r\nB")),
+        "nul": holding(a=marked("A\0")),
+        "no_text": holding(a=marked(1)),
+        "twice": holding(a=marked("ON"), b=inner),
+        "real": holding(a=marked("A", "number")),
+        "root": marked("A", "object"),
+        "item": holding(a={"items": inner}),
+        "choice": holding(a={"anyOf": [marked("A")]}),
+        "defined": holding(a={"$ref": "#/$defs/a"}) | {"$defs": {"a": marked("A")}},
+    }
+
+    def answer(request, generation=only_the_newer_generation):
+        message = json.loads(request.body)
+        response = {"jsonrpc": "2.0", "id": message.get("id")}
+        if message["method"] == "tools/list":
+            listed = [{"name": name, "inputSchema": each} for name, each in schemas.items()]
+            return request.reply(json.dumps(response | {"result": {"tools": listed}}))
+        if "Mcp-Param-Text" in request.headers and "text" not in schemas["echo"]["properties"]:
+            error = {"code": -32020, "message": "Header mismatch"}
+            return request.reply(json.dumps(response | {"error": error}), 400)
+        return generation(request)
+
+    new = world.http("new.test", answer)
+    old = world.http("old.test", lambda request: answer(request, Remote(streams=False)))
+    servers = {"new": {"url": new.url, "allow": [new.pin]}}
+    servers["old"] = {"url": old.url, "allow": [old.pin]}
+    tools = Outside(box_with(hutch, servers=servers, tools=ALL))
+    offered = {name for name in tools.names() if name.startswith(("new.", "old."))}
+    assert offered == {"new.echo", "new.data"} | {f"old.{name}" for name in schemas}
+    assert "no tool" in tools.fails("new.lines", a="x")
+    log = (hutch.home / "daemon.log").read_text()
+    assert "new.twice is left out: an x-mcp-header is used twice" in log
+
+    def mirrored(server=new, tool="new.echo", **arguments):
+        assert tools.data(tool, **arguments) == arguments
+        sent = server.requests[-1].headers.items()
+        return {k.removeprefix("Mcp-Param-"): v for k, v in sent if k.startswith("Mcp-Param-")}
+
+    assert mirrored(n=-7, inner={"on": False}, other="x") == {"N": "-7", "On": "false"}
+    assert mirrored(n=42.0, inner={}) == {"N": "42"}
+    assert mirrored(old, "old.echo", n=1) == {}
+    for text in "us-west1", "a b", "", "=?base64?open":
+        assert mirrored(text=text) == {"Text": text}
+    for text in "Hello, 世界", " a", "a ", "a\r\nHost: b", "a\0b", "=?base64?literal?=":
+        assert mirrored(text=text) == {"Text": f"=?base64?{b64encode(text.encode()).decode()}?="}
+    assert mirrored(n=2**53 - 1) == {"N": "9007199254740991"}
+    before = len(new.requests)
+    assert "too large" in tools.fails("new.echo", n=-(2**53))
+    assert mirrored() == {}
+    assert len(new.requests) == before + 1
+
+    schemas["echo"] = holding()
+    assert "Header mismatch" in tools.fails("new.echo", text="x")
+    assert "hutch tools" in tools.fails("new.echo", text="x"), "the new list is held for review"
 
 
 @pytest.mark.once

@@ -2,6 +2,8 @@
 #include "daemon/core/broker/server.h"
 
 #include "base/clock.h"
+#include "base/log.h"
+#include "daemon/core/broker/mirror.h"
 #include "daemon/core/events.h"
 #include "policy/tools/rules.h"
 
@@ -64,6 +66,19 @@ static json_t *read_tool(const json_t *given)
     return tool;
 }
 
+static bool can_be_called(const struct server *s, const json_t *tool)
+{
+    struct err e;
+    if (s->carrier != &CARRIER_REMOTE || !server_is_new(s) ||
+        mirror_check(json_object_get(tool, "inputSchema"), &e) == 0)
+        return true;
+    /* Not at each listing, which a server can ask for as often as it likes. */
+    if (!s->count.listings)
+        log_line("the tool %s.%s is left out: %s", s->name, json_text_at(tool, "name", ""),
+                 e.cause);
+    return false;
+}
+
 static void conclude(struct server *s)
 {
     json_decref(s->tools);
@@ -91,9 +106,9 @@ static int hear_page(struct server *s, const json_t *result, struct err *e)
         return err_set(e, &ERR_SERVER, "it gave no list of tools");
     size_t i;
     json_array_foreach (tools, i, given) {
-        json_t *tool = read_tool(given);
-        if (tool)
-            json_object_set_new(s->listed, json_text_at(given, "name", ""), tool);
+        AUTO_JSON json_t *tool = read_tool(given);
+        if (tool && can_be_called(s, tool))
+            json_object_set(s->listed, json_text_at(given, "name", ""), tool);
     }
     if (s->listed_bytes > SERVER_MAX_MESSAGE || json_object_size(s->listed) > MAX_TOOLS)
         return err_set(e, &ERR_SERVER, "its list has more than %d tools, or 4 MiB", MAX_TOOLS);

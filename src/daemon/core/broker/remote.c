@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "daemon/core/broker/mirror.h"
 #include "policy/tools/servers.h"
 #include "wire/http.h"
 
@@ -13,7 +14,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { READ_SIZE = 256 * 1024, MAX_POSTS = 300, MAX_SESSION = 1024 };
+enum { READ_SIZE = 256 * 1024, MAX_POSTS = 300, MAX_SESSION = 1024, HEADER_MISMATCH = -32020 };
 
 static const int64_t NOTICE_PATIENCE = SECONDS(10);
 
@@ -50,7 +51,19 @@ static void put_header(struct buf *out, const char *name, const char *value)
         http_put_header(out, (struct http_header){slice_str(name), slice_str(value)});
 }
 
-static void compose(const struct server *s, const json_t *message, struct buf *out)
+/* The newer generation repeats parts of a message in headers, for those who route it. */
+static int put_mirrored(const struct server *s, const json_t *message, struct buf *out,
+                        struct err *e)
+{
+    const json_t *params = json_object_get(message, "params");
+    const char *name = json_text_at(params, "name", "");
+    put_header(out, "Mcp-Method", json_text_at(message, "method", NULL));
+    put_header(out, "Mcp-Name", name);
+    return mirror_put(out, json_object_get(json_object_get(s->tools, name), "inputSchema"),
+                      json_object_get(params, "arguments"), e);
+}
+
+static int compose(const struct server *s, const json_t *message, struct buf *out, struct err *e)
 {
     const struct line *line = s->line;
     const struct server_url *url = &line->url;
@@ -64,10 +77,8 @@ static void compose(const struct server *s, const json_t *message, struct buf *o
                body.len);
     put_header(out, "MCP-Protocol-Version", s->version);
     put_header(out, "Mcp-Session-Id", line->session);
-    if (server_is_new(s)) {
-        put_header(out, "Mcp-Method", json_text_at(message, "method", NULL));
-        put_header(out, "Mcp-Name", json_text_at(json_object_get(message, "params"), "name", NULL));
-    }
+    if (server_is_new(s) && put_mirrored(s, message, out, e) < 0)
+        return -1;
     AUTO_JSON json_t *headers = server_setting(s, "headers");
     const char *name;
     const json_t *value;
@@ -75,6 +86,7 @@ static void compose(const struct server *s, const json_t *message, struct buf *o
         put_header(out, name, json_string_value(value));
     buf_append(out, "\r\n", 2);
     buf_append(out, body.data, body.len);
+    return 0;
 }
 
 static void send_post(struct server *s, const json_t *message)
@@ -91,7 +103,10 @@ static void send_post(struct server *s, const json_t *message)
                        .in.max = READ_SIZE + HTTP_MAX_RESPONSE_HEAD,
                        .text.max = SERVER_MAX_MESSAGE,
                        .event.max = SERVER_MAX_MESSAGE};
-    compose(s, message, &p->out);
+    struct err e;
+    /* Only a call can fail here, and the post of one that has failed is never sent. */
+    if (compose(s, message, &p->out, &e) < 0)
+        query_fail(server_find_query(s, p->query), &e);
     LIST_INSERT_HEAD(&line->posts, p, link);
     line->post_count++;
     task_wake(&s->task);
@@ -190,6 +205,8 @@ static int finish(struct server *s, struct post *p, struct err *e)
     struct query *q = server_find_query(s, p->query);
     if (p->is_from_gate)
         return json_to_err(body, e);
+    if (json_integer_at(json_object_get(body, "error"), "code") == HEADER_MISMATCH)
+        s->listed_at = 0; /* its schemas may mark other arguments by now */
     if (q && line->session && p->status == 404) {
         q->was_not_run = line->has_lost_session = true;
     } else if (q && p->status == 400 && s->state == SERVER_GREETING &&
