@@ -18,6 +18,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,12 +28,19 @@ struct keeper {
     struct sandbox *sandbox; /* or NULL */
     struct meter meter;
     int64_t deadline;
-    int stop_fd, listen_fd, link_fd;
+    int stop_fd, listen_fd, link_fd, alarm_fd;
     /* The box is still while it is paused or a worker holds it. */
     struct stillness stillness;
     bool paused, to_disk;
     int hold_fd;
 };
+
+/* A timeout of poll() does not count a suspend, nor follow a clock that is set. This does. */
+static int set_alarm(const struct keeper *k)
+{
+    struct itimerspec at = {.it_value = {k->deadline / 1000, k->deadline % 1000 * 1000000}};
+    return timerfd_settime(k->alarm_fd, TFD_TIMER_ABSTIME, &at, NULL);
+}
 
 static int settle_in(struct keeper *k, struct err *e)
 {
@@ -44,6 +52,9 @@ static int settle_in(struct keeper *k, struct err *e)
     if (k->stop_fd < 0 || lock_fd < 0 ||
         fcntl(lock_fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0)
         return err_sys(e, "take the box's lock");
+    k->alarm_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC);
+    if (k->alarm_fd < 0 || set_alarm(k) < 0)
+        return err_sys(e, "set the box's deadline");
     k->listen_fd = socket_listen(dir_fd, BOX_KEEPER_SOCKET, SOCK_SEQPACKET);
     return k->listen_fd < 0 ? err_sys(e, "make the keeper's socket") : 0;
 }
@@ -98,8 +109,10 @@ static void hear_daemon(struct keeper *k)
     }
     uint64_t op = msg_get_u64(buf_slice(&m), LF_OP, 0);
     k->meter.still_ticks = 0;
-    if (op == KEEPER_RENEW)
+    if (op == KEEPER_RENEW) {
         k->deadline = (int64_t)msg_get_u64(buf_slice(&m), LF_DEADLINE, 0);
+        set_alarm(k);
+    }
     if (op == KEEPER_RENEW && k->sandbox)
         k->sandbox->line.deadline = k->deadline;
     if (op == KEEPER_KILL_TREE)
@@ -194,9 +207,9 @@ static bool is_lost(const struct keeper *k)
 
 static void keep(struct keeper *k)
 {
-    enum { STOP, GUEST, WARDEN, LINK, HOLD, LISTENER };
+    enum { STOP, GUEST, WARDEN, LINK, HOLD, LISTENER, ALARM };
     int64_t last_tick = clock_steady_ms();
-    for (int64_t left; (left = k->deadline - clock_wall_ms()) > 0 && !is_lost(k);) {
+    while (clock_wall_ms() < k->deadline && !is_lost(k)) {
         int64_t until_tick = last_tick + meter_interval(&k->meter) - clock_steady_ms();
         if (until_tick <= 0) {
             if (meter_tick(&k->meter))
@@ -208,9 +221,9 @@ static void keep(struct keeper *k)
             [STOP] = {k->stop_fd, POLLIN, 0},       [GUEST] = {k->box.guest_fd, POLLIN, 0},
             [LINK] = {k->link_fd, POLLIN, 0},       [HOLD] = {k->hold_fd, POLLIN, 0},
             [LISTENER] = {k->listen_fd, POLLIN, 0}, [WARDEN] = {k->box.warden_fd, POLLIN, 0},
+            [ALARM] = {k->alarm_fd, POLLIN, 0},
         };
-        if (poll(watched, ARRAY_LEN(watched), (int)(left < until_tick ? left : until_tick)) < 0 &&
-            errno != EINTR)
+        if (poll(watched, ARRAY_LEN(watched), (int)until_tick) < 0 && errno != EINTR)
             return;
         if (watched[WARDEN].revents && k->sandbox)
             warden_line_hear(&k->sandbox->line);
@@ -218,6 +231,8 @@ static void keep(struct keeper *k)
             return;
         if (watched[LINK].revents)
             hear_daemon(k);
+        if (watched[ALARM].revents)
+            set_alarm(k); /* the clock may have been set back since */
         if (watched[HOLD].revents)
             end_hold(k);
         if (watched[LISTENER].revents)

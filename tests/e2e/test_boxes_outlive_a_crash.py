@@ -1,9 +1,13 @@
+import os
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
 from harness import host, layers, tiers
 from harness.box import FOREVER, output_of
+from harness.remote import manifest
 from harness.settings import SLOWDOWN, until
 
 WAIT_FOR_GO = "until [ -e /mnt/gate/go ]; do sleep 0.05; done"
@@ -60,6 +64,7 @@ def test_boxes_also_outlive_the_launcher_and_a_clean_stop(hutch, box, how):
 
 
 def test_a_killed_keeper_is_an_infrastructure_failure_of_that_box_alone(hutch):
+    manifest(hutch, "version: 1\ncapacity: {spares: 0}\n")  # a spare has a keeper too
     neighbour = hutch.create()
     keepers = host.named("hutch-keeper")
     client = hutch.spawn("run", "--json", "--", *FOREVER.split())
@@ -145,6 +150,24 @@ def test_a_box_expires_without_a_daemon_and_its_out_is_still_delivered(hutch):
     assert hutch("wait", box.id, "--json", code=124).json["reason"] == "expired"
     assert (hutch.work / "results/f").read_text() == "kept\n"
     hutch.assert_no_box_remains()
+
+
+@pytest.mark.once
+@pytest.mark.one_tier
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can look into a keeper")
+def test_a_keepers_deadline_is_on_the_clock_that_counts_a_suspend(hutch):
+    """No test may suspend the machine, so this asks the kernel which timer the keeper has set."""
+    box = hutch.create("--ttl", "1h")
+    (keeper,) = host.named("hutch-keeper")
+    absolute_on_the_wall = r"clockid: 0\nticks: 0\nsettime flags: 01\nit_value: \((\d+),"
+
+    def hours_left():
+        told = "".join(each.read_text() for each in Path(f"/proc/{keeper}/fdinfo").iterdir())
+        return [round(int(seconds) / 3600) for seconds in re.findall(absolute_on_the_wall, told)]
+
+    assert hours_left() == [1]
+    hutch("renew", box.id, "--ttl", "3h")
+    until("the timer has moved", lambda: hours_left() == [3])
 
 
 def test_a_renewed_deadline_survives(hutch):
