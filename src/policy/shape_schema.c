@@ -21,9 +21,11 @@ static json_t *describe_text(const struct shape *shape)
 {
     json_t *schema = json_pack("{s:s,s:o,s:o}", "type", "string", "minLength", bound(shape->min),
                                "maxLength", bound(shape->max));
-    if (shape->first)
+    if (shape->first && shape->rest)
         json_object_set_new(schema, "pattern",
                             json_sprintf("^[%s][%s]*$", shape->first, shape->rest));
+    else if (shape->first)
+        json_object_set_new(schema, "pattern", json_sprintf("^[%s]", shape->first));
     else if (shape->rest)
         json_object_set_new(schema, "pattern", json_sprintf("^[%s]*$", shape->rest));
     return schema;
