@@ -1,8 +1,8 @@
 #include "cluster/pools.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "cluster/api/backoff.h"
 #include "cluster/settings.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "cluster/reaper.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "cluster/api/backoff.h"
 #include "cluster/api/call.h"
 #include "cluster/api/transport.h"
 #include "cluster/settings.h"

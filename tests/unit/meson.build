@@ -20,6 +20,6 @@ foreach file : found.stdout().split()
   name = file.substring(5, -2)
   program = executable('test_' + name, file,
     link_with: [support_lib, parts_lib, line_lib, store_lib],
-    dependencies: [tree_dep, gate_dep, image_dep, cmocka_dep], c_args: '-Wno-unused-parameter')
+    dependencies: [tree_dep, walls_dep, gate_dep, image_dep, cmocka_dep], c_args: '-Wno-unused-parameter')
   test(name, program, protocol: 'tap', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}, timeout: 300)
 endforeach
