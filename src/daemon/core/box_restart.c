@@ -244,6 +244,10 @@ void box_start_due_main(struct box *box)
     struct err e;
     AUTO_JSON json_t *body = box_recall_request(box, &e);
     struct box_request *request = body ? box_request_like(box, box->id, body, &e) : NULL;
+    if (request && !request->has_main) { /* it was a snapshot's */
+        box_request_free(request);
+        return;
+    }
     process_drop(&box->main);
     box->main = request ? process_start_main(box, &request->main, &e) : NULL;
     box_request_free(request);
