@@ -208,7 +208,8 @@ static void process_step(void *context)
     } else if (p->started) {
         /* The last daemon stored this start, and died before the guest had heard of it. */
         if (p->id == BOX_MAIN_PROCESS && !p->pid && e.kind == &ERR_NO_PROCESS &&
-            box_has_setting(p->box, "main") && box_has_setting(p->box, "persistent"))
+            box_has_setting(p->box, "main") && !box_has_setting(p->box, "ephemeral") &&
+            !box_has_setting(p->box, "end_with_main"))
             p->box->main_is_due = true;
         finish(p, result_of_loss(p, e.cause));
     } else {
