@@ -64,3 +64,11 @@ def test_no_box_is_made_while_memory_is_short(hutch):
     assert box.ok("echo unharmed") == "unharmed\n"
     limit(hutch, "{free_memory: 1M}")
     hutch("run", "--", "true")
+
+
+def test_a_request_that_a_stop_forbids_does_not_wait(hutch):
+    limit(hutch, "{boxes: 1, queue: 0}")
+    hutch.create()
+    hutch("stop", "--session", "halted")
+    assert hutch.api.refused("POST", "/v1/boxes", {"session": "halted"}) == (409, "stopped")
+    assert hutch.api.refused("POST", "/v1/boxes", {"session": "other"}) == (503, "host_full")

@@ -10,6 +10,7 @@
 #include "daemon/core/fields.h"
 #include "daemon/core/keepsakes.h"
 #include "daemon/core/stops/stand_in.h"
+#include "daemon/core/stops/stops.h"
 #include "daemon/core/tier_choice.h"
 #include "daemon/core/timeline/replay.h"
 #include "daemon/core/timeline/timeline.h"
@@ -93,6 +94,9 @@ static int find_or_create(struct exchange *x, struct err *e)
     if (outcome <= 0)
         return outcome;
     c->has_tier = true;
+    /* What a stop forbids is not told to wait, or to try again. */
+    if (stop_check_new_box(c->request->settings, e) < 0)
+        return -1;
     outcome = capacity_await(&c->place, c->request->tier, &x->peer->task, e);
     if (outcome <= 0)
         return outcome;
