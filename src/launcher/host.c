@@ -121,7 +121,7 @@ static int prepare_pool(struct host *host, struct err *e)
         return 0;
     if (host->storage_forced)
         return -1;
-    log_line("using no storage pool: %s", e->cause);
+    log_line("using no storage pool: %s. %s", e->cause, e->remedy);
     host->storage = STORAGE_IMAGE;
     return 0;
 }

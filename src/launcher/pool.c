@@ -107,6 +107,10 @@ int pool_open_counters(int fd)
 static int mount_file(struct pool *pool, bool may_be_in_use, struct err *e)
 {
     AUTO_FD int mount_fd = loop_device_mount(POOL_FILE, "btrfs", "discard=sync", may_be_in_use, e);
+    if (mount_fd < 0 && may_be_in_use && errno == EINVAL)
+        return err_remedy(e, "If its disk has been full, it is read-only until its boxes have "
+                             "ended. Free some space, run `hutch stop ID` for each of them, which "
+                             "keeps only a persistent box's files, and then `hutch daemon stop`.");
     if (mount_fd < 0)
         return -1;
     if ((mkdir(POOL_MOUNT, 0700) < 0 && errno != EEXIST) ||
