@@ -12,20 +12,22 @@
 
 enum { PATIENCE_MS = 500, PAUSE_US = 10000 };
 
-/* The last number on the NSpid line is the one in the innermost namespace. */
-static uint64_t pid_in_box_of(uint64_t pid)
+/* The NSpid line has a pid for each namespace, from ours, at level 1, inwards. Returns how many. */
+static size_t read_pid_at(uint64_t pid, size_t level, uint64_t *out)
 {
     AUTO_FREE char *path = mem_format("/proc/%d/status", (int)pid);
     AUTO_BUF struct buf status = {.max = MIB(1)};
     file_read(AT_FDCWD, path, &status);
     const char *found = strstr(buf_str(&status), "\nNSpid:");
-    struct slice rest = slice_str(found ? found + 1 : ""), line, last;
+    struct slice rest = slice_str(found ? found + 1 : ""), line, word;
     slice_split(&rest, '\n', &line);
-    while (slice_split(&line, '\t', &last))
-        continue;
-    uint64_t inner = 0;
-    slice_to_u64(last, &inner);
-    return inner;
+    size_t count = 0;
+    for (slice_split(&line, '\t', &word); line.len;) {
+        slice_split(&line, '\t', &word);
+        if (++count == level)
+            slice_to_u64(word, out);
+    }
+    return count;
 }
 
 static pid_t find_child(pid_t guest, uint64_t pid_in_box)
@@ -33,10 +35,13 @@ static pid_t find_child(pid_t guest, uint64_t pid_in_box)
     AUTO_FREE char *path = mem_format("/proc/%d/task/%d/children", guest, guest);
     AUTO_BUF struct buf children = {.max = MIB(1)};
     file_read(AT_FDCWD, path, &children);
-    uint64_t pid;
-    for (struct slice rest = buf_slice(&children), word; slice_split(&rest, ' ', &word);)
-        if (slice_to_u64(word, &pid) && pid_in_box_of(pid) == pid_in_box)
+    /* The box's namespace is the guest's innermost. An orphan may be in one nested within it. */
+    size_t level = read_pid_at((uint64_t)guest, 0, NULL);
+    for (struct slice rest = buf_slice(&children), word; slice_split(&rest, ' ', &word);) {
+        uint64_t pid, inner = 0;
+        if (slice_to_u64(word, &pid) && read_pid_at(pid, level, &inner) && inner == pid_in_box)
             return (pid_t)pid;
+    }
     return 0;
 }
 
