@@ -13,10 +13,11 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -25,7 +26,7 @@
 #define DEVICES_FILE JAIL_SCRATCH "/" SAVED_DEVICES
 #define OWN_RAM SAVED_RAM ".own"
 
-enum { MAX_ARGUMENTS = 128, MAX_DEVICES = 4 * 1024 * 1024, SAVE_TRIES = 3 };
+enum { MAX_ARGUMENTS = 128, MAX_DEVICES = 4 * 1024 * 1024, SAVE_TRIES = 3, LOAD_S = 60 };
 enum { ASLEEP_MS = 5, ADDED_UP_MS = 100, EMULATION_SLOWNESS = 10 };
 
 static enum qemu_ram ram;
@@ -89,23 +90,33 @@ static int take_own_copy(const struct sandbox *s)
     return 0;
 }
 
-/* Sets base_fd, and returns a copy of the devices' state. */
-static int open_memory(const struct sandbox *s, int memory_fd, struct err *e)
+/* Sets base_fd, and reads the devices' state. */
+static int open_memory(const struct sandbox *s, int memory_fd, struct buf *devices, struct err *e)
 {
-    AUTO_BUF struct buf devices = {.max = MAX_DEVICES};
     struct stat st;
     base_fd = openat(memory_fd, SAVED_RAM, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (base_fd < 0 || fstat(base_fd, &st) < 0 ||
-        read_devices(memory_fd, SAVED_DEVICES, &devices) < 0)
+        read_devices(memory_fd, SAVED_DEVICES, devices) < 0)
         return err_sys(e, "read the microVM's saved memory");
     if (!S_ISREG(st.st_mode) || (uint64_t)st.st_size != s->memory)
         return err_set(e, &ERR_INVALID, "the saved memory is not of this microVM's size");
     if (memory_fd == WARDEN_SAVED_FD && take_own_copy(s) < 0)
         return err_file(e, "take up the microVM's saved memory");
-    AUTO_FD int fd = memfd_create(SAVED_DEVICES, MFD_CLOEXEC);
-    if (fd < 0 || fd_write_all(fd, devices.data, devices.len) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-        return err_sys(e, "copy the state of the microVM's devices");
-    return fd_take(&fd);
+    return 0;
+}
+
+/* Through a socket, since QEMU 11 takes no plain file as the `fd:` of a migration. */
+static int send_devices(struct sandbox *s, int fd, struct buf *devices, struct err *e)
+{
+    int64_t deadline = clock_steady_ms() + SECONDS(LOAD_S);
+    /* A QEMU that hangs up is about to end, and then its own words tell why. */
+    while (fd_flush(fd, devices) == 0 && devices->len) {
+        if (clock_steady_ms() >= deadline)
+            return sandbox_fail(s, e, "QEMU did not load the devices' state in time");
+        if (sandbox_wait(s, fd, POLLOUT, deadline, e) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static enum qemu_ram choose_ram(const struct sandbox *s, int memory_fd)
@@ -121,10 +132,14 @@ static int start(struct sandbox *s, int memory_fd, struct err *e)
     ram = choose_ram(s, memory_fd);
     if (file_create(AT_FDCWD, QEMU_NO_DISK, 0644, slice_str("")) < 0)
         return err_sys(e, "make an empty disk");
-    AUTO_FD int devices_fd = memory_fd < 0 ? -1 : open_memory(s, memory_fd, e);
-    AUTO_BUF struct buf words = {.max = KIB(16)};
-    if ((memory_fd >= 0 && devices_fd < 0) || qemu_put_arguments(s, ram, &words, e) < 0)
+    AUTO_BUF struct buf devices = {.max = MAX_DEVICES}, words = {.max = KIB(16)};
+    if ((memory_fd >= 0 && open_memory(s, memory_fd, &devices, e) < 0) ||
+        qemu_put_arguments(s, ram, &words, e) < 0)
         return -1;
+    int ends[2] = {-1, -1};
+    if (devices.len && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        return err_sys(e, "make a channel for the state of the microVM's devices");
+    AUTO_FD int sending_fd = ends[0], devices_fd = ends[1];
     const char *argv[MAX_ARGUMENTS + 1] = {0};
     for (size_t at = 0, count = 0; at < words.len && count < MAX_ARGUMENTS; count++) {
         argv[count] = (const char *)words.data + at;
@@ -142,7 +157,10 @@ static int start(struct sandbox *s, int memory_fd, struct err *e)
         [QEMU_CONSOLE_FD] = s->output_fd,
         [QEMU_DEVICES_FD] = devices_fd,
     };
-    return monitor_fd < 0 ? -1 : sandbox_spawn(s, argv, fds, QEMU_FD_COUNT, qemu_prepare, e);
+    if (monitor_fd < 0 || sandbox_spawn(s, argv, fds, QEMU_FD_COUNT, qemu_prepare, e) < 0)
+        return -1;
+    fd_drop(&devices_fd);
+    return send_devices(s, sending_fd, &devices, e);
 }
 
 static int still(struct sandbox *s, struct err *e)

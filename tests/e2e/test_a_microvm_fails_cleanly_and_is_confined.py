@@ -147,6 +147,22 @@ def test_a_killed_qemu_is_infrastructure(hutch):
     hutch("run", "--", "true")
 
 
+STRICT_QEMU = """#!/usr/bin/python3 -IS
+import os, stat, sys
+for word in sys.argv:
+    if word.startswith("fd:") and stat.S_ISREG(os.fstat(int(word[3:])).st_mode):
+        sys.exit("fd: migration to a file is not supported. Use file: instead.")
+os.execv({0!r}, [{0!r}, *sys.argv[1:]])
+"""
+
+
+def test_a_machine_resumes_in_a_qemu_that_takes_no_file_as_its_stream(hutch):
+    """As from 11.0 on."""
+    script = STRICT_QEMU.format(shutil.which("qemu-system-x86_64", path=SYSTEM_PATH))
+    hutch.env["HUTCH_QEMU"] = str(hutch.plant("qemu", script, 0o755))
+    assert hutch("run", "--", "echo", "resumed").out == "resumed\n"
+
+
 def test_qemu_has_no_rights_no_network_and_no_host_files(hutch, box):
     (qemu,) = host.named(QEMU)
     status = host.status(qemu)
