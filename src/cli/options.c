@@ -42,6 +42,7 @@ const struct option_spec OPTIONS[OPTION_COUNT] = {
     [OPT_ADDRESS] = {"--address", 0, "IP", value_text,
                      "Suppose that the name resolves to this address"},
     [OPT_STRICT] = {"--strict", .help = "Exit with 1 if there is a warning"},
+    [OPT_NO_SKIPS] = {"--strict", .help = "Exit with 2 if a probe was skipped"},
     [OPT_FIX] = {"--fix", .help = "Install the AppArmor profile that Ubuntu asks for"},
     [OPT_MODULES] = {"--modules", 0, "DIR", value_text,
                      "The kernel's modules: a directory, or a .deb"},

@@ -34,6 +34,7 @@ enum option_id {
     OPT_PATH,
     OPT_ADDRESS,
     OPT_STRICT,
+    OPT_NO_SKIPS,
     OPT_FIX,
     OPT_MODULES,
     OPT_COUNT,

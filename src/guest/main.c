@@ -12,6 +12,7 @@
 #include "guest/file_call.h"
 #include "guest/in_pod.h"
 #include "guest/job.h"
+#include "guest/probe/probe.h"
 #include "guest/process_ops.h"
 #include "guest/settings.h"
 #include "guest/steward/steward.h"
@@ -98,6 +99,8 @@ int main(int argc, char **argv)
     dir_test_kernel();
     if (argc > 1 && strcmp(argv[1], COPY_STEP_OPTION) == 0)
         _exit(copy_step_main(argv + 2));
+    if (argc > 1 && strcmp(argv[1], PROBE_OPTION) == 0)
+        _exit(probe_main(argv + 2));
     /* Anywhere else, stopping "every process in the box" would reach all of the caller's. */
     if (argc > 1 && strcmp(argv[1], POD_GUEST_OPTION) == 0 ? in_pod_begin() < 0 : getpid() != 1) {
         fputs("hutch-guest: this runs only as PID 1 of a box. Use `hutch run`.\n", stderr);

@@ -13,4 +13,5 @@ guest_sources += files(
   'footprint.c', 'listing.c', 'reads.c',
   'numb_terminal.c', 'place.c', 'place_apt.c', 'project_changes.c', 'project_commits.c',
   'project_fill.c', 'settle.c')
+subdir('probe')
 subdir('steward')
