@@ -13,7 +13,7 @@ PYTHON := /usr/bin/python3
 
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: all configure demo test test-full lint format bench install uninstall deb wheel clean
+.PHONY: all configure demo test test-full coverage lint format bench install uninstall deb wheel clean
 .NOTPARALLEL:
 
 all: configure
@@ -32,6 +32,11 @@ test test-full:
 	@scripts/need build run tiers unit test $(if $(filter test-full,$@),full) \
 		$(filter vm kubernetes,$(or $(STAGES),vm kubernetes))
 	@$(PYTHON) scripts/test.py --build "$(BUILD)" $(if $(filter test-full,$@),--full) $(STAGES)
+
+coverage:
+	@scripts/need build run tiers unit test coverage
+	@$(MAKE) --no-print-directory all
+	@scripts/coverage "$(BUILD)"
 
 lint:
 	@scripts/need build unit lint

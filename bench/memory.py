@@ -11,6 +11,8 @@ from table import Row, Series
 
 # The kernel frees what earlier boxes held some time after they have gone.
 SETTLE_SECONDS = 3
+IDLE_SECONDS = 10  # until a guest lets its last command's supervisor go
+DAEMON_PIDS = ("pid", "launcher_pid", "gate_pid")
 
 
 def pss_kib(pids: set[int]) -> int:
@@ -18,21 +20,21 @@ def pss_kib(pids: set[int]) -> int:
 
 
 def guests_and_keepers(boxes: set[str]) -> tuple[set[int], set[int]]:
-    """A guest is the `guest` in a box's cgroup, and its keeper is its parent."""
-    guests, keepers = set(), set()
+    """All in the boxes' cgroups, and the parents that those have outside."""
+    guests, parents = set(), set()
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(FileNotFoundError, ProcessLookupError):
-            cgroups = set(re.findall(r"/hutch-([^/\n]+)", (process / "cgroup").read_text()))
-            if cgroups & boxes and (process / "comm").read_text() == "guest\n":
+            if boxes & set(re.findall(r"/hutch-([^/\n]+)", (process / "cgroup").read_text())):
                 guests.add(int(process.name))
-                keepers.add(int((process / "stat").read_text().rpartition(")")[2].split()[1]))
-    if not len(guests) == len(keepers) == len(boxes):
-        raise BenchError(f"{len(boxes)} boxes have {len(guests)} guests, {len(keepers)} keepers")
+                parents.add(int((process / "stat").read_text().rpartition(")")[2].split()[1]))
+    keepers = parents - guests
+    if len(keepers) != len(boxes):
+        raise BenchError(f"{len(boxes)} boxes have {len(keepers)} keepers")
     return guests, keepers
 
 
 def usage_kib(home: Home, boxes: set[str]) -> dict[str, int]:
-    time.sleep(SETTLE_SECONDS)
+    time.sleep(IDLE_SECONDS + SETTLE_SECONDS)
     daemon = home.get("/v1/daemon")
     machine = read_kib("/proc/meminfo")
     guests, keepers = guests_and_keepers(boxes)
@@ -40,7 +42,7 @@ def usage_kib(home: Home, boxes: set[str]) -> dict[str, int]:
     return {
         "guest": pss_kib(guests),
         "keeper": pss_kib(keepers),
-        "daemon": pss_kib({daemon["pid"], daemon["launcher_pid"]}),
+        "daemon": pss_kib({daemon[name] for name in DAEMON_PIDS}),
         # Stacks are usually part of VmallocUsed.
         "kernel": kernel + max(machine["KernelStack"], machine["VmallocUsed"]),
     }
@@ -49,7 +51,7 @@ def usage_kib(home: Home, boxes: set[str]) -> dict[str, int]:
 def cpu_ms(home: Home, boxes: set[str]) -> float:
     daemon = home.get("/v1/daemon")
     guests, keepers = guests_and_keepers(boxes)
-    pids = guests | keepers | {daemon[name] for name in ("pid", "launcher_pid", "gate_pid")}
+    pids = guests | keepers | {daemon[name] for name in DAEMON_PIDS}
     return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids) / 1e6
 
 

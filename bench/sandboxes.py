@@ -6,13 +6,12 @@ import re
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import peers
 from fork import FURTHER_CHILDREN, until_first_command
-from memory import SETTLE_SECONDS, pss_kib
+from memory import SETTLE_SECONDS, guests_and_keepers, pss_kib
 from rig import BenchError, Home, Rig, time_ms, wait_until
 from startup import interleave, with_daemon
 from table import Row, Series
@@ -65,19 +64,6 @@ def time_forks(home: Home, options: list[str], label: str, rounds: int) -> list[
     return [new, first, Series(f"{label} fork, each further child", further)]
 
 
-def processes_of(boxes: set[str]) -> set[int]:
-    """All in the boxes' cgroups, and the parents of those, which adds the keepers."""
-    found = set()
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(FileNotFoundError, ProcessLookupError):
-            if boxes & set(re.findall(r"/hutch-([^/\n]+)", (process / "cgroup").read_text())):
-                parent = (process / "stat").read_text().rpartition(")")[2].split()[1]
-                found |= {int(process.name), int(parent)}
-    if len(found) < 3 * len(boxes):
-        raise BenchError(f"{len(boxes)} sandboxes have only {len(found)} processes")
-    return found
-
-
 def translated_kib(pids: set[int]) -> int:
     """An emulator keeps the guest's code in the only mappings that are writable and executable."""
     maps = "".join(Path(f"/proc/{pid}/smaps").read_text() for pid in pids)
@@ -86,7 +72,7 @@ def translated_kib(pids: set[int]) -> int:
 
 def idle_size(name: str, boxes: list[str], at_most: float | None = None) -> Row:
     time.sleep(SETTLE_SECONDS)
-    pids = processes_of(set(boxes))
+    pids = set[int]().union(*guests_and_keepers(set(boxes)))
     whole, translated = (kib(pids) * 1024 / 1e6 / len(boxes) for kib in (pss_kib, translated_kib))
     notes = f"{translated:.1f} MB is translated code" if translated else ""
     return Row(Series(name, [whole], "MB"), at_most=at_most, notes=notes)

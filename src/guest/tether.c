@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "guest/children.h"
 #include "guest/loop.h"
+#include "guest/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +14,7 @@
 
 /* A launch has at most three, and the end of the socket may follow. */
 enum { REPORTS_PER_POLL = 4 };
+enum { SPARE_KEPT_MS = 10000 };
 
 struct tether {
     struct child child;
@@ -34,8 +36,18 @@ static void tether_free(struct tether *t)
     free(t);
 }
 
+/* It is a tenth of an idle container. In a sandbox it is a trifle, and slow to make again. */
+static void let_spare_go(void *unused)
+{
+    (void)unused;
+    if (settings()->known && !settings()->is_restorable)
+        tether_dismiss_spare();
+}
+
 static void retire(struct tether *t)
 {
+    static struct timer idleness = {.fire = let_spare_go};
+    timer_start(&idleness, SPARE_KEPT_MS);
     if (spare) {
         tether_free(t);
         return;
