@@ -1,4 +1,4 @@
-"""Commands that run `true` in bubblewrap, sandbox-runtime, crun, runc and runsc, on the host's /usr."""
+"""Commands that run `true` in other sandboxes, on the host's /usr."""
 
 import json
 import os

@@ -84,7 +84,7 @@ def bare_node_ms(count: int) -> float:
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_RDWR, 0)]
     started = time.perf_counter()
     pids = [os.posix_spawn(NODE[0], NODE, {}, file_actions=quiet) for _ in range(count)]
-    if any([os.waitpid(pid, 0)[1] for pid in pids]):
+    if sum(os.waitpid(pid, 0)[1] for pid in pids):
         raise BenchError("node failed")
     return (time.perf_counter() - started) * 1000
 

@@ -16,6 +16,7 @@ pytest.register_assert_rewrite("harness")
 from harness import host, oci, pods, settings, tiers  # noqa: E402
 from harness import identity as identities  # noqa: E402
 from harness.install import Hutch  # noqa: E402
+from harness.remote import manifest  # noqa: E402
 from harness.world import World  # noqa: E402
 
 MARKERS = {
@@ -31,6 +32,7 @@ MARKERS = {
     "rootless": "about hutch started by an ordinary user",
     "cgroups": "about boxes that have cgroups",
     "no_cgroups": "about boxes that have none",
+    "no_spares": "counts boxes' processes or directories, so its manifest turns spares off",
     "one_tier": "the tier plays no part, so it runs on containers alone",
     "every_tier": "an exception to its file's mark",
     "tiers(*names, why)": "holds on these tiers only",
@@ -248,6 +250,8 @@ def hutch(request, identity, tier, programs, scratch, has_cgroups):
     installation.env["HUTCH_BASE_IMAGE"] = "not set by this test"
     if "full" in marks:
         installation.api.deadline = settings.LONG_DEADLINE
+    if "no_spares" in marks and tier != "kubernetes":
+        manifest(installation, "version: 1\ncapacity: {spares: 0}\n")
     yield installation
     installation.close()
 

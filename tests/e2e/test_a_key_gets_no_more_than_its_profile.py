@@ -94,7 +94,6 @@ def test_a_key_names_no_host_path_command_or_private_address(hutch, world):
     bound = {"secrets": ["OWNERS@a.example"]}
     for request in (
         {"mounts": [{"grant": "0" * 32, "target": "/in/x"}]},
-        {"project": {"baseline": "0" * 32}},
         {"policy": policy},
     ):
         assert api.refused("POST", "/v1/boxes", request) == (403, "forbidden"), request

@@ -136,6 +136,7 @@ def test_an_image_that_cannot_be_packed_is_refused(hutch, busybox_image):
     assert list(hutch.home.glob("vm/tree-*")) == []
 
 
+@pytest.mark.no_spares
 def test_a_killed_qemu_is_infrastructure(hutch):
     client = hutch.spawn("run", "--json", "--", *FOREVER.split())
     hutch.until_box_runs(*FOREVER.split())

@@ -18,6 +18,7 @@ from harness.settings import until
 ADDED = {"new": "added"}
 
 
+@pytest.mark.no_spares
 def test_changes_are_kept_however_the_box_ends(hutch):
     hutch.plant("p/a.txt", "a\n")
     clean = hutch("run", "--project", "p", "--json", "-c", "touch a.txt; mkdir empty")

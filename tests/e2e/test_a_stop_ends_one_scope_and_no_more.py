@@ -206,6 +206,7 @@ def test_boxes_that_are_starting_or_being_forked_are_caught(hutch, freeze):
     hutch.finish(starting).assert_refusal("workflow 'w' was")
 
 
+@pytest.mark.no_spares
 def test_a_stop_that_a_crash_cut_short_is_finished_by_the_next_daemon(hutch):
     boxes = [hutch.create("--workflow", "w"), hutch.create("--workflow", "w", "--persistent")]
     frozen = hutch.create("--session", "s")

@@ -94,6 +94,7 @@ def count_descriptors(pid):
 
 
 @pytest.mark.parametrize("cycles", [100, pytest.param(1000, marks=pytest.mark.full)])
+@pytest.mark.no_spares
 def test_many_cycles_leave_nothing(hutch, cycles):
     def cycle(_):
         box = Box(hutch.api, hutch.api.post("/v1/boxes", {})["id"])

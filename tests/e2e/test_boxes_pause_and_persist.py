@@ -190,6 +190,7 @@ def test_a_shutdown_of_the_host_loses_nothing_that_was_written(hutch):
 
 
 @pytest.mark.once
+@pytest.mark.no_spares
 def test_one_that_cannot_start_keeps_its_files_and_says_why(hutch):
     source = hutch.plant("data/file", "granted").parent
     box = hutch.create("--persistent", "--in", source)

@@ -81,6 +81,7 @@ def test_every_box_and_fork_counts_and_stays_counted(hutch, api):
     assert total(hutch)["successes"] == 2
 
 
+@pytest.mark.no_spares
 def test_only_time_spent_running_is_charged(hutch, api):
     box = hutch.create("--workflow", "resting")
     assert total(hutch)["box_seconds"] < total(hutch)["box_seconds"]

@@ -191,6 +191,7 @@ def test_copy_follows_dockers_rules_and_never_leaves_the_context(hutch, busybox_
 
 @pytest.mark.once
 @pytest.mark.static_guest
+@pytest.mark.no_spares
 def test_finished_steps_are_kept_and_no_box_is(builder):
     source = builder.plant("app/source", "one")
     steps = "FROM bb\nRUN head -c9 /dev/urandom >/a\nCOPY source /\nARG N\nRUN echo $N >/n\n"

@@ -161,6 +161,7 @@ def test_the_box_and_its_forks_outlast_the_daemon_but_not_the_client(hutch, endi
     hutch.assert_no_box_remains()
 
 
+@pytest.mark.no_spares
 def test_a_dead_box_is_an_error_that_says_so(hutch):
     tools, served = Stdio(hutch, "--name", "doomed"), Served(hutch)
     fork = tools.fork()

@@ -164,6 +164,7 @@ def test_colour_is_only_for_a_terminal(hutch, box):
     assert not COLOUR.search(hutch.on_terminal(hutch.argv("ls", "--json")).read())
 
 
+@pytest.mark.no_spares
 def test_doctor_passes_where_boxes_run_and_leaves_none(hutch):
     assert hutch("doctor").out
     checks = {check["name"]: check for check in hutch("doctor", "--json").json["checks"]}

@@ -5,6 +5,7 @@ policy, or a request to another origin."""
 
 import base64
 import json
+import re
 
 import pytest
 
@@ -257,7 +258,10 @@ def test_the_screen_shows_a_browser_and_a_desktop_is_taken_over(hutch, dash):
     dash.button("Take over").click()
     dash.shows("A person has control")
     view = hutch.api.post(f"{desktop.url}/view", {"control": True})["url"]
-    assert page.evaluate("window.opened") == view
+    # The token differs, since a login's ends with it.
+    token = re.compile(r"(?<=hutch_token=)\w+")
+    opened = page.evaluate("window.opened")
+    assert token.sub("", opened) == token.sub("", view) != view
     assert not view.startswith(dash.origin)
     dash.button("Hand back").click()
     dash.shows("The agent has control")
