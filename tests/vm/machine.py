@@ -22,6 +22,7 @@ BUILD = Path(os.environ.get("HUTCH_BUILD", REPO / "build")).resolve()
 PROGRAMS = (
     "hutch",
     "hutchd",
+    "hutch-cluster",
     "hutch-gate",
     "hutch-image",
     "hutch-launcher",
