@@ -30,13 +30,8 @@ static const struct command *const POLICY_COMMANDS[] = {
 static const struct command *const AGENT_COMMANDS[] = {&COMMAND_AGENT, &COMMAND_MCP, &COMMAND_ENV,
                                                        &COMMAND_KEY, NULL};
 static const struct command *const OWN_COMMANDS[] = {
-    &COMMAND_DASHBOARD,
-    &COMMAND_DOCTOR,
-    &COMMAND_KERNEL,
-    &COMMAND_SERVE,
-    &COMMAND_DAEMON,
-    &COMMAND_HELP,
-    NULL,
+    &COMMAND_DASHBOARD, &COMMAND_DOCTOR, &COMMAND_SELFTEST, &COMMAND_KERNEL,
+    &COMMAND_SERVE,     &COMMAND_DAEMON, &COMMAND_HELP,     NULL,
 };
 
 const struct command_section COMMAND_SECTIONS[] = {
@@ -49,8 +44,6 @@ const struct command_section COMMAND_SECTIONS[] = {
     {"Cost", REPORT_COMMANDS},         {"Agents and other programs", AGENT_COMMANDS},
     {"hutch itself", OWN_COMMANDS},    {0},
 };
-
-static const char *const UNAVAILABLE[] = {"selftest"};
 
 /* Words that people bring from other tools. */
 static const struct {
@@ -82,13 +75,6 @@ static const char *likely_meant(const char *name)
 
 static void explain_unknown(const char *name, struct err *e)
 {
-    for (size_t i = 0; i < ARRAY_LEN(UNAVAILABLE); i++) {
-        if (strcmp(name, UNAVAILABLE[i]) == 0) {
-            err_set(e, &ERR_UNSUPPORTED, "`hutch %s` is not available in this version", name);
-            err_remedy(e, "See `hutch --help` for the commands that are.");
-            return;
-        }
-    }
     err_set(e, &ERR_USAGE, "unknown %s '%.100s'", *name == '-' ? "option" : "command", name);
     const char *meant = likely_meant(name);
     if (meant)

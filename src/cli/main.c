@@ -34,8 +34,8 @@ static bool mentions_json(char *const *words)
  */
 static int check_remote(const struct command *command, struct err *e)
 {
-    static const char *const local[] = {"agent",       "daemon", "doctor", "env",
-                                        "image build", "kernel", "serve"};
+    static const char *const local[] = {"agent",       "daemon", "doctor",   "env",
+                                        "image build", "kernel", "selftest", "serve"};
     if (!remote_is_chosen() || command == &COMMAND_HELP)
         return 0;
     for (size_t i = 0; i < ARRAY_LEN(local); i++) {

@@ -17,6 +17,7 @@ cli_sources += mirrors_sources
 # Those of the CLI's files that the unit tests link.
 cli_parts = mirrors_sources
 foreach part : ['access', 'agent', 'approvals', 'budgets', 'build', 'drive', 'image', 'mcp',
-    'memory', 'project', 'reports', 'review', 'snapshot', 'stops', 'timeline', 'toolchain', 'tools']
+    'memory', 'project', 'reports', 'review', 'selftest', 'snapshot', 'stops', 'timeline',
+    'toolchain', 'tools']
   subdir(part)
 endforeach

@@ -1,0 +1,27 @@
+#include "cli/selftest/guards.h"
+
+const struct guard_row GUARDS[GUARD_COUNT] = {
+    [GUARD_DEFAULT_DENY] = {.name = "default-deny"},
+    [GUARD_TRUE_REPORTS] = {.name = "true-reports"},
+    [GUARD_OPERATOR_POLICY] = {.name = "operator-policy"},
+    [GUARD_APPROVALS] = {.name = "approvals"},
+    [GUARD_STRICT_NAMES] = {.name = "strict-names"},
+    [GUARD_ONE_DOOR] = {.name = "one-door"},
+    [GUARD_LOCAL_DNS] = {.name = "local-dns"},
+    [GUARD_VETTED_ADDRESSES] = {.name = "vetted-addresses"},
+    [GUARD_HONEST_REQUESTS] = {.name = "honest-requests"},
+    [GUARD_NARROW_GRANTS] = {.name = "narrow-grants"},
+    [GUARD_BOUND_SECRETS] = {.name = "bound-secrets"},
+    [GUARD_UNSEEN_SECRETS] = {.name = "unseen-secrets"},
+    [GUARD_INERT_OUTPUT] = {.name = "inert-output"},
+    [GUARD_NO_LINKS] = {.name = "no-links"},
+    [GUARD_HOSTILE_IMAGES] = {.name = "hostile-images",
+                              .tests = "tests/e2e/test_images_are_hostile.py"},
+    [GUARD_HARD_LIMITS] = {.name = "hard-limits"},
+    [GUARD_HIDDEN_HOST] = {.name = "hidden-host"},
+    [GUARD_SEALED_RUNTIME] = {.name = "sealed-runtime"},
+    [GUARD_SAFE_TERMINAL] = {.name = "safe-terminal"},
+    [GUARD_PRIVATE_API] = {.name = "private-api"},
+    [GUARD_TOOL_RULES] = {.name = "tool-rules"},
+    [GUARD_FRESH_FORKS] = {.name = "fresh-forks"},
+};
