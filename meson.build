@@ -54,6 +54,6 @@ executable('hutch-pod', pod_sources, dependencies: pod_deps, include_directories
 executable('hutch-cluster', cluster_sources, line_sources, dependencies: [cluster_deps, line_deps],
   install: true, install_dir: helper_dir)
 
-meson.add_install_script('packaging/install-data', cli)
+meson.add_install_script('packaging/install-data', cli.full_path())
 
 subdir('tests/unit')
