@@ -135,7 +135,7 @@ static int add_host_dir(const char *path, int root_fd)
 {
     struct stat st;
     if (lstat(path, &st) < 0)
-        return 0;
+        return errno == ENOENT ? 0 : -1;
     if (S_ISDIR(st.st_mode))
         return mkdirat(root_fd, path + 1, 0755);
     return copy_entry(AT_FDCWD, path, root_fd, path + 1, &(struct copy_options){0});

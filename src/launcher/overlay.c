@@ -17,11 +17,13 @@
 
 const struct host_part PACKAGE_DATABASE = {"/var/lib/dpkg", "dpkg"};
 
-bool host_part_at(size_t index, struct host_part *out)
+int host_part_at(size_t index, struct host_part *out)
 {
     struct stat st;
     *out = (struct host_part){IMAGE_HOST_DIRS[index], IMAGE_HOST_DIRS[index] + 1};
-    return lstat(out->path, &st) == 0 && S_ISDIR(st.st_mode);
+    if (lstat(out->path, &st) < 0)
+        return errno == ENOENT ? 0 : -1;
+    return S_ISDIR(st.st_mode);
 }
 
 int host_part_cover(const struct host_part *part, struct buf *lowers)

@@ -20,8 +20,8 @@ struct host_part {
 
 extern const struct host_part PACKAGE_DATABASE;
 
-/* False unless this entry of IMAGE_HOST_DIRS is a directory on this host. */
-bool host_part_at(size_t index, struct host_part *out);
+/* 1 if this entry of IMAGE_HOST_DIRS is a directory on this host, 0 if not, or -1 with errno. */
+int host_part_at(size_t index, struct host_part *out);
 
 /* Appends to a list of lower layers, with a colon, what must lie just above the host's own. */
 int host_part_cover(const struct host_part *part, struct buf *lowers);

@@ -46,14 +46,9 @@ static bool kernel_has_simple_quotas(void)
 }
 
 /* The most that the pool could hold without filling the host's disk. */
-static uint64_t room_on_host(void)
+static uint64_t room_on_host(const struct statvfs *disk, uint64_t taken_by_pool)
 {
-    struct statvfs disk;
-    struct stat file = {0};
-    if (statvfs(".", &disk) < 0)
-        return 0;
-    stat(POOL_FILE, &file);
-    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize + (uint64_t)file.st_blocks * 512;
+    uint64_t room = (uint64_t)disk->f_bavail * disk->f_frsize + taken_by_pool;
     return room > HOST_RESERVE ? room - HOST_RESERVE : 0;
 }
 
@@ -70,9 +65,11 @@ static int sync_home(void)
 
 static int make_file(struct err *e)
 {
-    uint64_t size = comfortable_size(room_on_host());
     struct statvfs disk;
-    if (size < SMALLEST_POOL || statvfs(".", &disk) < 0)
+    if (statvfs(".", &disk) < 0)
+        return err_sys(e, "look at the disk that holds HUTCH_HOME");
+    uint64_t size = comfortable_size(room_on_host(&disk, 0));
+    if (size < SMALLEST_POOL)
         return err_set(e, &ERR_UNSUPPORTED, "the disk that holds HUTCH_HOME is nearly full");
     /* The file is as long as the whole disk, so that the pool can grow in place. */
     uint64_t length = min_u64((uint64_t)disk.f_blocks * disk.f_frsize, GIB(8192));
@@ -178,10 +175,12 @@ uint64_t pool_better_size(const struct pool *pool)
 {
     struct btrfs_ioctl_dev_info_args device = {.devid = 1};
     struct stat file;
+    struct statvfs disk;
     if (pool->fd < 0 || ioctl(pool->fd, BTRFS_IOC_DEV_INFO, &device) < 0 ||
-        stat(POOL_FILE, &file) < 0)
+        stat(POOL_FILE, &file) < 0 || statvfs(".", &disk) < 0)
         return 0;
-    uint64_t room = min_u64(room_on_host(), (uint64_t)file.st_size);
+    uint64_t room =
+        min_u64(room_on_host(&disk, (uint64_t)file.st_blocks * 512), (uint64_t)file.st_size);
     if (device.total_bytes <= room && device.total_bytes >= room / 4 * 3)
         return 0;
     /* It cannot shrink below the chunks that it has laid out. */

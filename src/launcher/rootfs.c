@@ -195,7 +195,10 @@ static int mount_host_dirs(const struct build *b, struct rootfs *out, struct err
         return 0;
     for (size_t i = 0; i < IMAGE_HOST_DIR_COUNT; i++) {
         struct host_part part;
-        int writable = host_part_at(i, &part) ? mount_host_dir(b, &part, e) : 1;
+        int found = host_part_at(i, &part);
+        if (found < 0)
+            return err_sys(e, "look at the host's %s", part.path);
+        int writable = found ? mount_host_dir(b, &part, e) : 1;
         if (writable < 0)
             return -1;
         out->writable_usr = out->writable_usr && writable;

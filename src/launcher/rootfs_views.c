@@ -94,7 +94,8 @@ static int show_all(const struct viewer *v)
         return -1;
     for (size_t i = 0; v->skeleton_fd >= 0 && i < IMAGE_HOST_DIR_COUNT; i++) {
         struct host_part part;
-        if (host_part_at(i, &part) && show_part(v, &part) < 0)
+        int found = host_part_at(i, &part);
+        if (found < 0 || (found && show_part(v, &part) < 0))
             return -1;
     }
     return v->has_packages ? show_part(v, &PACKAGE_DATABASE) : 0;

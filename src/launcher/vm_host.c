@@ -61,7 +61,10 @@ int vm_host_link_as(const struct host *host, const struct vm_name *name, int dir
     char places[LAUNCHER_MAX_GRANTS][32];
     for (size_t i = 0; i < IMAGE_HOST_DIR_COUNT; i++) {
         struct host_part part;
-        if (!host_part_at(i, &part))
+        int found = host_part_at(i, &part);
+        if (found < 0)
+            return err_sys(e, "look at the host's %s", part.path);
+        if (!found)
             continue;
         snprintf(places[i], sizeof places[i], "/programs%s", part.path);
         pack.sources[pack.count++] = (struct pack_source){part.path, .place = places[i]};
