@@ -3,6 +3,7 @@
 #include "base/mem.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,24 +49,77 @@ bool slice_take_uint(struct slice *in, size_t width, uint64_t *out)
     return true;
 }
 
-bool slice_skip(struct slice *in, const char *prefix)
+bool slice_take_sized(struct slice *in, size_t width, struct slice *out)
+{
+    uint64_t len;
+    return slice_take_uint(in, width, &len) && slice_take(in, len, out);
+}
+
+static bool skip_if(struct slice *in, const char *prefix,
+                    bool (*equals)(struct slice, const char *))
 {
     struct slice rest = *in, start;
-    if (!slice_take(&rest, strlen(prefix), &start) || !slice_equals(start, prefix))
+    if (!slice_take(&rest, strlen(prefix), &start) || !equals(start, prefix))
         return false;
     *in = rest;
     return true;
 }
 
+bool slice_skip(struct slice *in, const char *prefix)
+{
+    return skip_if(in, prefix, slice_equals);
+}
+
+bool slice_skip_nocase(struct slice *in, const char *prefix)
+{
+    return skip_if(in, prefix, slice_equals_nocase);
+}
+
+struct slice slice_trim(struct slice s)
+{
+    while (s.len && isspace(s.ptr[0]))
+        s = slice_of(s.ptr + 1, s.len - 1);
+    while (s.len && isspace(s.ptr[s.len - 1]))
+        s.len--;
+    return s;
+}
+
+bool slice_same(struct slice a, struct slice b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
+}
+
 bool slice_equals(struct slice s, const char *text)
 {
-    return s.len == strlen(text) && (s.len == 0 || memcmp(s.ptr, text, s.len) == 0);
+    return slice_same(s, slice_str(text));
 }
 
 bool slice_equals_nocase(struct slice s, const char *text)
 {
     return s.len == strlen(text) &&
            (s.len == 0 || strncasecmp((const char *)s.ptr, text, s.len) == 0);
+}
+
+bool slice_starts_with(struct slice s, const char *prefix)
+{
+    return slice_skip(&s, prefix);
+}
+
+bool slice_ends_with(struct slice s, const char *suffix)
+{
+    struct slice start;
+    size_t len = strlen(suffix);
+    return len <= s.len && slice_take(&s, s.len - len, &start) && slice_equals(s, suffix);
+}
+
+bool slice_contains(struct slice s, const char *part)
+{
+    return s.len && memmem(s.ptr, s.len, part, strlen(part));
+}
+
+bool slice_is_zeros(struct slice s)
+{
+    return s.len == 0 || (s.ptr[0] == 0 && memcmp(s.ptr, s.ptr + 1, s.len - 1) == 0);
 }
 
 bool slice_to_u64(struct slice s, uint64_t *out)

@@ -31,10 +31,21 @@ bool slice_take(struct slice *in, size_t n, struct slice *out);
 bool slice_split(struct slice *in, char separator, struct slice *out);
 /* Takes a big-endian unsigned integer of 1 to 8 bytes. */
 bool slice_take_uint(struct slice *in, size_t width, uint64_t *out);
-/* Drops the prefix, if it is there. */
+/* Takes such an integer, and that many bytes. */
+bool slice_take_sized(struct slice *in, size_t width, struct slice *out);
+/* These drop the prefix, if it is there. */
 bool slice_skip(struct slice *in, const char *prefix);
+bool slice_skip_nocase(struct slice *in, const char *prefix);
+/* Without white space at either end. */
+struct slice slice_trim(struct slice s);
+bool slice_same(struct slice a, struct slice b);
 bool slice_equals(struct slice s, const char *text);
 bool slice_equals_nocase(struct slice s, const char *text);
+bool slice_starts_with(struct slice s, const char *prefix);
+bool slice_ends_with(struct slice s, const char *suffix);
+/* An empty slice contains nothing. */
+bool slice_contains(struct slice s, const char *part);
+bool slice_is_zeros(struct slice s);
 /* Plain decimal digits, with no sign, space or overflow. */
 bool slice_to_u64(struct slice s, uint64_t *out);
 /* Copies s as a C string. Fails if it holds a NUL or does not fit. */

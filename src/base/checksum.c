@@ -38,7 +38,7 @@ static void add_blocks(XXH3_state_t *state, const uint8_t *chunk, size_t len, of
 {
     for (size_t at = 0; at < len; at += BLOCK) {
         size_t size = min_u64(BLOCK, len - at);
-        if (chunk[at] == 0 && memcmp(chunk + at, chunk + at + 1, size - 1) == 0)
+        if (slice_is_zeros(slice_of(chunk + at, size)))
             continue;
         add_number(state, place + (off_t)at);
         XXH3_128bits_update(state, chunk + at, size);

@@ -35,6 +35,19 @@ static struct slice take_valid_utf8(struct slice *bytes)
     return taken;
 }
 
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+size_t text_count_characters(const char *utf8)
+{
+    size_t count = 0;
+    for (; *utf8; utf8++)
+        count += ((uint8_t)*utf8 & 0xc0) != 0x80;
+    return count;
+}
+
 bool text_path_is_within(const char *path, const char *directory)
 {
     size_t len = strlen(directory);

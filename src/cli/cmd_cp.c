@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/copy.h"
 #include "cli/path.h"
@@ -49,7 +50,7 @@ static int refuse_copy_into_itself(const struct place *from, const struct place 
     AUTO_FREE char *top =
         path_name(from->path).len ? mem_strdup(from->path) : path_parent(from->path);
     AUTO_FREE char *prefix = path_join(top, slice_str(""));
-    if (strncmp(to->path, prefix, strlen(prefix)) != 0)
+    if (!text_starts_with(to->path, prefix))
         return 0;
     err_set(e, &ERR_INVALID, "cannot copy %s into itself", from->path);
     return err_remedy(e, "Give a destination outside it.");

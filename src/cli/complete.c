@@ -1,5 +1,6 @@
 #include "cli/complete.h"
 
+#include "base/text.h"
 #include "cli/access/remote.h"
 #include "cli/api.h"
 #include "cli/command.h"
@@ -13,7 +14,7 @@ enum { OFFERED = 0, FILE_NAMES = 1 };
 
 static void offer(const char *typed, const char *word, const char *meaning)
 {
-    if (!*word || strncmp(word, typed, strlen(typed)) != 0)
+    if (!*word || !text_starts_with(word, typed))
         return;
     print_text(stdout, STYLE_PLAIN, "%s", word);
     putchar('\t');
@@ -75,7 +76,7 @@ static char *placeholder_of(const struct command *command, size_t index)
         slice_split(&rest, ' ', &part);
         AUTO_FREE char *form = slice_dup(part);
         const char *word = form + strspn(form, "[");
-        if (strncmp(word, "OPTIONS", strlen("OPTIONS")) == 0)
+        if (text_starts_with(word, "OPTIONS"))
             continue;
         if (!isalpha((unsigned char)*word))
             break;

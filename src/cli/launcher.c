@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "wire/launcher.h"
 #include "wire/msg.h"
 
@@ -56,7 +57,7 @@ static int prepare(const struct home *home, bool detach, struct launch *out, str
     size_t count = 0;
     for (size_t i = 0; i < ARRAY_LEN(PASSED_ON); i++) {
         char **entry = environ;
-        while (*entry && strncmp(*entry, PASSED_ON[i], strlen(PASSED_ON[i])) != 0)
+        while (*entry && !text_starts_with(*entry, PASSED_ON[i]))
             entry++;
         if (*entry)
             out->environment[count++] = *entry;

@@ -1,6 +1,7 @@
 #include "cli/new_process.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/feed.h"
 #include "cli/fields.h"
@@ -35,7 +36,7 @@ static bool sets_term(const struct args *args)
 {
     size_t cursor = 0;
     for (const char *text; (text = args_next(args, OPT_ENV, &cursor));)
-        if (strncmp(text, "TERM=", strlen("TERM=")) == 0)
+        if (text_starts_with(text, "TERM="))
             return true;
     return false;
 }

@@ -9,21 +9,13 @@
 
 enum { COLUMN_GAP = 2 };
 
-static size_t count_characters(const char *utf8)
-{
-    size_t count = 0;
-    for (; *utf8; utf8++)
-        count += (*utf8 & 0xc0) != 0x80;
-    return count;
-}
-
 void table_add_row(struct table *t, const char *const cells[])
 {
     t->cells = (char **)mem_resize((void *)t->cells, t->count + t->columns, sizeof *t->cells);
     for (size_t column = 0; column < t->columns; column++) {
         AUTO_BUF struct buf escaped = {.max = strlen(cells[column]) * 4};
         text_escape(&escaped, slice_str(cells[column]));
-        t->widths[column] = max_u64(t->widths[column], count_characters(buf_str(&escaped)));
+        t->widths[column] = max_u64(t->widths[column], text_count_characters(buf_str(&escaped)));
         t->cells[t->count++] = mem_strdup(buf_str(&escaped));
     }
 }
@@ -36,8 +28,8 @@ void table_finish(struct table *t)
         if (column + 1 == t->columns)
             putchar('\n');
         else
-            printf("%*s", (int)(t->widths[column] - count_characters(t->cells[i]) + COLUMN_GAP),
-                   "");
+            printf("%*s",
+                   (int)(t->widths[column] - text_count_characters(t->cells[i]) + COLUMN_GAP), "");
         free(t->cells[i]);
     }
     free((void *)t->cells);

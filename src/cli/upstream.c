@@ -1,6 +1,7 @@
 #include "cli/upstream.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/input.h"
 
@@ -41,7 +42,7 @@ static size_t copy_certificates(const char *text, struct buf *out)
     for (const char *begin; (begin = strstr(text, PEM_BEGIN));) {
         text = begin + strlen(PEM_BEGIN);
         text += strspn(text, BASE64_AND_SPACE);
-        if (strncmp(text, PEM_END, strlen(PEM_END)) != 0)
+        if (!text_starts_with(text, PEM_END))
             return 0;
         size_t len = (size_t)(text - begin);
         if (out->len == 0 || !memmem(out->data, out->len, begin, len))

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "gate/asking/asking.h"
 #include "gate/boxes.h"
 #include "gate/brokering/brokering.h"
@@ -79,11 +80,11 @@ static void follow(const json_t *order, int *fd)
     } else if (strcmp(op, "shun") == 0) {
         json_decref(shunned);
         shunned = json_incref(json_object_get(order, "ports"));
-    } else if (strncmp(op, "ask.", strlen("ask.")) == 0) {
+    } else if (text_starts_with(op, "ask.")) {
         asking_follow(order, fd);
-    } else if (strncmp(op, "meter.", strlen("meter.")) == 0) {
+    } else if (text_starts_with(op, "meter.")) {
         spending_follow(order, fd);
-    } else if (strncmp(op, "broker.", strlen("broker.")) == 0) {
+    } else if (text_starts_with(op, "broker.")) {
         brokering_follow(order, fd);
     } else if (strcmp(op, "update") == 0) {
         boxes_update(order);

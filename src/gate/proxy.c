@@ -8,15 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool take_prefix(struct slice *text, const char *prefix)
-{
-    struct slice rest = *text, start;
-    if (!slice_take(&rest, strlen(prefix), &start) || !slice_equals_nocase(start, prefix))
-        return false;
-    *text = rest;
-    return true;
-}
-
 static bool read_credentials(struct slice given, struct proxy *out)
 {
     AUTO_BUF struct buf plain = {.max = PROXY_MAX_CREDENTIALS};
@@ -34,12 +25,12 @@ static const char *read_url(const char *url, struct proxy *out)
 {
     *out = (struct proxy){0};
     struct slice rest = slice_str(url), credentials, authority;
-    if (!take_prefix(&rest, "http://") && strstr(url, "://"))
+    if (!slice_skip_nocase(&rest, "http://") && strstr(url, "://"))
         return "only an http:// proxy can be used";
     const uint8_t *at = memrchr(rest.ptr, '@', rest.len);
     if (at) {
         slice_take(&rest, (size_t)(at - rest.ptr), &credentials);
-        take_prefix(&rest, "@");
+        slice_skip_nocase(&rest, "@");
         if (!read_credentials(credentials, out))
             return "the proxy's user and password are too long, or have a % that is not %25";
     }
@@ -71,19 +62,13 @@ void proxy_ask_for_tunnel(struct buf *out, const struct proxy *proxy, const stru
     buf_printf(out, "\r\n");
 }
 
-static bool ends_with(struct slice text, const char *end)
-{
-    size_t len = strlen(end);
-    return text.len >= len && memcmp(text.ptr + text.len - len, end, len) == 0;
-}
-
 int proxy_answer_status(struct slice answer)
 {
-    if (!ends_with(answer, "\n\r\n") && !ends_with(answer, "\n\n"))
+    if (!slice_ends_with(answer, "\n\r\n") && !slice_ends_with(answer, "\n\n"))
         return 0;
     struct slice digits;
     uint64_t status;
-    if (!(take_prefix(&answer, "HTTP/1.1 ") || take_prefix(&answer, "HTTP/1.0 ")) ||
+    if (!(slice_skip_nocase(&answer, "HTTP/1.1 ") || slice_skip_nocase(&answer, "HTTP/1.0 ")) ||
         !slice_take(&answer, 3, &digits) || !slice_to_u64(digits, &status) || status < 100)
         return -1;
     return (int)status;

@@ -4,6 +4,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
 
@@ -94,7 +95,7 @@ static void forget_tree(struct watcher *w, const char *prefix)
 {
     size_t kept = 0;
     for (size_t i = 0; i < w->count; i++) {
-        if (strncmp(w->dirs[i].prefix, prefix, strlen(prefix)) == 0) {
+        if (text_starts_with(w->dirs[i].prefix, prefix)) {
             inotify_rm_watch(w->inotify_fd, w->dirs[i].id);
             free(w->dirs[i].prefix);
         } else {
@@ -146,8 +147,7 @@ static int watch_tree(struct watcher *w, const char *prefix, bool is_new, struct
 static bool is_draft(const struct watcher *w, const struct inotify_event *event, const char *name)
 {
     if (event->name[0] != '#')
-        return !(event->mask & IN_ISDIR) &&
-               strncmp(event->name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) == 0;
+        return !(event->mask & IN_ISDIR) && text_starts_with(event->name, DRAFT_PREFIX);
     AUTO_FREE char *path = mem_format("%s/%s", w->root, name);
     return event->mask & (IN_MODIFY | IN_ATTRIB) && lstat(path, &(struct stat){0}) < 0;
 }

@@ -85,7 +85,7 @@ static void find_packed_branches(struct branches *b)
         struct stat st;
         slice_split(&rest, '\n', &line);
         if (slice_split(&line, ' ', &hex) && slice_to_str(line, ref, sizeof ref) &&
-            strncmp(ref, "refs/heads/", strlen("refs/heads/")) == 0 &&
+            text_starts_with(ref, "refs/heads/") &&
             (fstatat(b->git_fd, ref, &st, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(st.st_mode)))
             note_if_new(b, ref, hex, 0);
     }

@@ -33,12 +33,6 @@ static bool spend(int64_t steps)
     return steps_left >= 0;
 }
 
-static bool ends_with(const char *text, const char *end)
-{
-    size_t text_len = strlen(text), end_len = strlen(end);
-    return text_len >= end_len && strcmp(text + text_len - end_len, end) == 0;
-}
-
 /* 0 for another socket's row, and for a closed one's. */
 static uint64_t inode_in_row(char *row, const char *local_end, const char *remote_end)
 {
@@ -48,7 +42,8 @@ static uint64_t inode_in_row(char *row, const char *local_end, const char *remot
         if (!(columns[i] = strtok_r(i ? NULL : row, " ", &rest)))
             return 0;
     uint64_t inode = 0;
-    if (ends_with(columns[LOCAL], local_end) && ends_with(columns[REMOTE], remote_end))
+    if (slice_ends_with(slice_str(columns[LOCAL]), local_end) &&
+        slice_ends_with(slice_str(columns[REMOTE]), remote_end))
         slice_to_u64(slice_str(columns[INODE]), &inode);
     return inode;
 }

@@ -1,6 +1,7 @@
 #include "guest/sudo_request.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "guest/user.h"
 #include "wire/guest.h"
 #include "wire/msg.h"
@@ -112,7 +113,7 @@ static int parse(char **argv, struct options *o, struct err *e)
 
 static bool starts_with_any(const char *entry, const char *const *prefixes)
 {
-    while (*prefixes && strncmp(entry, *prefixes, strlen(*prefixes)) != 0)
+    while (*prefixes && !text_starts_with(entry, *prefixes))
         prefixes++;
     return *prefixes != NULL;
 }

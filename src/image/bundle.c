@@ -109,7 +109,7 @@ bool bundle_has_beneath(const struct bundle *b, const char *folder)
     const char *name;
     const json_t *member;
     json_object_foreach (b->members, name, member)
-        if (strncmp(name, folder, strlen(folder)) == 0)
+        if (text_starts_with(name, folder))
             return true;
     return false;
 }
@@ -156,8 +156,8 @@ static int read_oci_name(struct slice text, const struct digest *chosen, char **
     json_array_foreach (json_object_get(index, "manifests"), i, entry) {
         const json_t *notes = json_object_get(entry, "annotations");
         const char *given =
-            document_text(json_object_get(notes, "io.containerd.image.name"))
-                ?: document_text(json_object_get(notes, "org.opencontainers.image.ref.name"));
+            json_plain_text(json_object_get(notes, "io.containerd.image.name"))
+                ?: json_plain_text(json_object_get(notes, "org.opencontainers.image.ref.name"));
         bool is_chosen = strcmp(json_text_at(entry, "digest", ""), digest_text(chosen).text) == 0;
         if (!is_chosen && given && !json_object_get(entry, "platform"))
             return refuse_several(e);
@@ -235,7 +235,7 @@ static int load_docker(const struct bundle *b, struct image *out, char **name, s
         return -1;
     AUTO_JSON json_t *list = json_parse(buf_slice(&text), e);
     const json_t *entry = json_array_get(list, 0), *names = json_object_get(entry, "Layers");
-    const char *config = document_text(json_object_get(entry, "Config"));
+    const char *config = json_plain_text(json_object_get(entry, "Config"));
     struct manifest layers = {.layer_count = json_array_size(names)};
     if (!config)
         return err_set(e, &ERR_BAD_IMAGE, "the archive's manifest.json describes no image");
@@ -247,9 +247,10 @@ static int load_docker(const struct bundle *b, struct image *out, char **name, s
     if (bundle_read(b, config, &text, e) < 0 || check_config_name(config, buf_slice(&text), e) < 0)
         return -1;
     for (size_t i = 0; i < layers.layer_count; i++)
-        if (take_docker_layer(b, document_text(json_array_get(names, i)), &layers.layers[i], e) < 0)
+        if (take_docker_layer(b, json_plain_text(json_array_get(names, i)), &layers.layers[i], e) <
+            0)
             return -1;
-    const char *tag = document_text(json_array_get(json_object_get(entry, "RepoTags"), 0));
+    const char *tag = json_plain_text(json_array_get(json_object_get(entry, "RepoTags"), 0));
     *name = tag ? mem_strdup(tag) : NULL;
     return image_compose(b->store, buf_slice(&text), &layers, out, e);
 }

@@ -118,7 +118,7 @@ static void add_history(struct image *image, const json_t *request, bool has_lay
     struct timestamp now = clock_format(clock_wall_ms());
     const char *by = json_text_at(request, "created_by", "hutch");
     json_t *entry = json_pack("{s:s,s:o}", "created", now.text, "created_by",
-                              json_lossy(slice_of(by, strnlen(by, MAX_CREATED_BY))));
+                              json_lossy_cut(by, MAX_CREATED_BY));
     if (!has_layer)
         json_object_set_new(entry, "empty_layer", json_true());
     json_array_append_new(history, entry);

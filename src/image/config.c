@@ -14,7 +14,7 @@ static const struct {
 static bool is_text_list(const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
-        if (!document_text(json_array_get(list, i)))
+        if (!json_plain_text(json_array_get(list, i)))
             return false;
     return json_is_array(list);
 }
@@ -30,7 +30,7 @@ json_t *config_settings(const json_t *given, struct err *e)
         json_t *value = json_object_get(given, SETTINGS[i].key);
         if (!value || json_is_null(value))
             continue;
-        if (SETTINGS[i].is_list ? !is_text_list(value) : !document_text(value)) {
+        if (SETTINGS[i].is_list ? !is_text_list(value) : !json_plain_text(value)) {
             err_set(e, &ERR_BAD_IMAGE, "the image's %s is not %s without NUL", SETTINGS[i].key,
                     SETTINGS[i].is_list ? "a list of strings" : "a string");
             return NULL;
@@ -57,7 +57,7 @@ static int read_diff_ids(const json_t *rootfs, size_t layer_count, struct config
         return err_set(e, &ERR_BAD_IMAGE, "the configuration does not list the image's %zu layers",
                        layer_count);
     for (size_t i = 0; i < layer_count; i++)
-        if (!digest_parse(document_text(json_array_get(diff_ids, i)), &out->diff_ids[i]))
+        if (!digest_parse(json_plain_text(json_array_get(diff_ids, i)), &out->diff_ids[i]))
             return err_set(e, &ERR_BAD_IMAGE, "layer %zu has no SHA-256 diff_id", i + 1);
     return 0;
 }

@@ -187,8 +187,7 @@ static int compare_name(struct walk *w, struct level *l, const struct dirent *li
     if (now.disk && (w->how->owners_lost || before.st.st_uid == TRAITS_NOBODY) &&
         now.st.st_uid == 0 && now.st.st_gid == 0)
         before.st.st_uid = before.st.st_gid = 0;
-    if (strncmp(now.name, LAYER_WHITEOUT, strlen(LAYER_WHITEOUT)) == 0 &&
-        !likeness_is_same_file(&now, &before)) {
+    if (text_starts_with(now.name, LAYER_WHITEOUT) && !likeness_is_same_file(&now, &before)) {
         err_set(e, &ERR_INVALID, "an image cannot hold /%.300s: that name marks a deletion",
                 w->path.text);
         return err_remedy(e, "Rename or remove it in the box.");

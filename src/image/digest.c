@@ -1,5 +1,7 @@
 #include "image/digest.h"
 
+#include "base/text.h"
+
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdio.h>
@@ -20,7 +22,7 @@ bool digest_parse_hex(struct slice hex, struct digest *out)
 
 bool digest_parse(const char *text, struct digest *out)
 {
-    return text && strncmp(text, PREFIX, strlen(PREFIX)) == 0 &&
+    return text && text_starts_with(text, PREFIX) &&
            digest_parse_hex(slice_str(text + strlen(PREFIX)), out);
 }
 

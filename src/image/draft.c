@@ -4,13 +4,13 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "image/link.h"
 #include "image/traits.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -135,7 +135,7 @@ static void sweep(const struct store *store)
 {
     AUTO_DIR DIR *listing = dir_list(store->trees_fd);
     for (const char *name; listing && (name = dir_next(listing));) {
-        if (strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) != 0)
+        if (!text_starts_with(name, DRAFT_PREFIX))
             continue;
         AUTO_FD int fd = dir_open(store->trees_fd, name);
         bool is_orphan = flock(store->trees_fd, LOCK_EX | LOCK_NB) == 0 && fd >= 0 &&

@@ -2,12 +2,12 @@
 
 #include "base/dir.h"
 #include "base/fd.h"
+#include "base/text.h"
 #include "image/layer.h"
 #include "image/listing.h"
 #include "image/place.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 struct flattening {
     struct packer *packer;
@@ -18,7 +18,7 @@ struct flattening {
 static bool is_public(const char *name, mode_t mode)
 {
     mode_t needed = S_ISDIR(mode) ? S_IROTH | S_IXOTH : S_IROTH;
-    return (mode & needed) == needed && strncmp(name, LAYER_WHITEOUT, strlen(LAYER_WHITEOUT)) != 0;
+    return (mode & needed) == needed && !text_starts_with(name, LAYER_WHITEOUT);
 }
 
 static int add_contents(struct flattening *f, int tree_fd, int host_fd, struct err *e);

@@ -17,7 +17,7 @@ int image_load_config(const struct store *store, struct image *out, struct err *
 int image_load(const struct store *store, const json_t *id, struct image *out, struct err *e)
 {
     AUTO_BUF struct buf text = {.max = MANIFEST_MAX_SIZE + 1};
-    if (!digest_parse(document_text(id), &out->id))
+    if (!digest_parse(json_plain_text(id), &out->id))
         return err_set(e, &ERR_INVALID, "the request names no image");
     if (blob_read(store, &out->id, &text, e) < 0)
         return -1;

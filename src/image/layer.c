@@ -3,6 +3,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "image/layer_file.h"
 #include "image/place.h"
 #include "image/traits.h"
@@ -38,11 +39,6 @@ static void note_own(struct applying *a, const struct path *p)
                                 json_true());
 }
 
-static bool has_prefix(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
 static int count_entry(struct applying *a, struct err *e)
 {
     if (a->target->entries == 0)
@@ -56,7 +52,7 @@ static int make_parent(void *context, int parent_fd, const char *name, struct er
     struct stat parent, st;
     if (count_entry(a, e) < 0)
         return -1;
-    if (has_prefix(name, LAYER_WHITEOUT))
+    if (text_starts_with(name, LAYER_WHITEOUT))
         return err_set(e, &ERR_BAD_IMAGE, "%.200s is inside a whiteout", a->members->name);
     if (fstat(parent_fd, &parent) < 0)
         return store_error(e, "unpack %.200s", a->members->name);
@@ -203,9 +199,9 @@ static int apply_member(struct applying *a, struct err *e)
         return S_ISDIR(type) ? 0 : err_set(e, &ERR_BAD_IMAGE, "the image's top is no directory");
     path_pop(&path, name);
     /* AUFS kept its own notes under such names. */
-    if (has_prefix(path.text, LAYER_WHITEOUT LAYER_WHITEOUT))
+    if (text_starts_with(path.text, LAYER_WHITEOUT LAYER_WHITEOUT))
         return 0;
-    if (has_prefix(name, LAYER_WHITEOUT))
+    if (text_starts_with(name, LAYER_WHITEOUT))
         return apply_whiteout(a, &path, name, e);
     if (enter_dir(a, &path, true, e) < 0)
         return -1;

@@ -50,11 +50,6 @@ static void remove_xattr(void *fd, const char *name, struct slice value)
     fremovexattr(*(int *)fd, name);
 }
 
-static bool is_zeros(struct slice bytes)
-{
-    return bytes.ptr[0] == 0 && memcmp(bytes.ptr, bytes.ptr + 1, bytes.len - 1) == 0;
-}
-
 static int write_content(const struct store *store, struct members *m, int fd, struct err *e)
 {
     static uint64_t unchecked;
@@ -62,7 +57,7 @@ static int write_content(const struct store *store, struct members *m, int fd, s
     uint64_t offset, end = 0;
     int more;
     while ((more = members_read(m, &bytes, &offset, e)) > 0) {
-        if (bytes.len >= HOLE_SIZE && is_zeros(bytes))
+        if (bytes.len >= HOLE_SIZE && slice_is_zeros(bytes))
             continue;
         unchecked += bytes.len;
         if (unchecked >= ROOM_STEP && (unchecked = 0, store_check_room(store, bytes.len, e) < 0))

@@ -15,11 +15,6 @@ static bool same_time(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-static bool same_bytes(struct slice a, struct slice b)
-{
-    return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
-}
-
 /* An overlay invents the st_ino of directories, but lists the real numbers, with a mark of its own
  * in the high bits. A file's ctime moves whenever another tree links to it. */
 bool likeness_is_same_file(const struct sighting *a, const struct sighting *b)
@@ -68,7 +63,7 @@ bool likeness_is_alike(const struct sighting *a, const struct sighting *b)
     if (reading_open(&from_a, a, "", &e) < 0 || reading_open(&from_b, b, "", &e) < 0 ||
         reading_xattrs(&from_a, &a_xattrs, &e) < 0 || reading_xattrs(&from_b, &b_xattrs, &e) < 0)
         return false;
-    return same_bytes(buf_slice(&a_xattrs), buf_slice(&b_xattrs)) &&
+    return slice_same(buf_slice(&a_xattrs), buf_slice(&b_xattrs)) &&
            (x.type == TAR_DIRECTORY || same_content(&from_a, &from_b));
 }
 
@@ -81,5 +76,5 @@ bool likeness_root_holds(int root_fd, const char *path, struct slice content)
     ssize_t n = fd < 0 ? -1 : 1;
     while (n > 0)
         n = fd_read_into(fd, &held, KIB(64));
-    return n == 0 && same_bytes(buf_slice(&held), content);
+    return n == 0 && slice_same(buf_slice(&held), content);
 }

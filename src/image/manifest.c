@@ -50,15 +50,9 @@ json_t *document_parse(struct slice text, const char *what, struct err *e)
     return NULL;
 }
 
-const char *document_text(const json_t *value)
-{
-    const char *text = json_string_value(value);
-    return text && strlen(text) == json_string_length(value) ? text : NULL;
-}
-
 static bool member_is(const json_t *object, const char *key, const char *expected)
 {
-    const char *text = document_text(json_object_get(object, key));
+    const char *text = json_plain_text(json_object_get(object, key));
     return text && strcmp(text, expected) == 0;
 }
 
@@ -67,7 +61,7 @@ static int read_descriptor(const json_t *given, const char *what, uint64_t max_s
 {
     const json_t *size = json_object_get(given, "size");
     *out = (struct descriptor){.size = (uint64_t)json_integer_value(size)};
-    if (!digest_parse(document_text(json_object_get(given, "digest")), &out->digest))
+    if (!digest_parse(json_plain_text(json_object_get(given, "digest")), &out->digest))
         return err_set(e, &ERR_BAD_IMAGE, "%s has no SHA-256 digest, but \"%.80s\"", what,
                        json_text_at(given, "digest", ""));
     if (!json_is_integer(size) || json_integer_value(size) < 0)

@@ -60,5 +60,3 @@ void config_free(struct config *config);
 
 /* A JSON object; `what` names it for the error. */
 json_t *document_parse(struct slice text, const char *what, struct err *e);
-/* The value's text; NULL unless it is a string without NUL. */
-const char *document_text(const json_t *value);

@@ -1,21 +1,18 @@
 #include "image/traits.h"
 
+#include "base/text.h"
+
 #include <fcntl.h>
 #include <linux/limits.h>
 #include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 bool traits_keeps_xattr(const char *name)
 {
     return strcmp(name, "security.capability") == 0 ||
-           (starts_with(name, "user.") && !starts_with(name, "user.overlay.") &&
-            !starts_with(name, "user.fuseoverlayfs."));
+           (text_starts_with(name, "user.") && !text_starts_with(name, "user.overlay.") &&
+            !text_starts_with(name, "user.fuseoverlayfs."));
 }
 
 void traits_visit_xattrs(int fd, xattr_visitor *visit, void *context)

@@ -89,7 +89,7 @@ static int make_tree(const struct store *store, const struct image *image, struc
 /* Null unless it looks like a time. */
 static json_t *creation_time(const json_t *config)
 {
-    const char *text = document_text(json_object_get(config, "created"));
+    const char *text = json_plain_text(json_object_get(config, "created"));
     size_t len = text ? strlen(text) : 0;
     bool is_time = len >= 20 && len <= 40 && strspn(text, "0123456789-+:.TZ") == len;
     return is_time ? json_string(text) : json_null();

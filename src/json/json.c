@@ -3,6 +3,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 
+#include <string.h>
+
 json_t *json_parse(struct slice text, struct err *e)
 {
     json_error_t problem;
@@ -34,6 +36,11 @@ json_t *json_lossy(struct slice bytes)
     return json_stringn_nocheck(buf_str(&text), text.len);
 }
 
+json_t *json_lossy_cut(const char *text, size_t most)
+{
+    return json_lossy(slice_of(text, strnlen(text, most)));
+}
+
 json_t *json_base64(struct slice bytes)
 {
     AUTO_BUF struct buf text = {.max = bytes.len * 2 + 4};
@@ -51,6 +58,17 @@ json_t *json_thousandths(uint64_t count)
 {
     return count % 1000 ? json_real((double)count / 1000)
                         : json_integer((json_int_t)(count / 1000));
+}
+
+struct slice json_slice(const json_t *value)
+{
+    return slice_of(json_string_value(value), json_string_length(value));
+}
+
+const char *json_plain_text(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return text && strlen(text) == json_string_length(value) ? text : NULL;
 }
 
 int64_t json_integer_at(const json_t *object, const char *key)

@@ -17,11 +17,17 @@ size_t json_count_values(struct slice json);
 void json_write(struct buf *out, const json_t *value);
 /* A string from any bytes, with U+FFFD where they are not UTF-8. */
 json_t *json_lossy(struct slice bytes);
+/* The same from the first `most` bytes of a text. */
+json_t *json_lossy_cut(const char *text, size_t most);
 json_t *json_base64(struct slice bytes);
 /* The API's exact text: a string where the bytes are UTF-8, otherwise {"base64": "..."}. */
 json_t *json_exact(struct slice bytes);
 /* count / 1000, as an integer where it is whole. */
 json_t *json_thousandths(uint64_t count);
+/* A string's bytes; none for any other value. */
+struct slice json_slice(const json_t *value);
+/* NULL unless it is a string without NUL. */
+const char *json_plain_text(const json_t *value);
 /* The member's whole number, or 0 if it has none. */
 int64_t json_integer_at(const json_t *object, const char *key);
 /* The member's string, or fallback if it has none. */

@@ -3,6 +3,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "guest/brand.h"
 #include "guest/steward/gvisor.h"
 #include "launcher/syscall_filter.h"
@@ -51,7 +52,7 @@ static bool is_the_images(const char *entry)
                                         "LOGNAME=",
                                         "LD_PRELOAD="};
     for (size_t i = 0; i < ARRAY_LEN(added); i++)
-        if (strncmp(entry, added[i], strlen(added[i])) == 0)
+        if (text_starts_with(entry, added[i]))
             return false;
     return entry[0] != '=' && strchr(entry, '=');
 }

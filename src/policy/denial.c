@@ -109,7 +109,7 @@ static bool read_text(const json_t *given, const char *key, char *out, size_t si
     const json_t *value = json_object_get(given, key);
     if (!json_is_string(value))
         return !value || json_is_null(value);
-    return slice_to_str(slice_of(json_string_value(value), json_string_length(value)), out, size);
+    return slice_to_str(json_slice(value), out, size);
 }
 
 static bool read_host(const json_t *given, struct denial *out)

@@ -44,7 +44,7 @@ int drive_check_path(struct slice path, struct err *e)
 
 static int check_pattern(const json_t *value, struct err *e)
 {
-    struct slice pattern = slice_of(json_string_value(value), json_string_length(value));
+    struct slice pattern = json_slice(value);
     const char *fault =
         memmem(pattern.ptr, pattern.len, "***", 3) ? "has three stars in a row" : fault_of(pattern);
     if (!fault)

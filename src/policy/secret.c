@@ -212,7 +212,7 @@ struct secret_binding secret_bind(const char *name, const json_t *secret)
 
 int secret_flag_parse(const json_t *given, struct secret_flag *out, struct err *e)
 {
-    struct slice host = slice_of(json_string_value(given), json_string_length(given)), name = {0};
+    struct slice host = json_slice(given), name = {0};
     *out = (struct secret_flag){.has_host = host.len > 0 && slice_split(&host, '@', &name)};
     AUTO_JSON json_t *name_text = json_lossy(name);
     if (shape_check(&NAME, name_text, "a secret's name", NULL, e) < 0)

@@ -31,12 +31,6 @@ static int refuse(struct visit v, const char *usual)
     return err_remedy(v.e, "Write %s.", what);
 }
 
-static const char *plain_text(const json_t *value)
-{
-    const char *text = json_string_value(value);
-    return text && strlen(text) == json_string_length(value) ? text : NULL;
-}
-
 static bool in_range(const struct shape *shape, double number)
 {
     return number >= shape->min && number <= shape->max;
@@ -51,7 +45,7 @@ static int check_any(struct visit v)
 static int refuse_word(struct visit v, const char *const *words)
 {
     AUTO_BUF struct buf all = {.max = 256};
-    const char *typed = plain_text(v.value);
+    const char *typed = json_plain_text(v.value);
     struct suggestion nearest = {.typed = typed ? typed : ""};
     for (size_t i = 0; words[i]; i++) {
         buf_printf(&all, "%s%s", i == 0 ? "" : words[i + 1] ? ", " : " or ", words[i]);
@@ -74,8 +68,8 @@ static int check_bool(struct visit v)
 
 static int check_word(struct visit v)
 {
-    for (size_t i = 0; plain_text(v.value) && v.shape->words[i]; i++)
-        if (strcmp(plain_text(v.value), v.shape->words[i]) == 0)
+    for (size_t i = 0; json_plain_text(v.value) && v.shape->words[i]; i++)
+        if (strcmp(json_plain_text(v.value), v.shape->words[i]) == 0)
             return 0;
     return refuse_word(v, v.shape->words);
 }
@@ -97,8 +91,8 @@ static int check_number(struct visit v)
 static bool read_size(const json_t *value, uint64_t *bytes)
 {
     struct err e;
-    if (plain_text(value))
-        return units_parse_size("", plain_text(value), bytes, &e) == 0;
+    if (json_plain_text(value))
+        return units_parse_size("", json_plain_text(value), bytes, &e) == 0;
     *bytes = (uint64_t)json_integer_value(value);
     return json_is_integer(value) && json_integer_value(value) >= 0;
 }
@@ -114,8 +108,8 @@ int64_t shape_ms(const json_t *duration)
     struct err e;
     double seconds = json_number_value(duration);
     int64_t ms = seconds > 0 && seconds < 1e12 ? (int64_t)(seconds * 1000 + 0.999) : 0;
-    if (plain_text(duration))
-        units_parse_duration("", plain_text(duration), &ms, &e);
+    if (json_plain_text(duration))
+        units_parse_duration("", json_plain_text(duration), &ms, &e);
     return ms;
 }
 
@@ -148,7 +142,7 @@ static bool class_has(const char *class, char c)
 
 static int check_text(struct visit v)
 {
-    const char *text = plain_text(v.value);
+    const char *text = json_plain_text(v.value);
     bool valid = text && in_range(v.shape, (double)strlen(text));
     for (size_t i = 0; valid && text[i]; i++)
         valid = class_has(i == 0 && v.shape->first ? v.shape->first : v.shape->rest, text[i]);

@@ -5,11 +5,6 @@
 #include <ctype.h>
 #include <string.h>
 
-static bool same(struct slice a, struct slice b)
-{
-    return a.len == b.len && (!a.len || memcmp(a.ptr, b.ptr, a.len) == 0);
-}
-
 static bool holds(struct slice text, struct slice part)
 {
     return text.len && part.len && memmem(text.ptr, text.len, part.ptr, part.len);
@@ -18,7 +13,7 @@ static bool holds(struct slice text, struct slice part)
 static bool cut_start(struct slice *text, struct slice start)
 {
     struct slice rest = *text, head;
-    if (!slice_take(&rest, start.len, &head) || !same(head, start))
+    if (!slice_take(&rest, start.len, &head) || !slice_same(head, start))
         return false;
     *text = rest;
     return true;
@@ -27,7 +22,8 @@ static bool cut_start(struct slice *text, struct slice start)
 static bool cut_end(struct slice *text, struct slice end)
 {
     struct slice tail = *text, head;
-    if (text->len < end.len || !slice_take(&tail, text->len - end.len, &head) || !same(tail, end))
+    if (text->len < end.len || !slice_take(&tail, text->len - end.len, &head) ||
+        !slice_same(tail, end))
         return false;
     *text = head;
     return true;
@@ -119,9 +115,9 @@ struct apt_fit apt_fit_begin(struct slice callers, struct slice os_release)
     struct slice system = line_after(callers, APT_FIT_SYSTEM);
     struct slice distribution = next_word(&system), release = next_word(&system);
     struct apt_fit fit = {callers, .distribution = apt_fit_release_field(os_release, "ID")};
-    if (!same(release, apt_fit_release_field(os_release, "VERSION_CODENAME")))
+    if (!slice_same(release, apt_fit_release_field(os_release, "VERSION_CODENAME")))
         fit.other_release = release;
-    if (!distribution.len || !same(distribution, fit.distribution))
+    if (!distribution.len || !slice_same(distribution, fit.distribution))
         return fit;
     /* Vendors name their suites after the release too, but only the archive has its updates. */
     fit.archive = find_mirror(callers, release, "-updates");
@@ -140,7 +136,7 @@ static struct slice without_slash(struct slice url)
 static bool is_callers(const struct apt_fit *fit, struct slice url)
 {
     for (struct slice rest = fit->callers, stanza; next_stanza(&rest, &stanza);)
-        if (same(without_slash(url_of(stanza)), without_slash(url)))
+        if (slice_same(without_slash(url_of(stanza)), without_slash(url)))
             return true;
     return false;
 }
@@ -211,7 +207,7 @@ void apt_fit_rest(const struct apt_fit *fit, struct buf *out)
         bool is_of_other_release =
             fit->other_release.len &&
             (holds(line_after(stanza, "Suites:"), fit->other_release) ||
-             same(url_of(stanza), fit->archive) || same(url_of(stanza), fit->security));
+             slice_same(url_of(stanza), fit->archive) || slice_same(url_of(stanza), fit->security));
         if (url_of(stanza).len && !is_of_other_release)
             buf_append(out, stanza.ptr, stanza.len);
     }

@@ -13,19 +13,13 @@ enum {
     NAME_TYPE_HOST = 0,
 };
 
-/* A length of that width, and that many bytes. */
-static bool take_vector(struct slice *in, size_t width, struct slice *out)
-{
-    uint64_t len;
-    return slice_take_uint(in, width, &len) && slice_take(in, len, out);
-}
-
 static bool read_server_name(struct slice extension, struct client_hello *out)
 {
     struct slice list, name;
     uint64_t type;
-    if (!take_vector(&extension, 2, &list) || extension.len || !slice_take_uint(&list, 1, &type) ||
-        type != NAME_TYPE_HOST || !take_vector(&list, 2, &name) || list.len || name.len == 0 ||
+    if (!slice_take_sized(&extension, 2, &list) || extension.len ||
+        !slice_take_uint(&list, 1, &type) || type != NAME_TYPE_HOST ||
+        !slice_take_sized(&list, 2, &name) || list.len || name.len == 0 ||
         name.len > sizeof out->name || out->name_len)
         return false;
     memcpy(out->name, name.ptr, name.len);
@@ -36,12 +30,14 @@ static bool read_server_name(struct slice extension, struct client_hello *out)
 static bool read_body(struct slice body, struct client_hello *out)
 {
     struct slice start, session, ciphers, compressions, extensions = {0}, content;
-    if (!slice_take(&body, VERSION_AND_RANDOM_SIZE, &start) || !take_vector(&body, 1, &session) ||
-        !take_vector(&body, 2, &ciphers) || !take_vector(&body, 1, &compressions) ||
-        (body.len && !take_vector(&body, 2, &extensions)) || body.len)
+    if (!slice_take(&body, VERSION_AND_RANDOM_SIZE, &start) ||
+        !slice_take_sized(&body, 1, &session) || !slice_take_sized(&body, 2, &ciphers) ||
+        !slice_take_sized(&body, 1, &compressions) ||
+        (body.len && !slice_take_sized(&body, 2, &extensions)) || body.len)
         return false;
     for (uint64_t type; extensions.len;)
-        if (!slice_take_uint(&extensions, 2, &type) || !take_vector(&extensions, 2, &content) ||
+        if (!slice_take_uint(&extensions, 2, &type) ||
+            !slice_take_sized(&extensions, 2, &content) ||
             (type == EXTENSION_SERVER_NAME && !read_server_name(content, out)))
             return false;
     return true;

@@ -20,11 +20,6 @@ static const char *const METADATA_NAMES[] = {
     "instance-data.ec2.internal",
 };
 
-static bool holds(struct slice text, const char *part)
-{
-    return text.len > 0 && memmem(text.ptr, text.len, part, strlen(part));
-}
-
 static int refuse(struct slice text, const char *problem, const char *fix, struct err *e)
 {
     err_set(e, &ERR_INVALID, "'%.*s' %s", (int)min_u64(text.len, QUOTED_MAX),
@@ -36,19 +31,20 @@ static int refuse(struct slice text, const char *problem, const char *fix, struc
 static int refuse_url(struct slice text, struct err *e)
 {
     struct slice part;
-    if (holds(text, "://")) {
+    if (slice_contains(text, "://")) {
         slice_split(&text, '/', &part);
         slice_split(&text, '/', &part);
     }
     struct slice authority, rest = text;
     slice_split(&rest, '/', &authority);
-    while (holds(authority, "@"))
+    while (slice_contains(authority, "@"))
         slice_split(&authority, '@', &part);
     size_t len = 0;
     while (len < min_u64(authority.len, QUOTED_MAX) && authority.ptr[len] &&
            (isalnum(authority.ptr[len]) || strchr("*._-:[]", authority.ptr[len])))
         len++;
-    bool is_sure = len > 0 && !holds(rest, "@") && !(holds(text, "?") && holds(text, "@"));
+    bool is_sure = len > 0 && !slice_contains(rest, "@") &&
+                   !(slice_contains(text, "?") && slice_contains(text, "@"));
     part = is_sure ? slice_of(authority.ptr, len) : slice_str("HOST or HOST:PORT");
     err_set(e, &ERR_INVALID, "this is a URL, or part of one, and not a host");
     return err_remedy(e, "Write the host alone, with no scheme, user or path: %.*s", (int)part.len,
@@ -57,7 +53,7 @@ static int refuse_url(struct slice text, struct err *e)
 
 static bool looks_like_url(struct slice text)
 {
-    return holds(text, "/") || holds(text, "@") || holds(text, "?");
+    return slice_contains(text, "/") || slice_contains(text, "@") || slice_contains(text, "?");
 }
 
 static int from_address(const struct address *address, struct host_name *out)
@@ -151,7 +147,7 @@ int host_parse_with_port(struct slice text, struct host_name *out, uint16_t *por
     if (colon && text.ptr[text.len - 1] != ']') {
         struct slice before = slice_of(text.ptr, (size_t)(colon - text.ptr));
         struct slice digits = slice_of(colon + 1, text.len - before.len - 1);
-        if (holds(before, ":") && text.ptr[0] != '[')
+        if (slice_contains(before, ":") && text.ptr[0] != '[')
             return host_parse(text, out, e);
         if (!slice_to_u64(digits, &number) || digits.ptr[0] == '0' || number > UINT16_MAX)
             return refuse(text, "has no valid port", "Write a port from 1 to 65535.", e);

@@ -18,14 +18,9 @@
 
 enum { DIGITS = 64, LONGEST_TYPED = 1024 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 const char *image_id_digits(const char *text)
 {
-    if (starts_with(text, IMAGE_DIGEST_PREFIX))
+    if (text_starts_with(text, IMAGE_DIGEST_PREFIX))
         text += strlen(IMAGE_DIGEST_PREFIX);
     size_t count = strspn(text, HEX);
     return !text[count] && count >= IMAGE_SHORT_ID && count <= DIGITS ? text : NULL;
@@ -54,7 +49,7 @@ static bool path_is_valid(const char *path)
             return run > 0;
         if (*path == '-')
             path += strspn(path, "-");
-        else if (starts_with(path, "__"))
+        else if (text_starts_with(path, "__"))
             path += 2;
         else if (strchr("/._", *path))
             path++;
@@ -77,7 +72,7 @@ static bool is_default(const struct host_name *host, uint16_t port)
 static bool has_registry(const char *path)
 {
     size_t len = strcspn(path, "/");
-    return path[len] && (strcspn(path, ".:[") < len || starts_with(path, "localhost/"));
+    return path[len] && (strcspn(path, ".:[") < len || text_starts_with(path, "localhost/"));
 }
 
 /* Takes it off the front of *path. */
@@ -109,7 +104,7 @@ static bool looks_like_id(const char *word)
 static const char *shorten(const char *repository, bool one_word)
 {
     const char *word = repository + strlen(OFFICIAL);
-    if (!starts_with(repository, OFFICIAL) || strchr(word, '/'))
+    if (!text_starts_with(repository, OFFICIAL) || strchr(word, '/'))
         return has_registry(repository) ? NULL : repository;
     bool is_ours = text_list_has(slice_str(OWN_WORDS), ' ', word);
     return (is_ours && !one_word) || looks_like_id(word) ? NULL : word;

@@ -31,8 +31,7 @@ void msg_put_err(struct buf *m, const struct err *e)
 
 static bool take_field(struct slice *m, uint64_t *tag, struct slice *value)
 {
-    uint64_t len;
-    return slice_take_uint(m, 1, tag) && slice_take_uint(m, 4, &len) && slice_take(m, len, value);
+    return slice_take_uint(m, 1, tag) && slice_take_sized(m, 4, value);
 }
 
 bool msg_is_valid(struct slice m)

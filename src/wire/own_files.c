@@ -3,7 +3,6 @@
 #include "base/mem.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 /* Patterns, with spaces between. A star also matches slashes, so it can stand for any home. */
 static const char ALWAYS[] =
@@ -64,41 +63,27 @@ bool own_directory(const char *path, const struct stat *now, const struct stat *
            now->st_gid == before->st_gid;
 }
 
-static bool skip_prefix(struct slice *text, const char *prefix)
-{
-    struct slice rest = *text, head;
-    if (!slice_take(&rest, strlen(prefix), &head) || !slice_equals(head, prefix))
-        return false;
-    *text = rest;
-    return true;
-}
-
-static bool holds(struct slice text, const char *part)
-{
-    return text.len && memmem(text.ptr, text.len, part, strlen(part));
-}
-
 static bool is_own_account(const char *path, struct slice line)
 {
     if (is_listed("etc/passwd etc/passwd-", path))
-        return holds(line, OWN_ACCOUNT);
-    return is_listed("etc/group etc/group-", path) && holds(line, OWN_GROUP);
+        return slice_contains(line, OWN_ACCOUNT);
+    return is_listed("etc/group etc/group-", path) && slice_contains(line, OWN_GROUP);
 }
 
 bool own_part_undo(const char *path, struct slice content, struct buf *out)
 {
     /* Java's store is sealed by a checksum, so it is hutch's as a whole or not at all. */
     if (is_listed("*/cacerts", path))
-        return holds(content, "hutch:");
+        return slice_contains(content, "hutch:");
     AUTO_BUF struct buf kept = {.max = content.len + 1};
     bool found = false;
     for (bool inside = false; content.len;) {
         struct slice line;
         bool is_ended = slice_split(&content, '\n', &line), is_kept = false;
-        if (inside ? skip_prefix(&line, OWN_END) : skip_prefix(&line, OWN_BEGIN))
+        if (inside ? slice_skip(&line, OWN_END) : slice_skip(&line, OWN_BEGIN))
             inside = !inside;
         else if (inside)
-            is_kept = skip_prefix(&line, OWN_WAS);
+            is_kept = slice_skip(&line, OWN_WAS);
         else
             is_kept = !is_own_account(path, line);
         found = found || !is_kept;

@@ -33,14 +33,6 @@ static bool parse_number(struct slice field, int64_t *out)
     return at == field.len || field.ptr[at] == '\0';
 }
 
-static bool is_zero(struct slice bytes)
-{
-    for (size_t i = 0; i < bytes.len; i++)
-        if (bytes.ptr[i])
-            return false;
-    return true;
-}
-
 static const struct tar_header *header_of(const struct tar_reader *r)
 {
     return (const struct tar_header *)r->block;
@@ -157,7 +149,7 @@ static enum tar_event read_header(struct tar_reader *r, struct slice *in, struct
     r->block_len = (r->block_len + part.len) % TAR_BLOCK;
     if (r->block_len)
         return TAR_MORE;
-    if (!r->announced && is_zero(FIELD(r->block))) {
+    if (!r->announced && slice_is_zeros(FIELD(r->block))) {
         r->state = TAR_AT_END;
         return TAR_MORE;
     }
@@ -227,8 +219,8 @@ static enum tar_event step(struct tar_reader *r, struct slice *in, struct slice 
     /* Ignoring the rest would silently lose the second of two joined archives. */
     struct slice rest;
     slice_take(in, in->len, &rest);
-    return is_zero(rest) ? TAR_MORE
-                         : err_set(e, &ERR_BAD_ARCHIVE, "data follows the archive's end");
+    return slice_is_zeros(rest) ? TAR_MORE
+                                : err_set(e, &ERR_BAD_ARCHIVE, "data follows the archive's end");
 }
 
 enum tar_event tar_read(struct tar_reader *r, struct slice *in, struct slice *content,

@@ -34,7 +34,7 @@ static struct trial trial_of(const struct secret_binding *binding, const char *t
         struct http_header *header = &t.request.headers[t.request.header_count++];
         slice_split(&lines, '\n', &header->value);
         slice_split(&header->value, ':', &header->name);
-        header->value = field_trim(header->value);
+        header->value = slice_trim(header->value);
         if (!header->value.len || header->value.ptr[0] != '{')
             continue;
         AUTO_BUF struct buf basic = {.max = KIB(1)};

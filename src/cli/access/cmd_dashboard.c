@@ -1,4 +1,5 @@
 #include "base/fd.h"
+#include "base/text.h"
 #include "cli/access/remote.h"
 #include "cli/api.h"
 #include "cli/command.h"
@@ -50,7 +51,7 @@ static json_t *make_link(struct conn *conn, json_t *request, struct err *e)
     AUTO_BUF struct buf url = api_url("/v1/dashboard/links");
     AUTO_JSON json_t *link = api_call(conn, API_POST, &url, body, e);
     /* Another program is handed this, and the daemon is trusted less than we are. */
-    if (link && strncmp(field_text(link, "url"), "http://", strlen("http://")) != 0) {
+    if (link && !text_starts_with(field_text(link, "url"), "http://")) {
         err_set(e, &ERR_INTERNAL, "the daemon's answer made no sense");
         return NULL;
     }

@@ -71,7 +71,7 @@ int login_file_read(const json_t *spec, struct login_file *out, struct err *e)
     if (!root)
         return err_set(e, &ERR_INVALID, "%s is not JSON", out->path);
     const json_t *value = member(root, field_text(spec, "value"));
-    struct slice bytes = slice_of(json_string_value(value), json_string_length(value));
+    struct slice bytes = json_slice(value);
     if (!bytes.len)
         return 0;
     if (!(out->value = secret_from_bytes(bytes, out->path, e)))

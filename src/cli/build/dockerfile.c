@@ -81,7 +81,7 @@ static int take_flags(struct instruction *in, struct slice *rest, char escape, s
 {
     for (struct slice value, name; rest->len > 2 && memcmp(rest->ptr, "--", 2) == 0;) {
         wording_next(rest, escape, &value);
-        *rest = wording_trimmed(*rest);
+        *rest = slice_trim(*rest);
         slice_split(&value, '=', &name);
         size_t i = 0;
         while (i < COPY_FLAG_COUNT && !slice_equals(name, COPY_FLAGS[i]))
@@ -103,8 +103,8 @@ static int take_json(struct instruction *in, struct slice rest, struct err *e)
     AUTO_JSON json_t *array = rest.ptr[0] == '[' ? json_parse(rest, &(struct err){0}) : NULL;
     in->is_json = array;
     for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *text = json_string_value(json_array_get(array, i));
-        if (!text || strlen(text) != json_string_length(json_array_get(array, i)))
+        const char *text = json_plain_text(json_array_get(array, i));
+        if (!text)
             return err_set(e, &ERR_INVALID, "the JSON form takes only strings, with no NUL");
         add_word(in, slice_str(text));
     }
@@ -149,7 +149,7 @@ static int take_from(struct instruction *in, struct slice rest, char escape, str
     add_word(in, word);
     if (!wording_next(&rest, escape, &word))
         return 0;
-    AUTO_FREE char *name = slice_dup(wording_trimmed(rest));
+    AUTO_FREE char *name = slice_dup(slice_trim(rest));
     if (!slice_equals_nocase(word, "AS") || !is_stage_name(name))
         return misused(in, "IMAGE [AS NAME]", e);
     add_word(in, slice_str(name));
@@ -176,7 +176,7 @@ static int take_pairs(struct instruction *in, struct slice rest, char escape, st
         /* The old form: ENV NAME the rest of the line. */
         if (in->verb == DO_ENV && !has_value && !json_array_size(in->words) && rest.len) {
             has_value = slice_take(&rest, rest.len, &value);
-            value = wording_trimmed(value);
+            value = slice_trim(value);
         }
         if (!name.len || (in->verb == DO_ENV && !has_value))
             return misused(in, in->verb == DO_ENV ? "NAME=VALUE..." : "NAME[=DEFAULT]...", e);
@@ -241,7 +241,7 @@ static int take_instruction(struct instruction *in, struct lines *lines, struct 
     if (verb == ARRAY_LEN(VERBS))
         return refuse("", word, e);
     in->verb = (enum verb)verb;
-    rest = wording_trimmed(rest);
+    rest = slice_trim(rest);
     if (take_flags(in, &rest, lines->escape, e) < 0)
         return -1;
     if (!rest.len)
@@ -274,13 +274,12 @@ int dockerfile_parse(const char *name, struct slice text, struct dockerfile *out
     for (;;) {
         AUTO_BUF struct buf line = {.max = text.len + 1};
         int number = lines_take_instruction(&lines, &line);
-        if (!wording_trimmed(buf_slice(&line)).len)
+        if (!slice_trim(buf_slice(&line)).len)
             break;
         out->items = mem_resize(out->items, out->count + 1, sizeof *out->items);
         struct instruction *in = &out->items[out->count++];
-        *in = (struct instruction){.line = number,
-                                   .text = slice_dup(wording_trimmed(buf_slice(&line))),
-                                   .words = json_array()};
+        *in = (struct instruction){
+            .line = number, .text = slice_dup(slice_trim(buf_slice(&line))), .words = json_array()};
         if (take_instruction(in, &lines, e) < 0 ||
             check_place(out, stages += in->verb == DO_FROM, e) < 0)
             return dockerfile_blame(out, number, e);

@@ -104,12 +104,12 @@ int dockerignore_parse(const char *name, struct slice text, struct dockerignore 
         return err_remedy(e, "Save it as UTF-8 text.");
     }
     for (struct slice line; lines_take(&lines, &line);) {
-        if (skip(&line, '#') || !(line = wording_trimmed(line)).len)
+        if (skip(&line, '#') || !(line = slice_trim(line)).len)
             continue;
         out->rules = mem_resize(out->rules, out->count + 1, sizeof *out->rules);
         struct dockerignore_rule *rule = &out->rules[out->count++];
         *rule = (struct dockerignore_rule){.is_exception = skip(&line, '!')};
-        AUTO_FREE char *typed = slice_dup(wording_trimmed(line));
+        AUTO_FREE char *typed = slice_dup(slice_trim(line));
         AUTO_FREE char *clean = paths_clean("/", typed);
         /* What begins above the context matches nothing in it. */
         rule->text = mem_strdup(paths_climb_out(typed) ? "" : clean + 1);

@@ -10,13 +10,6 @@ struct heredoc {
     bool drops_tabs;
 };
 
-static bool drop_prefix(struct slice *text, const char *prefix)
-{
-    size_t len = strlen(prefix);
-    return text->len >= len && memcmp(text->ptr, prefix, len) == 0 &&
-           slice_take(text, len, &(struct slice){0});
-}
-
 bool lines_take(struct lines *lines, struct slice *line)
 {
     if (!lines->rest.len)
@@ -32,11 +25,11 @@ static int take_directives(struct lines *lines, struct err *e)
 {
     struct lines ahead = *lines;
     for (struct slice value, key; lines_take(&ahead, &value);) {
-        value = wording_trimmed(value);
-        if (!drop_prefix(&value, "#") || !slice_split(&value, '=', &key))
+        value = slice_trim(value);
+        if (!slice_skip(&value, "#") || !slice_split(&value, '=', &key))
             break;
-        key = wording_trimmed(key);
-        value = wording_trimmed(value);
+        key = slice_trim(key);
+        value = slice_trim(value);
         if (slice_equals_nocase(key, "syntax") || slice_equals_nocase(key, "check"))
             continue;
         if (!slice_equals_nocase(key, "escape"))
@@ -52,7 +45,7 @@ static int take_directives(struct lines *lines, struct err *e)
 
 int lines_open(struct slice text, bool directives, struct lines *out, struct err *e)
 {
-    drop_prefix(&text, "\xef\xbb\xbf");
+    slice_skip(&text, "\xef\xbb\xbf");
     bool has_lf = text.len && memchr(text.ptr, '\n', text.len);
     *out = (struct lines){.rest = text, .escape = '\\', .end = has_lf ? '\n' : '\r'};
     if (text.len && memchr(text.ptr, '\0', text.len)) {
@@ -67,7 +60,7 @@ int lines_take_instruction(struct lines *lines, struct buf *out)
 {
     int first = 0;
     for (struct slice line; lines_take(lines, &line);) {
-        struct slice trimmed = wording_trimmed(line);
+        struct slice trimmed = slice_trim(line);
         if (!trimmed.len || trimmed.ptr[0] == '#')
             continue;
         first = first ? first : lines->number;
@@ -82,7 +75,7 @@ int lines_take_instruction(struct lines *lines, struct buf *out)
 
 static struct slice unquoted(struct slice word)
 {
-    drop_prefix(&word, "\\");
+    slice_skip(&word, "\\");
     bool quoted = word.len >= 2 && (word.ptr[0] == '"' || word.ptr[0] == '\'') &&
                   word.ptr[word.len - 1] == word.ptr[0];
     return quoted ? slice_of(word.ptr + 1, word.len - 2) : word;
@@ -97,9 +90,9 @@ static bool next_heredoc(struct slice *text, struct heredoc *out)
             in_arithmetic = !memmem(word.ptr, word.len, "))", 2);
         while (word.len && isdigit(word.ptr[0]))
             word = slice_of(word.ptr + 1, word.len - 1);
-        if (is_shift || !drop_prefix(&word, "<<") || drop_prefix(&word, "<"))
+        if (is_shift || !slice_skip(&word, "<<") || slice_skip(&word, "<"))
             continue;
-        out->drops_tabs = drop_prefix(&word, "-");
+        out->drops_tabs = slice_skip(&word, "-");
         if (word.len || wording_next(text, '\\', &word)) {
             out->name = unquoted(word);
             return true;
@@ -120,7 +113,7 @@ static int take_body(struct lines *lines, const struct heredoc *heredoc, bool wi
                      struct buf *out, struct err *e)
 {
     for (struct slice line; lines_take(lines, &line);) {
-        while (heredoc->drops_tabs && drop_prefix(&line, "\t"))
+        while (heredoc->drops_tabs && slice_skip(&line, "\t"))
             continue;
         bool ends =
             line.len == heredoc->name.len && memcmp(line.ptr, heredoc->name.ptr, line.len) == 0;
@@ -140,7 +133,7 @@ int lines_take_heredocs(struct lines *lines, struct slice arguments, struct buf 
     struct slice rest = arguments, start = arguments;
     struct heredoc heredoc;
     /* One that stands alone is itself the script. */
-    if (drop_prefix(&start, "<<") && next_heredoc(&rest, &heredoc) && !rest.len &&
+    if (slice_skip(&start, "<<") && next_heredoc(&rest, &heredoc) && !rest.len &&
         lines_count_heredocs(arguments) == 1) {
         if (take_body(lines, &heredoc, false, script, e) < 0)
             return -1;

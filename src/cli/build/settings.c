@@ -14,7 +14,7 @@ static json_t *env_of(const json_t *image)
     json_t *env = json_object(), *entry;
     size_t i;
     json_array_foreach (json_object_get(json_object_get(image, "config"), "Env"), i, entry) {
-        struct slice value = slice_of(json_string_value(entry), json_string_length(entry)), name;
+        struct slice value = json_slice(entry), name;
         if (slice_split(&value, '=', &name))
             json_object_setn_new(env, (const char *)name.ptr, name.len, json_lossy(value));
     }

@@ -90,7 +90,7 @@ static int commit(struct builder *b, struct stage *s, const struct step_box *box
     AUTO_JSON json_t *body =
         json_pack("{s:s*,s:s,s:o,s:o,s:s}", "box", *box->id ? box->id : NULL, "parent",
                   json_text_at(s->image, "id", "host"), "config", stage_config(s), "created_by",
-                  json_lossy(slice_of(what, strnlen(what, LONGEST_HISTORY))), "step", key);
+                  json_lossy_cut(what, LONGEST_HISTORY), "step", key);
     return move_on(s, api_call(b->conn, API_POST, &url, body, e));
 }
 

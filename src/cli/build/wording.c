@@ -16,18 +16,9 @@ struct expansion {
     struct err *e;
 };
 
-struct slice wording_trimmed(struct slice text)
-{
-    while (text.len && isspace(text.ptr[0]))
-        text = slice_of(text.ptr + 1, text.len - 1);
-    while (text.len && isspace(text.ptr[text.len - 1]))
-        text.len--;
-    return text;
-}
-
 bool wording_next(struct slice *text, char escape, struct slice *word)
 {
-    *text = wording_trimmed(*text);
+    *text = slice_trim(*text);
     size_t len = 0, braces = 0;
     for (uint8_t quote = 0; len < text->len; len++) {
         uint8_t c = text->ptr[len];

@@ -13,7 +13,5 @@ struct wording {
 
 /* Takes the next word from *text as it is written. False if there is none. */
 bool wording_next(struct slice *text, char escape, struct slice *word);
-/* Without blanks at either end. */
-struct slice wording_trimmed(struct slice text);
 /* For the caller to free. Knows $A, ${A}, and ${A} with -, +, ?, :-, :+, :?, #, ##, % and %%. */
 char *wording_expand(struct slice text, const struct wording *how, struct err *e);

@@ -9,19 +9,10 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define HELPER_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
 
-static bool drop_prefix(struct slice *text, const char *prefix)
-{
-    struct slice rest = *text, first;
-    if (!slice_take(&rest, strlen(prefix), &first) || !slice_equals_nocase(first, prefix))
-        return false;
-    *text = rest;
-    return true;
-}
-
 /* As leniently as Docker: the last of a repeated key counts, and an empty file has nothing. */
 static json_t *parse(struct slice text, struct err *e)
 {
-    drop_prefix(&text, BYTE_ORDER_MARK);
+    slice_skip_nocase(&text, BYTE_ORDER_MARK);
     size_t blanks = 0;
     while (blanks < text.len && text.ptr[blanks] && strchr(" \t\r\n", text.ptr[blanks]))
         blanks++;
@@ -60,7 +51,7 @@ static const char *text_member(const json_t *object, const char *name)
 static size_t closeness(const char *key, const struct image_name *name)
 {
     struct slice path = slice_str(key), registry;
-    bool is_url = drop_prefix(&path, "https://") || drop_prefix(&path, "http://");
+    bool is_url = slice_skip_nocase(&path, "https://") || slice_skip_nocase(&path, "http://");
     slice_split(&path, '/', &registry);
     if (!image_registry_is(name, registry))
         return 0;

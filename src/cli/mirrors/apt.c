@@ -73,7 +73,7 @@ static int read_place(struct apt *apt, const char *place, const char *extensions
 
 static void take_sources(struct apt *apt, const char *path, struct slice content)
 {
-    if (words_end_with(slice_str(path), ".sources"))
+    if (slice_ends_with(slice_str(path), ".sources"))
         apt_read_deb822(content, apt->stanzas);
     else
         apt_read_one_line(content, apt->stanzas);
@@ -153,9 +153,9 @@ static int add_keys(const struct apt *apt, const json_t *stanza, json_t *source,
 /* Cloud images list their mirrors in a file. This takes the first. */
 static int follow_mirror_list(struct slice *url, struct buf *list, struct err *e)
 {
-    if (!words_skip(url, "mirror+file:"))
+    if (!slice_skip_nocase(url, "mirror+file:"))
         return 0;
-    words_skip(url, "//");
+    slice_skip_nocase(url, "//");
     AUTO_FREE char *path = slice_dup(*url);
     if (caller_read(path, list, e) < 0)
         return -1;
@@ -170,7 +170,7 @@ static char *with_architecture(const struct apt *apt, struct slice url)
 {
     AUTO_BUF struct buf out = {.max = CALLER_MAX_FILE};
     for (struct slice byte; url.len;) {
-        if (words_skip(&url, "$(ARCH)"))
+        if (slice_skip_nocase(&url, "$(ARCH)"))
             buf_printf(&out, "%s", json_text_at(apt->places, "arch", ""));
         else if (slice_take(&url, 1, &byte))
             buf_append(&out, byte.ptr, 1);

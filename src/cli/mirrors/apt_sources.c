@@ -9,10 +9,10 @@
 
 static void set_field(json_t *stanza, struct slice name, struct slice value)
 {
-    AUTO_FREE char *key = slice_dup(words_trim(name));
+    AUTO_FREE char *key = slice_dup(slice_trim(name));
     for (char *c = key; c && *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    json_object_set_new(stanza, key, json_lossy(words_trim(value)));
+    json_object_set_new(stanza, key, json_lossy(slice_trim(value)));
 }
 
 /* The lines that continue a field, which may have comments among them. */
@@ -20,7 +20,7 @@ static void take_continuation(struct slice *text, struct buf *value)
 {
     for (struct slice rest = *text, line; rest.len && strchr(" \t#", rest.ptr[0]); *text = rest) {
         slice_split(&rest, '\n', &line);
-        if (!words_trim(line).len)
+        if (!slice_trim(line).len)
             return;
         if (line.ptr[0] != '#')
             buf_printf(value, "\n%.*s", WORD_ARGS(line));
@@ -32,9 +32,9 @@ void apt_read_deb822(struct slice text, json_t *stanzas)
     json_t *stanza = NULL;
     for (struct slice line, name; text.len;) {
         slice_split(&text, '\n', &line);
-        if (!words_trim(line).len)
+        if (!slice_trim(line).len)
             stanza = NULL;
-        if (words_skip(&line, "#") || !slice_split(&line, ':', &name))
+        if (slice_skip_nocase(&line, "#") || !slice_split(&line, ':', &name))
             continue;
         if (!stanza) {
             stanza = json_object();
@@ -56,8 +56,8 @@ void apt_read_one_line(struct slice text, json_t *stanzas)
             continue;
         json_t *stanza = json_object();
         json_array_append_new(stanzas, stanza);
-        line = words_trim(line);
-        if (words_skip(&line, "[") && slice_split(&line, ']', &options))
+        line = slice_trim(line);
+        if (slice_skip_nocase(&line, "[") && slice_split(&line, ']', &options))
             while (words_next(&options, &word) && slice_split(&word, '=', &name))
                 set_field(stanza, slice_equals(name, "arch") ? slice_str("architectures") : name,
                           word);
@@ -78,7 +78,7 @@ bool apt_dearmour(struct buf *out, struct slice text)
         AUTO_BUF struct buf base64 = {.max = body.len};
         while (body.len) {
             slice_split(&body, '\n', &line);
-            line = words_trim(line);
+            line = slice_trim(line);
             /* Not a header, nor deb822's empty line, nor the checksum. */
             if (line.len && !memchr(line.ptr, ':', line.len) && !slice_equals(line, ".") &&
                 !(line.len == 5 && line.ptr[0] == '='))

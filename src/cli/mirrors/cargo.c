@@ -1,6 +1,7 @@
 #include "cli/mirrors/finders.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "cli/mirrors/caller.h"
 #include "cli/mirrors/cargo_record.h"
 #include "cli/mirrors/site.h"
@@ -138,7 +139,7 @@ static int add_default(const struct cargo *cargo, struct err *e)
 
 static bool is_sparse(const char *index)
 {
-    return index && strncmp(index, SPARSE, strlen(SPARSE)) == 0;
+    return index && text_starts_with(index, SPARSE);
 }
 
 /* {NAME: INDEX}, from the file and from CARGO_REGISTRIES_NAME_INDEX. */
@@ -149,7 +150,7 @@ static json_t *list_registries(const struct cargo *cargo)
     const char *key;
     json_object_foreach (cargo->settings, key, value) {
         struct slice rest = slice_str(key), name;
-        if (!words_skip(&rest, "registries.") || !slice_split(&rest, '.', &name) ||
+        if (!slice_skip_nocase(&rest, "registries.") || !slice_split(&rest, '.', &name) ||
             !slice_equals(rest, "index"))
             continue;
         AUTO_FREE char *text = slice_dup(name);
@@ -161,7 +162,7 @@ static json_t *list_registries(const struct cargo *cargo)
         struct slice index = slice_str(*entry), name;
         slice_split(&index, '=', &name);
         if (json_object_getn(overriding, *entry, name.len) ||
-            !words_skip(&name, "CARGO_REGISTRIES_") || !words_end_with(name, "_INDEX"))
+            !slice_skip_nocase(&name, "CARGO_REGISTRIES_") || !slice_ends_with(name, "_INDEX"))
             continue;
         AUTO_FREE char *text = slice_dup(slice_of(name.ptr, name.len - strlen("_INDEX")));
         for (char *c = text; *c; c++)

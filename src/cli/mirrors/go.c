@@ -26,10 +26,10 @@ static int add_proxies(json_t *mirror, const char *list, struct slice netrc, str
     char separator = ',';
     while (*list) {
         size_t len = strcspn(list, ",|");
-        struct slice entry = words_trim(slice_of(list, len));
+        struct slice entry = slice_trim(slice_of(list, len));
         if (slice_equals(entry, "direct") || slice_equals(entry, "off"))
             break;
-        if (entry.len && !words_skip(&entry, "file:")) {
+        if (entry.len && !slice_skip_nocase(&entry, "file:")) {
             struct site site;
             if (add_site(mirror, entry, "GOPROXY", netrc, &site, e) < 0)
                 return -1;

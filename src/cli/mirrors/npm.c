@@ -22,8 +22,8 @@ static json_t *expand(struct slice text)
     while (slice_split(&text, '$', &before)) {
         buf_append(&out, before.ptr, before.len);
         struct slice rest = text;
-        bool is_variable = words_skip(&rest, "{") && slice_split(&rest, '}', &name);
-        bool is_optional = is_variable && words_end_with(name, "?");
+        bool is_variable = slice_skip_nocase(&rest, "{") && slice_split(&rest, '}', &name);
+        bool is_optional = is_variable && slice_ends_with(name, "?");
         AUTO_FREE char *variable =
             is_variable ? slice_dup(slice_of(name.ptr, name.len - is_optional)) : NULL;
         const char *value = variable ? getenv(variable) : NULL;
@@ -37,14 +37,14 @@ static json_t *expand(struct slice text)
 
 static struct slice bare_value(struct slice text)
 {
-    text = words_trim(text);
+    text = slice_trim(text);
     struct slice value = words_unquote(text);
     if (value.len == text.len) {
         slice_split(&text, ';', &value);
         text = value;
         slice_split(&text, '#', &value);
     }
-    return words_trim(value);
+    return slice_trim(value);
 }
 
 static int read_npmrc(json_t *settings, const char *path, struct err *e)
@@ -66,7 +66,8 @@ static int read_variables(json_t *settings, struct err *e)
 {
     for (char **entry = environ; *entry; entry++) {
         struct slice value = slice_str(*entry), name;
-        if (!words_skip(&value, VARIABLE_PREFIX) || !slice_split(&value, '=', &name) || !value.len)
+        if (!slice_skip_nocase(&value, VARIABLE_PREFIX) || !slice_split(&value, '=', &name) ||
+            !value.len)
             continue;
         AUTO_FREE char *key = slice_dup(name);
         for (char *c = key; key[0] != '/' && *c; c++)
@@ -129,7 +130,7 @@ static int add_scopes(json_t *mirror, json_t *settings, struct err *e)
     json_t *value;
     json_object_foreach (settings, key, value) {
         struct slice rest = slice_str(key), name;
-        if (!words_skip(&rest, "@") || !slice_split(&rest, ':', &name) ||
+        if (!slice_skip_nocase(&rest, "@") || !slice_split(&rest, ':', &name) ||
             !slice_equals(rest, "registry"))
             continue;
         AUTO_FREE char *scope = slice_dup(name);

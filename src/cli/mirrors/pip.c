@@ -51,7 +51,7 @@ struct pip {
 static struct slice reach_of_index(const struct site *site)
 {
     struct slice path = site_path(site);
-    return !site->login || words_end_with(path, "simple") ? site_parent(path) : path;
+    return !site->login || slice_ends_with(path, "simple") ? site_parent(path) : path;
 }
 
 static struct slice reach_of_page(const struct site *site)

@@ -16,7 +16,7 @@
 
 bool site_is_web(struct slice url)
 {
-    return words_skip(&url, "http://") || words_skip(&url, "https://");
+    return slice_skip_nocase(&url, "http://") || slice_skip_nocase(&url, "https://");
 }
 
 int site_set_login(struct site *site, enum site_login login, struct slice user, struct slice secret,
@@ -71,13 +71,13 @@ static bool is_plain_path(struct slice path)
 
 int site_parse(struct slice url, const char *setting, struct site *out, struct err *e)
 {
-    *out = (struct site){.is_https = words_skip(&url, "https://")};
-    bool is_web = out->is_https || words_skip(&url, "http://");
+    *out = (struct site){.is_https = slice_skip_nocase(&url, "https://")};
+    bool is_web = out->is_https || slice_skip_nocase(&url, "http://");
     struct slice authority, userinfo = {0};
     bool has_path = slice_split(&url, '/', &authority);
     const uint8_t *at = authority.len ? memrchr(authority.ptr, '@', authority.len) : NULL;
     if (at && slice_take(&authority, (size_t)(at - authority.ptr), &userinfo))
-        words_skip(&authority, "@");
+        slice_skip_nocase(&authority, "@");
     if (!is_web || !is_plain_path(url) || authority.len + url.len > SITE_MAX_URL - 10 ||
         host_parse_with_port(authority, &out->host, &out->port, e) < 0) {
         err_set(e, &ERR_INVALID, "%s is not a plain http or https URL", setting);
@@ -96,7 +96,7 @@ int site_parse(struct slice url, const char *setting, struct site *out, struct e
 struct slice site_path(const struct site *site)
 {
     struct slice path = slice_str(site->url + site->path_at);
-    while (words_end_with(path, "/"))
+    while (slice_ends_with(path, "/"))
         path.len--;
     return path;
 }
@@ -120,19 +120,20 @@ static bool is_machine_of(struct slice machine, const struct site *site)
     struct host_name host;
     uint16_t port;
     struct err ignored;
-    words_skip(&machine, site->is_https ? "https://" : "http://");
+    slice_skip_nocase(&machine, site->is_https ? "https://" : "http://");
     slice_split(&machine, '/', &authority);
     AUTO_FREE char *wanted = mem_format("/%.*s", WORD_ARGS(machine));
     AUTO_FREE char *path = mem_format("%.*s/", WORD_ARGS(site_path(site)));
     return host_parse_with_port(authority, &host, &port, &ignored) == 0 &&
            host_equals(&host, &site->host) && (!port || port == site->port) &&
-           strncmp(path, wanted, strlen(wanted)) == 0;
+           text_starts_with(path, wanted);
 }
 
 static bool take_netrc_value(struct slice *netrc, struct slice *value)
 {
-    *netrc = words_trim(*netrc);
-    return words_skip(netrc, "\"") ? slice_split(netrc, '"', value) : words_next(netrc, value);
+    *netrc = slice_trim(*netrc);
+    return slice_skip_nocase(netrc, "\"") ? slice_split(netrc, '"', value)
+                                          : words_next(netrc, value);
 }
 
 int site_use_netrc(struct site *site, struct slice netrc, struct err *e)

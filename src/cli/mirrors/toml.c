@@ -11,14 +11,14 @@ enum { MAX_DEPTH = 16, MAX_KEY = 1024 };
 static bool skip_blank(struct slice *in)
 {
     struct slice comment;
-    for (*in = words_trim(*in); words_skip(in, "#"); *in = words_trim(*in))
+    for (*in = slice_trim(*in); slice_skip_nocase(in, "#"); *in = slice_trim(*in))
         slice_split(in, '\n', &comment);
     return in->len > 0;
 }
 
 static bool skip_mark(struct slice *in, const char *mark)
 {
-    return skip_blank(in) && words_skip(in, mark);
+    return skip_blank(in) && slice_skip_nocase(in, mark);
 }
 
 static bool take_bare(struct slice *in, const char *punctuation, struct buf *out)
@@ -34,8 +34,8 @@ static bool take_bare(struct slice *in, const char *punctuation, struct buf *out
 /* After the opening quote. */
 static bool take_string(struct slice *in, const char *quote, struct buf *out)
 {
-    for (struct slice c; !words_skip(in, quote);) {
-        bool is_escaped = quote[0] == '"' && words_skip(in, "\\");
+    for (struct slice c; !slice_skip_nocase(in, quote);) {
+        bool is_escaped = quote[0] == '"' && slice_skip_nocase(in, "\\");
         if (!slice_take(in, 1, &c) || (c.ptr[0] == '\n' && !quote[1]))
             return false;
         if (is_escaped && c.ptr[0] != '"' && c.ptr[0] != '\\')
@@ -105,7 +105,7 @@ static bool take_pair(struct slice *in, struct buf *path, json_t *out, int depth
 
 static bool take_header(struct slice *in, struct buf *path)
 {
-    bool is_array = words_skip(in, "[");
+    bool is_array = slice_skip_nocase(in, "[");
     path->len = 0;
     return take_key(in, path) && skip_mark(in, is_array ? "]]" : "]");
 }
@@ -114,10 +114,10 @@ size_t toml_read_strings(struct slice text, json_t *out)
 {
     AUTO_BUF struct buf path = {.max = MAX_KEY};
     struct slice in = text;
-    words_skip(&in, "\xef\xbb\xbf");
+    slice_skip_nocase(&in, "\xef\xbb\xbf");
     while (skip_blank(&in)) {
         const uint8_t *start = in.ptr;
-        if (words_skip(&in, "[") ? take_header(&in, &path) : take_pair(&in, &path, out, 0))
+        if (slice_skip_nocase(&in, "[") ? take_header(&in, &path) : take_pair(&in, &path, out, 0))
             continue;
         size_t line = 1;
         for (const uint8_t *c = text.ptr; c < start; c++)

@@ -6,13 +6,9 @@
 /* For printf's %.*s. */
 #define WORD_ARGS(word) (int)(word).len, (const char *)(word).ptr
 
-struct slice words_trim(struct slice text);
 /* Takes the next run of bytes that are not white space. */
 bool words_next(struct slice *text, struct slice *word);
-/* Takes `prefix`, in any case, if the text starts with it. */
-bool words_skip(struct slice *text, const char *prefix);
 /* Without one pair of quotes, if it is in one. */
 struct slice words_unquote(struct slice text);
-bool words_end_with(struct slice text, const char *suffix);
 /* Takes what lies between the next `begin` and the `end` after it. */
 bool words_between(struct slice *text, const char *begin, const char *end, struct slice *inside);

@@ -72,24 +72,19 @@ static struct slice without_leading(struct slice text, const char *set)
     return text;
 }
 
-static bool starts_with(struct slice text, const char *word)
-{
-    struct slice start;
-    return slice_take(&text, strlen(word), &start) && slice_equals(start, word);
-}
-
 /* A source file that merely quotes a key, as tests do, is not one. */
 static bool is_private_key(const char *path, struct slice content)
 {
     struct slice start = without_leading(content, " \t\r\n\xef\xbb\xbf");
-    if (starts_with(start, "PuTTY-User-Key-File-") || starts_with(start, "AGE-SECRET-KEY-") ||
-        (starts_with(start, "# created: ") && after(start, "\nAGE-SECRET-KEY-").ptr))
+    if (slice_starts_with(start, "PuTTY-User-Key-File-") ||
+        slice_starts_with(start, "AGE-SECRET-KEY-") ||
+        (slice_starts_with(start, "# created: ") && after(start, "\nAGE-SECRET-KEY-").ptr))
         return true;
     if (!after(content, "PRIVATE KEY-----").ptr && !after(content, "PRIVATE KEY BLOCK-----").ptr)
         return content.len && is_among("*.key", path) && !after(content, "-----BEGIN ").ptr;
-    return starts_with(start, "-----BEGIN ") || starts_with(start, "Bag Attributes") ||
+    return slice_starts_with(start, "-----BEGIN ") || slice_starts_with(start, "Bag Attributes") ||
            is_among(KEY_HOLDERS, path) ||
-           (starts_with(start, "{") && after(start, "\"private_key\"").ptr);
+           (slice_starts_with(start, "{") && after(start, "\"private_key\"").ptr);
 }
 
 /* A value that only names a variable, as in ${NPM_TOKEN}, gives nothing away. */

@@ -120,7 +120,7 @@ int host_git_read_config(const char *git_dir, const char *const *args, struct bu
     size_t count = 1;
     for (char **variable = environ; *variable; variable++)
         for (size_t i = 0; i < ARRAY_LEN(passed) && count <= ARRAY_LEN(passed); i++)
-            if (strncmp(*variable, passed[i], strlen(passed[i])) == 0)
+            if (text_starts_with(*variable, passed[i]))
                 env[count++] = *variable;
     return run(&(struct git_call){args, env, "/", CONFIG_SECONDS},
                (struct git_io){.output = output}, e);

@@ -1,6 +1,7 @@
 #include "cli/project/report.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "tree/project/archive.h"
 #include "tree/unpack.h"
 #include "wire/msg.h"
@@ -35,7 +36,7 @@ void report_begin(struct report *r, int dir_fd)
 
 static const char *beneath(const char *path, const char *directory)
 {
-    return strncmp(path, directory, strlen(directory)) == 0 ? path + strlen(directory) : NULL;
+    return text_starts_with(path, directory) ? path + strlen(directory) : NULL;
 }
 
 /* The unpacker sees only headers of our own writing. */

@@ -42,8 +42,7 @@ static char *resolve(const char *directory, const char *path)
 static char *follow(const char *directory, const char *name, const char *label)
 {
     AUTO_BUF struct buf text = {.max = KIB(8)};
-    if (repository_read(directory, name, &text) < 0 ||
-        strncmp(buf_str(&text), label, strlen(label)) != 0)
+    if (repository_read(directory, name, &text) < 0 || !text_starts_with(buf_str(&text), label))
         return NULL;
     text.len = text_without_line_end(buf_slice(&text)).len;
     return resolve(directory, buf_str(&text) + strlen(label));
@@ -157,8 +156,7 @@ int repository_copy_state(struct repository *r, struct err *e)
         if (copy_path(r, own_fd, OWN_STATE[i], e) < 0)
             return -1;
     for (const char *name; (name = dir_next(listing));)
-        if (strncmp(name, "sharedindex.", strlen("sharedindex.")) == 0 &&
-            copy_path(r, own_fd, name, e) < 0)
+        if (text_starts_with(name, "sharedindex.") && copy_path(r, own_fd, name, e) < 0)
             return -1;
     r->rules.max = GITIGNORE_MAX_FILE;
     r->withheld.max = MANIFEST_MAX_SIZE;

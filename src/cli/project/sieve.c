@@ -1,6 +1,7 @@
 #include "cli/project/sieve.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -77,7 +78,7 @@ static bool any_beneath(const struct sieve *s, const char *path, entry_test *tes
     const struct manifest *m = &s->baseline->manifest;
     AUTO_FREE char *prefix = mem_format("%s/", path);
     for (size_t i = manifest_position(m, prefix);
-         i < m->count && strncmp(m->entries[i].path, prefix, strlen(prefix)) == 0; i++)
+         i < m->count && text_starts_with(m->entries[i].path, prefix); i++)
         if (test(s, &m->entries[i]))
             return true;
     return false;

@@ -76,7 +76,7 @@ static bool starts_formula(const char *text)
     static const char *const signs[] = {"=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20"};
     text += strspn(text, " \"");
     for (size_t i = 0; i < ARRAY_LEN(signs); i++)
-        if (strncmp(text, signs[i], strlen(signs[i])) == 0)
+        if (text_starts_with(text, signs[i]))
             return true;
     return false;
 }

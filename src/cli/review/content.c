@@ -10,12 +10,6 @@ static const char SOURCE_SUFFIXES[] =
     "bash bat c cc cjs cmake cpp cs go gradle h hpp java js jsx "
     "kt lua mjs mk php pl ps1 py pyc rb rs sh so swift ts tsx zsh";
 
-static bool begins(struct slice bytes, const char *text)
-{
-    struct slice head;
-    return slice_take(&bytes, strlen(text), &head) && slice_equals(head, text);
-}
-
 bool content_has_nul(struct slice bytes)
 {
     return bytes.len && memchr(bytes.ptr, '\0', bytes.len);
@@ -26,7 +20,7 @@ static bool steers(struct slice rest)
 {
     const uint8_t *at = rest.ptr;
     if (at[0] == '\r')
-        return !begins(rest, "\r\n");
+        return !slice_starts_with(rest, "\r\n");
     if (at[0] == 0xc2)
         return rest.len > 1 && at[1] >= 0x80 && at[1] <= 0x9f;
     if (at[0] == 0xe2)
@@ -42,7 +36,8 @@ enum content_kind content_classify(struct slice head, uint64_t size)
     size_t odd = 0;
     for (size_t i = 0; i < head.len; i++)
         odd += steers(slice_of(head.ptr + i, head.len - i));
-    if (odd > head.len / BINARY_ONE_BYTE_IN && content_has_nul(head) && !begins(head, "#!"))
+    if (odd > head.len / BINARY_ONE_BYTE_IN && content_has_nul(head) &&
+        !slice_starts_with(head, "#!"))
         return CONTENT_BINARY;
     return odd ? CONTENT_STEERING : CONTENT_TEXT;
 }
@@ -50,7 +45,7 @@ enum content_kind content_classify(struct slice head, uint64_t size)
 bool content_is_code(struct slice head, const char *path)
 {
     const char *dot = strrchr(path, '.');
-    return begins(head, "#!") || begins(head, "\177ELF") ||
+    return slice_starts_with(head, "#!") || slice_starts_with(head, "\177ELF") ||
            (dot && text_list_has(slice_str(SOURCE_SUFFIXES), ' ', dot + 1));
 }
 

@@ -39,7 +39,7 @@ static void advance(struct patch *p)
 
 static bool line_begins(const struct patch *p, const char *text)
 {
-    return p->len > 0 && strncmp(p->line, text, strlen(text)) == 0;
+    return p->len > 0 && text_starts_with(p->line, text);
 }
 
 static void put_escaped(struct slice rest, enum style style)

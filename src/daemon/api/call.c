@@ -41,7 +41,7 @@ static void put_parameter(struct buf *out, const char *name, const json_t *value
         return;
     buf_printf(out, "%s=", name);
     if (json_is_string(value))
-        url_encode(out, slice_of(json_string_value(value), json_string_length(value)));
+        url_encode(out, json_slice(value));
     else if (json_is_integer(value))
         buf_printf(out, "%" PRId64, (int64_t)json_integer_value(value));
     else

@@ -107,9 +107,8 @@ static json_t *read_labels(struct fields *f)
     const char *key;
     const json_t *value;
     json_object_foreach (labels, key, value)
-        valid = valid && *key && strlen(key) <= 255 && !strchr(key, '=') && json_is_string(value) &&
-                json_string_length(value) <= 1024 &&
-                strlen(json_string_value(value)) == json_string_length(value);
+        valid = valid && *key && strlen(key) <= 255 && !strchr(key, '=') &&
+                json_plain_text(value) && json_string_length(value) <= 1024;
     if (!valid)
         fields_refuse(f, "labels",
                       "at most 64 strings of at most 1024 bytes, with keys of 1 to 255 "

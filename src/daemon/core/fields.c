@@ -91,16 +91,10 @@ void fields_uint(struct fields *f, const char *key, uint64_t least, uint64_t mos
     }
 }
 
-static const char *plain_string(const json_t *value)
-{
-    const char *text = json_string_value(value);
-    return text && strlen(text) == json_string_length(value) ? text : NULL;
-}
-
 void fields_string(struct fields *f, const char *key, size_t longest, const char **out)
 {
     const json_t *value = fields_get(f, key);
-    const char *text = plain_string(value);
+    const char *text = json_plain_text(value);
     if (text && *text && strlen(text) <= longest) {
         *out = text;
     } else if (value) {
@@ -112,7 +106,7 @@ void fields_string(struct fields *f, const char *key, size_t longest, const char
 void fields_name(struct fields *f, const char *key, const char **out)
 {
     const json_t *value = fields_get(f, key);
-    const char *text = plain_string(value);
+    const char *text = json_plain_text(value);
     bool valid = text && isalnum((unsigned char)text[0]) && strlen(text) <= 63;
     for (const char *next = text; valid && *next; next++)
         valid = isalnum((unsigned char)*next) || strchr("_.-", *next);
@@ -127,8 +121,8 @@ void fields_name(struct fields *f, const char *key, const char **out)
 void fields_size(struct fields *f, const char *key, uint64_t *out)
 {
     const json_t *value = fields_get(f, key);
-    if (plain_string(value))
-        f->failed = units_parse_size(key, plain_string(value), out, f->e) < 0;
+    if (json_plain_text(value))
+        f->failed = units_parse_size(key, json_plain_text(value), out, f->e) < 0;
     else if (json_is_integer(value) && json_integer_value(value) >= 0)
         *out = (uint64_t)json_integer_value(value);
     else if (value)
@@ -140,8 +134,8 @@ void fields_duration(struct fields *f, const char *key, int64_t *ms)
     const json_t *value = fields_get(f, key);
     double seconds = json_number_value(value);
     int64_t given = seconds > 0 && seconds < 1e12 ? (int64_t)(seconds * 1000 + 0.999) : 0;
-    if (plain_string(value))
-        f->failed = units_parse_duration(key, plain_string(value), &given, f->e) < 0;
+    if (json_plain_text(value))
+        f->failed = units_parse_duration(key, json_plain_text(value), &given, f->e) < 0;
     if (given > 0 && given <= LONGEST_DURATION)
         *ms = given;
     else if (value)
@@ -150,7 +144,7 @@ void fields_duration(struct fields *f, const char *key, int64_t *ms)
 
 void fields_bytes(struct fields *f, const char *key, const json_t *value, struct buf *out)
 {
-    const char *encoded = plain_string(json_object_get(value, "base64"));
+    const char *encoded = json_plain_text(json_object_get(value, "base64"));
     if (json_is_string(value))
         buf_append(out, json_string_value(value), json_string_length(value));
     else if (!encoded || json_object_size(value) != 1 ||

@@ -47,9 +47,8 @@ static int put_xattrs(const json_t *xattrs, struct buf *m, struct err *e)
     const char *name;
     const json_t *value;
     json_object_foreach ((json_t *)xattrs, name, value) {
-        const char *text = json_string_value(value);
-        valid = valid && *name && strlen(name) <= LONGEST_XATTR_NAME && !strchr(name, '=') &&
-                text && strlen(text) == json_string_length(value);
+        const char *text = json_plain_text(value);
+        valid = valid && *name && strlen(name) <= LONGEST_XATTR_NAME && !strchr(name, '=') && text;
         AUTO_FREE char *entry = mem_format("%s=%s", name, valid ? text : "");
         size += strlen(entry);
         msg_put_str(m, GF_XATTR, entry);

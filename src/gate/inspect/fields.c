@@ -80,16 +80,6 @@ bool field_is_among(struct slice name, const char *const *patterns)
     return false;
 }
 
-struct slice field_trim(struct slice value)
-{
-    struct slice space;
-    while (value.len && isspace(value.ptr[0]))
-        slice_take(&value, 1, &space);
-    while (value.len && isspace(value.ptr[value.len - 1]))
-        value.len--;
-    return value;
-}
-
 static const struct http_header *find(const struct message *message, const char *name)
 {
     for (size_t i = 0; i < message->header_count; i++)
@@ -164,5 +154,5 @@ bool parameter_is_among(struct slice name, const char *const *patterns)
 {
     AUTO_BUF struct buf decoded = {.max = name.len};
     return url_decode(&decoded, name, true) &&
-           field_is_among(field_trim(buf_slice(&decoded)), patterns);
+           field_is_among(slice_trim(buf_slice(&decoded)), patterns);
 }

@@ -17,7 +17,6 @@ void shelf_free(struct shelf *shelf);
 bool field_is(struct slice name, const char *other);
 /* `patterns` ends with NULL. Each may start or end with *. */
 bool field_is_among(struct slice name, const char *const *patterns);
-struct slice field_trim(struct slice value);
 
 /* The first value, or an empty one. */
 struct slice message_get(const struct message *message, const char *name);

@@ -137,7 +137,7 @@ static struct slice after_name(const struct bound *bound, struct slice text, cha
     struct slice name, rest = text;
     bool has_name = slice_split(&rest, separator, &name) &&
                     (is_ours(bound, name) || (is_word(name) && is_only_a_name(bound, name)));
-    return has_name && rest.len ? field_trim(rest) : text;
+    return has_name && rest.len ? slice_trim(rest) : text;
 }
 
 /* Basic, or [SCHEME ][NAME=][USER:]PLACEHOLDER with nothing beside it. */
@@ -161,8 +161,8 @@ static struct cookie_key key_of_cookie(const struct host_name *host, struct slic
 {
     struct slice name;
     slice_split(&cookie, '=', &name);
-    name = field_trim(name);
-    cookie = unquote(field_trim(cookie));
+    name = slice_trim(name);
+    cookie = unquote(slice_trim(cookie));
     AUTO_BUF struct buf text = {.max = SIZE_MAX / 2};
     buf_printf(&text, "%s %.*s=%.*s", host->text, (int)name.len, name.ptr, (int)cookie.len,
                cookie.ptr);
@@ -205,7 +205,7 @@ static bool cookies_are_ours(const struct bound *bound, struct slice cookies)
     while (cookies.len) {
         struct slice cookie;
         slice_split(&cookies, ';', &cookie);
-        if (!cookie_is_ours(bound, field_trim(cookie)))
+        if (!cookie_is_ours(bound, slice_trim(cookie)))
             return false;
     }
     return true;
@@ -236,7 +236,7 @@ bool credentials_admit_header(const struct bound *bound, const struct http_heade
 {
     if (bound_allows_foreign(bound))
         return true;
-    struct slice value = field_trim(header->value);
+    struct slice value = slice_trim(header->value);
     bool is_declared = false;
     for (size_t i = 0; i < bound->count; i++) {
         const struct secret_binding *binding = bound->bindings[i];

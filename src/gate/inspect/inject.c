@@ -70,7 +70,7 @@ struct rewrite {
 static struct slice value_of(const json_t *secret)
 {
     const json_t *value = json_object_get(secret, "value");
-    return slice_of(json_string_value(value), json_string_length(value));
+    return json_slice(value);
 }
 
 void credentials_watch(const struct bound *bound, struct scrubber *scrubber)
@@ -78,7 +78,7 @@ void credentials_watch(const struct bound *bound, struct scrubber *scrubber)
     /* Servers drop the white space around a header's value. */
     for (size_t i = 0; i < bound->count; i++) {
         const json_t *secret = json_object_get(bound->box->secrets, bound->bindings[i]->name);
-        scrub_add_spellings(scrubber, field_trim(value_of(secret)));
+        scrub_add_spellings(scrubber, slice_trim(value_of(secret)));
     }
 }
 
@@ -86,7 +86,7 @@ bool basic_decode(struct buf *out, struct slice value)
 {
     struct slice scheme;
     return slice_split(&value, ' ', &scheme) && slice_equals_nocase(scheme, "basic") &&
-           text_base64_decode(out, field_trim(value));
+           text_base64_decode(out, slice_trim(value));
 }
 
 static bool fits_header(struct slice value)
@@ -136,7 +136,7 @@ static bool keep(const struct rewrite *r, const struct buf *text, struct slice *
                  "the parts of the request that hold secrets would pass 64 KiB");
         return false;
     }
-    *out = shelf_keep(r->how->shelf, field_trim(buf_slice(text)));
+    *out = shelf_keep(r->how->shelf, slice_trim(buf_slice(text)));
     return true;
 }
 

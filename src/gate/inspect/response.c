@@ -91,7 +91,7 @@ static enum coding find_coding(const struct message *response, const char *name)
             continue;
         for (struct slice list = response->headers[i].value, item; list.len;) {
             slice_split(&list, ',', &item);
-            enum coding coding = coding_named(field_trim(item));
+            enum coding coding = coding_named(slice_trim(item));
             if (coding != CODING_IDENTITY)
                 found = found == CODING_IDENTITY ? coding : CODING_UNKNOWN;
         }
@@ -154,7 +154,7 @@ static bool filter_frames(struct exchange *x, const struct message *response)
             continue;
         readable &= !memchr(list.ptr, ',', list.len);
         slice_split(&list, ';', &extension);
-        readable &= slice_equals_nocase(field_trim(extension), "permessage-deflate");
+        readable &= slice_equals_nocase(slice_trim(extension), "permessage-deflate");
         deflated = true;
     }
     if (!readable)

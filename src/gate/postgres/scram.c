@@ -24,9 +24,8 @@ void scram_begin(struct scram *s, const char *user, const char *nonce, struct bu
 
 static bool take_attribute(struct slice *message, const char *label, struct slice *value)
 {
-    struct slice found;
     slice_split(message, ',', value);
-    return slice_take(value, strlen(label), &found) && slice_equals(found, label);
+    return slice_skip(value, label);
 }
 
 static bool sign(const uint8_t key[SCRAM_DIGEST_SIZE], struct slice text,

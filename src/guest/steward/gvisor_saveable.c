@@ -4,6 +4,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "guest/brand.h"
 #include "wire/steward.h"
 
@@ -36,14 +37,14 @@ static void consider_path(struct inspection *in, struct slice path)
         !slice_to_str(name, text, sizeof text))
         return;
     for (size_t i = 0; i < ARRAY_LEN(in_memory); i++)
-        if (strncmp(text, in_memory[i], strlen(in_memory[i])) == 0)
+        if (text_starts_with(text, in_memory[i]))
             return;
     memcpy(in->deleted, text, sizeof text);
 }
 
 static bool is_tcp(struct inspection *in, const char *link)
 {
-    if (strncmp(link, SOCKET, strlen(SOCKET)) != 0)
+    if (!text_starts_with(link, SOCKET))
         return false;
     const char *number = link + strlen(SOCKET);
     AUTO_FREE char *column = mem_format(" %.*s ", (int)strcspn(number, "]"), number);

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -14,11 +13,6 @@ enum { PAGE = 4096, LEVEL = 1, MAX_PACKED = ZSTD_COMPRESSBOUND(PIECE_SIZE) };
 static char *name_piece(const char *folder, uint64_t offset)
 {
     return mem_format("%s/%" PRIu64 ".zst", folder, offset / PIECE_SIZE);
-}
-
-static bool is_zeros(const uint8_t *bytes, size_t len)
-{
-    return bytes[0] == 0 && memcmp(bytes, bytes + 1, len - 1) == 0;
 }
 
 int pieces_write(struct packer *p, const char *folder, int fd, uint64_t size, size_t *left,
@@ -36,7 +30,7 @@ int pieces_write(struct packer *p, const char *folder, int fd, uint64_t size, si
             return err_set(e, &ERR_IO, "cannot read the snapshot's file for %s", folder);
         if (link_progress(p->what, p->size, 0, e) < 0)
             return -1;
-        if (is_zeros(plain, len))
+        if (slice_is_zeros(slice_of(plain, len)))
             continue;
         if ((*left)-- == 0)
             return err_set(e, &ERR_TOO_LARGE, "the snapshot's memory is too large for an archive");
@@ -63,7 +57,8 @@ static int write_pages(const struct bundle *b, int fd, uint64_t offset, struct s
     if (store_check_room(b->store, bytes.len, e) < 0)
         return -1;
     for (size_t start = 0, end = 0; start < bytes.len; start = end += PAGE) {
-        while (end < bytes.len && !is_zeros(bytes.ptr + end, min_u64(PAGE, bytes.len - end)))
+        while (end < bytes.len &&
+               !slice_is_zeros(slice_of(bytes.ptr + end, min_u64(PAGE, bytes.len - end))))
             end += PAGE;
         size_t len = min_u64(end, bytes.len) - start;
         if (len && inflow_spend(allowed, len, e) < 0)

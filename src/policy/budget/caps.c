@@ -29,7 +29,7 @@ const struct shape BUDGET_SHAPE = {SHAPE_RECORD, .definition = "budget", .fields
 
 static bool is_none(const json_t *value)
 {
-    return slice_equals(slice_of(json_string_value(value), json_string_length(value)), "none");
+    return slice_equals(json_slice(value), "none");
 }
 
 int64_t cap_read(const json_t *budget, enum cap cap)

@@ -66,7 +66,7 @@ static bool is_defined_client_tool(const json_t *tool, const char *type)
 {
     static const char *const families[] = {"bash_2", "text_editor_2", "memory_2", "computer_"};
     for (size_t i = 0; i < ARRAY_LEN(families); i++)
-        if (strncmp(type, families[i], strlen(families[i])) == 0)
+        if (text_starts_with(type, families[i]))
             return true;
     if (is_among(type, "tool_search"))
         return is_among(word_at(tool, "execution", "server"), "client");
@@ -181,8 +181,7 @@ static int survey_settings(struct survey *s, json_t *request)
         return refuse(s, "the member", "background");
     const json_t *edits = member(member(request, "context_management"), "edits");
     for (size_t i = 0; i < json_array_size(edits); i++)
-        if (strncmp(word_at(json_array_get(edits, i), "type", "?"), "clear_", strlen("clear_")) !=
-            0)
+        if (!text_starts_with(word_at(json_array_get(edits, i), "type", "?"), "clear_"))
             return refuse(s, "this", "context_management");
     s->is_opaque |= member(request, "previous_response_id") || member(request, "conversation");
     note_caching(s, request);

@@ -28,8 +28,8 @@ static inline json_t *member(const json_t *object, const char *key)
 static inline const char *word_at(const json_t *object, const char *key, const char *fallback)
 {
     const json_t *value = member(object, key);
-    const char *text = json_string_value(value);
+    const char *text = json_plain_text(value);
     if (!value)
         return fallback;
-    return text && *text && strlen(text) == json_string_length(value) ? text : "?";
+    return text && *text ? text : "?";
 }

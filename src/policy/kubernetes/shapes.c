@@ -1,6 +1,7 @@
 /* What the manifest's `kubernetes` may hold. */
 #include "policy/kubernetes/kubernetes.h"
 
+#include "base/text.h"
 #include "policy/box_settings.h"
 #include "policy/part.h"
 #include "wire/image_name.h"
@@ -30,8 +31,7 @@ static int check_address(const json_t *value, struct err *e)
 static int check_label(const json_t *value, struct err *e)
 {
     const char *key = json_string_value(value);
-    if (strncmp(key, "hutch/", strlen("hutch/")) != 0 &&
-        strcmp(key, "app.kubernetes.io/name") != 0 &&
+    if (!text_starts_with(key, "hutch/") && strcmp(key, "app.kubernetes.io/name") != 0 &&
         strcmp(key, "app.kubernetes.io/managed-by") != 0)
         return 0;
     err_set(e, &ERR_INVALID, "hutch sets the label %s itself", key);

@@ -2,6 +2,7 @@
 #include "policy/part.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 #include <arpa/inet.h>
 #include <string.h>
@@ -67,7 +68,7 @@ static int check_header(const json_t *value, struct err *e)
 static int check_telemetry(const json_t *telemetry, struct err *e)
 {
     const char *endpoint = json_text_at(telemetry, "endpoint", ""), *name;
-    if (strncmp(endpoint, "https:", strlen("https:")) == 0 || is_loopback(host_of(endpoint)))
+    if (text_starts_with(endpoint, "https:") || is_loopback(host_of(endpoint)))
         return 0;
     const json_t *value;
     json_object_foreach (json_object_get(telemetry, "headers"), name, value) {

@@ -32,10 +32,10 @@ static int blame(const char *name, struct err *e)
 int behalf_compile(const struct policy_inputs *inputs, json_t *revision, struct err *e)
 {
     json_t *given = json_object_get(inputs->box, "on_behalf_of");
-    const char *name = json_string_value(given);
+    const char *name = json_plain_text(given);
     if (!given || json_is_null(given))
         return 0;
-    if (!name || strlen(name) != json_string_length(given))
+    if (!name)
         return err_set(e, &ERR_INVALID, "on_behalf_of must be a principal's name");
     const json_t *principal = find_principal(inputs->manifest, name, e);
     if (!principal)

@@ -58,11 +58,6 @@ static void replace_text(struct sweep *s, struct slice text, const json_t *secre
     buf_append(out, text.ptr, text.len);
 }
 
-static struct slice text_of(const json_t *string)
-{
-    return slice_of(json_string_value(string), json_string_length(string));
-}
-
 static void set_text(json_t *string, struct buf *text)
 {
     if (text->overflowed || json_string_setn(string, buf_str(text), text->len) < 0)
@@ -73,7 +68,7 @@ static void set_text(json_t *string, struct buf *text)
 static bool is_secret_field(const struct sweep *s, const char *name)
 {
     for (size_t i = 0; i < json_array_size(s->fields); i++)
-        if (slice_equals_nocase(text_of(json_array_get(s->fields, i)), name))
+        if (slice_equals_nocase(json_slice(json_array_get(s->fields, i)), name))
             return true;
     return false;
 }
@@ -100,7 +95,7 @@ static void sweep_value(struct sweep *s, json_t *value);
 static void sweep_text(struct sweep *s, json_t *string)
 {
     bool is_read = s->nested_texts < MAX_NESTED_TEXTS && may_be_json(string);
-    if (is_read && json_count_values(text_of(string)) > MAX_VALUES) {
+    if (is_read && json_count_values(json_slice(string)) > MAX_VALUES) {
         json_string_set(string, REDACTED);
         s->count++;
         return;
@@ -116,11 +111,11 @@ static void sweep_text(struct sweep *s, json_t *string)
         set_text(string, &out);
     }
     for (size_t i = 0; i < json_array_size(s->texts); i++) {
-        replace_text(s, text_of(string), json_array_get(s->texts, i), &out);
+        replace_text(s, json_slice(string), json_array_get(s->texts, i), &out);
         set_text(string, &out);
     }
     if (json_array_size(s->words)) {
-        replace_words(s, text_of(string), &out);
+        replace_words(s, json_slice(string), &out);
         set_text(string, &out);
     }
 }

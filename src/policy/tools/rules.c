@@ -22,7 +22,7 @@ static const json_t *find_rule(const json_t *layer, const char *tool)
     const json_t *best = json_object_get(layer, tool), *rule;
     if (best)
         return best;
-    size_t least = strncmp(tool, "box.", strlen("box.")) == 0 ? strlen("box.") : 0;
+    size_t least = text_starts_with(tool, "box.") ? strlen("box.") : 0;
     const char *pattern;
     json_object_foreach ((json_t *)layer, pattern, rule) {
         size_t len = strcspn(pattern, "*");
@@ -113,7 +113,7 @@ static bool has_lookalike(const json_t *object, const char *name)
 
 static bool fits_a_pattern(const json_t *patterns, const json_t *value)
 {
-    struct slice text = slice_of(json_string_value(value), json_string_length(value));
+    struct slice text = json_slice(value);
     if (!json_is_string(value) || memchr(text.ptr, '\0', text.len) ||
         text_list_has(text, '/', ".."))
         return false;

@@ -116,7 +116,7 @@ static bool check_amounts(struct walk *w, const json_t *schema, const json_t *va
 /* NULL unless it is a plain pointer into this schema. */
 static const json_t *resolve(struct walk *w, const json_t *reference)
 {
-    struct slice rest = slice_of(json_string_value(reference), json_string_length(reference)), part;
+    struct slice rest = json_slice(reference), part;
     if (!json_is_string(reference) || rest.len > MAX_REFERENCE || !spend(w, rest.len / 8))
         return NULL;
     bool more = slice_split(&rest, '/', &part);

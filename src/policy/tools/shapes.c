@@ -1,4 +1,5 @@
 /* What `servers` and `tools` may be. */
+#include "base/text.h"
 #include "policy/box_settings.h"
 #include "policy/part.h"
 #include "policy/rule.h"
@@ -103,7 +104,7 @@ static int check_pattern(const json_t *given, struct err *e)
                                       TOOL_READ_FILE, TOOL_WRITE_FILE, "box.*",      NULL};
     static const char *const undotted[] = {"*", "request_host", "request_budget", NULL};
     const char *pattern = json_string_value(given), *star = strchr(pattern, '*');
-    if (strncmp(pattern, "box.", strlen("box.")) == 0 && level_of(own, pattern) < 0) {
+    if (text_starts_with(pattern, "box.") && level_of(own, pattern) < 0) {
         err_set(e, &ERR_INVALID, "a box has no call `%s`", pattern);
         return err_remedy(
             e, "Use box.exec, box.code, box.browser, box.desktop, box.read, box.write or box.*.");

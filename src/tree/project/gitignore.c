@@ -68,8 +68,8 @@ static bool next_line(struct slice *text, struct line *out)
 
 static struct slice without_byte_order_mark(struct slice text)
 {
-    struct slice rest = text, mark;
-    return slice_take(&rest, 3, &mark) && slice_equals(mark, "\xef\xbb\xbf") ? rest : text;
+    slice_skip(&text, "\xef\xbb\xbf");
+    return text;
 }
 
 static const char *plain_ending(const char *pattern)

@@ -2,6 +2,7 @@
 #include "daemon/api/dashboard/dashboard.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/api/native/native.h"
 #include "daemon/api/ports.h"
 #include "daemon/core/access/logins.h"
@@ -20,7 +21,7 @@ static const char *const CHANGEABLE[] = {"/v1/boxes/{id}", "/v1/approvals", "/v1
 static bool is_beneath(const char *path, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (slice_skip(&(struct slice){(const uint8_t *)path, strlen(path)}, prefixes[i]))
+        if (text_starts_with(path, prefixes[i]))
             return true;
     return false;
 }

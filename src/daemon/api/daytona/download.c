@@ -35,7 +35,7 @@ static int begin(struct exchange *x, struct err *e)
     for (size_t i = 0; is_valid && i < json_array_size(paths); i++) {
         const json_t *path = json_array_get(paths, i);
         size_t len = json_string_length(path);
-        is_valid = len && len < PATH_MAX && strlen(json_string_value(path)) == len;
+        is_valid = len && len < PATH_MAX && json_plain_text(path);
     }
     if (!is_valid)
         fields_refuse(&f, "paths", "one or more strings of 1 to 4095 bytes without NUL");

@@ -72,7 +72,7 @@ static json_t *read_labels(struct fields *f)
     const char *key, *user = NULL;
     const json_t *value;
     json_object_foreach (labels, key, value)
-        if (strncmp(key, DAYTONA_LABELS, strlen(DAYTONA_LABELS)) == 0)
+        if (text_starts_with(key, DAYTONA_LABELS))
             fields_refuse(f, "labels", "free of keys that start with " DAYTONA_LABELS);
     fields_name(f, "user", &user);
     if (user)
@@ -114,7 +114,7 @@ static struct slice read_list(struct fields *f, const char *key)
     const json_t *given = fields_get(f, key);
     if (given && !json_is_string(given))
         fields_refuse(f, key, "a string, with commas between its items");
-    return slice_of(json_string_value(given), json_string_length(given));
+    return json_slice(given);
 }
 
 /* A rule names one address, and would take the rest of a range for a path. */

@@ -2,6 +2,7 @@
 #include "daemon/api/daytona/daytona.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/api/compat/creation.h"
 #include "daemon/api/daytona/errand.h"
 #include "daemon/api/ports.h"
@@ -28,7 +29,7 @@ static json_t *visible_labels(const json_t *labels)
     json_t *visible = json_object(), *value;
     const char *key;
     json_object_foreach ((json_t *)labels, key, value)
-        if (strncmp(key, DAYTONA_LABELS, strlen(DAYTONA_LABELS)) != 0)
+        if (!text_starts_with(key, DAYTONA_LABELS))
             json_object_set(visible, key, value);
     return visible;
 }

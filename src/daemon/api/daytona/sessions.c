@@ -205,7 +205,7 @@ static int begin_input(struct exchange *x, struct err *e)
     struct call *call = errand_of(x)->call =
         call_begin(x, (struct call_request){"POST", NATIVE_PROCESS "/stdin", x->box->id,
                                             .process = x->process->id});
-    struct slice data = slice_of(json_string_value(given), json_string_length(given));
+    struct slice data = json_slice(given);
     call_send(call, data);
     /* It is meant as a line, for a prompt. */
     if (!data.len || data.ptr[data.len - 1] != '\n')

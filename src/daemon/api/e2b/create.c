@@ -2,6 +2,7 @@
 #include "daemon/api/e2b/sandbox.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/api/compat/creation.h"
 
 #include <string.h>
@@ -22,8 +23,7 @@ static void read_metadata(struct fields *f, json_t *labels)
     const char *key;
     json_object_foreach (metadata, key, value) {
         valid = valid && *key && strlen(key) <= 255 && !strchr(key, '=') && json_is_string(value) &&
-                json_string_length(value) <= 1024 &&
-                strncmp(key, SANDBOX_LABELS, strlen(SANDBOX_LABELS)) != 0;
+                json_string_length(value) <= 1024 && !text_starts_with(key, SANDBOX_LABELS);
         json_object_set(labels, key, value);
     }
     if (!valid)

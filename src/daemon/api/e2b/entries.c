@@ -84,7 +84,7 @@ static json_t *metadata_of(const json_t *entry)
     json_t *metadata = json_object(), *value;
     const char *name;
     json_object_foreach (json_object_get(entry, "xattrs"), name, value)
-        if (strncmp(name, ENVD_XATTR, strlen(ENVD_XATTR)) == 0)
+        if (text_starts_with(name, ENVD_XATTR))
             json_object_set(metadata, name + strlen(ENVD_XATTR), value);
     return metadata;
 }

@@ -2,6 +2,7 @@
 #include "daemon/api/e2b/sandbox.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "policy/list.h"
 
 #include <string.h>
@@ -14,11 +15,9 @@ enum { MOST_ENTRIES = 256 };
 static const json_t *read_list(struct fields *f, const char *key)
 {
     const json_t *list = fields_array(f, key, MOST_ENTRIES);
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *entry = json_array_get(list, i);
-        if (!json_is_string(entry) || strlen(json_string_value(entry)) != json_string_length(entry))
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!json_plain_text(json_array_get(list, i)))
             fields_refuse(f, key, "a list of strings");
-    }
     return fields_get(f, key);
 }
 
@@ -128,7 +127,7 @@ static json_t *describe_headers(const json_t *policy)
     const char *name;
     json_object_foreach (json_object_get(policy, "secrets"), name, secret) {
         const char *header = json_text_at(json_object_get(secret, "as"), "header", NULL);
-        if (!header || strncmp(name, HEADER_SECRET, strlen(HEADER_SECRET)) != 0)
+        if (!header || !text_starts_with(name, HEADER_SECRET))
             continue;
         const char *place = list_text(json_object_get(secret, "hosts"), 0);
         const char *port = strrchr(place, ':');

@@ -85,9 +85,7 @@ static int read_input(const struct exchange *x, const json_t *input, struct buf 
     const char *lane = x->process->tty ? "pty" : "stdin";
     struct fields f = fields_of(input, "input.", lane, e);
     const json_t *text = fields_get(&f, lane);
-    if (text &&
-        !(json_is_string(text) &&
-          text_base64_decode(bytes, slice_of(json_string_value(text), json_string_length(text)))))
+    if (text && !(json_is_string(text) && text_base64_decode(bytes, json_slice(text))))
         fields_refuse(&f, lane, "base64");
     return fields_finish(&f);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/api/preview/preview.h"
 #include "policy/key.h"
 
@@ -101,7 +102,7 @@ static json_t *metadata_of(const struct box *box)
     json_t *metadata = json_object(), *value;
     const char *name;
     json_object_foreach (json_object_get(box->settings, "labels"), name, value)
-        if (strncmp(name, SANDBOX_LABELS, strlen(SANDBOX_LABELS)) != 0)
+        if (!text_starts_with(name, SANDBOX_LABELS))
             json_object_set(metadata, name, value);
     return metadata;
 }

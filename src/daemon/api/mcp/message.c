@@ -32,9 +32,7 @@ json_t *rpc_response(json_t *id, const char *outcome, json_t *value)
 
 const char *message_word(const json_t *object, const char *key)
 {
-    const json_t *value = json_object_get(object, key);
-    const char *text = json_string_value(value);
-    return text && strlen(text) == json_string_length(value) ? text : NULL;
+    return json_plain_text(json_object_get(object, key));
 }
 
 static const char *find_old_version(struct slice name)

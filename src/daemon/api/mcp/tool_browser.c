@@ -82,8 +82,7 @@ static void report_content(struct answer *a, const json_t *result)
         answer_quote(a, slice_str(written), MOST_OF_A_VALUE, 0);
     const json_t *text = json_object_get(result, "text");
     if (json_is_string(text))
-        answer_quote(a, slice_of(json_string_value(text), json_string_length(text)),
-                     4 * (size_t)PAGE_CHARACTERS, 0);
+        answer_quote(a, json_slice(text), 4 * (size_t)PAGE_CHARACTERS, 0);
     if (json_integer_at(result, "next_offset"))
         answer_say(a, "[There is more: read on with offset %" PRId64 ".]",
                    json_integer_at(result, "next_offset"));

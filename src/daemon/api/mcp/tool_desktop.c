@@ -63,7 +63,7 @@ static bool has_display(const struct box *box)
     const json_t *env = json_object_get(json_object_get(box->image, "config"), "Env");
     for (size_t i = 0; i < json_array_size(env); i++) {
         const char *variable = json_string_value(json_array_get(env, i));
-        if (variable && strncmp(variable, "DISPLAY=", strlen("DISPLAY=")) == 0)
+        if (variable && text_starts_with(variable, "DISPLAY="))
             return true;
     }
     return desktop_runs(box);

@@ -115,9 +115,7 @@ static void put_name(struct buf *out, const json_t *exact)
 {
     AUTO_BUF struct buf decoded = {.max = PATH_MAX};
     text_base64_decode(&decoded, slice_str(json_text_at(exact, "base64", "")));
-    text_escape(out, json_is_string(exact)
-                         ? slice_of(json_string_value(exact), json_string_length(exact))
-                         : buf_slice(&decoded));
+    text_escape(out, json_is_string(exact) ? json_slice(exact) : buf_slice(&decoded));
 }
 
 static int show_entries(struct use *use, struct err *e)

@@ -20,9 +20,7 @@ enum { MOST_RESULTS_BYTES = 8 * 1024, MOST_DENIALS = 5, DENIALS_READ = 100 };
 
 static struct slice text_at(const json_t *object, const char *key)
 {
-    const json_t *value = json_object_get(object, key);
-    return json_is_string(value) ? slice_of(json_string_value(value), json_string_length(value))
-                                 : slice_str("");
+    return json_slice(json_object_get(object, key));
 }
 
 /* What is cut is gathered in use->data, to be saved. */

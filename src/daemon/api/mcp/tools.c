@@ -59,7 +59,7 @@ static json_t *list(const struct exchange *x)
 struct slice use_text(const struct use *use, const char *name)
 {
     const json_t *value = json_object_get(use->arguments, name);
-    return value ? slice_of(json_string_value(value), json_string_length(value)) : slice_str("");
+    return value ? json_slice(value) : slice_str("");
 }
 
 const char *use_word(const struct use *use, const char *name)

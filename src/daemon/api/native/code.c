@@ -60,8 +60,7 @@ static bool gather(struct exchange *x, json_t *item)
     const json_t *text = json_object_get(item, "text");
     json_object_del(item, "type");
     if (text) {
-        capture_add(&x->captured[slice_equals(type, "stderr")],
-                    slice_of(json_string_value(text), json_string_length(text)));
+        capture_add(&x->captured[slice_equals(type, "stderr")], json_slice(text));
     } else if (slice_equals(type, "error")) {
         json_object_set(x->items, "error", item);
     } else if (slice_equals(type, "result")) {

@@ -53,7 +53,7 @@ static int admit(struct exchange *x, struct err *e)
     x->release_work = visit_free;
     const struct preview_address *to = &v->address;
     preview_read_address(x, &v->address);
-    if (!slice_skip(&(struct slice){x->head->target.ptr, x->head->target.len}, "/"))
+    if (!slice_starts_with(x->head->target, "/"))
         return err_set(e, &ERR_BAD_HTTP, "a preview's target must be a path");
     const struct slice shown[] = {preview_query_token(x), exchange_header(x, "Hutch-Token"),
                                   exchange_header(x, "E2B-Traffic-Access-Token"),

@@ -82,8 +82,7 @@ static json_t *read_failure(const json_t *error)
         kind = strcmp(json_text_at(error, "code", ""), FAILURES[i].code) == 0 ? i : kind;
     const char *message = json_text_at(error, "message", "it failed");
     return json_pack("{s:s,s:o,s:s}", "code", FAILURES[kind].code, "message",
-                     json_lossy(slice_of(message, strnlen(message, LONGEST_NOTE))), "remedy",
-                     FAILURES[kind].remedy);
+                     json_lossy_cut(message, LONGEST_NOTE), "remedy", FAILURES[kind].remedy);
 }
 
 const char *browser_read_image(const json_t *order, const json_t *answer, struct buf *out)

@@ -96,8 +96,7 @@ static void refuse_listing(struct fields *f, const char *key, const char *lead, 
 
 static bool is_text_within(const json_t *value, uint64_t most)
 {
-    return json_is_string(value) && json_string_length(value) <= most &&
-           strlen(json_string_value(value)) == json_string_length(value);
+    return json_plain_text(value) && json_string_length(value) <= most;
 }
 
 static void check_member(struct fields *f, const struct member *m, const struct action *action)
@@ -228,20 +227,12 @@ json_t *browser_read_order(const json_t *request, struct err *e)
     return fields_finish(&f) < 0 ? NULL : json_incref(order);
 }
 
-static size_t count_characters(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += ((uint8_t)*text & 0xc0) != 0x80;
-    return count;
-}
-
 /* A password can be pressed a key at a time. */
 static bool writes_a_character(const char *keys)
 {
     struct slice key = slice_str(keys);
     slice_skip(&key, "Shift+");
-    return count_characters((const char *)key.ptr) == 1 || slice_skip(&key, "Key") ||
+    return text_count_characters((const char *)key.ptr) == 1 || slice_skip(&key, "Key") ||
            slice_skip(&key, "Digit");
 }
 
@@ -250,7 +241,7 @@ json_t *browser_order_as_arguments(const json_t *request)
     json_t *arguments = without_nulls(request);
     const char *text = json_text_at(request, "text", NULL);
     if (text) {
-        size_t count = count_characters(text);
+        size_t count = text_count_characters(text);
         AUTO_FREE char *stars = memset(mem_zalloc(count + 1), '*', count);
         json_object_set_new(arguments, "text", json_string(stars));
     }
@@ -277,12 +268,12 @@ json_t *browser_order_as_event(const json_t *order)
     if (url)
         json_object_set_new(event, "url", browser_plain_url(url));
     if (text)
-        json_object_set_new(event, "characters", json_integer((json_int_t)count_characters(text)));
+        json_object_set_new(event, "characters",
+                            json_integer((json_int_t)text_count_characters(text)));
     if (writes_a_character(json_text_at(order, "keys", "")))
         json_object_set_new(event, "keys", json_string("*"));
     if (script)
-        json_object_set_new(event, "script",
-                            json_lossy(slice_of(script, strnlen(script, LONGEST_RECORDED))));
+        json_object_set_new(event, "script", json_lossy_cut(script, LONGEST_RECORDED));
     json_object_del(event, "text");
     json_object_del(event, "timeout_ms");
     return event;

@@ -1,6 +1,7 @@
 #include "daemon/core/desktop/action.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -176,14 +177,6 @@ bool desktop_action_is_input(const json_t *action)
     return find_kind(json_text_at(action, "action", ""))->effect == INPUT;
 }
 
-static json_int_t count_characters(const char *text)
-{
-    json_int_t count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 /* Keys can spell a password too, so only those that are known to type nothing are told. */
 static bool types_nothing(struct slice chord)
 {
@@ -227,7 +220,8 @@ json_t *desktop_action_redact(const json_t *action)
                *keys = json_text_at(action, "keys", NULL);
     json_object_del(told, "text");
     if (text)
-        json_object_set_new(told, "characters", json_integer(count_characters(text)));
+        json_object_set_new(told, "characters",
+                            json_integer((json_int_t)text_count_characters(text)));
     if (keys)
         json_object_set_new(told, "keys", redact_keys(keys));
     return told;

@@ -77,7 +77,7 @@ const char *desktop_read_password(const json_t *answer, struct err *e)
 static json_t *name_at(const json_t *object, const char *key)
 {
     const char *text = json_text_at(object, key, "");
-    return json_lossy(slice_of(text, strnlen(text, LONGEST_NAME)));
+    return json_lossy_cut(text, LONGEST_NAME);
 }
 
 static json_t *read_windows(const json_t *told)

@@ -138,8 +138,7 @@ static json_t *parse_file(const json_t *given, struct err *e)
         fields_refuse(&f, "text", "the text of a policy file");
     if (fields_finish(&f) < 0)
         return NULL;
-    return policy_parse(slice_of(json_string_value(text), json_string_length(text)), name,
-                        DOCUMENT_POLICY, e);
+    return policy_parse(json_slice(text), name, DOCUMENT_POLICY, e);
 }
 
 int grants_read_file(struct fields *f, json_t **file)

@@ -29,8 +29,7 @@ int secret_check_json(const char *name, const json_t *value, struct err *e)
 {
     if (!json_is_string(value))
         return err_set(e, &ERR_INVALID, "the value of the secret %s must be a string", name);
-    return secret_check_value(name, slice_of(json_string_value(value), json_string_length(value)),
-                              e);
+    return secret_check_value(name, json_slice(value), e);
 }
 
 /* A name that is refused is not repeated: it may be a value, pasted in the wrong place. */

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/core/door/secrets.h"
 #include "daemon/core/fields.h"
 #include "wire/launcher.h"
@@ -114,7 +115,7 @@ static bool is_bound_anew(const json_t *request, const char *name)
         const char *text = json_string_value(json_array_get(bindings, i));
         if (strcmp(json_text_at(json_array_get(bindings, i), "name", ""), name) == 0)
             return true;
-        if (text && strncmp(text, name, strlen(name)) == 0 && text[strlen(name)] == '@')
+        if (text && text_starts_with(text, name) && text[strlen(name)] == '@')
             return true;
     }
     return false;

@@ -4,13 +4,11 @@
 #include "base/mem.h"
 #include "wire/launcher.h"
 
-#include <string.h>
-
 enum { MAX_RECORD = 1024 * 1024 };
 
 static bool is_text(const json_t *value)
 {
-    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+    return json_plain_text(value);
 }
 
 static bool is_list(const json_t *value)

@@ -104,9 +104,8 @@ static void note_progress(struct image_work *work, const json_t *message)
     const char *what = json_text_at(message, "what", "");
     int64_t done = json_integer_at(message, "done"), total = json_integer_at(message, "total");
     json_decref(work->progress);
-    work->progress =
-        json_pack("{s:o,s:I}", "what", json_lossy(slice_of(what, strnlen(what, LONGEST_WHAT))),
-                  "done", (json_int_t)(done > 0 ? done : 0));
+    work->progress = json_pack("{s:o,s:I}", "what", json_lossy_cut(what, LONGEST_WHAT), "done",
+                               (json_int_t)(done > 0 ? done : 0));
     if (total > 0)
         json_object_set_new(work->progress, "total", json_integer(total));
     task_wake(work->owner);

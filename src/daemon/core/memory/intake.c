@@ -4,8 +4,6 @@
 #include "daemon/core/snapshots/snapshots.h"
 #include "daemon/store/store.h"
 
-#include <string.h>
-
 enum { MOST_SOURCES = 8, LONGEST_SOURCE = 100 };
 
 #define UNKNOWN_PAST "a past that was not recorded"
@@ -15,7 +13,7 @@ static bool add(struct box *box, const char *source)
 {
     if (!box->untrusted)
         box->untrusted = json_pack("[s]", UNKNOWN_PAST);
-    AUTO_JSON json_t *text = json_lossy(slice_of(source, min_u64(strlen(source), LONGEST_SOURCE)));
+    AUTO_JSON json_t *text = json_lossy_cut(source, LONGEST_SOURCE);
     size_t count = json_array_size(box->untrusted);
     for (size_t i = 0; i < count; i++)
         if (json_equal(json_array_get(box->untrusted, i), text))

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/core/events.h"
 
 #include <string.h>
@@ -61,7 +62,7 @@ void floods_start(void)
 static bool is_always_kept(const char *type)
 {
     for (size_t i = 0; i < ARRAY_LEN(ALWAYS_KEPT); i++)
-        if (strncmp(type, ALWAYS_KEPT[i], strlen(ALWAYS_KEPT[i])) == 0)
+        if (text_starts_with(type, ALWAYS_KEPT[i]))
             return true;
     return false;
 }

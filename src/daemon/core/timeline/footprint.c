@@ -4,8 +4,6 @@
 #include "daemon/core/events.h"
 #include "daemon/core/timeline/timeline.h"
 
-#include <string.h>
-
 enum { MAX_PATHS = 16, LONGEST_PATH = 1024, ROOM_FOR_FLAG = 16 };
 
 static json_t *read_paths(struct fields *f, const char *key)
@@ -14,7 +12,7 @@ static json_t *read_paths(struct fields *f, const char *key)
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const json_t *path = json_array_get(paths, i);
         size_t len = json_string_length(path);
-        if (!len || len > LONGEST_PATH || strlen(json_string_value(path)) != len)
+        if (!len || len > LONGEST_PATH || !json_plain_text(path))
             fields_refuse(f, key, "paths in the box, each of 1 to 1024 bytes");
     }
     return paths;
