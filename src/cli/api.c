@@ -32,12 +32,17 @@ struct buf api_url(const char *path)
     return url;
 }
 
-struct buf api_box_url(const char *box, const char *suffix)
+struct buf api_item_url(const char *collection, const char *name, const char *suffix)
 {
-    struct buf url = api_url("/v1/boxes/");
-    url_encode(&url, slice_str(box));
+    struct buf url = api_url(collection);
+    url_encode(&url, slice_str(name));
     buf_printf(&url, "%s", suffix);
     return url;
+}
+
+struct buf api_box_url(const char *box, const char *suffix)
+{
+    return api_item_url("/v1/boxes/", box, suffix);
 }
 
 struct buf api_process_url(const struct process_ref *process, const char *suffix)

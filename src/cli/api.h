@@ -31,6 +31,8 @@ bool retry_allows(struct retry *retry, const struct err *e);
 
 /* URLs are for the caller to free. The suffix begins with '/', or is empty. */
 struct buf api_url(const char *path);
+/* The collection ends with '/'. */
+struct buf api_item_url(const char *collection, const char *name, const char *suffix);
 struct buf api_box_url(const char *box, const char *suffix);
 struct buf api_process_url(const struct process_ref *process, const char *suffix);
 /* Adds a query parameter, unless value is NULL. */

@@ -1,9 +1,9 @@
 #include "cli/api.h"
 #include "cli/command.h"
 #include "cli/fields.h"
+#include "cli/listing.h"
 #include "cli/print.h"
 #include "cli/project/project.h"
-#include "cli/table.h"
 
 static void add_box(struct table *table, json_t *box)
 {
@@ -37,17 +37,11 @@ static int ls(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *boxes = api_list(conn, &url, e);
     if (!boxes)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(boxes);
+    static const char *const heading[] = {"ID",  "NAME", "STATE",    "IMAGE",  "ISOLATION",
+                                          "AGE", "LEFT", "WORKFLOW", "LABELS", NULL};
+    listing_print(args, boxes, heading, add_box);
+    if (args_has(args, OPT_JSON))
         return 0;
-    }
-    static const char *const heading[] = {"ID",  "NAME", "STATE",    "IMAGE", "ISOLATION",
-                                          "AGE", "LEFT", "WORKFLOW", "LABELS"};
-    struct table table = {.columns = ARRAY_LEN(heading)};
-    table_add_row(&table, heading);
-    for (size_t i = 0; i < json_array_size(boxes); i++)
-        add_box(&table, json_array_get(boxes, i));
-    table_finish(&table);
     for (size_t i = 0; i < json_array_size(boxes); i++) {
         const json_t *box = json_array_get(boxes, i);
         if (field_is(box, "state", "failed"))

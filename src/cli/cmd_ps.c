@@ -1,8 +1,8 @@
 #include "cli/api.h"
 #include "cli/command.h"
 #include "cli/fields.h"
+#include "cli/listing.h"
 #include "cli/print.h"
-#include "cli/table.h"
 
 #include <inttypes.h>
 
@@ -28,16 +28,8 @@ static int ps(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *processes = api_list(conn, &url, e);
     if (!processes)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(processes);
-        return 0;
-    }
-    static const char *const heading[] = {"PROCESS", "PID", "STATE", "AGE", "COMMAND"};
-    struct table table = {.columns = ARRAY_LEN(heading)};
-    table_add_row(&table, heading);
-    for (size_t i = 0; i < json_array_size(processes); i++)
-        add_process(&table, json_array_get(processes, i));
-    table_finish(&table);
+    static const char *const heading[] = {"PROCESS", "PID", "STATE", "AGE", "COMMAND", NULL};
+    listing_print(args, processes, heading, add_process);
     return 0;
 }
 

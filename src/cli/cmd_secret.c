@@ -5,9 +5,9 @@
 #include "cli/command.h"
 #include "cli/fields.h"
 #include "cli/input.h"
+#include "cli/listing.h"
 #include "cli/print.h"
 #include "cli/secrets.h"
-#include "cli/table.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
 
@@ -59,25 +59,21 @@ static int set(const struct args *args, struct conn *conn, struct err *e)
     return answer ? 0 : -1;
 }
 
+static void add_row(struct table *table, const json_t *secret)
+{
+    table_add_row(table,
+                  (const char *[]){field_text(secret, "name"), field_text(secret, "created_at"),
+                                   field_text(secret, "updated_at")});
+}
+
 static int list(const struct args *args, struct conn *conn, struct err *e)
 {
     AUTO_BUF struct buf url = api_url("/v1/secrets");
     AUTO_JSON json_t *secrets = api_list(conn, &url, e);
     if (!secrets)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(secrets);
-        return 0;
-    }
-    struct table table = {.columns = 3};
-    table_add_row(&table, (const char *[]){"NAME", "CREATED", "UPDATED"});
-    size_t i;
-    json_t *secret;
-    json_array_foreach (secrets, i, secret)
-        table_add_row(&table,
-                      (const char *[]){field_text(secret, "name"), field_text(secret, "created_at"),
-                                       field_text(secret, "updated_at")});
-    table_finish(&table);
+    static const char *const heading[] = {"NAME", "CREATED", "UPDATED", NULL};
+    listing_print(args, secrets, heading, add_row);
     return 0;
 }
 

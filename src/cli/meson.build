@@ -5,10 +5,10 @@ cli_sources = files(
   'cmd_policy_explain.c', 'cmd_policy_suggest.c', 'cmd_ps.c', 'cmd_renew.c', 'cmd_rm.c',
   'cmd_run.c', 'cmd_secret.c', 'cmd_serve.c', 'cmd_shell.c', 'cmd_wait.c', 'command.c', 'conn.c',
   'copy.c', 'daemon.c', 'event_text.c', 'explanation.c', 'feed.c', 'fields.c', 'grants.c',
-  'input.c', 'inputs.c', 'launcher.c', 'local_policy.c', 'main.c', 'minters.c', 'modes.c', 'new_box.c',
-  'new_process.c', 'options.c', 'out_dir.c', 'out_record.c', 'output.c', 'path.c', 'place.c',
-  'print.c', 'relay.c', 'result.c', 'secrets.c', 'signals.c', 'table.c', 'terminal.c', 'upstream.c',
-  'values.c')
+  'input.c', 'inputs.c', 'launcher.c', 'listing.c', 'local_policy.c', 'main.c', 'minters.c',
+  'modes.c', 'new_box.c', 'new_process.c', 'options.c', 'out_dir.c', 'out_record.c', 'output.c',
+  'path.c', 'place.c', 'print.c', 'relay.c', 'result.c', 'secrets.c', 'signals.c', 'table.c',
+  'terminal.c', 'thread.c', 'upstream.c', 'values.c')
 cli_sources += files('checks_cluster.c', 'checks_tiers.c', 'kernel.c', 'kernel_command.c', 'kernel_image.c',
   'kernel_modules.c', 'kernel_package.c', 'kernel_tool.c')
 cli_sources += files('complete.c')

@@ -8,10 +8,10 @@
 #include "cli/result.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
+#include "cli/thread.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -101,16 +101,6 @@ static void *control_thread(void *unused)
     }
 }
 
-static int start_thread(void *(*run)(void *), struct err *e)
-{
-    pthread_t thread;
-    errno = pthread_create(&thread, NULL, run, NULL);
-    if (errno)
-        return err_sys(e, "cannot start a thread");
-    pthread_detach(thread);
-    return 0;
-}
-
 static int start(const struct relay_request *request, struct err *e)
 {
     relay.request = *request;
@@ -130,9 +120,10 @@ static int start(const struct relay_request *request, struct err *e)
                          (request->gather || isatty(STDOUT_FILENO));
     if (relay.feed.raw)
         terminal_make_raw();
-    if (start_thread(control_thread, e) < 0 || (is_watched && start_thread(notice_thread, e) < 0))
+    if (thread_start(control_thread, NULL, e) < 0 ||
+        (is_watched && thread_start(notice_thread, NULL, e) < 0))
         return -1;
-    return request->has_stdin ? start_thread(feed_thread, e) : 0;
+    return request->has_stdin ? thread_start(feed_thread, NULL, e) : 0;
 }
 
 json_t *relay_run(struct conn *conn, const struct relay_request *request, struct err *e)

@@ -2,9 +2,8 @@
 #include "cli/api.h"
 #include "cli/command.h"
 #include "cli/fields.h"
+#include "cli/listing.h"
 #include "cli/print.h"
-#include "cli/table.h"
-#include "wire/url.h"
 
 #include <inttypes.h>
 
@@ -46,24 +45,16 @@ static int list(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *keys = api_list(conn, &url, e);
     if (!keys)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(keys);
-        return 0;
-    }
-    struct table table = {.columns = 7};
-    table_add_row(&table, (const char *[]){"ID", "NAME", "PRINCIPAL", "PROFILES", "BOXES", "RATE",
-                                           "EXPIRES"});
-    for (size_t i = 0; i < json_array_size(keys); i++)
-        add_row(&table, json_array_get(keys, i));
-    table_finish(&table);
+    static const char *const heading[] = {"ID",    "NAME", "PRINCIPAL", "PROFILES",
+                                          "BOXES", "RATE", "EXPIRES",   NULL};
+    listing_print(args, keys, heading, add_row);
     return 0;
 }
 
 static int revoke_keys(const struct args *args, struct conn *conn, struct err *e)
 {
     for (size_t i = 0; i < args->operand_count; i++) {
-        AUTO_BUF struct buf url = api_url("/v1/keys/");
-        url_encode(&url, slice_str(args->operands[i]));
+        AUTO_BUF struct buf url = api_item_url("/v1/keys/", args->operands[i], "");
         AUTO_JSON json_t *answer = api_call(conn, API_DELETE, &url, NULL, e);
         if (!answer)
             return -1;

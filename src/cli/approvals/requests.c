@@ -1,7 +1,6 @@
 #include "cli/approvals/requests.h"
 
 #include "cli/fields.h"
-#include "wire/url.h"
 
 json_t *requests_list(struct conn *conn, const char *box, bool all, struct err *e)
 {
@@ -13,10 +12,7 @@ json_t *requests_list(struct conn *conn, const char *box, bool all, struct err *
 
 static struct buf request_url(const char *id, const char *suffix)
 {
-    struct buf url = api_url("/v1/approvals/");
-    url_encode(&url, slice_str(id));
-    buf_printf(&url, "%s", suffix);
-    return url;
+    return api_item_url("/v1/approvals/", id, suffix);
 }
 
 json_t *request_fetch(struct conn *conn, const char *id, struct err *e)

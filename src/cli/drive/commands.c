@@ -2,12 +2,11 @@
 #include "cli/command.h"
 #include "cli/copy.h"
 #include "cli/fields.h"
+#include "cli/listing.h"
 #include "cli/path.h"
 #include "cli/print.h"
-#include "cli/table.h"
 #include "cli/terminal.h"
 #include "policy/drive.h"
-#include "wire/url.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,8 +16,7 @@ static int file_url(const struct args *args, const char *path, struct buf *url, 
 {
     if (drive_check_path(slice_str(path), e) < 0)
         return -1;
-    *url = api_url("/v1/drive/");
-    url_encode(url, slice_str(path));
+    *url = api_item_url("/v1/drive/", path, "");
     api_query(url, "version", args_text(args, OPT_VERSION));
     api_query(url, "if_version", args_text(args, OPT_IF_VERSION));
     api_query(url, "purge", args_has(args, OPT_PURGE) ? "true" : NULL);
@@ -99,15 +97,8 @@ static int print_listing(const struct args *args, struct conn *conn, const char 
     AUTO_JSON json_t *entries = api_list(conn, &url, e);
     if (!entries)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(entries);
-        return 0;
-    }
-    struct table table = {.columns = 5};
-    table_add_row(&table, (const char *[]){"PATH", "VERSION", "SIZE", "WRITTEN", "BY"});
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        add_row(&table, json_array_get(entries, i));
-    table_finish(&table);
+    static const char *const heading[] = {"PATH", "VERSION", "SIZE", "WRITTEN", "BY", NULL};
+    listing_print(args, entries, heading, add_row);
     return 0;
 }
 

@@ -1,8 +1,8 @@
 #include "cli/api.h"
 #include "cli/fields.h"
 #include "cli/image/commands.h"
+#include "cli/listing.h"
 #include "cli/print.h"
-#include "cli/table.h"
 
 static void add_image(struct table *table, const json_t *image)
 {
@@ -24,16 +24,8 @@ static int ls(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *images = api_list(conn, &url, e);
     if (!images)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(images);
-        return 0;
-    }
-    static const char *const heading[] = {"NAME", "ID", "SIZE", "AGE", "ON"};
-    struct table table = {.columns = ARRAY_LEN(heading)};
-    table_add_row(&table, heading);
-    for (size_t i = 0; i < json_array_size(images); i++)
-        add_image(&table, json_array_get(images, i));
-    table_finish(&table);
+    static const char *const heading[] = {"NAME", "ID", "SIZE", "AGE", "ON", NULL};
+    listing_print(args, images, heading, add_image);
     return 0;
 }
 

@@ -9,7 +9,6 @@
 #include "cli/image/progress.h"
 #include "cli/print.h"
 #include "cli/upstream.h"
-#include "wire/url.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,10 +17,7 @@
 
 struct buf image_url(const char *name, const char *suffix)
 {
-    struct buf url = api_url("/v1/images/");
-    url_encode(&url, slice_str(name));
-    buf_printf(&url, "%s", suffix);
-    return url;
+    return api_item_url("/v1/images/", name, suffix);
 }
 
 static const struct args *options_of(const struct image_wish *wish)

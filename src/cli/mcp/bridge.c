@@ -5,6 +5,7 @@
 #include "cli/api.h"
 #include "cli/daemon.h"
 #include "cli/fields.h"
+#include "cli/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -155,16 +156,6 @@ static void *work(void *argument)
     return NULL;
 }
 
-static int start_thread(void *(*run)(void *), void *argument, struct err *e)
-{
-    pthread_t thread;
-    errno = pthread_create(&thread, NULL, run, argument);
-    if (errno)
-        return err_sys(e, "cannot start a thread");
-    pthread_detach(thread);
-    return 0;
-}
-
 static int start_job(struct slice line, const json_t *message, struct err *e)
 {
     if (bridge.job_count == MOST_AT_ONCE) {
@@ -177,7 +168,7 @@ static int start_job(struct slice line, const json_t *message, struct err *e)
                         .is_tool_call = field_is(message, "method", "tools/call"),
                         .hang_up_fd = -1};
     buf_append(&job->line, line.ptr, line.len);
-    if (start_thread(work, job, e) < 0) {
+    if (thread_start(work, job, e) < 0) {
         job_free(job);
         return -1;
     }
@@ -274,5 +265,5 @@ int bridge_start(const char *box_id, int done_fd, struct err *e)
     bridge.done_fd = done_fd;
     bridge.url = api_url("/mcp/");
     buf_printf(&bridge.url, "%s/lines", box_id);
-    return start_thread(read_lines, NULL, e);
+    return thread_start(read_lines, NULL, e);
 }

@@ -4,10 +4,9 @@
 #include "cli/command.h"
 #include "cli/fields.h"
 #include "cli/input.h"
+#include "cli/listing.h"
 #include "cli/memory/project_name.h"
 #include "cli/print.h"
-#include "cli/table.h"
-#include "wire/url.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -100,23 +99,15 @@ static int list(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *entries = api_list(conn, &url, e);
     if (!entries)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(entries);
-        return 0;
-    }
-    struct table table = {.columns = 6};
-    table_add_row(&table,
-                  (const char *[]){"ID", "SCOPE", "WRITTEN IN", "TRUSTED", "EXPIRES IN", "TEXT"});
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        add_row(&table, json_array_get(entries, i));
-    table_finish(&table);
+    static const char *const heading[] = {"ID",         "SCOPE", "WRITTEN IN", "TRUSTED",
+                                          "EXPIRES IN", "TEXT",  NULL};
+    listing_print(args, entries, heading, add_row);
     return 0;
 }
 
 static json_t *call_entry(struct conn *conn, enum api_method method, const char *id, struct err *e)
 {
-    AUTO_BUF struct buf url = api_url("/v1/memory/");
-    url_encode(&url, slice_str(id));
+    AUTO_BUF struct buf url = api_item_url("/v1/memory/", id, "");
     return api_call(conn, method, &url, NULL, e);
 }
 

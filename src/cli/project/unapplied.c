@@ -7,16 +7,12 @@
 #include "cli/print.h"
 #include "cli/project/changes.h"
 #include "cli/project/tally.h"
-#include "wire/url.h"
 
 #include <inttypes.h>
 
 struct buf project_url(const char *box, const char *suffix)
 {
-    struct buf url = api_url("/v1/projects/");
-    url_encode(&url, slice_str(box));
-    buf_printf(&url, "%s", suffix);
-    return url;
+    return api_item_url("/v1/projects/", box, suffix);
 }
 
 json_t *project_find(struct conn *conn, const char *box, struct err *e)

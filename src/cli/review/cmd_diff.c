@@ -1,12 +1,12 @@
 #include "cli/command.h"
 #include "cli/fields.h"
+#include "cli/listing.h"
 #include "cli/print.h"
 #include "cli/review/commands.h"
 #include "cli/review/notes.h"
 #include "cli/review/patch.h"
 #include "cli/review/plan.h"
 #include "cli/review/report.h"
-#include "cli/table.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -37,16 +37,9 @@ static int list_boxes(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *boxes = project_list(conn, e);
     if (!boxes)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(boxes);
-        return 0;
-    }
-    static const char *const heading[] = {"ID", "NAME", "STATE", "CHANGES", "EXPIRES", "PROJECT"};
-    struct table table = {.columns = ARRAY_LEN(heading)};
-    table_add_row(&table, heading);
-    for (size_t i = 0; i < json_array_size(boxes); i++)
-        add_box(&table, json_array_get(boxes, i));
-    table_finish(&table);
+    static const char *const heading[] = {"ID",      "NAME",    "STATE", "CHANGES",
+                                          "EXPIRES", "PROJECT", NULL};
+    listing_print(args, boxes, heading, add_box);
     return 0;
 }
 

@@ -4,18 +4,14 @@
 #include "cli/api.h"
 #include "cli/fields.h"
 #include "cli/image/archive.h"
+#include "cli/listing.h"
 #include "cli/print.h"
-#include "cli/table.h"
-#include "wire/url.h"
 
 #include <string.h>
 
 static struct buf snapshot_url(const char *name, const char *suffix)
 {
-    struct buf url = api_url("/v1/snapshots/");
-    url_encode(&url, slice_str(name));
-    buf_printf(&url, "%s", suffix);
-    return url;
+    return api_item_url("/v1/snapshots/", name, suffix);
 }
 
 static int check_operand(const struct args *args, const char *name, struct err *e)
@@ -47,17 +43,9 @@ static int list(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *snapshots = api_list(conn, &url, e);
     if (!snapshots)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(snapshots);
-        return 0;
-    }
     static const char *const heading[] = {"NAME", "BOX",    "IMAGE", "ISOLATION",
-                                          "SIZE", "MEMORY", "AGE"};
-    struct table table = {.columns = ARRAY_LEN(heading)};
-    table_add_row(&table, heading);
-    for (size_t i = 0; i < json_array_size(snapshots); i++)
-        add_snapshot(&table, json_array_get(snapshots, i));
-    table_finish(&table);
+                                          "SIZE", "MEMORY", "AGE",   NULL};
+    listing_print(args, snapshots, heading, add_snapshot);
     return 0;
 }
 

@@ -1,11 +1,10 @@
 #include "cli/api.h"
 #include "cli/command.h"
 #include "cli/fields.h"
+#include "cli/listing.h"
 #include "cli/print.h"
-#include "cli/table.h"
 
 #include "base/mem.h"
-#include "wire/url.h"
 
 #include <string.h>
 
@@ -104,8 +103,8 @@ static int unstop(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *lifted = json_array();
     int status = 0;
     for (size_t i = 0; i < json_array_size(stops); i++) {
-        AUTO_BUF struct buf url = api_url("/v1/stops/");
-        url_encode(&url, slice_str(field_text(json_array_get(stops, i), "id")));
+        AUTO_BUF struct buf url =
+            api_item_url("/v1/stops/", field_text(json_array_get(stops, i), "id"), "");
         AUTO_JSON json_t *outcome = api_call(conn, API_DELETE, &url, NULL, e);
         if (!outcome) {
             print_error(e);
@@ -143,16 +142,9 @@ static int list(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *stops = api_list(conn, &url, e);
     if (!stops)
         return -1;
-    if (args_has(args, OPT_JSON)) {
-        print_json(stops);
-        return 0;
-    }
-    struct table table = {.columns = 8};
-    table_add_row(&table, (const char *[]){"ID", "KIND", "NAME", "PRINCIPAL", "FROZEN", "SINCE",
-                                           "BY", "REASON"});
-    for (size_t i = 0; i < json_array_size(stops); i++)
-        add_row(&table, json_array_get(stops, i));
-    table_finish(&table);
+    static const char *const heading[] = {"ID",    "KIND", "NAME",   "PRINCIPAL", "FROZEN",
+                                          "SINCE", "BY",   "REASON", NULL};
+    listing_print(args, stops, heading, add_row);
     return 0;
 }
 

@@ -5,7 +5,6 @@
 #include "cli/print.h"
 #include "cli/table.h"
 #include "policy/list.h"
-#include "wire/url.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -88,9 +87,7 @@ static int list(const struct args *args, struct conn *conn, struct err *e)
 
 static int accept_tools(const struct args *args, struct conn *conn, struct err *e)
 {
-    AUTO_BUF struct buf url = api_url("/v1/tools/");
-    url_encode(&url, slice_str(args->operands[0]));
-    buf_printf(&url, "/accept");
+    AUTO_BUF struct buf url = api_item_url("/v1/tools/", args->operands[0], "/accept");
     AUTO_JSON json_t *body =
         json_pack("{s:o*}", "digest",
                   args->operand_count > 1 ? json_lossy(slice_str(args->operands[1])) : NULL);
