@@ -34,7 +34,8 @@ static int supply(json_t *request, const char *name, struct slice bytes, const c
     return value ? 0 : -1;
 }
 
-int secrets_supply_variable(json_t *request, const char *name, const char *variable, struct err *e)
+/* Adds one to the request's secret_values. An unset variable adds none: the store may have it. */
+static int supply_variable(json_t *request, const char *name, const char *variable, struct err *e)
 {
     const char *value = value_of_variable(variable);
     if (value && !*value) {
@@ -85,7 +86,7 @@ int secrets_supply(const struct local_policy *p, const struct grants *grants, js
         const json_t *from = json_object_get(secret, "from");
         int status = refuse_plain_copy(request, name, from, e);
         if (status == 0 && json_object_get(from, "env")) {
-            status = secrets_supply_variable(request, name, field_text(from, "env"), e);
+            status = supply_variable(request, name, field_text(from, "env"), e);
         } else if (status == 0 && json_object_get(from, "file")) {
             AUTO_FREE char *path = local_policy_path(p, name, field_text(from, "file"));
             status = supply_file(request, name, path, grants, e);
@@ -103,7 +104,7 @@ int secrets_supply_flags(const struct args *args, json_t *request, struct err *e
     size_t cursor = 0;
     for (const char *text; (text = args_next(args, OPT_SECRET, &cursor));) {
         AUTO_FREE char *name = slice_dup(slice_of(text, strcspn(text, "@")));
-        if (secrets_supply_variable(request, name, name, e) < 0)
+        if (supply_variable(request, name, name, e) < 0)
             return -1;
     }
     return 0;

@@ -10,8 +10,6 @@ enum { SECRET_MAX_INPUT = LAUNCHER_MAX_VALUE + 2 };
 
 /* A JSON string, if the bytes can be a secret. `origin` is for errors. */
 json_t *secret_from_bytes(struct slice bytes, const char *origin, struct err *e);
-/* Adds one to the request's secret_values. An unset variable adds none: the store may have it. */
-int secrets_supply_variable(json_t *request, const char *name, const char *variable, struct err *e);
 /* For each secret of p's revision: adds its value to the request, or its command to `minters`.
  * Refuses a value that the box could read anyway, through `grants` or the request's env. */
 int secrets_supply(const struct local_policy *p, const struct grants *grants, json_t *request,

@@ -63,7 +63,7 @@ int packer_flush(struct packer *p, struct err *e)
     return flush(p, false, e);
 }
 
-int packer_write(struct packer *p, struct slice bytes, struct err *e)
+static int put(struct packer *p, struct slice bytes, struct err *e)
 {
     if (p->hashed)
         hasher_add(&p->hasher, bytes);
@@ -83,22 +83,22 @@ int packer_header(struct packer *p, const struct tar_entry *entry, struct err *e
     AUTO_BUF struct buf header = {.max = TAR_MAX_HEADER + READING_MAX_XATTRS};
     if (!tar_put_header(&header, entry))
         return err_set(e, &ERR_TOO_LARGE, "a path is too long for an image: %.200s", entry->path);
-    return packer_write(p, buf_slice(&header), e);
+    return put(p, buf_slice(&header), e);
 }
 
-int packer_pad(struct packer *p, uint64_t content_size, struct err *e)
+static int pad(struct packer *p, uint64_t content_size, struct err *e)
 {
     AUTO_BUF struct buf zeros = {.max = TAR_BLOCK};
     tar_put_padding(&zeros, content_size);
-    return packer_write(p, buf_slice(&zeros), e);
+    return put(p, buf_slice(&zeros), e);
 }
 
 int packer_member(struct packer *p, struct tar_entry entry, struct slice content, struct err *e)
 {
     entry.size = content.len;
-    if (packer_header(p, &entry, e) < 0 || packer_write(p, content, e) < 0)
+    if (packer_header(p, &entry, e) < 0 || put(p, content, e) < 0)
         return -1;
-    return packer_pad(p, content.len, e);
+    return pad(p, content.len, e);
 }
 
 int packer_copy(struct packer *p, struct reading *from, uint64_t size, struct hasher *also,
@@ -113,11 +113,11 @@ int packer_copy(struct packer *p, struct reading *from, uint64_t size, struct ha
             return err_set(e, &ERR_IO, "%.300s is shorter than it was", from->path);
         if (also)
             hasher_add(also, slice_of(chunk, (size_t)n));
-        if (packer_write(p, slice_of(chunk, (size_t)n), e) < 0)
+        if (put(p, slice_of(chunk, (size_t)n), e) < 0)
             return -1;
         left -= (uint64_t)n;
     }
-    return packer_pad(p, size, e);
+    return pad(p, size, e);
 }
 
 bool packer_takes(mode_t mode)
@@ -185,7 +185,7 @@ int packer_finish(struct packer *p, struct err *e)
 {
     AUTO_BUF struct buf end = {.max = KIB(1)};
     tar_put_end(&end);
-    return packer_write(p, buf_slice(&end), e) < 0 ? -1 : flush(p, true, e);
+    return put(p, buf_slice(&end), e) < 0 ? -1 : flush(p, true, e);
 }
 
 void packer_free(struct packer *p)

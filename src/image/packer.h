@@ -24,9 +24,7 @@ struct packer {
 
 #define AUTO_PACKER __attribute__((cleanup(packer_free)))
 
-int packer_write(struct packer *p, struct slice bytes, struct err *e);
 int packer_header(struct packer *p, const struct tar_entry *entry, struct err *e);
-int packer_pad(struct packer *p, uint64_t content_size, struct err *e);
 /* A header, the content and its padding. */
 int packer_member(struct packer *p, struct tar_entry entry, struct slice content, struct err *e);
 /* Copies `size` bytes, and pads them. `also` may be NULL. */

@@ -21,7 +21,7 @@
  * A failure to use the settings is the answer to each START and PROBE, and no reason to leave.
  *
  * KEEPER_READY has PAUSED, HAS_REDIRECT, the usage and the two channels as ever, and CF_ENFORCED
- * [CF_WARNING CF_WORKDIR], and LF_ENV for each of the image's own variables.
+ * [CF_WORKDIR], and LF_ENV for each of the image's own variables.
  *
  * A POD is JSON, with all of a pod that comes from the manifest or the box. A warm pod suits a box
  * if their PODs are equal.
@@ -67,6 +67,5 @@ enum cluster_field {
      * runtime_class (or null), network_policy ("canary unreachable"), own_node ("unreachable" or
      * "reachable"), and any of the usual members that the pod knows better. */
     CF_ENFORCED,
-    CF_WARNING, /* text, for whoever made the box */
-    CF_WORKDIR, /* the image's */
+    CF_WORKDIR = 132, /* the image's */
 };

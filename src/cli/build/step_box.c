@@ -12,7 +12,8 @@
 
 enum { PIECE = 256 * 1024, QUIET_TAIL = 16 * 1024 };
 
-const char STEP_BOX_ROOT_REMEDY[] =
+/* What to do about a step that had no root. */
+static const char ROOT_REMEDY[] =
     "If it needs root, build FROM an OCI image with subordinate ids (see `hutch doctor`), or run "
     "hutch as root.";
 
@@ -135,7 +136,7 @@ int step_box_run(struct step_box *box, json_t *command, const char *user, bool q
         return err_remedy(e, "If it needs what was denied, build again with that --allow.");
     return err_remedy(e, "%s",
                       box->has_root ? "Correct it and build again; earlier steps are cached."
-                                    : STEP_BOX_ROOT_REMEDY);
+                                    : ROOT_REMEDY);
 }
 
 int copy_step_start(struct step_box *box, json_t *words, struct copy_step *out, struct err *e)
@@ -166,7 +167,7 @@ static int await_copy(struct copy_step *step, struct err *e)
         return err_set(e, &ERR_GUEST, "copying failed: %.200s",
                        json_text_at(result, "message", buf_str(&step->errors)));
     if (e->kind == &ERR_DENIED && !step->box->has_root && !step->sink)
-        err_remedy(e, "%s", STEP_BOX_ROOT_REMEDY);
+        err_remedy(e, "%s", ROOT_REMEDY);
     return -1;
 }
 

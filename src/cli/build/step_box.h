@@ -31,8 +31,6 @@ void step_box_close(struct step_box *box);
 /* Takes a Command, and runs it as `user`: empty for root. Fails unless it exits with 0. */
 int step_box_run(struct step_box *box, json_t *command, const char *user, bool quiet,
                  struct err *e);
-/* What to do about a step that had no root. */
-extern const char STEP_BOX_ROOT_REMEDY[];
 
 /* One of wire/copy_step.h's commands. */
 struct copy_step {

@@ -9,8 +9,6 @@
 #include "cli/conn.h"
 #include "wire/launcher.h"
 
-#define AUTO_CHANGES __attribute__((cleanup(project_changes_close)))
-
 enum file_kind { FILE_ABSENT, FILE_PLAIN, FILE_EXECUTABLE, FILE_LINK };
 
 struct project_change {

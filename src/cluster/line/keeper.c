@@ -117,8 +117,6 @@ static int send_ready(struct line *line, struct slice told, struct err *e)
     take_usage(k, told);
     put_usage(k, &m);
     put_enforced(k, told, &m);
-    if (k->warning)
-        msg_put_str(&m, CF_WARNING, k->warning);
     put_image(told, &m);
     if (m.overflowed)
         return err_set(e, &ERR_GUEST, "the box's pod has too much to say of its image");
@@ -239,7 +237,6 @@ void keeper_end(struct line *line, const struct err *why)
         fd_drop(&k->channels[lane]);
     replay_drop(&k->files);
     json_decrefp(&k->enforced);
-    mem_drop(&k->warning);
 }
 
 static bool take_link(struct line *line, const char *box, struct line_facts facts, int link_fd)
@@ -254,8 +251,6 @@ static bool take_link(struct line *line, const char *box, struct line_facts fact
     snprintf(k->box, sizeof k->box, "%s", box);
     json_decref(k->enforced);
     k->enforced = json_deep_copy(facts.enforced);
-    mem_drop(&k->warning);
-    k->warning = facts.warning ? mem_strdup(facts.warning) : NULL;
     /* What the last daemon had asked for is no answer for this one. */
     k->sample_stream = 0;
     k->must_sample = false;

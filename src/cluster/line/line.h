@@ -69,7 +69,6 @@ enum line_reach line_probe_outcome(const struct line *line, unsigned slot);
 /* What READY says beside the pod's own word. */
 struct line_facts {
     const json_t *enforced; /* copied */
-    const char *warning;    /* or NULL */
     bool needs_gvisor;      /* for a start, which fails on another kernel */
 };
 

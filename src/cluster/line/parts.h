@@ -19,7 +19,6 @@ struct keeper {
     char box[BOX_ID_SIZE];
     struct tether link;
     json_t *enforced;
-    char *warning;
     bool disk_in_memory, needs_gvisor, was_ready;
     uint32_t ready_stream, sample_stream; /* or 0 */
     struct replay *files;                 /* while they go to the pod */

@@ -81,15 +81,12 @@ static json_t *find_image(const json_t *manifest, const char *name, bool for_str
 
 static const char *describe(struct slice ready, json_t *enforced)
 {
-    static char warning[512];
     AUTO_JSON json_t *told = json_parse(msg_get(ready, CF_ENFORCED), &(struct err){0});
     json_object_update_new(
         enforced, json_pack("{s:b,s:s}", "rootless", true, "network",
                             msg_get_u64(ready, LF_HAS_REDIRECT, 0) ? "redirect" : "listeners"));
     json_object_update(enforced, told);
-    struct slice text = msg_get(ready, CF_WARNING);
-    snprintf(warning, sizeof warning, "%.*s", (int)text.len, text.len ? (char *)text.ptr : "");
-    return text.len ? warning : NULL;
+    return NULL;
 }
 
 #define POD_TIER(name)                                                                             \

@@ -18,8 +18,6 @@ const char *kubernetes_image(const json_t *manifest, const char *name, struct er
 int kubernetes_check_key_image(const json_t *manifest, const char *reference, struct err *e);
 /* Fails unless the manifest maps this isolation. */
 int kubernetes_check_isolation(const json_t *manifest, const char *isolation, struct err *e);
-/* The weakest that it maps. */
-const char *kubernetes_usual_isolation(const json_t *manifest);
 /* A POD. */
 json_t *kubernetes_pod(const json_t *manifest, const char *reference, const char *isolation,
                        const struct launch_limits *limits, struct err *e);

@@ -67,7 +67,8 @@ static bool is_mapped(const json_t *manifest, const char *isolation)
                   : strcmp(isolation, ISOLATION_TIERS[0]) == 0;
 }
 
-const char *kubernetes_usual_isolation(const json_t *manifest)
+/* The weakest that it maps. */
+static const char *usual_isolation(const json_t *manifest)
 {
     const char *const *tier = ISOLATION_TIERS;
     while (tier[1] && !is_mapped(manifest, *tier))
@@ -81,7 +82,7 @@ int kubernetes_check_isolation(const json_t *manifest, const char *isolation, st
         return 0;
     err_set(e, &ERR_UNSUPPORTED, "the manifest maps %.40s isolation to no node pool", isolation);
     return err_remedy(e, "Use --isolation %s, or have `kubernetes.isolation.%.40s` added.",
-                      kubernetes_usual_isolation(manifest), isolation);
+                      usual_isolation(manifest), isolation);
 }
 
 static uint64_t millicpus_of(const json_t *cpus, uint64_t usual)
@@ -142,7 +143,7 @@ static json_t *pod_of_profile(const json_t *manifest, const char *profile, struc
         .disk = bytes_of(json_object_get(given, "disk"), POLICY_DEFAULT_DISK),
     };
     const char *reference = kubernetes_image(manifest, json_text_at(box, "image", NULL), e);
-    const char *isolation = json_text_at(box, "isolation", kubernetes_usual_isolation(manifest));
+    const char *isolation = json_text_at(box, "isolation", usual_isolation(manifest));
     return reference ? kubernetes_pod(manifest, reference, isolation, &limits, e) : NULL;
 }
 

@@ -43,7 +43,8 @@ static enum tool_action action_of(const json_t *rule)
                                       : TOOL_DENY;
 }
 
-bool tools_rival_commands(const char *tool)
+/* Whether it can do what a command can, and so must not be a way round what binds those. */
+static bool rivals_commands(const char *tool)
 {
     return strcmp(tool, TOOL_CODE) == 0 || strcmp(tool, TOOL_BROWSER) == 0 ||
            strcmp(tool, TOOL_DESKTOP) == 0;
@@ -51,7 +52,7 @@ bool tools_rival_commands(const char *tool)
 
 static bool shuts_out_code(const json_t *layer, const char *tool)
 {
-    const json_t *rule = tools_rival_commands(tool) ? find_rule(layer, TOOL_EXEC) : NULL;
+    const json_t *rule = rivals_commands(tool) ? find_rule(layer, TOOL_EXEC) : NULL;
     return rule &&
            (action_of(rule) != TOOL_ALLOW || json_object_size(json_object_get(rule, "args")));
 }

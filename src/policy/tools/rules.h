@@ -20,8 +20,6 @@ extern const char *const TOOL_ACTIONS[];
 
 /* Whether this name before the dot is hutch's own. Such tools are allowed where no rule matches. */
 bool tools_are_built_in(struct slice server);
-/* Whether it can do what a command can, and so must not be a way round what binds those. */
-bool tools_rival_commands(const char *tool);
 /* Whether any layer has a rule for it. */
 bool tools_have_rule(const json_t *revision, const char *tool);
 /* By its name alone. */
