@@ -2,25 +2,12 @@
 
 #include "base/mem.h"
 #include "cli/fields.h"
+#include "wire/endpoint.h"
 
 #include <ifaddrs.h>
 #include <netinet/in.h>
-#include <string.h>
 
 enum { USUAL_PORT = 443 };
-
-static struct address address_of(const struct sockaddr *given)
-{
-    struct address address = {0};
-    if (given && given->sa_family == AF_INET) {
-        address.family = ADDRESS_V4;
-        memcpy(address.bytes, &((const struct sockaddr_in *)given)->sin_addr, 4);
-    } else if (given && given->sa_family == AF_INET6) {
-        address.family = ADDRESS_V6;
-        memcpy(address.bytes, &((const struct sockaddr_in6 *)given)->sin6_addr, 16);
-    }
-    return address;
-}
 
 static struct address_facts facts_about(const struct address *address)
 {
@@ -28,7 +15,7 @@ static struct address_facts facts_about(const struct address *address)
     struct ifaddrs *interfaces = NULL;
     getifaddrs(&interfaces);
     for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
-        struct address own = address_of(each->ifa_addr);
+        struct address own = endpoint_address(each->ifa_addr);
         facts.is_this_machine = facts.is_this_machine || address_equals(&own, address);
     }
     freeifaddrs(interfaces);

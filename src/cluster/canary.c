@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "cluster/settings.h"
+#include "wire/endpoint.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -56,13 +57,10 @@ static void count_visits(void *unused)
 
 static int listen_in(int family)
 {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } place = {
-        .v6 = {.sin6_family = (sa_family_t)family, .sin6_port = htons(settings.canary_port)}};
-    socklen_t size = family == AF_INET ? sizeof place.v4 : sizeof place.v6;
+    union endpoint place =
+        endpoint_of(&(struct address){.family = family == AF_INET ? ADDRESS_V4 : ADDRESS_V6},
+                    settings.canary_port);
+    socklen_t size = endpoint_size(&place);
     AUTO_FD int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         (family == AF_INET6 &&
@@ -70,7 +68,7 @@ static int listen_in(int family)
         bind(fd, &place.any, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, &place.any, &size) < 0)
         return -1;
-    canary.port = ntohs(family == AF_INET ? place.v4.sin_port : place.v6.sin6_port);
+    canary.port = endpoint_port(&place);
     return fd_take(&fd);
 }
 

@@ -2,25 +2,19 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/restraint.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <libgen.h>
 #include <limits.h>
-#include <linux/capability.h>
-#include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-static const uint64_t FIRST_RIGHTS = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
 
 /* For the resolver with its modules, and the system's authorities. */
 static const char *const READABLE[] = {
@@ -49,26 +43,9 @@ static const char ALLOWED[] =
 
 int confine_rights(uid_t id, struct err *e)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    bool changes = id != geteuid();
-    if ((changes && (setgroups(0, NULL) || setresgid(id, id, id) || setresuid(id, id, id))) ||
-        syscall(SYS_capset, &header, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
+    if (restraint_become(id) < 0)
         return err_sys(e, "give up hutch-cluster's rights");
     return 0;
-}
-
-/* A path that does not exist needs no rule. */
-static int allow_path(int ruleset, const char *path, uint64_t rights)
-{
-    AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
-    struct landlock_path_beneath_attr rule = {rights, fd};
-    if (strcmp(path, "/proc") == 0) /* the leak checker lists its threads */
-        rule.allowed_access |= LANDLOCK_ACCESS_FS_READ_DIR;
-    return fd < 0
-               ? 0
-               : (int)syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
 }
 
 /* Such a file is replaced rather than rewritten, and a rule would hold on to the old one. So it is
@@ -80,25 +57,24 @@ static int allow_changing_file(int ruleset, const char *path)
         return 0;
     AUTO_FREE char *given = mem_strdup(path);
     if (realpath(path, real) &&
-        allow_path(ruleset, dirname(real), LANDLOCK_ACCESS_FS_READ_FILE) < 0)
+        restraint_allow(ruleset, dirname(real), LANDLOCK_ACCESS_FS_READ_FILE) < 0)
         return -1;
-    return allow_path(ruleset, dirname(given), LANDLOCK_ACCESS_FS_READ_FILE);
+    return restraint_allow(ruleset, dirname(given), LANDLOCK_ACCESS_FS_READ_FILE);
 }
 
 static int hide_files(const struct credentials *c, struct err *e)
 {
-    if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) <= 0)
+    if (!restraint_has_landlock())
         return 0;
     const char *changing[] = {"/etc/resolv.conf", c->authority.path, c->token.path,
                               c->certificate.path, c->key.path};
-    struct landlock_ruleset_attr handled = {.handled_access_fs = FIRST_RIGHTS};
-    AUTO_FD int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    int status = ruleset < 0 ? -1 : allow_path(ruleset, ".", FIRST_RIGHTS);
+    AUTO_FD int ruleset = restraint_new_ruleset();
+    int status = ruleset < 0 ? -1 : restraint_allow(ruleset, ".", RESTRAINT_ALL_RIGHTS);
     for (size_t i = 0; i < ARRAY_LEN(READABLE) && status == 0; i++)
-        status = allow_path(ruleset, READABLE[i], LANDLOCK_ACCESS_FS_READ_FILE);
+        status = restraint_allow(ruleset, READABLE[i], LANDLOCK_ACCESS_FS_READ_FILE);
     for (size_t i = 0; i < ARRAY_LEN(changing) && status == 0; i++)
         status = allow_changing_file(ruleset, changing[i]);
-    if (status < 0 || syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+    if (status < 0 || restraint_enforce(ruleset) < 0)
         return err_sys(e, "confine hutch-cluster with Landlock");
     return 0;
 }

@@ -1,17 +1,15 @@
 #include "gate/confine.h"
 
 #include "base/mem.h"
+#include "base/restraint.h"
 #include "base/text.h"
 
 #include <assert.h>
-#include <grp.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MAX_PATHS = 48 };
@@ -39,13 +37,8 @@ static const char *resolver_path(char storage[PATH_MAX])
 
 static int drop_rights(uid_t id, struct err *e)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     pid_t launcher = getppid();
-    bool changes = id != geteuid();
-    if ((changes && (setgroups(0, NULL) || setresgid(id, id, id) || setresuid(id, id, id))) ||
-        syscall(SYS_capset, &header, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
+    if (restraint_become(id) < 0)
         return err_sys(e, "give up the gate's rights");
     /* A change of id clears this. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != launcher)
@@ -64,7 +57,7 @@ const char *confine(uid_t id, const char *const *trust_paths, struct err *e)
         assert(count < MAX_PATHS - 1);
         paths[count++] = *trust_paths;
     }
-    bool has_landlock = confine_has_landlock();
+    bool has_landlock = restraint_has_landlock();
     if ((!has_landlock && confine_with_mounts(paths, e) < 0) || drop_rights(id, e) < 0 ||
         (has_landlock && confine_with_landlock(paths, e) < 0) || confine_system_calls(e) < 0)
         return NULL;

@@ -1,10 +1,10 @@
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/restraint.h"
 #include "gate/confine.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/landlock.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -12,34 +12,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Every kernel with Landlock knows these rights. Those that came later matter only to calls that
- * the seccomp filter refuses. */
-static const uint64_t FIRST_RIGHTS = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
-
-bool confine_has_landlock(void)
-{
-    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) > 0;
-}
-
-static int allow_reading(int ruleset, const char *path)
-{
-    AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
-    struct landlock_path_beneath_attr rule = {LANDLOCK_ACCESS_FS_READ_FILE, fd};
-    if (strcmp(path, "/proc") == 0) /* the leak checker lists its threads */
-        rule.allowed_access |= LANDLOCK_ACCESS_FS_READ_DIR;
-    return fd < 0
-               ? 0
-               : (int)syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
-}
-
 int confine_with_landlock(const char *const *paths, struct err *e)
 {
-    struct landlock_ruleset_attr handled = {.handled_access_fs = FIRST_RIGHTS};
-    AUTO_FD int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    AUTO_FD int ruleset = restraint_new_ruleset();
     int status = ruleset;
     for (; *paths && status >= 0; paths++)
-        status = allow_reading(ruleset, *paths);
-    if (status < 0 || syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+        status = restraint_allow(ruleset, *paths, LANDLOCK_ACCESS_FS_READ_FILE);
+    if (status < 0 || restraint_enforce(ruleset) < 0)
         return err_sys(e, "confine the gate with Landlock");
     return 0;
 }

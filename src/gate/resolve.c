@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "wire/endpoint.h"
 
 #include <ares.h>
 #include <netinet/in.h>
@@ -50,14 +51,9 @@ static void note_answer(void *context, int status, int timeouts, struct ares_add
     struct answer *answer = context;
     answer->is_in = true;
     answer->status = status;
-    for (const struct ares_addrinfo_node *n = found ? found->nodes : NULL; n; n = n->ai_next) {
-        struct address address = {.family = n->ai_family == AF_INET ? ADDRESS_V4 : ADDRESS_V6};
-        if (n->ai_family == AF_INET)
-            memcpy(address.bytes, &((const struct sockaddr_in *)n->ai_addr)->sin_addr, 4);
-        else
-            memcpy(address.bytes, &((const struct sockaddr_in6 *)n->ai_addr)->sin6_addr, 16);
-        add_address(n->ai_family == AF_INET ? &answer->v4 : &answer->v6, address);
-    }
+    for (const struct ares_addrinfo_node *n = found ? found->nodes : NULL; n; n = n->ai_next)
+        add_address(n->ai_family == AF_INET ? &answer->v4 : &answer->v6,
+                    endpoint_address(n->ai_addr));
     if (found)
         ares_freeaddrinfo(found);
 }

@@ -1,14 +1,7 @@
-/* endpoint.h: socket addresses of either family. Numbers are in host byte order. */
+/* endpoint.h: the addresses that a box has. Numbers are in host byte order. */
 #pragma once
 
-#include <netinet/in.h>
-#include <stdbool.h>
-
-union endpoint {
-    struct sockaddr_in6 v6; /* first, so that an initialiser clears all of it */
-    struct sockaddr_in v4;
-    struct sockaddr any;
-};
+#include "wire/endpoint.h"
 
 static inline union endpoint endpoint_v4(uint32_t address, uint16_t port)
 {
@@ -23,11 +16,6 @@ static inline union endpoint endpoint_loopback(int family, uint16_t port)
     union endpoint v6 = {
         .v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = in6addr_loopback}};
     return family == AF_INET6 ? v6 : endpoint_v4(INADDR_LOOPBACK, port);
-}
-
-static inline socklen_t endpoint_size(const union endpoint *at)
-{
-    return at->any.sa_family == AF_INET6 ? sizeof at->v6 : sizeof at->v4;
 }
 
 static inline uint16_t endpoint_port(const union endpoint *at)

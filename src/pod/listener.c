@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "pod/furnish.h"
+#include "wire/endpoint.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -12,15 +13,9 @@
 
 enum { MAX_VISITORS = 16, BACKLOG = 128, ACCEPT_PAUSE_MS = 20, HANDSHAKE_MS = 10000 };
 
-union address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
 static struct visitor {
     struct tls *tls; /* NULL for a free place */
-    union address from;
+    union endpoint from;
     int64_t came_at;
 } visitors[MAX_VISITORS];
 
@@ -43,13 +38,13 @@ static int take_secret(struct err *e)
 }
 
 /* On every address and with no SO_REUSE option, so that nothing else can bind the port. */
-static int listen_on(union address at, socklen_t size)
+static int listen_on(union endpoint at)
 {
     AUTO_FD int fd = socket(at.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (at.any.sa_family == AF_INET6 &&
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) < 0)
         return -1;
-    return bind(fd, &at.any, size) < 0 || listen(fd, BACKLOG) < 0 ? -1 : fd_take(&fd);
+    return bind(fd, &at.any, endpoint_size(&at)) < 0 || listen(fd, BACKLOG) < 0 ? -1 : fd_take(&fd);
 }
 
 static void resume_accepting(void *unused)
@@ -64,10 +59,10 @@ int listener_open(const struct tls_key *hutchs, struct task *owner, struct err *
     owner_task = owner;
     if (take_secret(e) < 0)
         return -1;
-    union address v6 = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(POD_PORT)}};
-    union address v4 = {.v4 = {.sin_family = AF_INET, .sin_port = htons(POD_PORT)}};
-    listen_fd = listen_on(v6, sizeof v6.v6);
-    if (listen_fd < 0 && (listen_fd = listen_on(v4, sizeof v4.v4)) < 0)
+    union endpoint v6 = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(POD_PORT)}};
+    union endpoint v4 = {.v4 = {.sin_family = AF_INET, .sin_port = htons(POD_PORT)}};
+    listen_fd = listen_on(v6);
+    if (listen_fd < 0 && (listen_fd = listen_on(v4)) < 0)
         return err_sys(e, "listen on port %d", POD_PORT);
     task_init(&pause_task, resume_accepting, NULL);
     watch_init(&knocked, listen_fd, EV_READ, owner);
@@ -75,7 +70,7 @@ int listener_open(const struct tls_key *hutchs, struct task *owner, struct err *
     return 0;
 }
 
-static bool same_host(const union address *a, const union address *b)
+static bool same_host(const union endpoint *a, const union endpoint *b)
 {
     if (a->any.sa_family == AF_INET)
         return a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr;
@@ -103,7 +98,7 @@ static struct visitor *make_room(void)
 
 static void accept_visitor(void)
 {
-    union address from = {0};
+    union endpoint from = {0};
     int fd = accept4(listen_fd, &from.any, &(socklen_t){sizeof from}, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd >= 0) {
         struct visitor *v = make_room();

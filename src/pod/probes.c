@@ -3,12 +3,13 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "wire/endpoint.h"
 #include "wire/msg.h"
 #include "wire/pod.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 static struct probe {
     struct duct *duct; /* NULL for a free slot */
@@ -65,37 +66,24 @@ static void probe_step(void *context)
     }
 }
 
-static socklen_t read_target(struct slice request, struct sockaddr_storage *out)
-{
-    char text[INET6_ADDRSTRLEN] = "";
-    msg_get_str(request, PF_ADDRESS, text, sizeof text);
-    struct sockaddr_in *v4 = (struct sockaddr_in *)out;
-    struct sockaddr_in6 *v6 = (struct sockaddr_in6 *)out;
-    v4->sin_port = v6->sin6_port = htons((uint16_t)msg_get_u64(request, PF_PORT, 0));
-    out->ss_family = AF_INET;
-    if (inet_pton(AF_INET, text, &v4->sin_addr) == 1)
-        return sizeof *v4;
-    out->ss_family = AF_INET6;
-    return inet_pton(AF_INET6, text, &v6->sin6_addr) == 1 ? sizeof *v6 : 0;
-}
-
 int probe_begin(struct duct *duct, const struct frame *request, struct err *e)
 {
-    struct sockaddr_storage target = {0};
-    socklen_t size = read_target(request->payload, &target);
+    struct address address;
     uint64_t slot = msg_get_u64(request->payload, PF_SLOT, 0);
-    if (!size || slot >= POD_MAX_PROBES)
+    if (!address_parse(msg_get(request->payload, PF_ADDRESS), &address) || slot >= POD_MAX_PROBES)
         return err_set(e, &ERR_INVALID, "a probe needs a slot and an IP address");
+    union endpoint target =
+        endpoint_of(&address, (uint16_t)msg_get_u64(request->payload, PF_PORT, 0));
     struct probe *p = &probes[slot];
     probe_drop(p);
-    int fd = socket(target.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return err_sys(e, "make a socket");
     uint64_t patience = min_u64(msg_get_u64(request->payload, PF_PATIENCE, 0), POD_LONELY_MS);
     *p =
         (struct probe){duct, request->stream, fd, .give_up = clock_steady_ms() + (int64_t)patience};
     task_init(&p->task, probe_step, p);
-    if (connect(fd, (struct sockaddr *)&target, size) < 0 && errno != EINPROGRESS) {
+    if (connect(fd, &target.any, endpoint_size(&target)) < 0 && errno != EINPROGRESS) {
         answer(p, errno);
         return 0;
     }

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "base/fd.h"
+#include "base/restraint.h"
 #include "gate/confine.h"
 
 #include <errno.h>
@@ -64,7 +65,7 @@ static void assert_confined(bool with_landlock, bool as_ordinary_user)
 {
     assert_shell("mkdir trusted home; touch trusted/certificate home/state.db;"
                  "ln -s ../home/state.db trusted/link; chmod -R a+rwX .");
-    if (with_landlock && !confine_has_landlock())
+    if (with_landlock && !restraint_has_landlock())
         skip();
     pid_t child = fork();
     if (child == 0) {

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/packet.h"
 #include "cli/input.h"
+#include "wire/endpoint.h"
 #include "wire/listen.h"
 #include "wire/msg.h"
 
@@ -11,12 +12,6 @@
 #include <string.h>
 
 enum { MAX_PEM = 40 * 1024 };
-
-union endpoint {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
 
 static int read_address(const char *text, struct host_name *host, uint16_t *port, struct err *e)
 {
@@ -40,14 +35,8 @@ int listen_at(const char *address, struct host_text *bound, bool *is_loopback, s
     uint16_t port = 0;
     if (read_address(address, &host, &port, e) < 0)
         return -1;
-    bool is_v4 = host.address.family == ADDRESS_V4;
-    union endpoint at = {
-        .v6 = {.sin6_family = is_v4 ? AF_INET : AF_INET6, .sin6_port = htons(port)}};
-    if (is_v4)
-        memcpy(&at.v4.sin_addr, host.address.bytes, sizeof at.v4.sin_addr);
-    else
-        memcpy(&at.v6.sin6_addr, host.address.bytes, sizeof at.v6.sin6_addr);
-    socklen_t size = is_v4 ? sizeof at.v4 : sizeof at.v6;
+    union endpoint at = endpoint_of(&host.address, port);
+    socklen_t size = endpoint_size(&at);
     AUTO_FD int fd = socket(at.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, &at.any, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
@@ -55,7 +44,7 @@ int listen_at(const char *address, struct host_text *bound, bool *is_loopback, s
         err_set(e, &ERR_IO, "cannot listen on %s: %m", host_format(&host, port).text);
         return err_remedy(e, "Use a port that is free, and an address of this machine.");
     }
-    *bound = host_format(&host, ntohs(at.v6.sin6_port));
+    *bound = host_format(&host, endpoint_port(&at));
     if (is_loopback)
         *is_loopback = address_classify(&host.address) == ADDRESS_LOOPBACK;
     return fd_take(&fd);

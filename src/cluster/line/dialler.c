@@ -6,9 +6,9 @@
 #include "cluster/line/identity.h"
 #include "wire/pod.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/socket.h>
 
 /* A new pod listens a second or two after it has an address, and its box is waiting. */
 enum { FIRST_PAUSE_MS = 50, QUICK_TRIES = 100, LONGEST_PAUSE_MS = 1000, ATTEMPT_MS = 8000 };
@@ -22,19 +22,10 @@ int dialler_init(struct dialler *d, const char *address, const struct tls_key *k
                  struct task *owner, struct err *e)
 {
     *d = (struct dialler){.key = *key, .owner = owner};
-    struct sockaddr_in *v4 = (struct sockaddr_in *)&d->address;
-    struct sockaddr_in6 *v6 = (struct sockaddr_in6 *)&d->address;
-    if (inet_pton(AF_INET, address, &v4->sin_addr) == 1) {
-        v4->sin_family = AF_INET;
-        v4->sin_port = htons(POD_PORT);
-        d->address_size = sizeof *v4;
-    } else if (inet_pton(AF_INET6, address, &v6->sin6_addr) == 1) {
-        v6->sin6_family = AF_INET6;
-        v6->sin6_port = htons(POD_PORT);
-        d->address_size = sizeof *v6;
-    } else {
+    struct address parsed;
+    if (!address_parse(slice_str(address), &parsed))
         return err_set(e, &ERR_CLUSTER, "the pod's address is no IP address: %.64s", address);
-    }
+    d->pod = endpoint_of(&parsed, POD_PORT);
     task_init(&d->timer, wake_owner, d);
     return 0;
 }
@@ -63,9 +54,8 @@ void dialler_retry(struct dialler *d, bool had_lasted)
 
 static int dial(struct dialler *d, struct err *e)
 {
-    AUTO_FD int fd = socket(d->address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 ||
-        (connect(fd, (struct sockaddr *)&d->address, d->address_size) < 0 && errno != EINPROGRESS))
+    AUTO_FD int fd = socket(d->pod.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, &d->pod.any, endpoint_size(&d->pod)) < 0 && errno != EINPROGRESS))
         return err_set(e, &ERR_IO, "%m");
     d->fd = fd_take(&fd);
     watch_init(&d->connected, d->fd, EV_WRITE, d->owner);
@@ -93,16 +83,11 @@ static bool is_trying(const struct dialler *d)
 
 static void note_own_address(struct dialler *d, int fd)
 {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } own = {0};
-    if (getsockname(fd, &own.any, &(socklen_t){sizeof own}) == 0)
-        inet_ntop(own.any.sa_family,
-                  own.any.sa_family == AF_INET ? (void *)&own.v4.sin_addr
-                                               : (void *)&own.v6.sin6_addr,
-                  d->own_address, sizeof d->own_address);
+    union endpoint own = {0};
+    if (getsockname(fd, &own.any, &(socklen_t){sizeof own}) < 0)
+        return;
+    struct address address = endpoint_address(&own.any);
+    d->own_address = address_format(&address);
 }
 
 struct tls *dialler_step(struct dialler *d, struct err *trouble)

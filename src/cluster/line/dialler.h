@@ -2,12 +2,12 @@
 #pragma once
 
 #include "duct/tls.h"
+#include "wire/endpoint.h"
 
 #include <netinet/in.h>
 
 struct dialler {
-    struct sockaddr_storage address;
-    socklen_t address_size;
+    union endpoint pod;
     struct tls_key key;
     struct task *owner;
     struct task timer;
@@ -16,7 +16,7 @@ struct dialler {
     struct tls *attempt;
     int64_t due; /* when to dial, or to give the attempt up */
     unsigned failures;
-    char own_address[INET6_ADDRSTRLEN];
+    struct address_text own_address;
 };
 
 int dialler_init(struct dialler *d, const char *address, const struct tls_key *key,

@@ -225,7 +225,7 @@ int64_t line_down_for(const struct line *line)
 
 const char *line_own_address(const struct line *line)
 {
-    return line->dialler.own_address;
+    return line->dialler.own_address.text;
 }
 
 void line_close(struct line *line)

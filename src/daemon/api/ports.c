@@ -7,6 +7,7 @@
 #include "daemon/api/transport.h"
 #include "daemon/store/access.h"
 #include "policy/list.h"
+#include "wire/endpoint.h"
 #include "wire/listen.h"
 
 #include <netinet/in.h>
@@ -19,22 +20,13 @@ static size_t port_count;
 
 static int read_address(struct port *port, struct err *e)
 {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } at = {0};
+    union endpoint at = {0};
     if (getsockname(port->fd, &at.any, &(socklen_t){sizeof at}) < 0)
         return err_sys(e, "look at a listener");
-    struct address *address = &port->bound.address;
-    bool is_v4 = at.any.sa_family == AF_INET;
-    address->family = is_v4 ? ADDRESS_V4 : ADDRESS_V6;
-    if (is_v4)
-        memcpy(address->bytes, &at.v4.sin_addr, sizeof at.v4.sin_addr);
-    else
-        memcpy(address->bytes, &at.v6.sin6_addr, sizeof at.v6.sin6_addr);
-    snprintf(port->bound.text, sizeof port->bound.text, "%s", address_format(address).text);
-    port->number = ntohs(is_v4 ? at.v4.sin_port : at.v6.sin6_port);
+    port->bound.address = endpoint_address(&at.any);
+    snprintf(port->bound.text, sizeof port->bound.text, "%s",
+             address_format(&port->bound.address).text);
+    port->number = endpoint_port(&at);
     return 0;
 }
 
