@@ -64,7 +64,7 @@ static int write_profile(const struct apparmor_profile *profile, struct err *e)
     AUTO_FD int dir_fd = open(PROFILE_DIR, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir_fd < 0)
         return err_file(e, "cannot open " PROFILE_DIR);
-    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     if (atomic_file_begin(&file, dir_fd, profile->path, e) < 0)
         return -1;
     if (fd_write_all(file.fd, text, strlen(text)) < 0)

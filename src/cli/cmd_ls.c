@@ -5,7 +5,7 @@
 #include "cli/print.h"
 #include "cli/project/project.h"
 
-static void add_box(struct table *table, json_t *box)
+static void add_box(struct table *table, const json_t *box)
 {
     bool ended = field_is(box, "state", "ended");
     const char *why = ended                           ? field_text(box, "reason")

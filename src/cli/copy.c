@@ -150,7 +150,7 @@ static mode_t current_umask(void)
 static int write_host_file(struct source *source, int dir_fd, const char *name, const char *shown,
                            struct err *e)
 {
-    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     if (check_replaceable(dir_fd, name, shown, e) < 0 ||
         atomic_file_begin(&file, dir_fd, shown, e) < 0)
         return -1;

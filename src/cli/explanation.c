@@ -15,7 +15,7 @@ static struct address_facts facts_about(const struct address *address)
     struct ifaddrs *interfaces = NULL;
     getifaddrs(&interfaces);
     for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
-        struct address own = endpoint_address(each->ifa_addr);
+        struct address own = endpoint_ip(each->ifa_addr);
         facts.is_this_machine = facts.is_this_machine || address_equals(&own, address);
     }
     freeifaddrs(interfaces);

@@ -12,6 +12,8 @@ const char *confine(uid_t id, const char *const *trust_paths, struct err *e);
 
 /* Its parts. */
 
+/* Hides every file but those beneath `paths`, which end with NULL, and need not exist. The first
+ * needs no_new_privs; the second needs root, or else a user namespace. */
 int confine_with_landlock(const char *const *paths, struct err *e);
 int confine_with_mounts(const char *const *paths, struct err *e);
 int confine_system_calls(struct err *e);

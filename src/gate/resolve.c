@@ -52,8 +52,7 @@ static void note_answer(void *context, int status, int timeouts, struct ares_add
     answer->is_in = true;
     answer->status = status;
     for (const struct ares_addrinfo_node *n = found ? found->nodes : NULL; n; n = n->ai_next)
-        add_address(n->ai_family == AF_INET ? &answer->v4 : &answer->v6,
-                    endpoint_address(n->ai_addr));
+        add_address(n->ai_family == AF_INET ? &answer->v4 : &answer->v6, endpoint_ip(n->ai_addr));
     if (found)
         ares_freeaddrinfo(found);
 }

@@ -3,6 +3,8 @@
 
 #include "wire/endpoint.h"
 
+#include <stdbool.h>
+
 static inline union endpoint endpoint_v4(uint32_t address, uint16_t port)
 {
     union endpoint at = {0};
@@ -16,11 +18,6 @@ static inline union endpoint endpoint_loopback(int family, uint16_t port)
     union endpoint v6 = {
         .v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = in6addr_loopback}};
     return family == AF_INET6 ? v6 : endpoint_v4(INADDR_LOOPBACK, port);
-}
-
-static inline uint16_t endpoint_port(const union endpoint *at)
-{
-    return ntohs(at->v4.sin_port); /* at the same place in both */
 }
 
 /* The last four bytes, which tell apart all the addresses that a box uses. */

@@ -90,7 +90,7 @@ int file_op_write(struct file_call *call, struct err *e)
     AUTO_FD int dir_fd = open(parts.parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (dir_fd < 0)
         return err_file(e, "cannot write %s", call->path);
-    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     if (atomic_file_begin(&file, dir_fd, call->path, e) < 0 ||
         file_call_set_xattrs(call, file.fd, e) < 0 || receive_into(call, file.fd, e) < 0)
         return -1;

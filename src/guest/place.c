@@ -129,7 +129,7 @@ int place_file(const char *path, struct slice content, mode_t mode, struct err *
     if (!name[0])
         return (mode & S_IWOTH) && fchmodat(dir_fd, ".", mode, 0) < 0 ? explain(path, e) : 0;
     AUTO_LOAN const struct loan loan = loan_begin(dir_fd);
-    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     if (atomic_file_begin(&file, dir_fd, path, e) < 0)
         return -1;
     bool syncs = settings()->caches_files;

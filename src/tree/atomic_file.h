@@ -12,6 +12,7 @@ struct atomic_file {
     char temporary[48];
 };
 
+#define AUTO_ATOMIC_FILE __attribute__((cleanup(atomic_file_drop)))
 #define ATOMIC_FILE_INIT                                                                           \
     {                                                                                              \
         .fd = -1, .dir_fd = -1                                                                     \

@@ -15,7 +15,7 @@ union endpoint endpoint_of(const struct address *address, uint16_t port)
     return at;
 }
 
-struct address endpoint_address(const struct sockaddr *given)
+struct address endpoint_ip(const struct sockaddr *given)
 {
     struct address address = {0};
     if (given && given->sa_family == AF_INET) {

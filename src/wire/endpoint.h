@@ -13,6 +13,6 @@ union endpoint {
 
 union endpoint endpoint_of(const struct address *address, uint16_t port);
 /* ADDRESS_NONE for NULL, and for any other family. */
-struct address endpoint_address(const struct sockaddr *given);
+struct address endpoint_ip(const struct sockaddr *given);
 socklen_t endpoint_size(const union endpoint *at);
 uint16_t endpoint_port(const union endpoint *at);

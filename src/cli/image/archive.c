@@ -53,7 +53,7 @@ static int download_to_file(struct conn *conn, const struct buf *url, const char
     AUTO_FD int dir_fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (dir_fd < 0)
         return err_file(e, "cannot write into %s", parent);
-    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     if (atomic_file_begin(&file, dir_fd, path, e) < 0 || receive(conn, url, file.fd, path, e) < 0)
         return -1;
     if (fdatasync(file.fd) < 0)

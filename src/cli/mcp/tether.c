@@ -1,9 +1,9 @@
 #include "cli/mcp/tether.h"
 
 #include "cli/api.h"
+#include "cli/thread.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
@@ -85,15 +85,8 @@ json_t *tether_start(const struct tether *wish, struct conn *conn, struct err *e
     tether.url = api_url(wish->is_lease ? "/mcp/" : "/v1/boxes/");
     buf_printf(&tether.url, "%s/%s", wish->box_id, wish->is_lease ? "lease" : "wait");
     AUTO_JSON json_t *answer = open_request(e);
-    if (!answer)
+    if (!answer || thread_start(keep_up, NULL, e) < 0)
         return NULL;
-    pthread_t thread;
-    errno = pthread_create(&thread, NULL, keep_up, NULL);
-    if (errno) {
-        err_sys(e, "cannot start a thread");
-        return NULL;
-    }
-    pthread_detach(thread);
     return json_incref(answer);
 }
 

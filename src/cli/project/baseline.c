@@ -13,7 +13,7 @@
 
 #define RECORD "record" /* written last */
 #define MANIFEST "manifest"
-#define AUTO_ATOMIC __attribute__((cleanup(atomic_file_drop)))
+#define AUTO_ATOMIC AUTO_ATOMIC_FILE
 
 enum { RECORD_DIRECTORY = 1, RECORD_GIT_DIR };
 

@@ -72,7 +72,7 @@ int branch_choose(const struct review *r, struct branch *out, struct err *e)
 
 static int install(const struct review *r, int packs_fd, const char *name, struct err *e)
 {
-    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     AUTO_FD int from_fd = openat(r->scratch.fd, name, O_RDONLY | O_CLOEXEC);
     AUTO_FREE char *shown = mem_format("%s/objects/pack/%s", r->changes.git_dir, name);
     struct stat packs;

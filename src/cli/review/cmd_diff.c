@@ -12,7 +12,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-static void add_box(struct table *table, json_t *box)
+static void add_box(struct table *table, const json_t *box)
 {
     bool kept = field_is(box, "state", "kept");
     int64_t files = field_number(box, "files");

@@ -30,7 +30,7 @@ int desk_open(const char *name, struct err *e)
 
 int desk_write(int dir_fd, const char *name, struct slice content)
 {
-    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     struct err e;
     if (atomic_file_begin(&file, dir_fd, name, &e) < 0 ||
         fd_write_all(file.fd, content.ptr, content.len) < 0 || fsync(file.fd) < 0 ||

@@ -86,7 +86,7 @@ static void note_own_address(struct dialler *d, int fd)
     union endpoint own = {0};
     if (getsockname(fd, &own.any, &(socklen_t){sizeof own}) < 0)
         return;
-    struct address address = endpoint_address(&own.any);
+    struct address address = endpoint_ip(&own.any);
     d->own_address = address_format(&address);
 }
 

@@ -20,7 +20,7 @@ static struct tls_key key;
 
 static int make_secret(int state_fd, struct tls_secret *out, struct err *e)
 {
-    __attribute__((cleanup(atomic_file_drop))) struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     AUTO_FD int folder = openat(state_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     random_bytes(out, sizeof *out);
     if (atomic_file_begin(&file, folder, SECRET_FILE, e) < 0)

@@ -10,6 +10,7 @@
 #include "daemon/core/memory/intake.h"
 #include "daemon/store/store.h"
 #include "loop/flush.h"
+#include "wire/moment.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -199,6 +200,12 @@ int exchange_number(const struct exchange *x, const char *name, uint64_t least, 
     return err_set(e, &ERR_INVALID,
                    "the parameter '%s' must be a whole number from %" PRIu64 " to %" PRIu64, name,
                    least, most);
+}
+
+int exchange_moment(const struct exchange *x, const char *name, int64_t *ms, struct err *e)
+{
+    const char *text = exchange_parameter(x, name);
+    return text ? moment_parse(name, text, clock_wall_ms(), ms, e) : 0;
 }
 
 int exchange_page_size(const struct exchange *x, uint64_t *out, struct err *e)

@@ -161,6 +161,7 @@ const char *exchange_parameter(const struct exchange *x, const char *name);
 int exchange_flag(const struct exchange *x, const char *name, bool *out, struct err *e);
 int exchange_number(const struct exchange *x, const char *name, uint64_t least, uint64_t most,
                     uint64_t *out, struct err *e);
+int exchange_moment(const struct exchange *x, const char *name, int64_t *ms, struct err *e);
 /* The size of a page: `limit`, or its default. */
 int exchange_page_size(const struct exchange *x, uint64_t *out, struct err *e);
 /* 1 with at most FRAME_MAX_DATA bytes of the body, valid until the handler returns; otherwise as

@@ -23,7 +23,7 @@ static int read_address(struct port *port, struct err *e)
     union endpoint at = {0};
     if (getsockname(port->fd, &at.any, &(socklen_t){sizeof at}) < 0)
         return err_sys(e, "look at a listener");
-    port->bound.address = endpoint_address(&at.any);
+    port->bound.address = endpoint_ip(&at.any);
     snprintf(port->bound.text, sizeof port->bound.text, "%s",
              address_format(&port->bound.address).text);
     port->number = endpoint_port(&at);

@@ -3,17 +3,10 @@
 #include "base/clock.h"
 #include "base/mem.h"
 #include "daemon/core/events.h"
-#include "wire/moment.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-static int read_time(const struct exchange *x, const char *name, int64_t *ms, struct err *e)
-{
-    const char *text = exchange_parameter(x, name);
-    return text ? moment_parse(name, text, clock_wall_ms(), ms, e) : 0;
-}
 
 static int begin(struct exchange *x, struct err *e)
 {
@@ -35,8 +28,8 @@ static int begin(struct exchange *x, struct err *e)
     uint64_t after = 0;
     if (exchange_number(x, "after", 0, INT64_MAX, &after, e) < 0 ||
         exchange_flag(x, "newest", &filter->newest_first, e) < 0 ||
-        read_time(x, "since", &filter->since, e) < 0 ||
-        read_time(x, "until", &filter->until, e) < 0)
+        exchange_moment(x, "since", &filter->since, e) < 0 ||
+        exchange_moment(x, "until", &filter->until, e) < 0)
         return -1;
     filter->after = filter->newest_first ? -(int64_t)after : (int64_t)after;
     filter->box = x->cursor = box ? events_find_box(&x->caller, box, e) : NULL;

@@ -181,20 +181,6 @@ static int open_changes(struct exchange *x, struct err *e)
     return scan_open_changes(x->work, x->box, &x->peer->task, e) < 0 ? -1 : 1;
 }
 
-static int send_archive(struct exchange *x, struct err *e)
-{
-    exchange_start_stream(x, MEDIA_TAR);
-    AUTO_BUF struct buf piece = {.max = KIB(128)};
-    while (exchange_has_room(x)) {
-        ssize_t n = fd_read_into(x->fd, &piece, piece.max);
-        if (n <= 0)
-            return n < 0 ? err_sys(e, "read the box's saved changes") : exchange_end_stream(x);
-        exchange_write(x, buf_slice(&piece));
-        buf_consume(&piece, piece.len);
-    }
-    return HANDLER_WAIT;
-}
-
 static int send_scan(struct exchange *x, struct scan *scan, struct err *e)
 {
     if (scan_feed(scan, e) < 0)
@@ -218,7 +204,7 @@ static int read_changes(struct exchange *x, struct err *e)
     int opened = x->work || x->fd >= 0 ? 1 : open_changes(x, e);
     if (opened <= 0)
         return opened;
-    return x->work ? send_scan(x, x->work, e) : send_archive(x, e);
+    return x->work ? send_scan(x, x->work, e) : exchange_send_file(x, MEDIA_TAR, e);
 }
 
 static int read_original(struct exchange *x, struct err *e)

@@ -7,7 +7,6 @@
 #include "daemon/core/telemetry/cost.h"
 #include "daemon/core/telemetry/ledger.h"
 #include "daemon/core/telemetry/metrics.h"
-#include "wire/moment.h"
 
 #include <string.h>
 
@@ -17,12 +16,6 @@ static int record_outcome(struct exchange *x, struct err *e)
 {
     json_t *recorded = ledger_record_outcome(&x->caller, x->name, x->json, e);
     return recorded ? exchange_reply(x, 200, recorded) : -1;
-}
-
-static int read_time(const struct exchange *x, const char *name, int64_t *ms, struct err *e)
-{
-    const char *text = exchange_parameter(x, name);
-    return text ? moment_parse(name, text, clock_wall_ms(), ms, e) : 0;
 }
 
 static int begin_report(struct exchange *x, struct err *e)
@@ -38,7 +31,8 @@ static int begin_report(struct exchange *x, struct err *e)
         .profile = exchange_parameter(x, "profile"),
         .until = INT64_MAX,
     };
-    if (read_time(x, "since", &filter.since, e) < 0 || read_time(x, "until", &filter.until, e) < 0)
+    if (exchange_moment(x, "since", &filter.since, e) < 0 ||
+        exchange_moment(x, "until", &filter.until, e) < 0)
         return -1;
     AUTO_JSON json_t *manifest = NULL;
     int fetched = manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
