@@ -2,7 +2,7 @@ daemon_sources = files(
   'main.c',
   'api/accept.c', 'api/admission.c', 'api/aftermath.c',
   'api/call.c', 'api/census.c', 'api/exchange.c', 'api/ports.c',
-  'api/router.c', 'api/server.c', 'api/transport.c',
+  'api/response.c', 'api/router.c', 'api/server.c', 'api/transport.c',
   'api/native/boxes.c', 'api/native/daemon.c', 'api/native/events.c', 'api/native/files.c',
   'api/native/grants.c', 'api/native/processes.c', 'api/native/routes.c', 'api/native/streams.c',
   'core/backstop.c', 'core/box.c', 'core/box_again.c', 'core/box_create.c', 'core/box_end.c',
