@@ -5,10 +5,10 @@ import contextlib
 import re
 import time
 
-from browser_actions import ACTIONS, STIRRING, RefusalError, photograph
+from browser_actions import ACTIONS, STIRRING, photograph
 from browser_session import Session
 from playwright.async_api import Error, Request
-from resident import Json, Line
+from resident import Json, Line, RefusalError
 
 LONGEST_MESSAGE = 2000
 # After an action: for the page to react, for what it then asks for, and for Chromium to close.
@@ -110,9 +110,8 @@ class Driver:
         except Error as error:
             result = explain(error)
             if "crashed" in error.message:
-                await asyncio.sleep(
-                    GRACE_SECONDS
-                )  # for the news of a crash, which may be the cause
+                # For the news of a crash, which may be the cause.
+                await asyncio.sleep(GRACE_SECONDS)
         except Exception as error:  # as Playwright raises once its own process has gone
             result = failure("failed", str(error))
         if "error" in result:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from browser_session import MOST_TABS, Session, first_of
 from playwright.async_api import Error, Locator, Page, Response
-from resident import Json
+from resident import Json, RefusalError
 
 MOST_IMAGE_BYTES, MOST_VALUE_BYTES, MOST_VALUES = 8 * 1024 * 1024, 1024 * 1024, 50_000
 USUAL_CHARACTERS, TALLEST_IMAGE, MOST_REDIRECTS = 50_000, 16_384, 5
@@ -27,12 +27,6 @@ STILLNESS = """() => new Promise(done => {
 })"""
 
 Action = Callable[[Session, Json], Awaitable[Json | None]]
-
-
-class RefusalError(Exception):
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 async def find(page: Page, request: Json) -> Locator | None:

@@ -6,9 +6,9 @@ import os
 import shutil
 
 from desktop_input import Keyboard, pointer, use_mouse
-from desktop_screen import PROGRAMS, RefusalError, Screen, View, run
+from desktop_screen import PROGRAMS, Screen, View, run
 from desktop_windows import change_window, launch, list_windows
-from resident import Json, Line, leave
+from resident import Json, Line, RefusalError, leave
 
 TURN_SECONDS = 60
 ACTION_SECONDS = 240

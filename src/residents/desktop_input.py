@@ -6,8 +6,8 @@ import ctypes
 import re
 from collections.abc import AsyncIterator
 
-from desktop_screen import RefusalError, run
-from resident import Json
+from desktop_screen import run
+from resident import Json, RefusalError
 
 CLICKS = {
     "left_click": (1, 1),

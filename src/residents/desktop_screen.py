@@ -18,7 +18,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from resident import CRASHED, Json, leave
+from resident import CRASHED, Json, RefusalError, leave
 
 PROGRAMS = "Xvfb xdpyinfo xdotool scrot setpriv startxfce4 wmctrl xmodmap xprop xwininfo"
 NOVNC = "/usr/share/novnc"
@@ -27,14 +27,6 @@ PROGRAM_SECONDS = 30
 SETTLE_SECONDS = 0.3
 MOST_SETTLE_SECONDS = 2
 SMALLEST_SIDE, LARGEST_SIDE = 320, 2560
-
-
-class RefusalError(Exception):
-    """`code` is one that src/daemon/core/desktop/answer.c knows."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 async def _run(argv: tuple[object, ...], stdin: bytes) -> str:

@@ -6,8 +6,8 @@ import os
 import re
 from asyncio.subprocess import DEVNULL
 
-from desktop_screen import RefusalError, run, until
-from resident import Json
+from desktop_screen import run, until
+from resident import Json, RefusalError
 
 MOST_WINDOWS = 100
 CHANGE_SECONDS = 2

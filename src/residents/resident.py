@@ -17,6 +17,14 @@ LONGEST_COMPLAINT = 300
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class RefusalError(Exception):
+    """`code` is one that the daemon knows: see answer.c in its browser/ and desktop/."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 def leave(status: int, complaint: str = "") -> NoReturn:
     """At once: whatever is still being waited for may never come."""
     if complaint:

@@ -1,11 +1,11 @@
 """Disposable Linux boxes for AI agents. docs/python.md is the manual."""
 
-from ._blocking import Browser, Context, Filesystem, Process, Sandbox
+from ._blocking import Browser, Context, Desktop, Filesystem, Process, Sandbox
 from ._browser import AsyncBrowser
 from ._browser_records import BrowserError, BrowserResult, Dialog, Download, Tab
 from ._code import AsyncContext
 from ._daemon import Daemon
-from ._desktop import AsyncDesktop, Desktop, DesktopResult, Window
+from ._desktop import AsyncDesktop, DesktopResult, Window
 from ._errors import (
     AuthenticationError,
     BoxEndedError,

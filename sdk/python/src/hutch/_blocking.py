@@ -11,7 +11,7 @@ from ._browser import AsyncBrowser
 from ._client import Client
 from ._code import AsyncContext
 from ._daemon import Daemon
-from ._desktop import Desktop
+from ._desktop import AsyncDesktop
 from ._filesystem import AsyncFilesystem
 from ._io import BLOCKING, drive
 from ._mirror import adapted, blocking, iterating, iterating_within, wrapping, wrapping_each
@@ -112,6 +112,35 @@ class Browser:
     tabs = blocking(AsyncBrowser.tabs)
     close = blocking(AsyncBrowser.close)
     cdp_url = blocking(AsyncBrowser.cdp_url)
+
+
+class Desktop:
+    """The screen, mouse and keyboard of a box with the profile `desktop`. Any action starts it."""
+
+    def __init__(self, inner: AsyncDesktop) -> None:
+        self._inner = inner
+
+    act = blocking(AsyncDesktop.act)
+    screenshot = blocking(AsyncDesktop.screenshot)
+    click = blocking(AsyncDesktop.click)
+    double_click = blocking(AsyncDesktop.double_click)
+    move = blocking(AsyncDesktop.move)
+    drag = blocking(AsyncDesktop.drag)
+    scroll = blocking(AsyncDesktop.scroll)
+    type = blocking(AsyncDesktop.type)
+    press = blocking(AsyncDesktop.press)
+    launch = blocking(AsyncDesktop.launch)
+    open = blocking(AsyncDesktop.open)
+    windows = blocking(AsyncDesktop.windows)
+    focus = blocking(AsyncDesktop.focus)
+    place = blocking(AsyncDesktop.place)
+    maximize = blocking(AsyncDesktop.maximize)
+    minimize = blocking(AsyncDesktop.minimize)
+    close = blocking(AsyncDesktop.close)
+    view = blocking(AsyncDesktop.view)
+    take_over = blocking(AsyncDesktop.take_over)
+    hand_back = blocking(AsyncDesktop.hand_back)
+    is_taken_over = blocking(AsyncDesktop.is_taken_over)
 
 
 class Sandbox:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from ._client import Call, Client
-from ._mirror import blocking
 from ._records import build
 from ._values import Json, given
 
@@ -170,32 +169,3 @@ class AsyncDesktop:
     async def is_taken_over(self) -> bool:
         """Whether a person has control."""
         return bool((await self._client.ask(Call("GET", self._path)))["taken_over"])
-
-
-class Desktop:
-    """The screen, mouse and keyboard of a box with the profile `desktop`. Any action starts it."""
-
-    def __init__(self, inner: AsyncDesktop) -> None:
-        self._inner = inner
-
-    act = blocking(AsyncDesktop.act)
-    screenshot = blocking(AsyncDesktop.screenshot)
-    click = blocking(AsyncDesktop.click)
-    double_click = blocking(AsyncDesktop.double_click)
-    move = blocking(AsyncDesktop.move)
-    drag = blocking(AsyncDesktop.drag)
-    scroll = blocking(AsyncDesktop.scroll)
-    type = blocking(AsyncDesktop.type)
-    press = blocking(AsyncDesktop.press)
-    launch = blocking(AsyncDesktop.launch)
-    open = blocking(AsyncDesktop.open)
-    windows = blocking(AsyncDesktop.windows)
-    focus = blocking(AsyncDesktop.focus)
-    place = blocking(AsyncDesktop.place)
-    maximize = blocking(AsyncDesktop.maximize)
-    minimize = blocking(AsyncDesktop.minimize)
-    close = blocking(AsyncDesktop.close)
-    view = blocking(AsyncDesktop.view)
-    take_over = blocking(AsyncDesktop.take_over)
-    hand_back = blocking(AsyncDesktop.hand_back)
-    is_taken_over = blocking(AsyncDesktop.is_taken_over)
