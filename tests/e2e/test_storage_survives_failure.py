@@ -169,9 +169,9 @@ def test_a_start_that_fails_leaves_a_full_box_no_more_room(hutch):
 
 
 @contextlib.contextmanager
-def failing_to_sync(hutch):
+def failing(hutch, call):
     need("strace")
-    strace = ["strace", "-f", "-o/dev/null", "--trace=fsync", "--inject=fsync:error=EIO"]
+    strace = ["strace", "-f", "-o/dev/null", f"--trace={call}", f"--inject={call}:error=EIO"]
     daemon = hutch.daemon()["pid"]
     with subprocess.Popen([*strace, f"-p{daemon}"], stderr=subprocess.PIPE) as tracer:
         try:
@@ -186,7 +186,7 @@ def test_what_must_survive_a_power_cut_is_answered_only_once_it_is_on_the_disk(h
     rule = "api.example:443=127.0.0.1:9"  # never dialled
     box, passing = hutch.create("--persistent", "--allow", rule), hutch.create("--allow", rule)
     calls = [["fork", "--persistent"], ["revoke", rule], ["renew", "--ttl=1h"], ["pause"]]
-    with failing_to_sync(hutch):
+    with failing(hutch, "fsync"):
         for verb, *rest in calls:
             hutch.refused(verb, box.id, *rest, mentions="write to the disk")
         assert "write to the disk" in hutch("secret", "set", "A", stdin=b"value", code=125).err
@@ -200,10 +200,61 @@ def test_changes_are_not_called_kept_unless_they_are_on_the_disk(hutch):
     hutch.plant("project/file")
     box = hutch.create("--project", "project")
     box.ok("echo work >file")
-    with failing_to_sync(hutch):
+    with failing(hutch, "fsync"):
         box.api.post(f"{box.url}/end")
     [lost] = box.events("changes.lost")
     assert "write to the disk" in lost["data"]["detail"]
+
+
+@pytest.mark.as_root
+@pytest.mark.one_tier
+def test_a_stop_whose_lifting_cannot_be_stored_stays_in_force(hutch):
+    beats = hutch.plant("shared/beats")
+    box = hutch.create("--mount", f"{beats.parent}:/workspace/shared:rw")
+    box.start(["python3", "-SIc", RESTLESS])
+    box.until("test -s shared/beats")
+    stop = box.api.post("/v1/stops", {"box": box.id, "freeze": True})
+    count, daemon = beats.stat().st_size, hutch.daemon()
+    with failing(hutch, "pwrite64"):
+        hutch.refused("unstop", stop["id"], mentions="state")
+    assert host.has_ended(daemon["launcher_pid"])
+    hutch.daemon()
+    assert (box.show()["state"], beats.stat().st_size) == ("paused", count)
+    hutch("unstop", stop["id"])
+    until("it beats again", lambda: beats.stat().st_size > count)
+
+
+@pytest.mark.once
+@pytest.mark.one_tier
+def test_the_next_daemon_removes_an_upload_to_the_drive_that_was_cut_off(hutch, api):
+    def sizes():
+        return sorted(path.stat().st_size for path in hutch.home.glob("state/drive/*"))
+
+    api.call("PUT", "/v1/drive/kept", b"whole")
+    head = "PUT /v1/drive/torn HTTP/1.1\r\nHost: x\r\nContent-Length: 999\r\n\r\n"
+    with api.connect() as client:
+        client.sendall(head.encode() + b"x" * 99)
+        until("it has begun", lambda: sizes() == [5, 99])
+        hutch.crash()
+    hutch.daemon()
+    until("it is gone", lambda: len(os.listdir(hutch.home / "state/drive")) == 1)
+    assert api.get("/v1/drive/kept") == b"whole"
+
+
+@pytest.mark.as_root
+@pytest.mark.one_tier
+@pytest.mark.waits
+def test_a_disk_that_cannot_be_measured_is_not_taken_for_full(hutch):
+    need("strace")
+    options = layers.use(hutch, "pool")
+    strace = ["strace", "--trace=statfs,clone", "--inject=statfs:error=EIO", "--signal=none"]
+    launcher = hutch.daemon()["launcher_pid"]
+    hutch.create(*options)
+    with subprocess.Popen([*strace, f"-p{launcher}"], stderr=subprocess.PIPE) as tracer:
+        calls = [tracer.stderr.readline().partition(b"(")[0] for _ in range(3)][1:]
+        tracer.terminate()
+    assert calls == [b"statfs"] * 2  # and no worker between them, to shrink the pool
+    assert hutch.create(*options).ok("echo well") == "well\n"
 
 
 @pytest.mark.smoke

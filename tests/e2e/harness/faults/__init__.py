@@ -1,0 +1,1 @@
+"""What the tests of faults share. docs/testing.md describes them."""
