@@ -176,7 +176,9 @@ def test_the_webhook(reader, hutch, world):
 @reads("remote.md", "key create", "HUTCH_URL")
 @pytest.mark.full
 def test_a_remote_daemon(reader, hutch, world):
+    # No mock has Debian's packages. A key may use what is built on `host` if its profile names it.
     hutch.env["HUTCH_BASE_IMAGE"] = "host"
+    remote.manifest(hutch, "version: 1\nprofiles:\n  default: {image: base}\n")
     reader.internet.publish_debs(*servers.base_packages())
     reader.run("image build")
     reader.fill["hutch_..."] = reader.run("key create").strip()

@@ -17,7 +17,7 @@ from ..mocks import Request
 from ..world import World
 
 MIRROR = "https://mirror.example"
-PAGE = """<!DOCTYPE html><title>Mock</title><p>Hello from {host}</p><a href="/boots">Boots</a>
+PAGE = """<!DOCTYPE html><title>Mock</title>Hello from {host} <a href="/boots">Boots</a>
 <form><input type="search" name="q" aria-label="Search"></form>
 """
 # Else a resolver's daemon on the machine could be asked, through its socket.
