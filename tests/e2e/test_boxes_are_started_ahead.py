@@ -24,7 +24,7 @@ def stock_up(hutch, *options):
     return machines(hutch)
 
 
-@pytest.mark.every_tier
+@pytest.mark.tiers("container", "gvisor", "microvm", why="pods have warm pools instead")
 @pytest.mark.tier_smoke
 def test_a_box_that_was_started_ahead_is_as_new_as_any(hutch):
     spares = stock_up(hutch)
