@@ -29,12 +29,14 @@ PROGRAMS = (
     "hutch-warden",
     "hutch-guest",
 )
-SOURCES = ("tests/e2e", "tests/vm/smoke", "docs/openapi.yaml", "examples", "pyproject.toml")
+SOURCES = ("tests/e2e", "tests/vm", "docs/openapi.yaml", "examples", "pyproject.toml")
 GUEST_GLIBC = (2, 36)
 RESULTS_BYTES = 256 << 20
 KERNEL_ARGUMENTS = (
     "root=/dev/vda rw console=ttyS0 panic=-1 systemd.unit=job.service systemd.show_status=1 "
-    "loglevel=5 no_timer_check mitigations=off cryptomgr.notests"
+    "loglevel=5 no_timer_check mitigations=off cryptomgr.notests "
+    # AppArmor is on without it. It only compiles profiles for programs that are not there.
+    "systemd.mask=apparmor.service"
 )
 
 
@@ -129,9 +131,10 @@ def _qemu_command(system: Path, work: Path, console: Path) -> list[str]:
     def disk(path: Path, option: str) -> list[str]:
         return ["-drive", f"file={quoted(path)},format=raw,if=virtio,{option}"]
 
+    cpus = min(len(os.sched_getaffinity(0)), 2)
     return [
         *("qemu-system-x86_64", "-machine", "q35", "-accel", "tcg", "-cpu", "qemu64"),
-        *("-smp", "2", "-m", "3072", "-nodefaults", "-no-user-config", "-nic", "none"),
+        *("-smp", str(cpus), "-m", "3072", "-nodefaults", "-no-user-config", "-nic", "none"),
         *("-display", "none", "-no-reboot", "-device", "virtio-rng-pci"),
         *("-kernel", str(system / "kernel"), "-initrd", str(system / "initrd")),
         *("-append", KERNEL_ARGUMENTS),

@@ -1,4 +1,4 @@
-"""hutch on what most users have: a distribution's kernel, systemd and cgroup v2.
+"""hutch on what most users have: a distribution's kernel, systemd, cgroup v2 and AppArmor.
 
 The machine boots once. The smoke set's own reports stay in BUILD/vm-results, where `make test`
 adds them to its total.
@@ -6,6 +6,7 @@ adds them to its total.
 
 import json
 import os
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -13,12 +14,14 @@ import pytest
 import machine
 
 RESULTS = machine.BUILD / "vm-results"
-JOB = b"""
+FULL = int(os.environ.get("HUTCH_TEST_FULL") == "1")
+JOB = f"""
 uname -r >/results/kernel
 cat /proc/1/comm >/results/init
 stat --file-system --format=%T /sys/fs/cgroup >/results/cgroupfs
-login-as root tests/vm/smoke >/results/root.log 2>&1 &
-login-as tester tests/vm/smoke
+tests/vm/apparmor
+login-as root 'HUTCH_TEST_FULL={FULL} tests/vm/smoke' >/results/root.log 2>&1 &
+login-as tester 'HUTCH_TEST_FULL={FULL} tests/vm/smoke'
 wait
 cat /results/root.log
 journalctl --no-pager >/results/journal.log
@@ -32,7 +35,7 @@ def result():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
     with open(machine.BUILD / "vm-output.log", "w+b") as output:
         try:
-            machine.run(JOB, RESULTS, timeout=1200, output=output)
+            machine.run(JOB.encode(), RESULTS, timeout=1200 + 1200 * FULL, output=output)
         finally:
             output.seek(0)
             transcript = output.read().decode(errors="replace")
@@ -57,6 +60,31 @@ def test_the_machine_is_linux_6_1_with_systemd_and_cgroup_v2(result):
     assert result("kernel").startswith("6.1.")
     assert result("init") == "systemd"
     assert result("cgroupfs") == "cgroup2fs"
+
+
+def test_apparmor_enforces_and_denies_hutch_nothing(result):
+    assert result("apparmor.enabled") == "Y"
+    assert "localhost" in result("canary.out")
+    assert "/etc/hostname: Permission denied" in result("canary.out")
+    denied = re.findall(r'apparmor="DENIED".* profile="(.*?)"', result("journal.log"))
+    assert set(denied) == {"canary"}
+
+
+def test_apparmor_3_refuses_the_profile_and_none_is_left_behind(result):
+    assert result("apparmor-3.status") == "125"
+    assert "AppArmor 4 or later" in result("apparmor-3.out")
+    assert result("apparmor-3.files") == ""
+
+
+@pytest.mark.parametrize("user", ["root", "tester"])
+def test_apparmor_4_loads_the_profile_and_boxes_run_under_it(result, user):
+    assert result("apparmor-4.status") == "0", result("apparmor-4.out")
+    label = result("apparmor-4.files").removeprefix("/etc/apparmor.d/") + " (unconfined)"
+    assert label in result("apparmor.profiles").splitlines()
+    processes = [line.split(maxsplit=1) for line in result(f"{user}.labels").splitlines()]
+    assert {"hutch-launcher", "hutchd", "hutch-gate"} <= {x for x, y in processes if y == label}
+    assert ["ps", "unconfined"] in processes
+    assert result(f"{user}.box.label") == label
 
 
 @pytest.mark.parametrize("user", ["root", "tester"])
