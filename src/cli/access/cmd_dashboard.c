@@ -67,7 +67,8 @@ static json_t *remote_link(struct conn *conn, struct err *e)
     const char *base = getenv("HUTCH_URL");
     print_note("the page will ask for your API key");
     return json_pack("{s:s+,s:n}", "url", base,
-                     base[strlen(base) - 1] == '/' ? "dashboard/" : "/dashboard/", "expires_at");
+                     slice_ends_with(slice_str(base), "/") ? "dashboard/" : "/dashboard/",
+                     "expires_at");
 }
 
 static int open_dashboard(const struct args *args, struct conn *conn, struct err *e)
