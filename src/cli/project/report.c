@@ -1,7 +1,6 @@
 #include "cli/project/report.h"
 
 #include "base/mem.h"
-#include "base/text.h"
 #include "tree/project/archive.h"
 #include "tree/unpack.h"
 #include "wire/msg.h"
@@ -36,7 +35,8 @@ void report_begin(struct report *r, int dir_fd)
 
 static const char *beneath(const char *path, const char *directory)
 {
-    return text_starts_with(path, directory) ? path + strlen(directory) : NULL;
+    struct slice rest = slice_str(path);
+    return slice_skip(&rest, directory) ? (const char *)rest.ptr : NULL;
 }
 
 /* The unpacker sees only headers of our own writing. */
