@@ -112,6 +112,7 @@ static long call_of(pid_t pid)
     bool enters = ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof info, &info) > 0 &&
                   info.op == PTRACE_SYSCALL_INFO_ENTRY;
     if (!enters || is_spared((long)info.entry.nr) ||
+        (info.entry.nr == SYS_prlimit64 && !info.entry.args[2]) || /* getrlimit cannot fail */
         (info.entry.nr == SYS_prctl && info.entry.args[0] == PR_CAPBSET_DROP &&
          info.entry.args[1] != CAP_SYS_ADMIN))
         return -1;
