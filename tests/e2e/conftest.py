@@ -20,7 +20,7 @@ from harness.remote import manifest  # noqa: E402
 from harness.world import World  # noqa: E402
 
 MARKERS = {
-    "smoke": "quick, and needs only bash, coreutils, procps, util-linux, curl and python3",
+    "smoke": "quick, and needs only what tests/vm/make-image installs",
     "full": "a full-size run; deselected unless HUTCH_TEST_FULL=1",
     "unsanitized": "cannot hold under AddressSanitizer; deselected if HUTCH_SANITIZED=1",
     "plain_build": "slow, and its C paths are covered elsewhere; not sanitized unless all is run",

@@ -14,6 +14,7 @@ VALUE, VARIABLE = "sk-live-4f9a1c7e2b8d6035", "value-of-a-variable-7d1e"
 
 
 @pytest.mark.once
+@pytest.mark.smoke
 def test_it_has_its_own_name_and_its_parents_present_grants(hutch, world):
     import jwt
 

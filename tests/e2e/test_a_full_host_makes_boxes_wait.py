@@ -19,6 +19,7 @@ def ask(hutch, name):
     return lambda: Reply(sock, spec.find_operation("POST", "/v1/boxes"))
 
 
+@pytest.mark.smoke
 def test_requests_wait_in_turn_and_those_beyond_the_queue_are_refused(hutch):
     limit(hutch, "{boxes: 2, queue: 2, wait: 1h}")
     working, other = hutch.create(), hutch.create()

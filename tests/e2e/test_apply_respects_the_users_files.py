@@ -74,6 +74,7 @@ def test_a_merge_keeps_both_sides(hutch):
 
 
 @pytest.mark.once
+@pytest.mark.smoke
 def test_what_was_reviewed_is_what_is_applied(hutch):
     project = Project(hutch, "echo 0 | tee a b check")
     project.start("echo 1 | tee a b check")

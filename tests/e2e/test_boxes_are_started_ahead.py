@@ -42,6 +42,7 @@ def test_a_box_that_was_started_ahead_is_as_new_as_any(hutch):
     assert second.ok("ls -A /tmp /workspace | grep -c trace; echo -$MINE") == "0\n-\n"
 
 
+@pytest.mark.smoke
 def test_a_spare_serves_only_the_kind_of_box_that_it_is(hutch):
     spares = stock_up(hutch, "--pids", "100")
     given = hutch.plant("given.txt", "here")
@@ -63,6 +64,7 @@ def test_one_box_earns_no_spares_and_the_manifest_can_forbid_them(hutch):
     until("only that box is left", lambda: machines(hutch) == {box.id})
 
 
+@pytest.mark.smoke
 def test_spares_go_with_their_daemon_or_are_swept_by_the_next(hutch):
     stock_up(hutch)
     hutch("daemon", "stop")

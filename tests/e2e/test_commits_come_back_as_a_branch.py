@@ -12,6 +12,7 @@ def branches(project):
     return dict(line.split() for line in listing.splitlines())
 
 
+@pytest.mark.smoke
 def test_only_objects_and_one_ref_are_written(hutch):
     project = Project(hutch, "echo x >file", git=True)
     start = project.git("rev-parse", "HEAD")

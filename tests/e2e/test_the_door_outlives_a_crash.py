@@ -78,6 +78,7 @@ def minting_box(hutch, site, ttl):
     return hutch.create("--policy", hutch.plant("policy.yaml", policy))
 
 
+@pytest.mark.smoke
 def test_grants_secrets_and_the_authority_survive_the_daemon_and_the_gate(hutch, world):
     site, gone = world.https("api.example"), world.http("gone.example")
     hutch("secret", "set", "TOKEN", stdin=STORED.encode())

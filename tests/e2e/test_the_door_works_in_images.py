@@ -49,6 +49,7 @@ def repository(suite, scratch):
 
 
 @pytest.mark.static_guest
+@pytest.mark.smoke
 def test_names_resolve_and_the_images_own_authorities_stay(hutch, world, busybox_image):
     mock = world.http("plain.test")
     own = (world.authority.file.read_text()).replace("MII", "OWN", 1)
