@@ -16,7 +16,7 @@ daemon_sources = files(
   'core/door/gate.c', 'core/door/grants.c', 'core/door/leases.c', 'core/door/manifest.c',
   'core/door/placing.c', 'core/door/reports.c', 'core/door/secrets.c', 'core/door/spend.c',
   'core/door/swap.c', 'core/door/tunnel.c', 'core/door/values.c', 'core/door/vault.c',
-  'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c', 'store/vfs.c',
+  'store/db.c', 'store/migrations.c', 'store/sealed.c', 'store/store.c',
   'tier/backend.c', 'tier/cluster.c', 'tier/kubernetes.c',
   'tier/chores.c', 'tier/launcher.c', 'tier/machine.c', 'tier/survey.c', 'tier/tier.c')
 foreach part : ['access', 'approvals', 'broker', 'browser', 'budget', 'code', 'desktop',

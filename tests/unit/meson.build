@@ -10,7 +10,7 @@ parts_lib = static_library('parts', furnish_sources, cli_parts, dependencies: pa
 line_lib = static_library('line', line_sources, files('../../src/cluster/answer.c'),
   dependencies: [loop_dep, line_deps, dependency('openssl')])
 store_lib = static_library('store',
-  files('../../src/daemon/store/db.c', '../../src/daemon/store/vfs.c', '../../src/daemon/store/link.c',
+  files('../../src/daemon/store/db.c', '../../src/daemon/store/link.c',
     '../../src/daemon/store/migrations.c'),
   dependencies: [loop_dep, parts_deps])
 

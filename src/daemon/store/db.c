@@ -4,7 +4,6 @@
 #include "base/home_format.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "daemon/store/vfs.h"
 #include "loop/loop.h"
 
 #include <assert.h>
@@ -17,6 +16,7 @@
 #include <stdlib.h>
 
 #define DB_FILE "state.db"
+#define RELATIVE_VFS "relative"
 
 enum { MAX_STATEMENTS = 512, CHECKPOINT_PAGES = 1000, MOST_LOG_PAGES = 20000 };
 enum { LAST_MOMENTS_MS = 1000 }; /* to tell clients, and to remove a box that fills the disk */
@@ -30,10 +30,18 @@ static bool write_failed;
 static char write_failure[200];
 static sem_t checkpoint_wanted;
 
+/* Started by root, the daemon can reach its directory only as its working directory. */
+static int keep_path_relative(sqlite3_vfs *vfs, const char *path, int size, char *out)
+{
+    (void)vfs;
+    snprintf(out, (size_t)size, "./%s", path);
+    return SQLITE_OK;
+}
+
 static int connect_to_file(sqlite3 **out)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    int status = sqlite3_open_v2(DB_FILE, out, flags, VFS_NAME);
+    int status = sqlite3_open_v2(DB_FILE, out, flags, RELATIVE_VFS);
     return status ? status : sqlite3_busy_timeout(*out, 2000);
 }
 
@@ -153,7 +161,11 @@ int db_open(struct err *e)
 {
     /* Nobody reads the statistics, and they cost a lock in each allocation. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    if (vfs_register() || connect_to_file(&db) || db_define_event_link(db))
+    static sqlite3_vfs relative;
+    relative = *sqlite3_vfs_find(NULL);
+    relative.zName = RELATIVE_VFS;
+    relative.xFullPathname = keep_path_relative;
+    if (sqlite3_vfs_register(&relative, 0) || connect_to_file(&db) || db_define_event_link(db))
         return failed_to_open(e);
     if (migrate(e) < 0)
         return -1;
