@@ -16,7 +16,7 @@ struct lane {
     struct ring ring;
     uint64_t needed_from; /* what the slowest reader has been sent, or the last one had */
     uint64_t exit_at;
-    uint64_t sum; /* of its first GUEST_SUMMED_OUTPUT bytes, up to the exit */
+    uint64_t sum;      /* of its first GUEST_SUMMED_OUTPUT bytes, up to the exit */
     int64_t sipped_at; /* the last small read, on the steady clock */
     bool is_enlarged;
 };

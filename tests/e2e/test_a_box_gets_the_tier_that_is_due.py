@@ -119,6 +119,7 @@ def test_emulation_is_asked_for_reported_and_counts_for_nothing(hutch):
     hutch.refused("fork", box.id, mentions="emulated")
 
 
+@pytest.mark.plain_build
 def test_one_daemon_runs_all_three_and_they_outlive_it(hutch):
     options = [hutch.isolation(tier) for tier in ("container", "gvisor", "microvm")]
     boxes = [hutch.create(*each) for each in options]

@@ -40,11 +40,13 @@ def tour(hutch, world):
     return run
 
 
+@pytest.mark.plain_build
 def test_the_python_sdk_and_langchain(clients, tour):
     parts = ["sync", "async", "langchain"]
     assert tour(clients.python, clients.source / "tour.py", *parts) == parts
 
 
+@pytest.mark.plain_build
 def test_the_second_python_sdk_works_through_v0_and_is_told_so(clients, second_generation, tour):
     parts = ["sync", "async", "v2"]
     assert tour(second_generation.python, clients.source / "tour.py", *parts) == parts

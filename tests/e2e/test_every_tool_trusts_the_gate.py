@@ -69,6 +69,7 @@ def test_default_files_suffice_and_only_certificates_come_in(hutch, world):
 
 
 @pytest.mark.once
+@pytest.mark.plain_build
 def test_real_clients_accept_it_also_after_a_restart(hutch, world, scratch):
     need("openssl", "node", "git", "java", "javac", "chromium")
     files = python_index("greet") | {"info/refs": f"{COMMIT}\trefs/heads/main\n", "HEAD": COMMIT}

@@ -72,6 +72,7 @@ def test_the_python_client(clients, hutch, served):
     assert passed == [f"{way} {version}" for way in ("stdio", "http") for version in (OLD, NEW)]
 
 
+@pytest.mark.plain_build
 def test_the_javascript_clients(clients, hutch, served):
     program = shutil.which("node"), clients.source / "drive.mjs", clients.node_modules
     assert drive(hutch, served, *program) == [

@@ -10,7 +10,8 @@ static int ask_to_start(struct launch_spec spec)
     spec.deadline = spec.deadline ? spec.deadline : clock_wall_ms() + HOURS(1);
     open_line(&mock.key);
     mock.asked[POD_START] = 0;
-    line_start(mock.line, &spec, (struct line_facts){.needs_gvisor = spec.walls == WALLS_GVISOR}, ours);
+    line_start(mock.line, &spec, (struct line_facts){.needs_gvisor = spec.walls == WALLS_GVISOR},
+               ours);
     return link;
 }
 

@@ -6,7 +6,8 @@
 enum { POLICIES = 400, MOST_RULES = 5 };
 
 static const char *const PATTERNS[] = {"a.test", "x.a.test", "*.a.test", "*.test", "b.test"};
-static const char *const HOSTS[] = {"a.test", "x.a.test", "y.a.test", "b.test", "c.test", "d.other"};
+static const char *const HOSTS[] = {"a.test", "x.a.test", "y.a.test",
+                                    "b.test", "c.test",   "d.other"};
 static const uint16_t PORTS[] = {22, 80, 443};
 static const char *const METHODS[] = {"GET", "POST"}, *const PATHS[] = {"/", "/a/b", "/a/c", "/z"};
 
@@ -16,8 +17,8 @@ static unsigned dice;
 static char *random_rules(void)
 {
     static const char *const ports[] = {"", "", ", port: 443", ", port: 22"};
-    static const char *const requests[] = {
-        "", "", ", methods: [GET]", ", paths: [/a/**]", ", methods: [POST], paths: [/a/b]"};
+    static const char *const requests[] = {"", "", ", methods: [GET]", ", paths: [/a/**]",
+                                           ", methods: [POST], paths: [/a/b]"};
     static const char *const extras[] = {
         "", "", "", ", private: true", ", max_upload: 1K", ", max_upload: 1M"};
     static const char *const plain[] = {"'@public'", "'x.a.test:443=127.0.0.1:1'"};
