@@ -13,7 +13,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import host, oci, pods, settings, tiers  # noqa: E402
+from harness import host, hostile_input, oci, pods, settings, tiers  # noqa: E402
 from harness import identity as identities  # noqa: E402
 from harness.install import Hutch  # noqa: E402
 from harness.remote import manifest  # noqa: E402
@@ -37,6 +37,7 @@ MARKERS = {
     "every_tier": "an exception to its file's mark",
     "tiers(*names, why)": "holds on these tiers only",
     "sandboxes(*names)": "about what only gVisor and microVMs, or the one named, can do",
+    "slow_in_a_microvm": "runs there only with HUTCH_TEST_FULL=1, or when that tier is chosen",
     "tier_smoke": "one of the few that also run in sandboxes when no tier is chosen",
 }
 SUITED = {
@@ -73,7 +74,7 @@ def is_selected(item):
         return False
     if tier != "container" and not settings.FULL and not settings.CHOSEN_TIERS:
         first = next((name for name in identities.names() if is_suited(name, marks)), None)
-        if who != first or not tiers.is_sample(item):
+        if who != first or not tiers.is_sample(item, tier):
             return False
     if "full" in marks and not settings.FULL:
         return False
@@ -82,11 +83,16 @@ def is_selected(item):
     # Without cgroups, RLIMIT_DATA stands in for the memory limit and leaves no room for a shadow.
     if settings.SANITIZED and ("unsanitized" in marks or who == "user"):
         return False
-    if settings.SANITIZED and not settings.FULL and "plain_build" in marks:
+    if settings.SANITIZED and not settings.FULL and not is_sanitized_sample(item, who, tier, marks):
         return False
-    if settings.SANITIZED and not settings.FULL and not marks & {"smoke", "rootless"}:
-        return who in (None, identities.names()[0]) and is_suited(who, marks)
     return is_suited(who, marks)
+
+
+def is_sanitized_sample(item, who, tier, marks):
+    first = next((name for name in identities.names() if is_suited(name, marks)), None)
+    if who not in (None, first) or tier == "microvm" or "plain_build" in marks:
+        return False
+    return "smoke" in marks or item.path.stem in hostile_input.FILES
 
 
 def is_suited(who, marks):

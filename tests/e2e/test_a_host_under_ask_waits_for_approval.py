@@ -36,6 +36,7 @@ def denial_of(result):
 
 @pytest.mark.every_tier
 @pytest.mark.tier_smoke
+@pytest.mark.slow_in_a_microvm
 def test_each_connection_waits_for_its_own_answer(hutch, world):
     mock = world.http("asked.test")
     ask_about(hutch, mock)

@@ -291,6 +291,7 @@ def sandbox_processes():
     return [p for p in host.descendants() if p.name in ("runsc", "exe", "qemu-system-x86")]
 
 
+@pytest.mark.slow_in_a_microvm
 def test_a_box_on_disk_has_no_sandbox_and_comes_back(hutch, box):
     python = Interpreter(box)
     python("(n := 7)")

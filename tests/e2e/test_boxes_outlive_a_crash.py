@@ -170,7 +170,7 @@ def test_a_keepers_deadline_is_on_the_clock_that_counts_a_suspend(hutch):
     until("the timer has moved", lambda: hours_left() == [3])
 
 
-@pytest.mark.plain_build
+@pytest.mark.no_spares
 def test_a_renewed_deadline_survives(hutch):
     ttl = f"{(10 if hutch.emulated else 2) * SLOWDOWN}s"
     renewed = hutch.create("--ttl", ttl, "--", "sleep", "86401")

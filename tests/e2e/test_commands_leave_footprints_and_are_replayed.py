@@ -33,6 +33,7 @@ def replay(hutch, box, *options, code=0):
 
 @pytest.mark.every_tier
 @pytest.mark.tier_smoke
+@pytest.mark.slow_in_a_microvm
 def test_changes_and_named_reads_are_recorded_and_replayed(hutch):
     box = hutch.create("--record-reads", "/tmp/keys", "--record-reads", "/etc/group")
     box.write("sent", b"1")

@@ -115,6 +115,7 @@ def test_a_default_limit_gets_a_substitute_and_one_warning(hutch):
 @pytest.mark.smoke
 @pytest.mark.cgroups
 @pytest.mark.tier_smoke
+@pytest.mark.slow_in_a_microvm
 def test_an_oom_kill_is_named_with_limit_and_peak(hutch):
     box = hutch.create("--memory", "256m")
     box.python("b'x' * (64 << 20)")
@@ -216,6 +217,7 @@ def test_a_default_box_looks_as_large_as_the_defaults(box):
 
 @pytest.mark.smoke
 @pytest.mark.tier_smoke
+@pytest.mark.slow_in_a_microvm
 def test_a_full_disk_does_not_brick_the_box(hutch):
     assert_a_full_disk_is_survived(hutch, hutch.create("--disk", "64m"))
 

@@ -90,6 +90,7 @@ def assert_nothing_is_left(hutch, *kept):
     )
 
 
+@pytest.mark.slow_in_a_microvm
 def test_its_processes_go_on(hutch, on_busybox, scratch):
     archive, number = export(hutch, *on_busybox)
     with elsewhere(hutch, scratch) as other:

@@ -80,6 +80,7 @@ def preview(hutch, box):
 
 
 @pytest.mark.tier_smoke
+@pytest.mark.slow_in_a_microvm
 def test_two_boxes_serve_the_same_port_each_at_its_own_origin(hutch, box, preview):
     need("curl")
     other = hutch.create()

@@ -72,6 +72,7 @@ def test_variables_outlast_errors_and_interrupts_but_not_an_exit(box, language):
 
 @pytest.mark.every_tier
 @pytest.mark.tier_smoke
+@pytest.mark.slow_in_a_microvm
 def test_many_small_cells_all_complete(hutch, box):
     count = 1000 if hutch.tier == "container" and not hutch.pods else 30
     run(box, "n = 0")

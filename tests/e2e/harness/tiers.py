@@ -44,8 +44,10 @@ def applies(item: Any, tier: str) -> bool:
     return True
 
 
-def is_sample(item: Any) -> bool:
+def is_sample(item: Any, tier: str) -> bool:
     """Whether it is among the few that run in a sandbox unasked."""
+    if tier == "microvm" and item.get_closest_marker("slow_in_a_microvm"):
+        return False
     if settings.SANITIZED:
         return item.get_closest_marker("tier_smoke") and item.get_closest_marker("smoke")
     return item.get_closest_marker("tier_smoke") or item.get_closest_marker("sandboxes")

@@ -37,6 +37,7 @@ ENTRIES = [
     Entry("kubernetes.md", "^kubectl |^helm ", "It needs a cluster.", CHART),
     Entry("performance.md", "^make bench", "It takes an idle machine for many minutes."),
     Entry("selftest.md", r"\* \* \*|^# /etc/systemd/", "It is for cron or systemd."),
+    Entry("testing.md", "HUTCH_TEST_FULL|coverage|fuzz/run", "It runs these tests at full size."),
     Entry("telemetry.md", "^scrape_configs", "It is for Prometheus, which the tests lack."),
 ]
 
