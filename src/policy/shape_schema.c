@@ -44,6 +44,7 @@ static json_t *describe_record(const struct shape *shape, json_t *definitions)
 {
     json_t *properties = json_object();
     AUTO_JSON json_t *required = json_array();
+    json_t *least = shape->min > 0 ? json_integer(1) : NULL;
     for (const struct shape *part = shape; part; part = part->record) {
         for (const struct field *field = part->fields; field->key; field++) {
             json_t *property = json_pack("{s:s}", "description", field->help);
@@ -56,8 +57,7 @@ static json_t *describe_record(const struct shape *shape, json_t *definitions)
     }
     return json_pack("{s:o,s:o,s:O*,s:o*,s:b}", "type", type_of(shape, "object"), "properties",
                      properties, "required", json_array_size(required) ? required : NULL,
-                     "minProperties", shape->min > 0 ? json_integer(1) : NULL,
-                     "additionalProperties", false);
+                     "minProperties", least, "additionalProperties", false);
 }
 
 static json_t *describe(const struct shape *shape, json_t *definitions)

@@ -34,7 +34,7 @@ def test_a_box_that_was_started_ahead_is_as_new_as_any(hutch):
     shown = hutch.api.get(first.url)
     assert shown["session"] == shown["family"] == first.id
     assert first.ok("echo left > /tmp/trace; uname -n; echo $MINE") == f"{first.id}\n1\n"
-    assert [event["type"] for event in first.events()][0] == "box.created"
+    assert first.events()[0]["type"] == "box.created"
     hutch("rm", first.id)
 
     second = hutch.create()

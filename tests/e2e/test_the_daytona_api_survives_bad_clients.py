@@ -221,6 +221,7 @@ def test_logs_say_what_the_box_has_not_kept(client, box):
 
 def test_a_follower_harms_only_its_own_websocket(hutch, client, box):
     command = start(client, box, "sleep 713")
+    settings.until("its shell has got that far", lambda: box.count("sleep 713"))
     client("GET", f"{command}/logs?follow=true", status=400)
     answers = {
         b"\x89\x82\0\0\0\0hi": (10, b"hi"),

@@ -66,7 +66,7 @@ static void queue_keeps_its_order_in_bounded_memory(void **state)
             assert_true(buf_append_uint(&b, 1, written++));
         size_t count = min_u64(b.len, round * 13 % 390);
         for (size_t i = 0; i < count; i++)
-            assert_int_equal(b.data[i], read++);
+            assert_int_equal(buf_slice(&b).ptr[i], read++);
         buf_consume(&b, count);
         assert_in_range(b.capacity, 0, 2 * b.max + 1);
     }

@@ -28,7 +28,7 @@ void usage_history_add(struct usage_history *h, const struct usage *usage, int64
     if (last && last->cpu_ms == usage->cpu_ms && last->memory == usage->memory)
         return;
     h->spacing = h->spacing ? h->spacing : FIRST_SPACING_MS;
-    if (h->count > 1 && last->time - last[-1].time < h->spacing)
+    if (last && h->count > 1 && last->time - last[-1].time < h->spacing)
         h->count--;
     while (h->count == MOST_SAMPLES)
         thin_out(h);
