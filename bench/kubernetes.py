@@ -119,7 +119,7 @@ class Site:
 def site(rig: Rig) -> Iterator[Site]:
     state = rig.scratch / f"cluster-{time.monotonic_ns() % 1000000}"
     run([TESTS / "cluster/install"])
-    with background(TESTS / "cluster/up", state) as up, rig.home() as home:
+    with background(TESTS / "cluster/up", state) as up, rig.home(pooled=True) as home:
         wait_until(lambda: (state / "ready").exists() or up.poll() is not None, "the cluster is up")
         if up.poll() is not None:
             raise BenchError("the cluster did not start")
