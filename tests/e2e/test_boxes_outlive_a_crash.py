@@ -60,7 +60,7 @@ def test_boxes_also_outlive_the_launcher_and_a_clean_stop(hutch, box, how):
     box.api.call("DELETE", process)
     hutch("run", "--", "true")
     hutch("rm", box.id)
-    assert hutch.box_remains() == []
+    assert hutch.boxes() == hutch.box_remains() == []
 
 
 def test_a_killed_keeper_is_an_infrastructure_failure_of_that_box_alone(hutch):
