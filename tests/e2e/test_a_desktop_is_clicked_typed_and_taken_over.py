@@ -202,7 +202,8 @@ def a_person_watches_and_takes_over(hutch, desk, xev, viewer):
     assert viewer(visit=watching.replace("//6091-", "//6092-")) == 401
     assert is_background(viewer(visit=controlling))
     viewer(click=[340, 240], type="ok")
-    assert xev.next(3) == [(340, 240, 0, name) for name in "1ok"]
+    # The viewer's pointer and keys reach X in no fixed order.
+    assert sorted(xev.next(3)) == [(340, 240, 0, name) for name in "1ko"]
 
     hutch("desktop", "hand-back", desk.box.id)
     viewer(until_gone=True)
