@@ -18,6 +18,13 @@
   /** @type {(() => void) | null} */
   let interrupt = null;
 
+  // An interrupt in the middle of a write leaves the stream waiting for that write for ever.
+  /** @type {(stream: object) => void} */
+  const unjam = (stream) => {
+    const state = Reflect.get(stream, "_writableState");
+    if (state?.writing) Object.assign(state, { writing: false, length: 0 });
+  };
+
   /** @type {(stream: number, letter: string, payload?: string) => void} */
   const mark = (stream, letter, payload = "") => {
     writers[stream](`\x1e${nonce}${letter}${payload}\n`);
@@ -93,6 +100,7 @@
       try {
         vm.runInNewContext("start()", { start }, { breakOnSigint: true });
       } catch {
+        streams.forEach(unjam);
         interrupt();
       }
     });
