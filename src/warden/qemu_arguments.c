@@ -121,7 +121,8 @@ static void put_channels(struct buf *out)
     put(out, "-chardev", "file,id=console,path=/dev/fdset/1,append=on");
     put(out, "-serial", "chardev:console");
     put(out, "-chardev", "socket,id=monitor,fd=%d", QEMU_MONITOR_FD);
-    put(out, "-mon", "monitor,mode=control");
+    /* `-mon` is deprecated, and QEMU 7.2 lacks the object that replaces it. */
+    put(out, "-qmp", "chardev:monitor");
     /* The first number is kept for a console. */
     put(out, "-device", "virtio-serial-device,max_ports=%zu", ARRAY_LEN(ports) + 1);
     for (size_t i = 0; i < ARRAY_LEN(ports); i++) {
