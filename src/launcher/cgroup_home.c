@@ -31,6 +31,32 @@ static struct slice field(struct slice line, int index)
     return found;
 }
 
+/* The kernel writes a space, a tab, a newline or a backslash as \ and three octal digits. */
+static char *path_field(struct slice line, int index)
+{
+    char *path = slice_dup(field(line, index)), *to = path;
+    for (const char *from = path; *from; from++) {
+        if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+            *to++ = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+            from += 3;
+        } else {
+            *to++ = *from;
+        }
+    }
+    *to = '\0';
+    return path;
+}
+
+/* A mount stays listed when another covers it, and its path then leads to some other cgroup. */
+static bool is_uppermost(struct slice line, const char *mount_point)
+{
+    struct statx found;
+    uint64_t id;
+    return statx(AT_FDCWD, mount_point, 0, STATX_MNT_ID, &found) == 0 &&
+           (!(found.stx_mask & STATX_MNT_ID) ||
+            (slice_to_u64(field(line, 0), &id) && id == found.stx_mnt_id));
+}
+
 /* Our cgroup's name in the hierarchy of this v1 controller, or in v2's for "". */
 static char *own_cgroup(const char *controller)
 {
@@ -61,10 +87,11 @@ static char *own_directory(struct slice mountinfo, const char *controller)
     for (struct slice line; own && slice_split(&mountinfo, '\n', &line);) {
         if (!mounts_hierarchy(line, controller))
             continue;
-        AUTO_FREE char *root = slice_dup(field(line, 3));
-        AUTO_FREE char *mount_point = slice_dup(field(line, 4));
+        AUTO_FREE char *root = path_field(line, 3);
+        AUTO_FREE char *mount_point = path_field(line, 4);
         const char *prefix = strcmp(root, "/") == 0 ? "" : root;
-        if (text_path_is_within(own, prefix) && !strstr(own, "/.."))
+        if (text_path_is_within(own, prefix) && !strstr(own, "/..") &&
+            is_uppermost(line, mount_point))
             return mem_format("%s%s", mount_point, own + strlen(prefix));
     }
     return NULL;
