@@ -7,8 +7,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Every kernel with Landlock knows these rights. Those that came later matter only to calls that
- * our seccomp filters refuse. */
+/* Every kernel with Landlock knows these rights. What later ones can withhold is left to the
+ * caller's seccomp filter: truncating what is not open for writing, a device's ioctls, signals and
+ * Unix sockets. */
 #define RESTRAINT_ALL_RIGHTS ((LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1)
 
 /* For good: that user, with no capability, no way to gain one, and no core or tracer. */

@@ -26,8 +26,8 @@ static const char *const READABLE[] = {
 
 /* A name that this architecture lacks is passed over. */
 static const char ALLOWED[] =
-    "read readv pread64 write writev pwrite64 lseek close fcntl fsync fdatasync ftruncate open "
-    "openat openat2 stat lstat fstat newfstatat statx fstatfs getdents64 readlink readlinkat "
+    "read readv pread64 write writev pwrite64 lseek close fsync fdatasync ftruncate "
+    "stat lstat fstat newfstatat statx fstatfs getdents64 readlink readlinkat "
     "access faccessat faccessat2 mkdir mkdirat unlink unlinkat rename renameat renameat2 linkat "
     "fchmod sync_file_range dup pipe pipe2 eventfd2 connect bind listen accept4 shutdown "
     "getsockname getpeername getsockopt setsockopt sendto sendmsg sendmmsg recvfrom recvmsg poll "
@@ -96,6 +96,22 @@ static int allow_if(scmp_filter_ctx filter, int number, struct scmp_arg_cmp cond
     return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, 1, &condition);
 }
 
+/* Landlock judges an open by its access mode. So it would let O_TRUNC empty a file that may only be
+ * read, and let the mode 3, which neither reads nor writes, open any file. openat2() is withheld,
+ * since a filter cannot see its flags. */
+static int allow_opening(scmp_filter_ctx filter, int number, unsigned flags_argument)
+{
+    static const struct {
+        uint64_t mask, value;
+    } MODES[] = {{O_ACCMODE | O_TRUNC, O_RDONLY}, {O_ACCMODE, O_WRONLY}, {O_ACCMODE, O_RDWR}};
+    int failed = 0;
+    for (size_t i = 0; number >= 0 && i < ARRAY_LEN(MODES); i++)
+        failed |=
+            allow_if(filter, number,
+                     SCMP_CMP(flags_argument, SCMP_CMP_MASKED_EQ, MODES[i].mask, MODES[i].value));
+    return failed;
+}
+
 /* No program can be run, and no Unix socket made that could reach the daemon's or the launcher's.
  */
 static int filter_calls(struct err *e)
@@ -103,6 +119,10 @@ static int filter_calls(struct err *e)
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     bool failed =
         !filter || seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) || allow_named(filter) ||
+        allow_opening(filter, SCMP_SYS(open), 1) || allow_opening(filter, SCMP_SYS(openat), 2) ||
+        /* Not F_SETOWN and its like, which would send signals. */
+        allow_if(filter, SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_LE, F_SETFL)) ||
+        allow_if(filter, SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_DUPFD_CLOEXEC)) ||
         allow_if(filter, SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET)) ||
         allow_if(filter, SCMP_SYS(socket), SCMP_A0(SCMP_CMP_EQ, AF_INET6)) ||
         allow_if(filter, SCMP_SYS(socketpair), SCMP_A1(SCMP_CMP_MASKED_EQ, 0xf, SOCK_STREAM)) ||
