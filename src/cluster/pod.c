@@ -35,6 +35,7 @@ struct tracked {
 
 static void *by_name;
 static LIST_HEAD(, tracked) all;
+static bool is_listing;
 
 static int compare(const void *a, const void *b)
 {
@@ -186,28 +187,38 @@ static void observe(struct tracked *t, const json_t *object, bool is_gone)
         pod->health = HEALTH_ENDED;
 }
 
+/* The server first marks a pod as having no grace left, and then removes it. If it fails between
+ * the two, only another DELETE helps. A watch shows that mark of every pod, but a listing should
+ * not. */
+static bool is_going_by_itself(const json_t *metadata)
+{
+    const json_t *grace = json_object_get(metadata, "deletionGracePeriodSeconds");
+    return grace && json_integer_value(grace) == 0 &&
+           (!is_listing || json_array_size(json_object_get(metadata, "finalizers")));
+}
+
 static void on_sight(const json_t *object, bool is_gone)
 {
     const json_t *metadata = json_object_get(object, "metadata");
-    const json_t *grace = json_object_get(metadata, "deletionGracePeriodSeconds");
     const char *name = json_text_at(metadata, "name", "");
     const char *owner = json_text_at(json_object_get(metadata, "labels"), LABEL_INSTALLATION, "");
     struct tracked **found = tfind(name, &by_name, compare);
     if (found)
         observe(*found, object, is_gone);
-    else if (!is_gone && (!grace || json_integer_value(grace)) &&
-             strcmp(owner, settings.installation) == 0)
+    else if (!is_gone && !is_going_by_itself(metadata) && strcmp(owner, settings.installation) == 0)
         reaper_add(name);
 }
 
 static void on_listing_begun(void)
 {
+    is_listing = true;
     for (struct tracked *t = LIST_FIRST(&all); t; t = LIST_NEXT(t, entry))
         t->is_awaited = t->exists;
 }
 
 static void on_listing_ended(void)
 {
+    is_listing = false;
     for (struct tracked *t = LIST_FIRST(&all); t; t = LIST_NEXT(t, entry))
         if (t->is_awaited)
             observe(t, NULL, true);

@@ -63,8 +63,9 @@ static void doomed_step(void *context)
         if (d->failures++ == 0 && d->call->status != 404)
             log_line("cannot delete pod %s yet: %s", d->name, d->call->failure.cause);
         under_way--;
+        task_wake_in(&d->task,
+                     d->call->retry_after + backoff_ms(d->failures, SECONDS(1), LONGEST_WAIT_MS));
         call_release(&d->call);
-        task_wake_in(&d->task, backoff_ms(d->failures, SECONDS(1), LONGEST_WAIT_MS));
     }
     serve_queue();
 }

@@ -106,6 +106,7 @@ static void hear_answer(struct request *r)
     json_decref(call->reply);
     call->reply = json_parse(buf_slice(&x->received), &unreadable);
     call->status = x->code == CURLE_OK ? x->status : 0;
+    call->retry_after = x->retry_after;
     if (call->status / 100 == 2) {
         if (!call->reply)
             err_set(&call->failure, &ERR_CLUSTER, "the API server's answer is not JSON: %s",

@@ -6,8 +6,9 @@
 #include "json/json.h"
 
 struct call {
-    int outcome; /* 0 until the owner is woken; then 1 with `reply`, or -1 */
-    long status; /* of the last answer, or 0 if there was none */
+    int outcome;         /* 0 until the owner is woken; then 1 with `reply`, or -1 */
+    long status;         /* of the last answer, or 0 if there was none */
+    int64_t retry_after; /* how long that asked us to wait, which binds a new call too */
     json_t *reply;
     struct err failure; /* of the last try, also while it goes on; no kind if there was none */
 };

@@ -79,7 +79,7 @@ static void hear_page(void)
         f.page->outcome = err_set(&f.page->failure, &ERR_CLUSTER, "%s does not answer with a list",
                                   transport_server());
     if (f.page->outcome < 0) {
-        rest(f.page->status == 410 ? NULL : &f.page->failure, f.page->status, 0);
+        rest(f.page->status == 410 ? NULL : &f.page->failure, f.page->status, f.page->retry_after);
         call_release(&f.page);
         return;
     }
