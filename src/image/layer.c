@@ -21,22 +21,22 @@ struct applying {
     struct members *members;
     /* The digests of the paths that this layer has made or passed through. A whiteout hides only
      * what earlier layers made, wherever it comes in the archive. */
-    json_t *own;
+    json_t *own; /* false for a device, which is left out */
     /* The directory that the last member was in. Its time is put back when we move on. */
     int dir_fd;
     struct path dir;
     struct timespec dir_time;
 };
 
-static bool is_own(const struct applying *a, const struct path *p)
+static const json_t *find_own(const struct applying *a, const struct path *p)
 {
     return json_object_get(a->own, digest_bytes(slice_of(p->text, p->len)).hex + 32);
 }
 
-static void note_own(struct applying *a, const struct path *p)
+static void note_own(struct applying *a, const struct path *p, bool is_made)
 {
     json_object_set_new_nocheck(a->own, digest_bytes(slice_of(p->text, p->len)).hex + 32,
-                                json_true());
+                                json_boolean(is_made));
 }
 
 static int count_entry(struct applying *a, struct err *e)
@@ -87,8 +87,8 @@ static int enter_dir(struct applying *a, const struct path *wanted, bool make, s
     if (fstat(a->dir_fd, &st) < 0)
         return store_error(e, "unpack %.200s", a->members->name);
     a->dir_time = st.st_mtim;
-    for (struct path above = a->dir; above.len && !is_own(a, &above); path_pop(&above, NULL))
-        note_own(a, &above);
+    for (struct path above = a->dir; above.len && !find_own(a, &above); path_pop(&above, NULL))
+        note_own(a, &above, true);
     return 0;
 }
 
@@ -125,7 +125,7 @@ static int hide(struct applying *a, int dir_fd, struct path *dir, const char *na
     if (path_push(dir, name, e) < 0)
         return -1;
     int status = 0;
-    if (is_own(a, dir)) {
+    if (find_own(a, dir)) {
         AUTO_FD int fd = dir_open(dir_fd, name);
         status = fd < 0 ? 0 : hide_contents(a, fd, dir, e);
     } else if (dir_remove_tree(dir_fd, name) < 0 ||
@@ -170,6 +170,9 @@ static int apply_hard_link(struct applying *a, const char *name, const char *to,
         return -1;
     path_pop(&wanted, to_name);
     AUTO_FD int to_fd = place_open(a->target->top_fd, &wanted, &found, NULL, NULL, e);
+    struct path target = found;
+    if (to_fd >= 0 && path_push(&target, to_name, e) == 0 && json_is_false(find_own(a, &target)))
+        return clear_name(a, name, false, e);
     struct stat st;
     if (to_fd < 0 || fstatat(to_fd, to_name, &st, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(st.st_mode) ||
         S_ISCHR(st.st_mode))
@@ -208,12 +211,12 @@ static int apply_member(struct applying *a, struct err *e)
     path = a->dir;
     if (path_push(&path, name, e) < 0)
         return -1;
-    note_own(a, &path);
+    bool is_wanted = S_ISREG(type) || S_ISDIR(type) || S_ISLNK(type) || S_ISFIFO(type);
+    note_own(a, &path, is_wanted || linked);
     if (linked)
         return apply_hard_link(a, name, linked, e);
     if (clear_name(a, name, S_ISDIR(type), e) < 0)
         return -1;
-    bool is_wanted = S_ISREG(type) || S_ISDIR(type) || S_ISLNK(type) || S_ISFIFO(type);
     return is_wanted ? layer_file_make(a->target, m, a->dir_fd, name, e) : 0;
 }
 

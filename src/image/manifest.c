@@ -80,23 +80,39 @@ static int suitability(const json_t *entry)
                     member_is(entry, "mediaType", MEDIA_DOCKER_MANIFEST) ||
                     member_is(entry, "mediaType", MEDIA_OCI_INDEX) ||
                     member_is(entry, "mediaType", MEDIA_DOCKER_INDEX);
-    if (!is_image)
+    /* Such as a signature or a bill of materials. An image may give its configuration's type. */
+    bool is_artifact = *json_text_at(entry, "artifactType", "") &&
+                       !member_is(entry, "artifactType", MEDIA_OCI_CONFIG) &&
+                       !member_is(entry, "artifactType", MEDIA_DOCKER_CONFIG);
+    if (!is_image || is_artifact)
         return 0;
     if (!json_is_object(platform))
         return 1;
     if (!member_is(platform, "os", "linux") ||
         !member_is(platform, "architecture", MANIFEST_ARCHITECTURE))
         return 0;
-    /* A later variant needs instructions that this processor may lack. */
-    const char *variant = json_text_at(platform, "variant", "");
-    return !*variant || strcmp(variant, BASE_VARIANT) == 0 ? 3 : 2;
+    return 2;
+}
+
+static const char *variant_of(const json_t *entry)
+{
+    const char *variant = json_text_at(json_object_get(entry, "platform"), "variant", "");
+    return *variant ? variant : BASE_VARIANT;
+}
+
+/* A later variant needs instructions that this processor may lack. Of equals, the first counts. */
+static bool is_better(const json_t *entry, const json_t *best)
+{
+    int score = suitability(entry), to_beat = best ? suitability(best) : 0;
+    if (score != to_beat)
+        return score > to_beat;
+    return best && strverscmp(variant_of(entry), variant_of(best)) < 0;
 }
 
 static int choose_entry(const json_t *entries, struct descriptor *next, struct err *e)
 {
     AUTO_BUF struct buf others = {.max = 300};
     const json_t *best = NULL, *entry;
-    int best_score = 0;
     size_t i;
     json_array_foreach (entries, i, entry) {
         const json_t *platform = json_object_get(entry, "platform");
@@ -104,10 +120,8 @@ static int choose_entry(const json_t *entries, struct descriptor *next, struct e
         if (strcmp(os, "unknown") != 0)
             buf_printf(&others, "%s%.20s/%.20s", others.len ? ", " : "", os,
                        json_text_at(platform, "architecture", "?"));
-        if (suitability(entry) > best_score) {
+        if (is_better(entry, best))
             best = entry;
-            best_score = suitability(entry);
-        }
     }
     if (!best)
         return err_set(e, &ERR_BAD_IMAGE, "the image has no version for linux/%s%s%s",

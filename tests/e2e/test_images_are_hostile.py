@@ -95,6 +95,7 @@ def test_links_and_whiteouts_stay_inside_the_tree(hutch):
         file("kept", "replaced", 0o600),
         hardlink("alias", "shared", mode=0o777, uid=7),
         oci.entry("disk", tarfile.BLKTYPE, devmajor=8),
+        hardlink("same-disk", "disk"),
         oci.entry("false-whiteout", tarfile.CHRTYPE),
         directory(".", 0o777, uid=1000),
         directory(
@@ -115,7 +116,7 @@ def test_links_and_whiteouts_stay_inside_the_tree(hutch):
     assert (neighbour / "shared").samefile(tree / "alias")
     landed = {f"{inside}/planted", f"{neighbour.name}/planted", "rooted"}
     assert landed <= store.names(tree)
-    assert not {"disk", "false-whiteout"} & store.names(tree)
+    assert not {"disk", "same-disk", "false-whiteout"} & store.names(tree)
     assert not (tree / "final").is_symlink()
     assert os.listxattr(tree / "marked") == ["user.note"]
     assert stat.S_IMODE(tree.stat().st_mode) == 0o755

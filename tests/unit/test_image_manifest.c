@@ -88,6 +88,28 @@ static void an_index_gives_the_plainest_entry_for_this_machine(void **state)
     assert_error(e, ERR_BAD_IMAGE, "linux/s390x");
 }
 
+#define VARIANT(size, name) ENTRY(size, "'os':'linux','architecture':'@','variant':'" name "'")
+#define TYPED(size, type)                                                                          \
+    "{'mediaType':'" MEDIA_OCI_MANIFEST "'," DIGEST ",'size':" #size ",'artifactType':'" type "'}"
+
+static uint64_t size_of_choice(const char *entries)
+{
+    struct manifest m;
+    struct descriptor next;
+    struct err e;
+    AUTO_FREE char *index = mem_format("{'schemaVersion':2,'manifests':[%s]}", entries);
+    assert_int_equal(manifest_examine(json(index), &m, &next, &e), 1);
+    return next.size;
+}
+
+static void an_index_gives_the_lowest_variant_and_no_artifact(void **state)
+{
+    assert_int_equal(size_of_choice(VARIANT(1, "v9.1") "," VARIANT(2, "v8.2") "," DEMANDING), 2);
+    assert_int_equal(size_of_choice(VARIANT(1, "v9") "," DEMANDING), 1);
+    assert_int_equal(
+        size_of_choice(TYPED(1, "application/spdx+json") "," TYPED(2, MEDIA_OCI_CONFIG)), 2);
+}
+
 static void a_configuration_yields_only_checked_settings(void **state)
 {
     AUTO_CONFIG struct config c = {0};
@@ -118,6 +140,7 @@ int main(void)
         cmocka_unit_test(a_manifest_is_read_strictly),
         cmocka_unit_test(a_non_distributable_layer_keeps_its_type),
         cmocka_unit_test(an_index_gives_the_plainest_entry_for_this_machine),
+        cmocka_unit_test(an_index_gives_the_lowest_variant_and_no_artifact),
         cmocka_unit_test(a_configuration_yields_only_checked_settings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
