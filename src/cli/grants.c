@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -229,6 +230,11 @@ int grants_register(const struct grants *grants, json_t *request, struct err *e)
     }
     json_object_set(request, "mounts", mounts);
     return fd_take(&launcher_fd);
+}
+
+bool grants_have_lapsed(int handles_fd)
+{
+    return poll(&(struct pollfd){.fd = handles_fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 void grants_close(struct grants *grants)

@@ -31,4 +31,6 @@ const struct grant *grants_showing(const struct grants *grants, const char *path
 const struct grant *grants_steering(const struct grants *grants, const char *path);
 /* Sets the request's `mounts`. Returns a descriptor: the handles last while it is open. */
 int grants_register(const struct grants *grants, json_t *request, struct err *e);
+/* Whether the launcher that gave the handles has gone, so that they must be asked for again. */
+bool grants_have_lapsed(int handles_fd);
 void grants_close(struct grants *grants);

@@ -5,6 +5,7 @@
 #include "cli/access/remote.h"
 #include "cli/api.h"
 #include "cli/budgets/budgets.h"
+#include "cli/daemon.h"
 #include "cli/fields.h"
 #include "cli/image/obtain.h"
 #include "cli/inputs.h"
@@ -233,7 +234,12 @@ static json_t *try_create(struct conn *conn, struct new_box *plan, const char *k
                                     .header = key_header,
                                     .content_type = "application/json",
                                     .body = buf_slice(&body)};
-    return conn_request(conn, &request, e) < 0 ? NULL : conn_read_json(conn, e);
+    if (conn_request(conn, &request, e) == 0)
+        return conn_read_json(conn, e);
+    /* The request may have gone to a newer daemon than the offers did. */
+    if (e->kind == &ERR_FORBIDDEN && mounts && grants_have_lapsed(handles_fd))
+        err_set(e, &ERR_DAEMON_LOST, "the daemon restarted before it had mounted the box's files");
+    return NULL;
 }
 
 static int obtain_image(struct conn *conn, const struct new_box *plan, struct err *e)
