@@ -8,6 +8,9 @@
 int quota_set(int volume_fd, uint64_t bytes);
 /* The directory in /sys that counts its bytes. */
 int quota_open_counters(int volume_fd);
+/* Removes the quotas of volumes that are gone. Older kernels keep them all, and newer ones
+ * those whose data outlived the volume. This takes the pool's top, and may commit it. */
+void quota_sweep(int pool_fd);
 /* For a clone: how much it shares with its original. */
 int quota_note_inheritance(int volume_fd, uint64_t bytes);
 /* After a snapshot, deleting what the volume has would give it no room back. So, like a clone, it
