@@ -26,6 +26,15 @@ static int write_number(int dir_fd, const char *file, uint64_t value)
     return file_write(dir_fd, file, "%" PRIu64, value);
 }
 
+/* v1 hands this switch down, and with it a box would hang at its limit rather than lose a process.
+ * It is written only if need be, since newer kernels log a warning for that. */
+static int enable_oom_killer(int fd)
+{
+    uint64_t disabled = 0;
+    usage_read(fd, "memory.oom_control", "oom_kill_disable", &disabled);
+    return disabled ? write_number(fd, "memory.oom_control", 0) : 0;
+}
+
 static int limit_memory(const struct cgroup *cgroup, uint64_t bytes)
 {
     int fd = cgroup->fd[CGROUP_MEMORY];
@@ -34,6 +43,8 @@ static int limit_memory(const struct cgroup *cgroup, uint64_t bytes)
     /* Swap would stretch the limit. Its files are missing where the kernel does not count it. */
     if (cgroup->v2)
         return write_number(fd, "memory.swap.max", 0) < 0 && errno != ENOENT ? -1 : 0;
+    if (enable_oom_killer(fd) < 0)
+        return -1;
     if (write_number(fd, "memory.memsw.limit_in_bytes", bytes) == 0)
         return 0;
     return errno == ENOENT ? write_number(fd, "memory.swappiness", 0) : -1;
@@ -105,13 +116,31 @@ int cgroup_create(const struct cgroup_home *home, const struct launch_spec *spec
     return set_limits(out, limits) < 0 ? err_sys(e, "set the box's limits") : 0;
 }
 
+static int inherit(int fd, const char *file)
+{
+    AUTO_FREE char *parents = mem_format("../%s", file);
+    AUTO_BUF struct buf value = {.max = KIB(64)};
+    return file_read(fd, parents, &value) < 0 ? -1 : file_write(fd, file, "%s", buf_str(&value));
+}
+
+/* Moving oneself as a thread spares v1 a machine-wide lock that takes milliseconds. */
+static int enter_v1(int fd)
+{
+    if (file_write(fd, "tasks", "0") == 0)
+        return 0;
+    /* Where cpuset shares the hierarchy, a new cgroup has neither processors nor memory. */
+    if (errno != ENOSPC || inherit(fd, "cpuset.cpus") < 0 || inherit(fd, "cpuset.mems") < 0)
+        return -1;
+    return file_write(fd, "tasks", "0");
+}
+
 int cgroup_enter(const struct cgroup *cgroup, struct err *e)
 {
-    /* Moving oneself as a thread spares v1 a machine-wide lock that takes milliseconds. */
-    for (int i = cgroup->v2 ? CGROUP_CPUACCT : 0; i < CGROUP_KINDS; i++)
-        if (cgroup->fd[i] >= 0 &&
-            file_write(cgroup->fd[i], cgroup->v2 ? "cgroup.procs" : "tasks", "0") < 0)
+    for (int i = cgroup->v2 ? CGROUP_CPUACCT : 0; i < CGROUP_KINDS; i++) {
+        int fd = cgroup->fd[i];
+        if (fd >= 0 && (cgroup->v2 ? file_write(fd, "cgroup.procs", "0") : enter_v1(fd)) < 0)
             return err_sys(e, "enter the cgroup %s", cgroup->path[i]);
+    }
     return 0;
 }
 
