@@ -176,7 +176,8 @@ static int claim(const struct launch_grant *wanted, struct grant *out, struct er
         err_set(e, &ERR_FORBIDDEN, "the mount at %s %s", wanted->target,
                 i == offered_count ? "cites no grant that is on offer" : "exceeds its grant");
         return err_remedy(e, "Offer the file on " HOME_LAUNCHER_SOCKET ", once for each box, and "
-                             "keep that connection open; `hutch create` does this for you.");
+                             "keep that connection open; an offer also ends when the daemon "
+                             "restarts. `hutch create` does this for you.");
     }
     *out = offered[i];
     offered[i] = offered[--offered_count];
