@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "launcher/ids.h"
 #include "launcher/image.h"
+#include "launcher/quota.h"
 #include "launcher/vm_files.h"
 #include "walls/caps.h"
 #include "walls/mounts.h"
@@ -132,7 +133,11 @@ int host_prepare(struct host *host, struct err *e)
         return err_sys(e, "read /proc/cpuinfo");
     if (syscall_filters_build(&host->filters, e) < 0)
         return -1;
-    return prepare_pool(host, e);
+    if (prepare_pool(host, e) < 0)
+        return -1;
+    if (host->pool.fd >= 0)
+        quota_sweep(host->pool.fd);
+    return 0;
 }
 
 bool host_has_boxes(const struct host *host)

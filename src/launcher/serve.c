@@ -13,6 +13,7 @@
 #include "launcher/image_job.h"
 #include "launcher/keeper.h"
 #include "launcher/minters.h"
+#include "launcher/quota.h"
 #include "launcher/writeback.h"
 #include "wire/msg.h"
 
@@ -27,7 +28,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_CLIENTS = 1024, POOL_CHECK_MS = 2000 };
+enum { MAX_CLIENTS = 1024, POOL_CHECK_MS = 2000, POOL_CHECKS_IN_SWEEP = 300 };
 enum { WATCH_SIGNALS, WATCH_LISTENER, WATCH_DAEMON, WATCH_FIRST_CLIENT };
 
 static struct pollfd watched[WATCH_FIRST_CLIENT + MAX_CLIENTS];
@@ -237,14 +238,19 @@ static void check_pool(const struct host *host)
 {
     static pid_t worker;
     static int64_t next_check;
+    static unsigned checks;
     if (clock_steady_ms() < next_check || (worker > 0 && kill(worker, 0) == 0))
         return;
     next_check = clock_steady_ms() + POOL_CHECK_MS;
     uint64_t size = pool_better_size(&host->pool);
-    worker = size ? fork() : -1;
+    bool sweeps = host->pool.fd >= 0 && ++checks % POOL_CHECKS_IN_SWEEP == 0;
+    worker = size || sweeps ? fork() : -1;
     if (worker == 0) {
         serve_leave(host, &host->pool.fd, 1);
-        pool_resize(&host->pool, size);
+        if (size)
+            pool_resize(&host->pool, size);
+        if (sweeps)
+            quota_sweep(host->pool.fd);
         _exit(0);
     }
 }
