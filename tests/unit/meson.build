@@ -7,8 +7,9 @@ support_lib = static_library('support', files('support.c'), dependencies: [tree_
 # Parts of the daemon and of the CLI that need neither to run.
 parts_deps = [policy_dep, dependency('libcrypto'), dependency('sqlite3')]
 parts_lib = static_library('parts', furnish_sources, cli_parts, dependencies: parts_deps)
-line_lib = static_library('line', line_sources, files('../../src/cluster/answer.c'),
-  dependencies: [loop_dep, line_deps, dependency('openssl')])
+line_lib = static_library('line', line_sources,
+  files('../../src/cluster/answer.c', '../../src/cluster/confine.c'),
+  dependencies: [loop_dep, line_deps, dependency('openssl'), dependency('libseccomp')])
 store_lib = static_library('store',
   files('../../src/daemon/store/db.c', '../../src/daemon/store/link.c',
     '../../src/daemon/store/migrations.c'),
