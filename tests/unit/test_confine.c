@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/restraint.h"
+#include "cluster/confine.h"
 #include "gate/confine.h"
 
 #include <errno.h>
@@ -112,6 +113,42 @@ static void mounts_stand_in_for_an_ordinary_user_too(void **state)
     assert_confined(false, true);
 }
 
+static void try_as_cluster(void)
+{
+    EXPECT(open("record", O_WRONLY | O_CREAT | O_TRUNC, 0600) >= 0);
+    EXPECT(open("record", O_RDWR) >= 0);
+    int token = open("../given/token", O_RDONLY);
+    EXPECT(token >= 0);
+    EXPECT(open("../given/token", O_WRONLY) < 0);
+    EXPECT(open("../given/token", O_RDONLY | O_TRUNC) < 0);
+    EXPECT(open("../state.db", O_RDONLY) < 0);
+    EXPECT(open("../state.db", O_ACCMODE) < 0);
+    EXPECT(syscall(SYS_openat2, -1, NULL, NULL, 0) < 0 && errno == ENOSYS);
+    EXPECT(fd_set_nonblocking(token) == 0 && fcntl(token, F_DUPFD_CLOEXEC, 0) >= 0);
+    EXPECT(fcntl(token, F_SETOWN, getpid()) < 0 && errno == ENOSYS);
+}
+
+static void the_cluster_changes_only_its_own_directory(void **state)
+{
+    if (!restraint_has_landlock())
+        skip();
+    assert_shell("mkdir own given; echo kept | tee given/token >state.db; chmod -R a+rwX .");
+    pid_t child = fork();
+    if (child == 0) {
+        const struct credentials credentials = {.token.path = "../given/token"};
+        struct err e;
+        EXPECT(chdir("own") == 0);
+        EXPECT(confine_rights(geteuid() == 0 ? OTHER_USER : geteuid(), &e) == 0);
+        EXPECT(confine_reach(&credentials, &e) == 0);
+        try_as_cluster();
+        _exit(0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_shell("test -s given/token");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -119,6 +156,7 @@ int main(void)
         scratch_test(landlock_confines_an_ordinary_users),
         scratch_test(mounts_stand_in_for_landlock),
         scratch_test(mounts_stand_in_for_an_ordinary_user_too),
+        scratch_test(the_cluster_changes_only_its_own_directory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
