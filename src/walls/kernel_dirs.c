@@ -90,7 +90,9 @@ int kernel_dirs_proc(int root_fd, struct slice cpuinfo, uint64_t memory)
                                          "timer_list", "sched_debug", "sysrq-trigger"};
     if (mkdir("proc", 0755) < 0 || mount_new("proc", "proc", MS_NODEV | MS_NOEXEC, NULL) < 0)
         return -1;
-    /* This setting belongs to the box's network namespace: its user may listen on any port. */
+    /* These belong to the box's network namespace. It has only loopback, where the pacing of a
+     * host's BBR costs much and gains nothing; and its user may listen on any port. */
+    file_write(AT_FDCWD, "proc/sys/net/ipv4/tcp_congestion_control", "reno");
     if (file_write(AT_FDCWD, "proc/sys/net/ipv4/ip_unprivileged_port_start", "0") < 0 ||
         file_create(AT_FDCWD, "nothing", 0444, slice_str("")) < 0 ||
         file_create(AT_FDCWD, "cpuinfo", 0444, cpuinfo) < 0)

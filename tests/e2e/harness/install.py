@@ -240,10 +240,14 @@ class Hutch:
 
     def guests(self) -> set[int]:
         """For each box, the host's process that it lives in and cannot outlive."""
-        if self.tier != "gvisor":
-            return host.named("guest" if self.tier == "container" else "qemu-system-x86")
-        booted = {p.pid: p.parent for p in host.descendants() if "boot" in p.argv}
-        return {pid for pid, parent in booted.items() if parent not in booted}
+        name = "guest" if self.tier == "container" else "qemu-system-x86"
+        found = {
+            p.pid: p.parent
+            for p in host.descendants()
+            if ("boot" in p.argv if self.tier == "gvisor" else p.name == name)
+        }
+        # A child goes by its parent's name until it has started its own program.
+        return {pid for pid, parent in found.items() if parent not in found}
 
     @property
     def redirects(self) -> bool:
