@@ -44,12 +44,14 @@ def measure_throughput(rig: Rig) -> list[Row]:
     with (
         upstream.https_server(rig.scratch) as server,
         upstream.byte_source(size) as port,
+        upstream.bare_relay(port) as relay,
         rig.home() as home,
     ):
         server.add_file("big", size)
         in_box = create_box(home, server, "--allow", f"{HOST}:9000=127.0.0.1:{port}")
         commands: dict[str, Command] = {
             "direct TCP": ["python3", "-c", DRAIN, "127.0.0.1", str(port)],
+            "floor: one bare relay": ["python3", "-c", DRAIN, "127.0.0.1", str(relay)],
             "TCP passed through": [*in_box, "python3", "-c", DRAIN, HOST, "9000"],
             "direct TLS": direct_curl(server, "big"),
             "TLS passed through": [*in_box, *CURL, f"https://{HOST}/big"],
@@ -58,9 +60,10 @@ def measure_throughput(rig: Rig) -> list[Row]:
         for _ in range(2 if rig.quick else 7):
             for each in series:
                 each.samples.append(speed(commands[each.name], home, size))
-    tcp, door_tcp, tls, door_tls = series
+    tcp, floor, door_tcp, tls, door_tls = series
     return [
         Row(tcp),
+        Row(floor, tcp),
         Row(door_tcp, tcp, at_least=0.6),
         Row(tls),
         Row(door_tls, tls, at_least=0.6),

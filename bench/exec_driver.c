@@ -1,7 +1,8 @@
-/* exec_driver.c: times /usr/bin/true by fork and exec, and through the API on one connection.
+/* exec_driver.c: times /usr/bin/true by fork and exec, through a chain of processes that do nothing
+ * else, and through the API on one connection.
  *
- * Usage: exec_driver SOCKET BOX ROUNDS. Prints "bare MS" or "api MS" for every run. It is in C and
- * static so that neither side pays for a large client. */
+ * Usage: exec_driver SOCKET BOX ROUNDS. Prints "bare MS", "chain MS" or "api MS" for every run. It
+ * is in C and static so that no side pays for a large client. */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,8 @@
 #define PROGRAM "/usr/bin/true"
 /* Runs come in bursts, so that work that the daemon puts off delays its own next run. */
 #define BURST 20
+/* In the places of daemon, guest and supervisor. */
+#define LINKS 3
 
 static double now_ms(void)
 {
@@ -35,6 +38,33 @@ static double time_bare(void)
     if (pid < 0 || waitpid(pid, &status, 0) < 0 || status != 0)
         errx(1, "cannot run %s", PROGRAM);
     return now_ms() - started;
+}
+
+static double time_chain(int fd)
+{
+    char byte = 0;
+    double started = now_ms();
+    if (write(fd, &byte, 1) != 1 || read(fd, &byte, 1) != 1)
+        errx(1, "the chain is broken");
+    return now_ms() - started;
+}
+
+/* The new process passes each byte to `next` and back; with no next, it runs the program. */
+static int add_link(int next)
+{
+    int pair[2];
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0 ? -1 : fork();
+    if (pid < 0)
+        err(1, "start the chain");
+    close(pair[pid ? 1 : 0]);
+    if (pid)
+        return pair[0];
+    for (char byte; read(pair[1], &byte, 1) == 1;) {
+        (void)(next < 0 ? time_bare() : time_chain(next));
+        if (write(pair[1], &byte, 1) != 1)
+            break;
+    }
+    _exit(0);
 }
 
 /* The body of a response, or NULL if not all of it is here yet. */
@@ -96,10 +126,15 @@ int main(int argc, char **argv)
              "POST /v1/boxes/%.64s/exec HTTP/1.1\r\nHost: localhost\r\n"
              "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
              argv[2], strlen(command), command);
+    int chain = -1;
+    for (int i = 0; i < LINKS; i++)
+        chain = add_link(chain);
     int fd = connect_to(argv[1]);
     for (long rounds = strtol(argv[3], NULL, 10); rounds > 0; rounds--) {
         for (int i = 0; i < BURST; i++)
             printf("bare %f\n", time_bare());
+        for (int i = 0; i < BURST; i++)
+            printf("chain %f\n", time_chain(chain));
         for (int i = 0; i < BURST; i++)
             printf("api %f\n", time_api(fd, request));
     }

@@ -18,6 +18,13 @@ def measure(rig: Rig) -> list[Row]:
         run([*command, "2"])  # to warm up
         output = run([*command, "15" if rig.quick else "150"])
     runs = [line.split() for line in output.splitlines()]
-    bare = Series("fork and exec", [float(ms) for kind, ms in runs if kind == "bare"])
-    api = Series("exec over the API", [float(ms) for kind, ms in runs if kind == "api"])
-    return [Row(bare), Row(api, bare, at_most=2)]
+    names = {
+        "bare": "fork and exec",
+        "chain": "floor: through three idle processes",
+        "api": "exec over the API",
+    }
+    bare, chain, api = (
+        Series(name, [float(ms) for kind, ms in runs if kind == wanted])
+        for wanted, name in names.items()
+    )
+    return [Row(bare), Row(chain, bare), Row(api, bare, at_most=2)]

@@ -11,7 +11,7 @@ from table import Row, Series
 
 # The kernel frees what earlier boxes held some time after they have gone.
 SETTLE_SECONDS = 3
-IDLE_SECONDS = 10  # until a guest lets its last command's supervisor go
+IDLE_SECONDS = 12  # until a guest lets its last command's supervisor go, and its keeper dozes
 DAEMON_PIDS = ("pid", "launcher_pid", "gate_pid")
 
 
@@ -56,7 +56,7 @@ def cpu_ms(home: Home, boxes: set[str]) -> float:
 
 
 def idle_cpu(home: Home, boxes: set[str]) -> Series:
-    """Over a whole minute, since keepers and daemon look at each box once in that time."""
+    """Over a whole minute, since the daemon looks at each box once in that time."""
     before, started = cpu_ms(home, boxes), time.monotonic()
     time.sleep(60)
     used = cpu_ms(home, boxes) - before

@@ -12,10 +12,10 @@ CGROUPS = Path("/sys/fs/cgroup")
 TOP_LEVEL = ("bin", "sbin", "lib", "lib64")
 
 
-def bubblewrap() -> Command:
+def bubblewrap(*command: str) -> Command:
     links = [word for name in TOP_LEVEL for word in ("--symlink", f"usr/{name}", f"/{name}")]
     mounts = ["--ro-bind", "/usr", "/usr", *links, "--proc", "/proc", "--dev", "/dev"]
-    return ["bwrap", "--unshare-all", *mounts, "true"]
+    return ["bwrap", "--unshare-all", *mounts, *command]
 
 
 def sandbox_runtime(scratch: Path) -> Callable[[], float]:

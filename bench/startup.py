@@ -21,6 +21,10 @@ def with_daemon(home: Home, *options: str) -> float:
     return elapsed
 
 
+def two_starts(home: Home) -> float:
+    return home.time_ms("--version") + time_ms(["/usr/bin/true"])
+
+
 def without_daemon(home: Home) -> float:
     elapsed = home.time_ms("run", "--", "true")
     home.stop()
@@ -45,16 +49,18 @@ def interleave(contenders: dict[str, Callable[[], float]], rounds: int) -> list[
 
 def spaced(rig: Rig, pooled: Home, unpooled: Home) -> list[Row]:
     contenders: dict[str, Callable[[], float]] = {
-        "bwrap": partial(time_ms, peers.bubblewrap()),
+        "bwrap": partial(time_ms, peers.bubblewrap("true")),
         "runc": partial(time_ms, peers.oci_runtime("runc", rig.scratch)),
+        "floor: hutch --version, then true": partial(two_starts, pooled),
         "hutch run, pooled": partial(with_daemon, pooled),
         "hutch run, unpooled": partial(with_daemon, unpooled),
         "hutch run, pooled, with a rule": partial(with_daemon, pooled, "--allow", "bench.test"),
     }
-    bwrap, runc, ahead, afresh, ruled = interleave(contenders, 15 if rig.quick else 200)
+    bwrap, runc, floor, ahead, afresh, ruled = interleave(contenders, 15 if rig.quick else 200)
     return [
         Row(bwrap),
         Row(runc, bwrap),
+        Row(floor, bwrap),
         Row(ahead, bwrap, at_most=0.6),
         Row(afresh, bwrap),
         Row(ruled, bwrap),

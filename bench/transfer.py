@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from rig import BenchError, Command, Home, Rig, read_kib, run, time_ms
@@ -9,6 +10,7 @@ from table import Row, Series
 
 MIB = 1 << 20
 GIB = 1 << 30
+CATS = "| cat | cat | cat"  # in the places of guest, daemon and client
 
 
 def size_name(size: int) -> str:
@@ -42,6 +44,9 @@ class Transfer:
         peaks = f"daemon {self.daemon_kib / 1024:.1f}, client {self.client_kib / 1024:.1f} MiB"
         return Row(self.series, beside.series, at_most=2.5, notes=f"{speed}; peak RSS: {peaks}")
 
+    def as_floor(self, beside: "Transfer") -> Row:
+        return replace(self.row(), beside=beside.series)
+
 
 def measure_stdout(rig: Rig) -> list[Row]:
     size = 256 * MIB if rig.quick else GIB
@@ -49,11 +54,13 @@ def measure_stdout(rig: Rig) -> list[Row]:
     with rig.home() as home:
         box = home.hutch("create")
         local = Transfer("local pipe", size, home)
+        floor = Transfer("floor: through three cats", size, home)
         boxed = Transfer(f"{size_name(size)} through stdout", size, home)
         for _ in range(1 if rig.quick else 5):
             local.run(producer, counted=True)
+            floor.run(["sh", "-c", f'"$@" {CATS}', "sh", *producer], counted=True)
             boxed.run([home.program, "exec", box, "--", *producer], counted=True)
-    return [local.row(), boxed.row(local)]
+    return [local.row(), floor.as_floor(local), boxed.row(local)]
 
 
 def write_noise(path: Path, size: int) -> None:
@@ -71,10 +78,13 @@ def measure_files(rig: Rig) -> list[Row]:
     with rig.home() as home:
         box = home.hutch("create")
         local = Transfer("local cp", size, home)
+        floor = Transfer("floor: a copy through three cats", size, home)
         inward = Transfer(f"{size_name(size)} file in", size, home)
         outward = Transfer(f"{size_name(size)} file out", size, home)
         for _ in range(1 if rig.quick else 5):
             local.run(["cp", "--reflink=never", source, copy])
+            copy.unlink()
+            floor.run(["sh", "-c", f'cat "$1" {CATS} >"$2"', "sh", source, copy])
             copy.unlink()
             inward.run([home.program, "cp", source, f"{box}:/workspace/big"])
             outward.run([home.program, "cp", f"{box}:/workspace/big", copy])
@@ -82,4 +92,4 @@ def measure_files(rig: Rig) -> list[Row]:
             copy.unlink()
             home.hutch("exec", box, "--", "rm", "/workspace/big")
     source.unlink()
-    return [local.row(), inward.row(local), outward.row(local)]
+    return [local.row(), floor.as_floor(local), inward.row(local), outward.row(local)]

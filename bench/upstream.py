@@ -1,12 +1,13 @@
 """The servers on loopback that the door is measured against, and the proxy that is its peer."""
 
+import fcntl
 import os
 import shutil
 import socket
 import subprocess
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -119,16 +120,12 @@ def mitmproxy(server: Https) -> Iterator[int]:
 
 
 @contextmanager
-def byte_source(size: int) -> Iterator[int]:
-    """Sends this many bytes to whoever connects, with no protocol at all."""
-    block = os.urandom(BLOCK)
-
+def serving(answer: Callable[[socket.socket], None]) -> Iterator[int]:
     def serve(listener: socket.socket) -> None:
         with suppress(OSError):
             while True:
                 with listener.accept()[0] as client:
-                    for _ in range(size // BLOCK):
-                        client.sendall(block)
+                    answer(client)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, args=(listener,), daemon=True).start()
@@ -136,3 +133,30 @@ def byte_source(size: int) -> Iterator[int]:
             yield listener.getsockname()[1]
         finally:
             listener.shutdown(socket.SHUT_RDWR)
+
+
+def byte_source(size: int) -> AbstractContextManager[int]:
+    """Sends this many bytes to whoever connects, with no protocol at all."""
+    block = os.urandom(BLOCK)
+
+    def send(client: socket.socket) -> None:
+        for _ in range(size // BLOCK):
+            client.sendall(block)
+
+    return serving(send)
+
+
+def bare_relay(port: int) -> AbstractContextManager[int]:
+    """The least that a proxy can do: one hop, one way, with no copy and no look at the bytes."""
+
+    def relay(client: socket.socket) -> None:
+        outlet, inlet = os.pipe()
+        fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, BLOCK)
+        with socket.create_connection(("127.0.0.1", port)) as server:
+            while left := os.splice(server.fileno(), inlet, BLOCK):
+                while left:
+                    left -= os.splice(outlet, client.fileno(), left)
+        os.close(outlet)
+        os.close(inlet)
+
+    return serving(relay)

@@ -10,7 +10,8 @@ import time
 from collections.abc import Callable, Generator
 from functools import partial
 
-from rig import PATH, REPO, BenchError, Home, Rig, run, time_ms
+import peers
+from rig import PATH, REPO, BenchError, Command, Home, Rig, run, time_ms
 from startup import interleave
 from table import Row
 
@@ -80,10 +81,10 @@ def boxed_node_ms(home: Home, count: int) -> float:
     return elapsed * 1000
 
 
-def bare_node_ms(count: int) -> float:
+def spawned_ms(command: Command, count: int) -> float:
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_RDWR, 0)]
     started = time.perf_counter()
-    pids = [os.posix_spawn(NODE[0], NODE, {}, file_actions=quiet) for _ in range(count)]
+    pids = [os.posix_spawnp(command[0], command, {}, file_actions=quiet) for _ in range(count)]
     if sum(os.waitpid(pid, 0)[1] for pid in pids):
         raise BenchError("node failed")
     return (time.perf_counter() - started) * 1000
@@ -92,12 +93,13 @@ def bare_node_ms(count: int) -> float:
 def node_rows(homes: list[Home], count: int, rounds: int, at_most: float) -> list[Row]:
     many = f"{count} at once: " if count > 1 else ""
     contenders: dict[str, Callable[[], float]] = {
-        f"{many}bare node -v": partial(bare_node_ms, count),
+        f"{many}bare node -v": partial(spawned_ms, NODE, count),
+        f"{many}node -v in bwrap": partial(spawned_ms, peers.bubblewrap(*NODE), count),
         f"{many}create and node -v, pooled": partial(boxed_node_ms, homes[0], count),
         f"{many}create and node -v, unpooled": partial(boxed_node_ms, homes[1], count),
     }
-    bare, pooled, unpooled = interleave(contenders, rounds)
-    return [Row(bare), Row(pooled, bare, at_most=at_most), Row(unpooled, bare)]
+    bare, peer, pooled, unpooled = interleave(contenders, rounds)
+    return [Row(bare), Row(peer, bare), Row(pooled, bare, at_most=at_most), Row(unpooled, bare)]
 
 
 def measure_node(rig: Rig) -> list[Row]:
