@@ -12,7 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -83,15 +82,21 @@ int ids_explain_refusal(struct err *e, const char *step)
                          "outside it.");
 }
 
+static int do_nothing(void *unused)
+{
+    (void)unused;
+    return 0;
+}
+
 /* A namespace is made by a process, which need live only until we hold a descriptor of it. */
 static int make_namespace(uid_t owner, const char *uid_map, const char *gid_map, struct err *e)
 {
     /* The owner is charged for inotify instances and processes, so each box has its own. */
     if (seteuid(owner) < 0)
         return err_sys(e, "take the box's id");
-    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
-    if (child == 0)
-        _exit(0);
+    _Alignas(16) char stack[KIB(4)];
+    pid_t child = clone(do_nothing, stack + sizeof stack,
+                        CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
     int refusal = errno;
     if (seteuid(0) < 0)
         return err_sys(e, "take root's id back");

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,15 +26,18 @@ const size_t IMAGE_HOST_DIR_COUNT = ARRAY_LEN(IMAGE_HOST_DIRS);
 /* What programs in /usr need and nobody keeps a secret in. Shell profiles and the settings of git
  * and the package managers are absent on purpose: they hold tokens and proxy passwords. */
 static const char GRANTED_FROM_ETC[] =
-    "/etc/{alternatives,ld.so.cache,ld.so.conf,ld.so.conf.d,ld-musl-*,localtime,timezone,"
+    "/etc/{alternatives,ld.so.cache,ld.so.conf,ld.so.conf.d,localtime,timezone,"
     "os-release,lsb-release,debian_version,protocols,services,rpc,networks,gai.conf,host.conf,"
     "mime.types,magic,magic.mime,inputrc,terminfo,shells,locale.alias,login.defs,adduser.conf,"
-    "manpath.config,groff,nanorc,vim/vimrc,vim/vimrc.tiny,fonts,xml,papersize,texmf,ImageMagick-*,"
+    "manpath.config,groff,nanorc,vim/vimrc,vim/vimrc.tiny,fonts,xml,papersize,texmf,"
     "ssl/certs,ssl/cert.pem,ssl/openssl.cnf,ca-certificates/extracted,crypto-policies,"
     "ca-certificates.conf,"
     "pki/ca-trust/extracted,pki/tls/cert.pem,pki/tls/certs/ca-bundle.crt,pki/tls/openssl.cnf,"
-    "python3*,java-*-openjdk,maven/m2.conf,maven/logging,dpkg/origins,chromium.d/README,"
+    "maven/m2.conf,maven/logging,dpkg/origins,chromium.d/README,"
     "R/Renviron,R/ldpaths,R/Makeconf,R/repositories,php/*/mods-available,php/*/cli/conf.d}";
+/* Apart, because glob() would list /etc once for each, for every box. */
+static const char *const GRANTED_PATTERNS[] = {"ld-musl-*", "ImageMagick-*", "python3*",
+                                               "java-*-openjdk"};
 
 static const struct {
     const char *path, *content;
@@ -103,10 +107,23 @@ static void mix_in_version(uint64_t *hash, const char *path)
         *hash = ((*hash << 5 | *hash >> 59) ^ parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
+static void list_granted(glob_t *granted)
+{
+    glob(GRANTED_FROM_ETC, GLOB_BRACE, NULL, granted);
+    AUTO_DIR DIR *etc = opendir("/etc");
+    for (const char *name; etc && (name = dir_next(etc));)
+        for (size_t i = 0; i < ARRAY_LEN(GRANTED_PATTERNS); i++) {
+            if (*name != *GRANTED_PATTERNS[i] || fnmatch(GRANTED_PATTERNS[i], name, 0) != 0)
+                continue;
+            AUTO_FREE char *path = mem_format("/etc/%s", name);
+            glob(path, GLOB_APPEND, NULL, granted);
+        }
+}
+
 /* Lists the granted files, and names the image after their versions. */
 static void survey(const struct host *host, glob_t *granted, struct image *out)
 {
-    glob(GRANTED_FROM_ETC, GLOB_BRACE, NULL, granted);
+    list_granted(granted);
     uint64_t hash = host->privileged;
     for (size_t i = 0; i < granted->gl_pathc; i++)
         mix_in_version(&hash, granted->gl_pathv[i]);

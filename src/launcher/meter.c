@@ -9,11 +9,12 @@
 #include "walls/usage.h"
 #include "wire/msg.h"
 
+#include <malloc.h>
 #include <string.h>
 #include <sys/statvfs.h>
 
-static const int64_t TICK = SECONDS(1), DOZING_TICK = SECONDS(60);
-enum { TICKS_BEFORE_DOZING = 3, IDLE_PIDS = 2 }; /* the guest and a supervisor that waits */
+static const int64_t TICK = SECONDS(1), DOZING_TICK = SECONDS(600);
+enum { TICKS_BEFORE_DOZING = 2 };
 
 /* A keeper must not be late for its deadline, nor a result for its command. */
 static const int64_t TICK_PATIENCE = 250, SAMPLE_PATIENCE = SECONDS(2);
@@ -190,14 +191,16 @@ bool meter_tick(struct meter *m)
     }
     bool has_changed = memcmp(&before, &m->now, sizeof before) != 0;
     m->still_ticks = has_changed ? 0 : m->still_ticks + 1;
+    if (m->still_ticks == TICKS_BEFORE_DOZING)
+        malloc_trim(0);
     return has_changed;
 }
 
-/* Only where the kernel enforces every limit, so that a process which passes for the supervisor
- * gains nothing by it. */
+/* Only with the guest alone, and where the kernel enforces every limit, so that a guest which has
+ * been taken over gains nothing by it. */
 static bool may_doze(const struct meter *m)
 {
-    return m->still_ticks >= TICKS_BEFORE_DOZING && !m->sandbox && m->now.pids <= IDLE_PIDS &&
+    return m->still_ticks >= TICKS_BEFORE_DOZING && !m->sandbox && m->now.pids == 1 &&
            m->launch->layer.kind != STORAGE_DIRECTORY && m->now.cpu_ms != METER_UNKNOWN;
 }
 

@@ -20,6 +20,7 @@ static const int64_t PAUSE_GRACE = SECONDS(60);
 static const int64_t ADOPTION_PATIENCE = SECONDS(20);
 static const int64_t DEATH_PATIENCE = SECONDS(2);
 static const int64_t HOLD_PATIENCE = SECONDS(10);
+static const int64_t CLOCK_CHECK = SECONDS(60);
 
 static void note_hit(struct box *box, const char *limit, uint64_t before, uint64_t now)
 {
@@ -167,10 +168,11 @@ static bool advance(struct box *box)
     return box->reason || box->phase != BOX_RUNNING;
 }
 
-/* The wall clock can jump, as after a suspend, so it is looked at now and then. */
+/* The wall clock can jump, as after a suspend, so it is looked at now and then: for all boxes at
+ * the same moment, which takes one wake-up. */
 static void set_alarm(struct box *box, int64_t idle_at)
 {
-    int64_t now = clock_steady_ms(), wait = SECONDS(60);
+    int64_t now = clock_steady_ms(), wait = CLOCK_CHECK - now % CLOCK_CHECK;
     bool may_expire = box->created && !box->reason && !box->successor &&
                       (box->phase >= BOX_STARTING_MAIN || box->phase <= BOX_REPLACING);
     const int64_t times[] = {

@@ -13,7 +13,7 @@ enum { MOST_KINDS = 4, MOST_SANDBOXES = 2, FEWEST = 2 };
 static const int64_t SHELF_LIFE = SECONDS(15);
 static const int64_t KEEPER_GRACE = SECONDS(15), FINISH_PATIENCE = SECONDS(5);
 /* A box that has just been handed out is left the processors for its first command. */
-static const int64_t HEAD_START_MS = 12;
+static const int64_t HEAD_START_MS = 12, SANDBOX_HEAD_START_MS = 150;
 
 struct kind {
     const struct tier *tier; /* NULL if this one is unused */
@@ -171,7 +171,8 @@ struct machine *spares_take(struct box_request *request)
     uint64_t most = kind->tier->keeps_processes ? MOST_SANDBOXES : CAPACITY_MOST_SPARES;
     if (!ready)
         kind->wanted = min_u64(max_u64(kind->wanted + 1, FEWEST), most);
-    kind->refill_at = ready > 1 ? clock_steady_ms() + HEAD_START_MS : 0;
+    int64_t head_start = kind->tier->keeps_processes ? SANDBOX_HEAD_START_MS : HEAD_START_MS;
+    kind->refill_at = ready > 1 ? clock_steady_ms() + head_start : 0;
     task_wake(&stocker);
     struct spare *s;
     TAILQ_FOREACH (s, &spares, link)
