@@ -1,6 +1,7 @@
 import errno
 import os
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -67,6 +68,15 @@ def test_host_files_and_listeners_are_out_of_reach(hutch):
         port = str(listener.getsockname()[1])
         assert hutch.program("python3", "-c", CONNECT, port).out == "connected\n"
         assert box.python(CONNECT, port) == "ECONNREFUSED\n"
+
+
+@pytest.mark.one_tier
+@pytest.mark.once
+def test_a_box_has_the_settings_that_its_programs_need(box):
+    pythons = sorted(path.name for path in Path("/etc").glob("python3*"))
+    assert pythons
+    assert sorted(box.ok("cd /etc; echo python3*").split()) == pythons
+    assert box.ok("cat /proc/sys/net/ipv4/tcp_congestion_control") == "reno\n"
 
 
 def test_the_only_live_interface_is_loopback_and_boxes_do_not_share_it(hutch, box):

@@ -70,6 +70,25 @@ def test_variables_outlast_errors_and_interrupts_but_not_an_exit(box, language):
     assert cell(show)["stdout"] == "42\n"
 
 
+def test_javascript_prints_again_after_an_interrupt_within_a_write(box):
+    need("node")
+    stuck = """
+        let x = 42;
+        process.stdout._write = () => {
+            delete process.stdout._write;
+            require("fs").writeSync(2, "writing\\n");
+            for (;;);
+        };
+        console.log("never");
+    """
+    with stream(box, stuck, language="javascript") as reply:
+        items = reply.lines()
+        assert next(items)["text"].startswith("writing")
+        box.api.post(f"{box.url}/contexts/javascript/interrupt")
+        assert list(items)[-1]["state_lost"] is False
+    assert run(box, "console.log(x)", language="javascript")["stdout"] == "42\n"
+
+
 @pytest.mark.every_tier
 @pytest.mark.tier_smoke
 @pytest.mark.slow_in_a_microvm
