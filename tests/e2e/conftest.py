@@ -2,21 +2,21 @@
 
 import contextlib
 import functools
-import os
 import shutil
 import signal
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import host, hostile_input, oci, pods, settings, tiers  # noqa: E402
+from harness import hostile_input, oci, pods, settings, tiers  # noqa: E402
 from harness import identity as identities  # noqa: E402
 from harness.install import Hutch  # noqa: E402
 from harness.remote import manifest  # noqa: E402
+from harness.session import programs as programs  # noqa: E402
+from harness.session import scratch as scratch  # noqa: E402
 from harness.world import World  # noqa: E402
 
 MARKERS = {
@@ -102,30 +102,6 @@ def is_suited(who, marks):
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not is_selected(item)])
     items[:] = filter(is_selected, items)
-
-
-@pytest.fixture(scope="session")
-def scratch():
-    """Short, because socket paths are, and open to every identity."""
-    host.become_subreaper()
-    os.umask(0o022)
-    path = Path(tempfile.mkdtemp(prefix="he-", dir="/tmp"))
-    path.chmod(0o755)
-    yield path
-    shutil.rmtree(path)
-
-
-@pytest.fixture(scope="session")
-def programs(scratch):
-    """A copy, since the checkout may be private."""
-    path = scratch / "bin"
-    path.mkdir()
-    for name in settings.PROGRAMS:
-        if not (settings.BUILD / name).is_file():
-            pytest.exit(f"{settings.BUILD / name} is missing: run make, or set HUTCH_BUILD", 2)
-        shutil.copyfile(settings.BUILD / name, path / name)
-        (path / name).chmod(0o755)
-    return path
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,7 @@
 """One cluster for the session. README.md says how to keep one running between sessions."""
 
 import json
-import os
-import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -12,11 +9,13 @@ import pytest
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 pytest.register_assert_rewrite("harness", "testbed")
 
-from harness import host, settings  # noqa: E402
 from harness import identity as identities  # noqa: E402
+from harness import settings  # noqa: E402
 from harness.client_sets import client_set  # noqa: E402
 from harness.install import Hutch  # noqa: E402
 from harness.remote import manifest  # noqa: E402
+from harness.session import programs as programs  # noqa: E402
+from harness.session import scratch as scratch  # noqa: E402
 from testbed import cluster as clusters  # noqa: E402
 from testbed import images  # noqa: E402
 from testbed.meddler import Meddler  # noqa: E402
@@ -55,27 +54,6 @@ def runtime_image(cluster):
 @pytest.fixture(scope="session")
 def box_image(cluster):
     return cluster.load(images.box(), "box", "1")
-
-
-@pytest.fixture(scope="session")
-def scratch():
-    """Short, because socket paths are, and open to every identity."""
-    host.become_subreaper()
-    os.umask(0o022)
-    path = Path(tempfile.mkdtemp(prefix="he-", dir="/tmp"))
-    path.chmod(0o755)
-    yield path
-    shutil.rmtree(path)
-
-
-@pytest.fixture(scope="session")
-def programs(scratch):
-    """A copy, since the checkout may be private."""
-    path = scratch / "bin"
-    path.mkdir()
-    for program in images.programs():
-        shutil.copy(program, path)
-    return path
 
 
 @pytest.fixture

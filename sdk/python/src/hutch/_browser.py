@@ -2,8 +2,8 @@
 
 import base64
 import os
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from ._browser_records import BrowserError, BrowserResult, Dialog, Download, Tab
 from ._client import Call, Client
@@ -41,25 +41,28 @@ class AsyncBrowser:
             raise BrowserError(error["code"], error["message"], error["remedy"], result)
         return result
 
+    async def _do(self, action: str, parameters: Mapping[str, Any]) -> BrowserResult:
+        """Takes a method's `locals()`: its parameters are named as `act` takes them."""
+        members = {name: value for name, value in parameters.items() if name != "self"}
+        return await self.act(action, **members)
+
     async def goto(
         self, url: str, *, wait_until: Loaded = "load", timeout_seconds: float | None = None
     ) -> BrowserResult:
         """Opens an http:// or https:// address in the current tab."""
-        return await self.act(
-            "goto", url=url, wait_until=wait_until, timeout_seconds=timeout_seconds
-        )
+        return await self._do("goto", locals())
 
     async def back(self, *, timeout_seconds: float | None = None) -> BrowserResult:
         """Goes back in the tab's history."""
-        return await self.act("back", timeout_seconds=timeout_seconds)
+        return await self._do("back", locals())
 
     async def forward(self, *, timeout_seconds: float | None = None) -> BrowserResult:
         """Goes forward in the tab's history."""
-        return await self.act("forward", timeout_seconds=timeout_seconds)
+        return await self._do("forward", locals())
 
     async def reload(self, *, timeout_seconds: float | None = None) -> BrowserResult:
         """Loads the page again."""
-        return await self.act("reload", timeout_seconds=timeout_seconds)
+        return await self._do("reload", locals())
 
     async def click(
         self,
@@ -74,17 +77,7 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Clicks an element or a point, and waits for a page that this opens."""
-        return await self.act(
-            "click",
-            selector=selector,
-            ref=ref,
-            x=x,
-            y=y,
-            button=button,
-            count=count,
-            accept_dialogs=accept_dialogs,
-            timeout_seconds=timeout_seconds,
-        )
+        return await self._do("click", locals())
 
     async def hover(
         self,
@@ -96,9 +89,7 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Moves the mouse to an element or a point."""
-        return await self.act(
-            "hover", selector=selector, ref=ref, x=x, y=y, timeout_seconds=timeout_seconds
-        )
+        return await self._do("hover", locals())
 
     async def type(
         self,
@@ -111,15 +102,7 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Replaces a field's text or, with no element, types where the focus is."""
-        return await self.act(
-            "type",
-            text=text,
-            selector=selector,
-            ref=ref,
-            submit=submit,
-            accept_dialogs=accept_dialogs,
-            timeout_seconds=timeout_seconds,
-        )
+        return await self._do("type", locals())
 
     async def press(
         self,
@@ -131,14 +114,7 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Presses a key such as `Enter`, or several such as `Control+a`."""
-        return await self.act(
-            "press",
-            keys=keys,
-            selector=selector,
-            ref=ref,
-            accept_dialogs=accept_dialogs,
-            timeout_seconds=timeout_seconds,
-        )
+        return await self._do("press", locals())
 
     async def select(
         self,
@@ -150,14 +126,8 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Chooses options of a list, by label or by value."""
-        return await self.act(
-            "select",
-            values=[values] if isinstance(values, str) else list(values),
-            selector=selector,
-            ref=ref,
-            accept_dialogs=accept_dialogs,
-            timeout_seconds=timeout_seconds,
-        )
+        values = [values] if isinstance(values, str) else list(values)
+        return await self._do("select", locals())
 
     async def upload(
         self,
@@ -168,11 +138,9 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Puts files of the box into a form's file field."""
-        several = [paths] if isinstance(paths, str | os.PathLike) else paths
-        names = [os.fspath(path) for path in several]
-        return await self.act(
-            "upload", paths=names, selector=selector, ref=ref, timeout_seconds=timeout_seconds
-        )
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        paths = [os.fspath(path) for path in paths]
+        return await self._do("upload", locals())
 
     async def scroll(
         self,
@@ -184,14 +152,7 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Scrolls the page, or within an element. An element alone is brought into view."""
-        return await self.act(
-            "scroll",
-            direction=direction,
-            pixels=pixels,
-            selector=selector,
-            ref=ref,
-            timeout_seconds=timeout_seconds,
-        )
+        return await self._do("scroll", locals())
 
     async def read(
         self,
@@ -204,15 +165,7 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """The page or an element, in `text`. If there is more, `next_offset` says where."""
-        return await self.act(
-            "read",
-            format=format,
-            selector=selector,
-            ref=ref,
-            offset=offset,
-            limit=limit,
-            timeout_seconds=timeout_seconds,
-        )
+        return await self._do("read", locals())
 
     async def screenshot(
         self,
@@ -225,15 +178,7 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """The window, the whole page or an element, in `image`."""
-        return await self.act(
-            "screenshot",
-            selector=selector,
-            ref=ref,
-            full_page=full_page,
-            format=format,
-            quality=quality,
-            timeout_seconds=timeout_seconds,
-        )
+        return await self._do("screenshot", locals())
 
     async def download(
         self,
@@ -245,14 +190,7 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Saves a URL, or what a click gives, in the box. It is the last of `downloads`."""
-        return await self.act(
-            "download",
-            url=url,
-            selector=selector,
-            ref=ref,
-            accept_dialogs=accept_dialogs,
-            timeout_seconds=timeout_seconds,
-        )
+        return await self._do("download", locals())
 
     async def wait(
         self,
@@ -264,14 +202,7 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Until an element or a text shows or has gone; with neither, until the network rests."""
-        return await self.act(
-            "wait",
-            selector=selector,
-            ref=ref,
-            for_text=for_text,
-            gone=gone,
-            timeout_seconds=timeout_seconds,
-        )
+        return await self._do("wait", locals())
 
     async def evaluate(
         self,
@@ -283,32 +214,25 @@ class AsyncBrowser:
         timeout_seconds: float | None = None,
     ) -> BrowserResult:
         """Runs a JavaScript expression, or a function of the element, for its `value`."""
-        return await self.act(
-            "evaluate",
-            script=script,
-            selector=selector,
-            ref=ref,
-            accept_dialogs=accept_dialogs,
-            timeout_seconds=timeout_seconds,
-        )
+        return await self._do("evaluate", locals())
 
     async def resize(self, width: int, height: int) -> BrowserResult:
         """Sets the size of the current tab's window."""
-        return await self.act("resize", width=width, height=height)
+        return await self._do("resize", locals())
 
     async def open_tab(
         self, url: str | None = None, *, timeout_seconds: float | None = None
     ) -> BrowserResult:
         """Opens a tab, which becomes the current one."""
-        return await self.act("open_tab", url=url, timeout_seconds=timeout_seconds)
+        return await self._do("open_tab", locals())
 
     async def switch_tab(self, tab: int) -> BrowserResult:
         """Makes it the current one."""
-        return await self.act("switch_tab", tab=tab)
+        return await self._do("switch_tab", locals())
 
     async def close_tab(self, tab: int | None = None) -> BrowserResult:
         """By default the current one."""
-        return await self.act("close_tab", tab=tab)
+        return await self._do("close_tab", locals())
 
     async def tabs(self) -> list[Tab]:
         """Oldest first."""
