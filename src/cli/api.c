@@ -1,6 +1,7 @@
 #include "cli/api.h"
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "cli/daemon.h"
 #include "wire/url.h"
 
@@ -75,6 +76,20 @@ void api_query_selectors(struct buf *url, const struct args *args)
     api_query(url, "workflow", args_text(args, OPT_WITH_WORKFLOW));
 }
 
+static json_t *call_once(struct conn *c, const char *method, const struct buf *url,
+                         const char *header, const json_t *body, struct err *e)
+{
+    AUTO_BUF struct buf text = {.max = SIZE_MAX / 2};
+    if (body)
+        json_write(&text, body);
+    const struct request request = {.method = method,
+                                    .url = url,
+                                    .header = header,
+                                    .content_type = body ? "application/json" : NULL,
+                                    .body = buf_slice(&text)};
+    return conn_request(c, &request, e) < 0 ? NULL : conn_read_json(c, e);
+}
+
 json_t *api_call(struct conn *c, enum api_method method, const struct buf *url, const json_t *body,
                  struct err *e)
 {
@@ -83,15 +98,8 @@ json_t *api_call(struct conn *c, enum api_method method, const struct buf *url, 
                                         [API_PUT] = "PUT",
                                         [API_POST] = "POST",
                                         [API_POST_ONCE] = "POST"};
-    AUTO_BUF struct buf text = {.max = SIZE_MAX / 2};
-    if (body)
-        json_write(&text, body);
-    const struct request request = {.method = names[method],
-                                    .url = url,
-                                    .content_type = body ? "application/json" : NULL,
-                                    .body = buf_slice(&text)};
     for (struct retry retry = {0};;) {
-        json_t *answer = conn_request(c, &request, e) < 0 ? NULL : conn_read_json(c, e);
+        json_t *answer = call_once(c, names[method], url, NULL, body, e);
         if (answer || c->never_starts_daemon)
             return answer;
         if (method == API_POST_ONCE && e->kind == &ERR_DAEMON_LOST && !c->undelivered) {
@@ -101,6 +109,27 @@ json_t *api_call(struct conn *c, enum api_method method, const struct buf *url, 
         if (!retry_allows(&retry, e))
             return NULL;
     }
+}
+
+struct repeat_key api_repeat_key(void)
+{
+    struct repeat_key key;
+    random_hex(key.text, sizeof key.text);
+    return key;
+}
+
+json_t *api_try_post(struct conn *c, const struct buf *url, const struct repeat_key *key,
+                     const json_t *body, struct err *e)
+{
+    AUTO_FREE char *header = mem_format("Idempotency-Key: %s", key->text);
+    return call_once(c, "POST", url, header, body, e);
+}
+
+int api_do(struct conn *c, enum api_method method, const struct buf *url, const json_t *body,
+           struct err *e)
+{
+    AUTO_JSON json_t *answer = api_call(c, method, url, body, e);
+    return answer ? 0 : -1;
 }
 
 json_t *api_box_call(struct conn *c, enum api_method method, const char *box, const char *suffix,
@@ -113,16 +142,15 @@ json_t *api_box_call(struct conn *c, enum api_method method, const char *box, co
 int api_box_do(struct conn *c, enum api_method method, const char *box, const char *suffix,
                struct err *e)
 {
-    AUTO_JSON json_t *answer = api_box_call(c, method, box, suffix, e);
-    return answer ? 0 : -1;
+    AUTO_BUF struct buf url = api_box_url(box, suffix);
+    return api_do(c, method, &url, NULL, e);
 }
 
 int api_process_do(struct conn *c, enum api_method method, const struct process_ref *process,
                    const char *suffix, const json_t *body, struct err *e)
 {
     AUTO_BUF struct buf url = api_process_url(process, suffix);
-    AUTO_JSON json_t *answer = api_call(c, method, &url, body, e);
-    return answer ? 0 : -1;
+    return api_do(c, method, &url, body, e);
 }
 
 static json_t *read_page(struct conn *c, const struct buf *list, const char *after, struct err *e)
@@ -164,10 +192,35 @@ json_t *api_list(struct conn *c, const struct buf *url, struct err *e)
     return api_each(c, url, append_item, items, e) < 0 ? NULL : json_incref(items);
 }
 
+int api_read_line(struct conn *c, struct buf *pending, json_t **out, struct err *e)
+{
+    struct slice rest = buf_slice(pending), line, bytes;
+    for (; !slice_split(&rest, '\n', &line); rest = buf_slice(pending)) {
+        int more = conn_read(c, &bytes, e);
+        if (more <= 0)
+            return more;
+        if (!buf_append(pending, bytes.ptr, bytes.len))
+            return err_set(e, &ERR_INTERNAL, "the daemon sent a line that is too long");
+    }
+    AUTO_JSON json_t *value = json_parse(line, e);
+    if (!value || json_object_get(value, "error"))
+        return value ? json_to_err(value, e) : -1;
+    buf_consume(pending, line.len + 1);
+    *out = json_incref(value);
+    return 1;
+}
+
+int api_check_box_id(const char *box_id, struct err *e)
+{
+    if (box_id_is_valid(box_id))
+        return 0;
+    return err_set(e, &ERR_INTERNAL, "the daemon gave '%.100s' as a box's id", box_id);
+}
+
 int process_ref_set(struct process_ref *out, const char *box_id, int64_t number, struct err *e)
 {
-    if (!box_id_is_valid(box_id))
-        return err_set(e, &ERR_INTERNAL, "the daemon gave '%.100s' as a box's id", box_id);
+    if (api_check_box_id(box_id, e) < 0)
+        return -1;
     snprintf(out->box, sizeof out->box, "%s", box_id);
     out->number = number;
     return 0;

@@ -47,10 +47,21 @@ json_t *api_call(struct conn *c, enum api_method method, const struct buf *url, 
 json_t *api_box_call(struct conn *c, enum api_method method, const char *box, const char *suffix,
                      struct err *e);
 /* For calls whose answer is of no interest. */
+int api_do(struct conn *c, enum api_method method, const struct buf *url, const json_t *body,
+           struct err *e);
 int api_box_do(struct conn *c, enum api_method method, const char *box, const char *suffix,
                struct err *e);
 int api_process_do(struct conn *c, enum api_method method, const struct process_ref *process,
                    const char *suffix, const json_t *body, struct err *e);
+
+/* With the same key, a POST that makes something is safe to repeat, even to the next daemon. */
+struct repeat_key {
+    char text[33];
+};
+struct repeat_key api_repeat_key(void);
+/* One try. */
+json_t *api_try_post(struct conn *c, const struct buf *url, const struct repeat_key *key,
+                     const json_t *body, struct err *e);
 
 typedef int api_visitor(json_t *item, void *context, struct err *e);
 /* Visits every item of a paged list. */
@@ -59,5 +70,11 @@ int api_each(struct conn *c, const struct buf *url, api_visitor *visit, void *co
 /* Every item of a paged list, as an array. */
 json_t *api_list(struct conn *c, const struct buf *url, struct err *e);
 
-/* box_id comes from the daemon, so it is checked. */
+/* The next value of a streamed response: 1 with it, 0 at the end, or -1, also for a line that holds
+ * an error. `pending` has what arrived beyond it, and its ceiling bounds a line. */
+int api_read_line(struct conn *c, struct buf *pending, json_t **out, struct err *e);
+
+/* For an id that comes from the daemon, before it is used in a path. */
+int api_check_box_id(const char *box_id, struct err *e);
+/* Checks box_id likewise. */
 int process_ref_set(struct process_ref *out, const char *box_id, int64_t number, struct err *e);

@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/suggest.h"
+#include "base/text.h"
 #include "cli/command.h"
 
 #include <stdarg.h>
@@ -62,7 +63,7 @@ static int add_option(struct args *args, enum option_id id, const char *value, c
         return err_remedy(e, "Write %s alone, or leave it out.", spec->name);
     }
     if (!value && spec->value) {
-        if (!**rest || strncmp(**rest, "--", 2) == 0) {
+        if (!**rest || text_starts_with(**rest, "--")) {
             err_set(e, &ERR_USAGE, "%s needs a value", spec->name);
             return err_remedy(e, "Write %s %s.", spec->name, spec->value);
         }

@@ -27,7 +27,7 @@ static int attach(const struct args *args, struct conn *conn, struct err *e)
     AUTO_JSON json_t *box = api_box_call(conn, API_GET, args->operands[0], "", e);
     if (!box)
         return -1;
-    int64_t main_process = field_number(box, "main"), number = chosen ? chosen : main_process;
+    int64_t main_process = json_integer_at(box, "main"), number = chosen ? chosen : main_process;
     if (!number) {
         err_set(e, &ERR_NO_PROCESS, "box %.100s has no main process", args->operands[0]);
         return err_remedy(e, "Name one from `hutch ps ID`, or open one with `hutch shell ID`.");

@@ -20,8 +20,9 @@ static int status(struct conn *conn, bool json, struct err *e)
         print_json(answer);
     } else if (daemon) {
         print_line("running: pid %" PRId64 ", version %s, up %s, boxes: %" PRId64,
-                   field_number(daemon, "pid"), field_text(daemon, "version"),
-                   field_time_from_now(daemon, "started_at").text, field_number(daemon, "boxes"));
+                   json_integer_at(daemon, "pid"), field_text(daemon, "version"),
+                   field_time_from_now(daemon, "started_at").text,
+                   json_integer_at(daemon, "boxes"));
     } else {
         print_line("not running");
     }

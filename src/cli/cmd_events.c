@@ -13,10 +13,9 @@ struct listing {
 
 static int print_event(json_t *event, void *context, struct err *e)
 {
+    (void)e;
     struct listing *listing = context;
-    if (json_object_get(event, "error"))
-        return json_to_err(event, e);
-    listing->last_seq = field_number(event, "seq");
+    listing->last_seq = json_integer_at(event, "seq");
     listing->retry = (struct retry){0};
     if (listing->json) {
         print_json(event);
@@ -30,19 +29,6 @@ static int print_event(json_t *event, void *context, struct err *e)
                field_text(event, "type"));
     print_line("%s%s", data.len ? " " : "", buf_str(&data));
     return 0;
-}
-
-static int print_whole_lines(struct buf *pending, struct listing *listing, struct err *e)
-{
-    for (;;) {
-        struct slice rest = buf_slice(pending), line;
-        if (!slice_split(&rest, '\n', &line))
-            return print_flush(e);
-        AUTO_JSON json_t *event = json_parse(line, e);
-        if (!event || print_event(event, listing, e) < 0)
-            return -1;
-        buf_consume(pending, pending->len - rest.len);
-    }
 }
 
 static struct buf events_url(const struct args *args)
@@ -66,12 +52,13 @@ static int follow_once(const struct args *args, struct conn *conn, struct listin
         api_query_number(&url, "after", (uint64_t)listing->last_seq);
     if (conn_request(conn, &(struct request){.method = "GET", .url = &url}, e) < 0)
         return -1;
-    struct slice bytes;
+    json_t *event;
     int more;
-    while ((more = conn_read(conn, &bytes, e)) > 0) {
-        if (!buf_append(&pending, bytes.ptr, bytes.len))
-            return err_set(e, &ERR_INTERNAL, "the daemon sent an event that is too long");
-        if (print_whole_lines(&pending, listing, e) < 0)
+    while ((more = api_read_line(conn, &pending, &event, e)) > 0) {
+        print_event(event, listing, e);
+        json_decref(event);
+        bool has_next = slice_contains(buf_slice(&pending), "\n");
+        if (!has_next && print_flush(e) < 0)
             return -1;
     }
     if (more == 0 && args->operand_count == 0 && !args_has(args, OPT_UNTIL))

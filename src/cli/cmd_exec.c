@@ -1,5 +1,4 @@
 #include "cli/command.h"
-#include "cli/fields.h"
 #include "cli/new_process.h"
 #include "cli/print.h"
 #include "cli/relay.h"
@@ -24,7 +23,7 @@ static int exec(const struct args *args, struct conn *conn, struct err *e)
     if (json)
         print_json(process);
     else
-        printf("%" PRId64 "\n", field_number(process, "id"));
+        printf("%" PRId64 "\n", json_integer_at(process, "id"));
     return 0;
 }
 

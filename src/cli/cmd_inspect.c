@@ -20,7 +20,7 @@ static void add_units(json_t *amounts)
 {
     static const char *const sizes[] = {"memory", "peak_memory", "disk"};
     for (size_t i = 0; i < ARRAY_LEN(sizes); i++) {
-        struct unit_text size = units_size((uint64_t)field_number(amounts, sizes[i]));
+        struct unit_text size = units_size((uint64_t)json_integer_at(amounts, sizes[i]));
         if (json_is_integer(json_object_get(amounts, sizes[i])))
             json_object_set_new(amounts, sizes[i], json_string(size.text));
     }
@@ -46,8 +46,8 @@ static void print_network(const json_t *network)
     print_text(stdout, STYLE_BOLD, "%-14s ", "network");
     print_line("%s%s up, %s down; revision %.12s",
                json_array_size(rules) ? "" : "nothing allowed; ",
-               units_size((uint64_t)field_number(network, "bytes_up")).text,
-               units_size((uint64_t)field_number(network, "bytes_down")).text,
+               units_size((uint64_t)json_integer_at(network, "bytes_up")).text,
+               units_size((uint64_t)json_integer_at(network, "bytes_down")).text,
                field_text(network, "revision"));
     size_t i;
     json_t *item;

@@ -20,8 +20,7 @@ static int kill_process(const struct args *args, struct conn *conn, struct err *
         body =
             json_pack("{s:i,s:b}", "signal", (int)args_number(args, OPT_SIGNAL, 0), "tree", true);
     }
-    AUTO_JSON json_t *answer = api_call(conn, body ? API_POST_ONCE : API_DELETE, &url, body, e);
-    return answer ? 0 : -1;
+    return api_do(conn, body ? API_POST_ONCE : API_DELETE, &url, body, e);
 }
 
 const struct command COMMAND_KILL = {

@@ -6,7 +6,7 @@
 static int note_number(json_t *process, void *number, struct err *e)
 {
     (void)e;
-    *(int64_t *)number = field_number(process, "id");
+    *(int64_t *)number = json_integer_at(process, "id");
     return 0;
 }
 
@@ -34,7 +34,7 @@ static int logs(const struct args *args, struct conn *conn, struct err *e)
         return -1;
     AUTO_JSON json_t *box = api_box_call(conn, API_GET, args->operands[0], "", e);
     if (!box || process_ref_set(&request.process, field_text(box, "id"),
-                                chosen ? chosen : field_number(box, "main"), e) < 0)
+                                chosen ? chosen : json_integer_at(box, "main"), e) < 0)
         return -1;
     if (!request.process.number && choose_latest(conn, &request.process, e) < 0)
         return -1;

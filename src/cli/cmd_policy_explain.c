@@ -1,4 +1,5 @@
 #include "base/mem.h"
+#include "base/text.h"
 #include "cli/api.h"
 #include "cli/command.h"
 #include "cli/explanation.h"
@@ -22,7 +23,7 @@ static int refuse_url(const char *text, struct err *e)
     place.len = strcspn((const char *)place.ptr, "/?#");
     while (memchr(place.ptr, '@', place.len))
         slice_split(&place, '@', &user);
-    bool needs_port = strncmp(text, "http://", 7) == 0 && !memchr(place.ptr, ':', place.len);
+    bool needs_port = text_starts_with(text, "http://") && !memchr(place.ptr, ':', place.len);
     err_set(e, &ERR_USAGE, "`hutch policy explain` takes HOST or HOST:PORT, not a URL");
     return err_remedy(e, "Write %.*s%s, and give the path with --path.",
                       (int)min_u64(place.len, HOST_MAX), (const char *)place.ptr,
@@ -92,8 +93,9 @@ static void print_secret(const json_t *secret)
 
 static struct unit_text size_or_any(const json_t *cap, const char *key)
 {
-    return json_is_null(json_object_get(cap, key)) ? (struct unit_text){"any amount"}
-                                                   : units_size((uint64_t)field_number(cap, key));
+    return json_is_null(json_object_get(cap, key))
+               ? (struct unit_text){"any amount"}
+               : units_size((uint64_t)json_integer_at(cap, key));
 }
 
 static void print_route(const json_t *answer, const struct question *question)
@@ -124,8 +126,8 @@ static void print_answer(const json_t *answer, const struct question *question)
     if (question->method)
         print_text(stdout, STYLE_PLAIN, "%s %s on ", question->method, question->path);
     print_text(stdout, STYLE_PLAIN, "%s", question->host.text);
-    if (field_number(answer, "port"))
-        printf(":%" PRId64, field_number(answer, "port"));
+    if (json_integer_at(answer, "port"))
+        printf(":%" PRId64, json_integer_at(answer, "port"));
     putchar('\n');
     print_row("because", field_text(denial, "message"));
     print_row(allowed ? "rule" : "closest", field_text(answer, "rule"));

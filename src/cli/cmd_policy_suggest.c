@@ -21,7 +21,7 @@ static int take_event(json_t *event, void *context, struct err *e)
     if (field_is(event, "type", "network.denied"))
         json_array_append(record->denials, data);
     else
-        record->unlisted += field_number(json_object_get(data, "counts"), "network.denied");
+        record->unlisted += json_integer_at(json_object_get(data, "counts"), "network.denied");
     return 0;
 }
 

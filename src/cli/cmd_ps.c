@@ -2,19 +2,18 @@
 #include "cli/command.h"
 #include "cli/fields.h"
 #include "cli/listing.h"
-#include "cli/print.h"
 
 #include <inttypes.h>
 
 static void add_process(struct table *table, const json_t *process)
 {
     const json_t *result = json_object_get(process, "result");
-    int64_t pid = field_number(process, "pid");
-    AUTO_FREE char *number = mem_format("%" PRId64, field_number(process, "id"));
+    int64_t pid = json_integer_at(process, "pid");
+    AUTO_FREE char *number = mem_format("%" PRId64, json_integer_at(process, "id"));
     AUTO_FREE char *pid_text = pid ? mem_format("%" PRId64, pid) : mem_strdup("-");
     AUTO_FREE char *state = json_is_object(result)
                                 ? mem_format("%s (%" PRId64 ")", field_text(result, "reason"),
-                                             field_number(result, "exit_code"))
+                                             json_integer_at(result, "exit_code"))
                                 : mem_strdup(field_text(process, "state"));
     struct unit_text age = field_time_from_now(process, "started_at");
     table_add_row(
@@ -25,12 +24,8 @@ static int ps(const struct args *args, struct conn *conn, struct err *e)
 {
     AUTO_BUF struct buf url = api_box_url(args->operands[0], "/processes");
     api_query(&url, "all", args_has(args, OPT_ALL) ? "true" : NULL);
-    AUTO_JSON json_t *processes = api_list(conn, &url, e);
-    if (!processes)
-        return -1;
     static const char *const heading[] = {"PROCESS", "PID", "STATE", "AGE", "COMMAND", NULL};
-    listing_print(args, processes, heading, add_process);
-    return 0;
+    return listing_show(args, conn, &url, heading, add_process, e);
 }
 
 const struct command COMMAND_PS = {

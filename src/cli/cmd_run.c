@@ -34,7 +34,8 @@ static int run_in_foreground(struct conn *conn, struct new_box *plan, bool json,
                                   .gather = json,
                                   .holder = &holder};
     if (!box ||
-        process_ref_set(&relay.process, field_text(box, "id"), field_number(box, "main"), e) < 0 ||
+        process_ref_set(&relay.process, field_text(box, "id"), json_integer_at(box, "main"), e) <
+            0 ||
         (relay.signal_fd = signals_catch(e)) < 0)
         return -1;
     AUTO_JSON json_t *result = relay_run(conn, &relay, e);
@@ -55,7 +56,7 @@ static int run(const struct args *args, struct conn *conn, struct err *e)
 {
     bool detach = args_has(args, OPT_DETACH), json = args_has(args, OPT_JSON);
     AUTO_JSON json_t *command = new_process_request(args, !detach, e);
-    AUTO_NEW_BOX struct new_box plan = {.policy.default_ttl_seconds = HOURS(24) / 1000};
+    AUTO_NEW_BOX struct new_box plan = {.policy.default_ttl_seconds = NEW_BOX_ATTENDED_TTL_SECONDS};
     if (!command || new_box_prepare(args, &plan, e) < 0)
         return -1;
     json_object_set(plan.request, "main", command);

@@ -1,5 +1,4 @@
 #include "base/fd.h"
-#include "base/mem.h"
 #include "base/text.h"
 #include "cli/api.h"
 #include "cli/command.h"
@@ -53,10 +52,8 @@ static int set(const struct args *args, struct conn *conn, struct err *e)
     if (!value)
         return -1;
     AUTO_JSON json_t *body = json_pack("{s:o}", "value", value);
-    AUTO_BUF struct buf url = api_url("/v1/secrets/");
-    buf_printf(&url, "%s", name);
-    AUTO_JSON json_t *answer = api_call(conn, API_PUT, &url, body, e);
-    return answer ? 0 : -1;
+    AUTO_BUF struct buf url = api_item_url("/v1/secrets/", name, "");
+    return api_do(conn, API_PUT, &url, body, e);
 }
 
 static void add_row(struct table *table, const json_t *secret)
@@ -69,12 +66,8 @@ static void add_row(struct table *table, const json_t *secret)
 static int list(const struct args *args, struct conn *conn, struct err *e)
 {
     AUTO_BUF struct buf url = api_url("/v1/secrets");
-    AUTO_JSON json_t *secrets = api_list(conn, &url, e);
-    if (!secrets)
-        return -1;
     static const char *const heading[] = {"NAME", "CREATED", "UPDATED", NULL};
-    listing_print(args, secrets, heading, add_row);
-    return 0;
+    return listing_show(args, conn, &url, heading, add_row, e);
 }
 
 static int remove_secrets(const struct args *args, struct conn *conn, struct err *e)
@@ -83,10 +76,8 @@ static int remove_secrets(const struct args *args, struct conn *conn, struct err
         if (value_secret_name("secret rm", args->operands[i], NULL, e) < 0)
             return -1;
     for (size_t i = 0; i < args->operand_count; i++) {
-        AUTO_BUF struct buf url = api_url("/v1/secrets/");
-        buf_printf(&url, "%s", args->operands[i]);
-        AUTO_JSON json_t *answer = api_call(conn, API_DELETE, &url, NULL, e);
-        if (!answer)
+        AUTO_BUF struct buf url = api_item_url("/v1/secrets/", args->operands[i], "");
+        if (api_do(conn, API_DELETE, &url, NULL, e) < 0)
             return -1;
     }
     return 0;

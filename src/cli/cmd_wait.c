@@ -78,7 +78,8 @@ static int wait_for_box(const struct args *args, struct conn *conn, struct err *
         return -1;
     AUTO_JSON json_t *box = api_box_call(conn, API_GET, args->operands[0], "", e);
     struct process_ref process;
-    if (!box || process_ref_set(&process, field_text(box, "id"), field_number(box, "main"), e) < 0)
+    if (!box ||
+        process_ref_set(&process, field_text(box, "id"), json_integer_at(box, "main"), e) < 0)
         return -1;
     bool json = args_has(args, OPT_JSON);
     AUTO_JSON json_t *result = process.number ? result_of_main(conn, &process, json, e)

@@ -88,7 +88,7 @@ static char *placeholder_of(const struct command *command, size_t index)
 
 static bool has_ids_of_its_own(const struct command *command)
 {
-    return strncmp(command->name, "key ", 4) == 0 || strncmp(command->name, "memory ", 7) == 0;
+    return text_starts_with(command->name, "key ") || text_starts_with(command->name, "memory ");
 }
 
 static int complete_operand(const char *typed, const struct command *command, size_t index)

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "cli/access/remote.h"
 #include "cli/daemon.h"
+#include "cli/variable.h"
 #include "wire/traceparent.h"
 
 #include <errno.h>
@@ -62,8 +63,7 @@ static void put_head(struct buf *out, const struct request *r)
                (const char *)r->url->data,
                remote_is_chosen() ? remote_headers()
                                   : "Host: localhost\r\nHutch-Version: " HUTCH_VERSION "\r\n");
-    const char *given = getenv("TRACEPARENT");
-    struct traceparent trace = traceparent_read(slice_str(given ? given : ""));
+    struct traceparent trace = traceparent_read(slice_str(variable_or("TRACEPARENT", "")));
     if (*trace.text)
         buf_printf(out, "traceparent: %s\r\n", trace.text);
     if (r->header)

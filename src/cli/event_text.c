@@ -13,7 +13,7 @@ static void put_member(struct buf *out, json_t *data, const char *key, const cha
     if (json_is_string(value))
         buf_printf(out, "%s%s", before, json_string_value(value));
     if (json_is_integer(value))
-        buf_printf(out, "%s%" PRId64, before, field_number(data, key));
+        buf_printf(out, "%s%" PRId64, before, json_integer_at(data, key));
     if (json_array_size(value)) {
         buf_printf(out, "%s", before);
         field_put_list(out, value);
@@ -50,9 +50,9 @@ static void put_closed(struct buf *out, json_t *data)
     put_place(out, data);
     put_member(out, data, "protocol", " ");
     buf_printf(out, ", %s up, %s down, in %s",
-               units_size((uint64_t)field_number(data, "bytes_up")).text,
-               units_size((uint64_t)field_number(data, "bytes_down")).text,
-               units_duration(field_number(data, "duration_ms")).text);
+               units_size((uint64_t)json_integer_at(data, "bytes_up")).text,
+               units_size((uint64_t)json_integer_at(data, "bytes_down")).text,
+               units_duration(json_integer_at(data, "duration_ms")).text);
     json_object_del(data, "bytes_up");
     json_object_del(data, "bytes_down");
     json_object_del(data, "duration_ms");

@@ -1,6 +1,5 @@
 #include "cli/explanation.h"
 
-#include "base/mem.h"
 #include "cli/fields.h"
 #include "wire/endpoint.h"
 

@@ -12,5 +12,5 @@ struct question {
 };
 
 /* {allowed, host, port, ports, denial}, and if a connection is allowed {rule, origin, to, tls,
- * restricts_requests, identity, secrets, caps}. docs/cli.md describes them. */
+ * restricts_requests, identity, secrets, caps}. docs/policy.md describes them. */
 json_t *explanation_make(const json_t *revision, const struct question *question, struct err *e);

@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "cli/approvals/prompt.h"
-#include "cli/fields.h"
 #include "cli/print.h"
 #include "cli/terminal.h"
 
@@ -83,7 +82,7 @@ static int post(struct feeder *f, const struct buf *url, struct slice bytes, str
         AUTO_JSON json_t *answer =
             conn_request(&f->conn, &request, e) < 0 ? NULL : conn_read_json(&f->conn, e);
         if (answer) {
-            f->offset = (uint64_t)field_number(answer, "offset");
+            f->offset = (uint64_t)json_integer_at(answer, "offset");
             return 0;
         }
         if (!retry_allows(&retry, e))

@@ -17,11 +17,6 @@ bool field_is(const json_t *object, const char *key, const char *text)
     return strcmp(field_text(object, key), text) == 0;
 }
 
-int64_t field_number(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 const char *field_text(const json_t *object, const char *key)
 {
     return json_text_at(object, key, "");

@@ -6,7 +6,6 @@
 
 bool field_is_true(const json_t *object, const char *key);
 bool field_is(const json_t *object, const char *key, const char *text);
-int64_t field_number(const json_t *object, const char *key);
 const char *field_text(const json_t *object, const char *key);
 /* The member, which is made an empty object if it is missing. */
 json_t *field_object(json_t *object, const char *key);

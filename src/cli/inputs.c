@@ -12,9 +12,7 @@ enum { PIECE_SIZE = 256 * 1024, UPLOAD_ID_SIZE = 33 };
 
 static struct buf upload_url(const char *id, const char *suffix)
 {
-    struct buf url = api_url("/v1/baselines/");
-    buf_printf(&url, "%s%s", id, suffix);
-    return url;
+    return api_item_url("/v1/baselines/", id, suffix);
 }
 
 /* A directory goes as a tar archive. */
@@ -79,6 +77,6 @@ void inputs_withdraw(json_t *request)
         if (!json_text_at(mount, "upload", NULL))
             continue;
         AUTO_BUF struct buf url = upload_url(json_text_at(mount, "upload", ""), "");
-        json_decref(api_call(&conn, API_DELETE, &url, NULL, &(struct err){0}));
+        api_do(&conn, API_DELETE, &url, NULL, &(struct err){0});
     }
 }

@@ -4,8 +4,9 @@
 #include "base/mem.h"
 #include "base/packet.h"
 #include "cli/daemon.h"
+#include "cli/executable.h"
 #include "cli/fields.h"
-#include "cli/path.h"
+#include "cli/variable.h"
 #include "wire/msg.h"
 
 #include <stdlib.h>
@@ -16,33 +17,14 @@
 /* PATH, less its relative entries and those that the box can write to. */
 static char *trusted_search_path(const struct grants *grants)
 {
-    const char *given = getenv("PATH");
     AUTO_BUF struct buf kept = {.max = SIZE_MAX / 2};
-    for (struct slice rest = slice_str(given ? given : ""), entry; rest.len;) {
+    for (struct slice rest = slice_str(variable_or("PATH", "")), entry; rest.len;) {
         slice_split(&rest, ':', &entry);
         AUTO_FREE char *directory = slice_dup(entry);
         if (*directory == '/' && !grants_steering(grants, directory))
             buf_printf(&kept, "%s%s", kept.len ? ":" : "", directory);
     }
     return mem_strdup(kept.len ? buf_str(&kept) : "/usr/bin:/bin");
-}
-
-static bool is_program(const char *path)
-{
-    struct stat st;
-    return stat(path, &st) == 0 && S_ISREG(st.st_mode) && access(path, X_OK) == 0;
-}
-
-static char *search(const char *search_path, const char *name)
-{
-    for (struct slice rest = slice_str(search_path), entry; rest.len;) {
-        slice_split(&rest, ':', &entry);
-        char *path = mem_format("%.*s/%s", (int)entry.len, (const char *)entry.ptr, name);
-        if (is_program(path))
-            return path;
-        free(path);
-    }
-    return NULL;
 }
 
 struct surroundings {
@@ -55,8 +37,8 @@ static char *find_program(const struct surroundings *around, const char *secret,
                           struct err *e)
 {
     char *path = strchr(name, '/') ? local_policy_path(around->policy, secret, name)
-                                   : search(around->search_path, name);
-    if (path && is_program(path))
+                                   : executable_find(around->search_path, name);
+    if (path && executable_is_at(path))
         return path;
     err_set(e, &ERR_NOT_FOUND, "the secret %s needs the program '%s', which %s", secret,
             path ? path : name, path ? "is missing or not executable" : "is not on your PATH");

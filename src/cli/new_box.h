@@ -8,6 +8,9 @@
 #include "cli/minters.h"
 #include "cli/project/project.h"
 
+/* The default of a box that is meant to end with its command or its client. */
+enum { NEW_BOX_ATTENDED_TTL_SECONDS = 24 * 60 * 60 };
+
 /* Start one zeroed. */
 struct new_box {
     const struct args *args;

@@ -7,6 +7,7 @@
 #include "cli/fields.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
+#include "cli/variable.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -58,8 +59,8 @@ static json_t *request_without_command(const struct args *args, bool foreground,
         json_object_set_new(request, "timeout", json_duration(args_number(args, OPT_TIMEOUT, 0)));
     if (tty)
         json_object_set_new(request, "tty", terminal_size());
-    const char *term = getenv("TERM");
-    if (tty && term && *term && !sets_term(args))
+    const char *term = variable_or("TERM", NULL);
+    if (tty && term && !sets_term(args))
         set_variable(request, "TERM", term);
     return request;
 }

@@ -3,47 +3,29 @@
 #include "base/clock.h"
 #include "base/dir.h"
 #include "base/fd.h"
-#include "base/random.h"
 #include "cli/api.h"
 #include "cli/daemon.h"
 #include "cli/fields.h"
 #include "cli/out_dir.h"
 #include "cli/print.h"
+#include "cli/prune.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Each record is a file that is named after its box and holds the path. */
 #define RECORDS "client/out"
 #define PRUNE_AFTER_MS DAYS(7)
 
-enum { PRUNE_ONE_TIME_IN = 16 };
-
 static int open_records(const char *box_id, struct err *e)
 {
     const struct home *home = daemon_home(e);
-    if (!home)
+    if (!home || api_check_box_id(box_id, e) < 0)
         return -1;
-    if (!box_id_is_valid(box_id))
-        return err_set(e, &ERR_INTERNAL, "the daemon gave '%.100s' as a box's id", box_id);
     int fd = dir_make_path(home->fd, RECORDS, 0700);
     return fd < 0 ? err_sys(e, "cannot open %s/" RECORDS, home->path) : fd;
-}
-
-static void prune(struct conn *conn, int records_fd)
-{
-    AUTO_DIR DIR *listing = dir_list(records_fd);
-    for (const char *name; listing && (name = dir_next(listing));) {
-        struct stat st;
-        struct err e = {0};
-        if (fstatat(records_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-            clock_wall_ms() - SECONDS(st.st_mtime) > PRUNE_AFTER_MS &&
-            api_box_do(conn, API_GET, name, "", &e) < 0 && e.kind == &ERR_NO_BOX)
-            unlinkat(records_fd, name, 0);
-    }
 }
 
 int out_record_save(struct conn *conn, const char *box_id, const char *path, struct err *e)
@@ -53,10 +35,8 @@ int out_record_save(struct conn *conn, const char *box_id, const char *path, str
         return -1;
     if (file_create(records_fd, box_id, 0600, slice_str(path)) < 0)
         return err_sys(e, "cannot note down the --out directory");
-    uint8_t chance;
-    random_bytes(&chance, sizeof chance);
-    if (chance % PRUNE_ONE_TIME_IN == 0)
-        prune(conn, records_fd);
+    if (prune_is_due())
+        prune_forgotten(conn, records_fd, PRUNE_AFTER_MS);
     return 0;
 }
 

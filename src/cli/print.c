@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "cli/variable.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -16,8 +17,8 @@ static atomic_bool stderr_is_mid_line;
 
 static bool takes_colour(FILE *to)
 {
-    const char *refusal = getenv("NO_COLOR"), *term = getenv("TERM");
-    return !(refusal && *refusal) && !(term && strcmp(term, "dumb") == 0) && isatty(fileno(to));
+    return !variable_or("NO_COLOR", NULL) && strcmp(variable_or("TERM", ""), "dumb") != 0 &&
+           isatty(fileno(to));
 }
 
 __attribute__((format(printf, 3, 0))) static void put(FILE *to, enum style style, const char *fmt,
@@ -89,6 +90,15 @@ void print_error(const struct err *e)
     begin_stderr_line(STYLE_BAD);
     print_text(stderr, STYLE_PLAIN, "%s%s %s", e->cause, punctuated ? "" : ".", e->remedy);
     end_stderr_line();
+}
+
+void print_warnings(const json_t *answer)
+{
+    size_t i;
+    const json_t *warning;
+    json_array_foreach (json_object_get(answer, "warnings"), i, warning)
+        if (json_is_string(warning))
+            print_note("warning: %s", json_string_value(warning));
 }
 
 /* DEL is the one control character that jansson leaves as it is. */

@@ -23,6 +23,8 @@ void print_line(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 /* One line on stderr that begins with "hutch:". */
 void print_note(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 void print_error(const struct err *e);
+/* A note for each of an answer's `warnings`. */
+void print_warnings(const json_t *answer);
 /* One line of printable ASCII on stdout. */
 void print_json(const json_t *value);
 /* Says whether a box's output has left stderr in mid-line, so that a note starts its own. */

@@ -149,7 +149,7 @@ int relay_start(struct conn *conn, const char *box, const json_t *command,
     AUTO_BUF struct buf url = api_box_url(box, "/processes");
     AUTO_JSON json_t *process = api_call(conn, API_POST_ONCE, &url, command, e);
     if (!process || process_ref_set(&request->process, field_text(process, "box"),
-                                    field_number(process, "id"), e) < 0)
+                                    json_integer_at(process, "id"), e) < 0)
         return -1;
     request->tty = json_object_get(command, "tty") != NULL;
     request->has_stdin = field_is_true(command, "stdin");

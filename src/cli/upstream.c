@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/input.h"
+#include "cli/variable.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,9 +29,9 @@ static void put_proxies(json_t *upstream)
     for (size_t i = 0; i < ARRAY_LEN(PROXIES); i++) {
         const char *const *names = PROXIES[i].variables;
         const char *value = NULL;
-        for (size_t n = 0; n < ARRAY_LEN(PROXIES[i].variables) && !(value && *value); n++)
-            value = names[n] ? getenv(names[n]) : NULL;
-        if (value && *value)
+        for (size_t n = 0; n < ARRAY_LEN(PROXIES[i].variables) && !value; n++)
+            value = names[n] ? variable_or(names[n], NULL) : NULL;
+        if (value)
             json_object_set_new(upstream, PROXIES[i].member, json_lossy(slice_str(value)));
     }
 }
@@ -90,8 +91,8 @@ static void move_mirrors_authorities(json_t *request, struct buf *out)
 int upstream_put(const struct args *args, json_t *request, struct err *e)
 {
     AUTO_BUF struct buf certificates = {.max = MAX_CERTIFICATES};
-    const char *path = getenv("SSL_CERT_FILE");
-    if (path && *path && !is_system_bundle(path) &&
+    const char *path = variable_or("SSL_CERT_FILE", NULL);
+    if (path && !is_system_bundle(path) &&
         add_authorities("SSL_CERT_FILE", path, &certificates, e) < 0)
         return -1;
     for (size_t cursor = 0; (path = args_next(args, OPT_CA, &cursor));)

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "wire/endpoint.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -170,18 +171,11 @@ void socket_set_owner(struct flow *flow, struct task *owner)
 
 int socket_dial(const struct address *address, uint16_t port)
 {
-    struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons(port)};
-    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
-    memcpy(&v4.sin_addr, address->bytes, sizeof v4.sin_addr);
-    memcpy(&v6.sin6_addr, address->bytes, sizeof v6.sin6_addr);
-    bool is_v4 = address->family == ADDRESS_V4;
-    AUTO_FD int fd =
-        socket(is_v4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
+    const union endpoint to = endpoint_of(address, port);
+    AUTO_FD int fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, &to.any, endpoint_size(&to)) < 0 && errno != EINPROGRESS))
         return -1;
-    int status = is_v4 ? connect(fd, (struct sockaddr *)&v4, sizeof v4)
-                       : connect(fd, (struct sockaddr *)&v6, sizeof v6);
-    return status < 0 && errno != EINPROGRESS ? -1 : fd_take(&fd);
+    return fd_take(&fd);
 }
 
 static bool means_no_route(int errnum, bool is_v4)

@@ -140,7 +140,7 @@ int host_prepare(struct host *host, struct err *e)
     return 0;
 }
 
-bool host_has_boxes(const struct host *host)
+static bool has_boxes(const struct host *host)
 {
     AUTO_DIR DIR *boxes = dir_list(host->boxes_fd);
     return !boxes || dir_next(boxes);
@@ -160,7 +160,7 @@ static bool pool_is_spare(const struct host *host)
 
 void host_tidy(struct host *host)
 {
-    if (host_has_boxes(host))
+    if (has_boxes(host))
         return;
     image_remove_outdated(host);
     vm_files_tidy(host);

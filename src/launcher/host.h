@@ -46,6 +46,5 @@ struct host {
 int host_open(struct host *host, const char *home_path, struct err *e);
 /* The slow part, which can run while the daemon starts. */
 int host_prepare(struct host *host, struct err *e);
-bool host_has_boxes(const struct host *host);
 /* Gives back the space that only boxes and snapshots need, if there are none. */
 void host_tidy(struct host *host);

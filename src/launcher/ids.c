@@ -89,20 +89,17 @@ static int do_nothing(void *unused)
 }
 
 /* A namespace is made by a process, which need live only until we hold a descriptor of it. */
-static int make_namespace(uid_t owner, const char *uid_map, const char *gid_map, struct err *e)
+static pid_t start_namespace(void)
 {
-    /* The owner is charged for inotify instances and processes, so each box has its own. */
-    if (seteuid(owner) < 0)
-        return err_sys(e, "take the box's id");
     _Alignas(16) char stack[KIB(4)];
-    pid_t child = clone(do_nothing, stack + sizeof stack,
-                        CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
-    int refusal = errno;
-    if (seteuid(0) < 0)
-        return err_sys(e, "take root's id back");
-    errno = refusal;
-    if (child < 0)
-        return ids_explain_refusal(e, "make a user namespace");
+    return clone(do_nothing, stack + sizeof stack, CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | SIGCHLD,
+                 NULL);
+}
+
+/* Reaps the child. */
+static int map_namespace(pid_t child, const char *uid_map, const char *gid_map, const char *step,
+                         struct err *e)
+{
     char path[32];
     snprintf(path, sizeof path, "/proc/%d", child);
     AUTO_FD int proc = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -111,9 +108,31 @@ static int make_namespace(uid_t owner, const char *uid_map, const char *gid_map,
         file_write(proc, "gid_map", "%s", gid_map) == 0)
         fd = openat(proc, "ns/user", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        ids_explain_refusal(e, "map the box's ids");
+        ids_explain_refusal(e, step);
     waitpid(child, NULL, 0);
     return fd;
+}
+
+static int make_namespace(uid_t owner, const char *uid_map, const char *gid_map, struct err *e)
+{
+    /* The owner is charged for inotify instances and processes, so each box has its own. */
+    if (seteuid(owner) < 0)
+        return err_sys(e, "take the box's id");
+    pid_t child = start_namespace();
+    int refusal = errno;
+    if (seteuid(0) < 0)
+        return err_sys(e, "take root's id back");
+    errno = refusal;
+    if (child < 0)
+        return ids_explain_refusal(e, "make a user namespace");
+    return map_namespace(child, uid_map, gid_map, "map the box's ids", e);
+}
+
+int ids_plain_namespace(const char *step, struct err *e)
+{
+    AUTO_FREE char *map = mem_format("0 0 %d\n", IDS_END);
+    pid_t child = start_namespace();
+    return child < 0 ? ids_explain_refusal(e, step) : map_namespace(child, map, map, step, e);
 }
 
 int ids_box_namespace(uid_t first_id, struct err *e)

@@ -29,6 +29,9 @@ bool ids_are_available(void);
 int ids_reserve(uid_t *first_id, struct err *e);
 /* The user namespace of the box with this range. Needs caps_survive_id_changes(). */
 int ids_box_namespace(uid_t first_id, struct err *e);
+/* For a helper. Every id is itself in it, yet its capabilities reach only the files that it can
+ * see. `step` names this in an error. */
+int ids_plain_namespace(const char *step, struct err *e);
 /* A namespace for an id-mapped mount, in which the box's user owns what this file's owner does.
  * `with_root` also lets the box's root make files there. */
 int ids_grant_namespace(uid_t first_id, const struct stat *st, bool with_root, struct err *e);

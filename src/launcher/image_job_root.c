@@ -15,8 +15,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* What looking up names and verifying servers need, beside the host's libraries. */
@@ -74,25 +72,6 @@ static int show_network_files(int root_fd, struct err *e)
     return 0;
 }
 
-/* Every id is itself in it, yet its capabilities reach only the files that it can see. */
-static int plain_namespace(struct err *e)
-{
-    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
-    if (child == 0)
-        _exit(0);
-    AUTO_FREE char *path = mem_format("/proc/%d", child);
-    AUTO_FD int proc = child < 0 ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int fd = -1;
-    if (proc >= 0 && file_write(proc, "uid_map", "0 0 %d\n", IDS_END) == 0 &&
-        file_write(proc, "gid_map", "0 0 %d\n", IDS_END) == 0)
-        fd = openat(proc, "ns/user", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        ids_explain_refusal(e, "make the image helper's user namespace");
-    if (child > 0)
-        waitpid(child, NULL, 0);
-    return fd;
-}
-
 /* A range of ids like a box's, mapped to those on the disk. But neither an overlay, which a subject
  * is, nor every disk can map ids. */
 static int choose_namespace(struct image_launch *job, int store_fd, int arrival_fd, struct err *e)
@@ -107,7 +86,7 @@ static int choose_namespace(struct image_launch *job, int store_fd, int arrival_
                        : err_sys(e, "map the ids of " HOME_SNAPSHOTS " as those of " HOME_STORE);
         fd_drop(&job->userns_fd);
     }
-    job->userns_fd = plain_namespace(e);
+    job->userns_fd = ids_plain_namespace("make the image helper's user namespace", e);
     return job->userns_fd < 0 ? -1 : 0;
 }
 

@@ -39,12 +39,6 @@ int rootfs_attach(int mount_fd, const char *name)
     return root_fd < 0 ? -1 : own_places_attach(root_fd, mount_fd, name);
 }
 
-int rootfs_move_in(const char *place_on_stage, const char *name)
-{
-    AUTO_FD int mount_fd = open(place_on_stage, O_PATH | O_CLOEXEC);
-    return mount_fd < 0 ? -1 : rootfs_attach(mount_fd, name);
-}
-
 /* Root's lower layers must show the box's ids, or it could change nothing in them. */
 static int show_lower(const struct launch *launch, int dir_fd, const char *name)
 {

@@ -27,10 +27,9 @@ int rootfs_pivot(const char *place_on_stage, struct err *e);
  * the purpose. Unlike a bind mount, it cuts sockets and FIFOs off from their other ends. */
 int rootfs_read_only_view(int mount_fd, const char *name);
 
-/* These put a mount at /NAME in the box. A directory replaces whatever else has that name. They
- * return -1 and set errno on failure. */
+/* Puts a mount at /NAME in the box. A directory replaces whatever else has that name. Returns -1
+ * and sets errno on failure. */
 int rootfs_attach(int mount_fd, const char *name);
-int rootfs_move_in(const char *place_on_stage, const char *name);
 
 /* /dev, /proc and /sys. Returns the descriptor for rootfs.meminfo_fd. */
 int kernel_dirs_mount(const struct launch *launch, struct err *e);

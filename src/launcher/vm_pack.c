@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "launcher/disk.h"
 #include "launcher/files.h"
+#include "launcher/ids.h"
 #include "launcher/tool.h"
 #include "launcher/vm_cache.h"
 #include "walls/caps.h"
@@ -45,25 +46,6 @@ struct packer {
     int userns_fd;       /* root's packer enters it */
     struct err *failure; /* shared with the keeper, until mksquashfs runs */
 };
-
-/* Every id is itself in it, yet its capabilities reach only the files that the packer can see. */
-static int plain_namespace(struct err *e)
-{
-    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, NULL, NULL, NULL, NULL);
-    if (child == 0)
-        _exit(0);
-    AUTO_FREE char *path = mem_format("/proc/%d", child);
-    AUTO_FD int proc = child < 0 ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int fd = -1;
-    if (proc >= 0 && file_write(proc, "uid_map", "0 0 %d\n", IDS_END) == 0 &&
-        file_write(proc, "gid_map", "0 0 %d\n", IDS_END) == 0)
-        fd = openat(proc, "ns/user", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        ids_explain_refusal(e, "make a user namespace for mksquashfs");
-    if (child > 0)
-        waitpid(child, NULL, 0);
-    return fd;
-}
 
 static int keep_reading_across_exec(void)
 {
@@ -134,8 +116,9 @@ static int become_mksquashfs(const struct packer *p, struct err *e)
 /* Only a child can be in the new PID namespace. Returns its exit status. */
 static int supervise(struct packer *p, pid_t keeper, struct err *e)
 {
-    if (p->pack->host->privileged ? (p->userns_fd = plain_namespace(e)) < 0
-                                  : ids_enter_own_namespace(&(enum ids_mapping){0}, e) < 0)
+    if (p->pack->host->privileged
+            ? (p->userns_fd = ids_plain_namespace("make a user namespace for mksquashfs", e)) < 0
+            : ids_enter_own_namespace(&(enum ids_mapping){0}, e) < 0)
         return -1;
     files_die_with(keeper);
     if (unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWNET) < 0)

@@ -1,6 +1,5 @@
 #include "policy/fork.h"
 
-#include "base/mem.h"
 #include "policy/box_settings.h"
 #include "policy/budget/caps.h"
 #include "policy/ceiling.h"

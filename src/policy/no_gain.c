@@ -1,6 +1,5 @@
 #include "policy/no_gain.h"
 
-#include "base/mem.h"
 #include "policy/list.h"
 #include "policy/loaded.h"
 

@@ -1,5 +1,7 @@
 #include "policy/pin.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -27,7 +29,7 @@ static int parse_link(const char *text, struct pin *out, struct err *e)
 int pin_parse(const char *text, struct pin *out, struct err *e)
 {
     *out = (struct pin){0};
-    if (strncmp(text, "box:", 4) == 0)
+    if (text_starts_with(text, "box:"))
         return parse_link(text + 4, out, e);
     struct host_name host;
     if (host_parse_with_port(slice_str(text), &host, &out->port, e) < 0)

@@ -2,6 +2,7 @@
 
 #include "base/dir.h"
 #include "base/fd.h"
+#include "base/fnv.h"
 #include "base/mem.h"
 #include "walls/mounts.h"
 
@@ -54,17 +55,9 @@ int grant_place_make(int root_fd, const char *target, enum grant_shape shape, ui
     return S_ISREG(st.st_mode) ? fd_take(&place) : -1;
 }
 
-static uint64_t hash_of(const char *target)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (const char *next = target; *next; next++)
-        hash = (hash ^ (uint8_t)*next) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 int grant_place_overlay(const char *scratch, const char *target, const char *options, uid_t user)
 {
-    AUTO_FREE char *upper = mem_format("%016" PRIx64, hash_of(target));
+    AUTO_FREE char *upper = mem_format("%016" PRIx64, fnv_hash(target));
     AUTO_FREE char *work = mem_format("%s.work", upper);
     AUTO_FD int scratch_fd = dir_make_path(AT_FDCWD, scratch, 0755);
     AUTO_FD int top =

@@ -1,6 +1,7 @@
 #include "wire/host.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -94,7 +95,7 @@ static int check_characters(struct slice text, struct err *e)
 /* Resolvers read a name that ends in such a label as an address: 127.1, 0x7f.1, 2130706433. */
 static bool is_number(const char *label)
 {
-    if (strncmp(label, "0x", 2) == 0)
+    if (text_starts_with(label, "0x"))
         return !label[2 + strspn(label + 2, "0123456789abcdef")];
     return !label[strspn(label, "0123456789")];
 }

@@ -1,7 +1,5 @@
 #include "wire/own_files.h"
 
-#include "base/mem.h"
-
 #include <fnmatch.h>
 
 /* Patterns, with spaces between. A star also matches slashes, so it can stand for any home. */

@@ -1,5 +1,7 @@
 #include "wire/traceparent.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 enum { TRACE_AT = 3, TRACE_DIGITS = 32, PARENT_AT = 36, PARENT_DIGITS = 16 };
@@ -16,8 +18,8 @@ struct traceparent traceparent_read(struct slice value)
     for (size_t i = 0; i < len; i++)
         if (!read.text[i] || !strchr(FORM[i] == '-' ? "-" : "0123456789abcdef", read.text[i]))
             return none;
-    bool may_go_on = strncmp(read.text, "00", 2) != 0;
-    if (strncmp(read.text, "ff", 2) == 0 ||
+    bool may_go_on = !text_starts_with(read.text, "00");
+    if (text_starts_with(read.text, "ff") ||
         (value.len > len && (!may_go_on || value.ptr[len] != '-')) ||
         strspn(read.text + TRACE_AT, "0") == TRACE_DIGITS ||
         strspn(read.text + PARENT_AT, "0") == PARENT_DIGITS)

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/fields.h"
 #include "cli/print.h"
+#include "cli/variable.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -12,18 +13,11 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool is_set(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && *value;
-}
-
 /* NULL where there is no screen, since xdg-open would then start a browser in the terminal. */
 static const char *find_opener(void)
 {
-    if (is_set("BROWSER"))
-        return getenv("BROWSER");
-    return is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") ? "xdg-open" : NULL;
+    bool has_screen = variable_or("DISPLAY", NULL) || variable_or("WAYLAND_DISPLAY", NULL);
+    return variable_or("BROWSER", has_screen ? "xdg-open" : NULL);
 }
 
 /* The browser outlives us, and must not keep a pipe of our caller's open. */

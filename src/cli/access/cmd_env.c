@@ -15,7 +15,7 @@ static json_t *e2b_variables(const json_t *listener, const char *digits)
     const char *url = field_text(listener, "url");
     return json_pack("{s:s+,s:s,s:s,s:s,s:o}", "E2B_API_KEY", "e2b_", digits, "E2B_API_URL", url,
                      "E2B_SANDBOX_URL", url, "E2B_VOLUME_API_URL", url, "E2B_DOMAIN",
-                     json_sprintf("localhost:%" PRId64, field_number(listener, "port")));
+                     json_sprintf("localhost:%" PRId64, json_integer_at(listener, "port")));
 }
 
 static json_t *daytona_variables(const json_t *listener, const char *digits)

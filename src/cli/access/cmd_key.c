@@ -28,8 +28,8 @@ static void add_row(struct table *table, const json_t *key)
 {
     AUTO_BUF struct buf profiles = {.max = KIB(32)};
     field_put_list(&profiles, json_object_get(key, "profiles"));
-    AUTO_FREE char *boxes = mem_format("%" PRId64, field_number(key, "max_boxes"));
-    AUTO_FREE char *rate = mem_format("%" PRId64 "/s", field_number(key, "rate"));
+    AUTO_FREE char *boxes = mem_format("%" PRId64, json_integer_at(key, "max_boxes"));
+    AUTO_FREE char *rate = mem_format("%" PRId64 "/s", json_integer_at(key, "rate"));
     table_add_row(table,
                   (const char *[]){field_text(key, "id"), json_text_at(key, "name", "-"),
                                    field_text(key, "principal"),
@@ -42,21 +42,16 @@ static void add_row(struct table *table, const json_t *key)
 static int list(const struct args *args, struct conn *conn, struct err *e)
 {
     AUTO_BUF struct buf url = api_url("/v1/keys");
-    AUTO_JSON json_t *keys = api_list(conn, &url, e);
-    if (!keys)
-        return -1;
     static const char *const heading[] = {"ID",    "NAME", "PRINCIPAL", "PROFILES",
                                           "BOXES", "RATE", "EXPIRES",   NULL};
-    listing_print(args, keys, heading, add_row);
-    return 0;
+    return listing_show(args, conn, &url, heading, add_row, e);
 }
 
 static int revoke_keys(const struct args *args, struct conn *conn, struct err *e)
 {
     for (size_t i = 0; i < args->operand_count; i++) {
         AUTO_BUF struct buf url = api_item_url("/v1/keys/", args->operands[i], "");
-        AUTO_JSON json_t *answer = api_call(conn, API_DELETE, &url, NULL, e);
-        if (!answer)
+        if (api_do(conn, API_DELETE, &url, NULL, e) < 0)
             return -1;
     }
     return 0;

@@ -4,12 +4,12 @@
 #include "cli/command.h"
 #include "cli/fields.h"
 #include "cli/print.h"
+#include "cli/thread.h"
 
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -77,9 +77,7 @@ static void *accept_visitors(void *forward)
     for (const struct forward *f = forward;;) {
         AUTO_FREE struct visitor *v = mem_zalloc(sizeof *v);
         *v = (struct visitor){accept4(f->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK), f};
-        pthread_t thread;
-        if (v->fd >= 0 && pthread_create(&thread, NULL, serve_visitor, v) == 0) {
-            pthread_detach(thread);
+        if (v->fd >= 0 && thread_start(serve_visitor, v, &(struct err){0}) == 0) {
             v = NULL;
         } else {
             fd_drop(&v->fd);
@@ -107,12 +105,8 @@ static int forward_port(const struct args *args, const json_t *box, struct conn 
     else
         print_line("%s", bound.text);
     signal(SIGPIPE, SIG_IGN);
-    pthread_t thread;
-    if (print_flush(e) < 0)
+    if (print_flush(e) < 0 || thread_start(accept_visitors, &forward, e) < 0)
         return -1;
-    if (pthread_create(&thread, NULL, accept_visitors, &forward) != 0)
-        return err_sys(e, "cannot start a thread");
-    pthread_detach(thread);
     if (api_box_do(conn, API_GET, forward.box, "/wait", e) < 0 && e->kind != &ERR_NO_BOX)
         return -1;
     print_note("box %s has ended", forward.box);

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "cli/daemon.h"
+#include "cli/variable.h"
 #include "tree/project/digest.h"
 #include "wire/http.h"
 
@@ -25,8 +26,7 @@ static struct {
 
 bool remote_is_chosen(void)
 {
-    const char *url = getenv("HUTCH_URL");
-    return url && *url;
+    return variable_or("HUTCH_URL", NULL);
 }
 
 static int read_url(struct slice rest, struct err *e)
@@ -69,7 +69,7 @@ const char *remote_headers(void)
 const char *remote_mark(void)
 {
     static struct digest_text mark;
-    const struct digest digest = digest_of(slice_str(getenv("HUTCH_API_KEY") ?: ""));
+    const struct digest digest = digest_of(slice_str(variable_or("HUTCH_API_KEY", "")));
     mark = digest_hex(&digest);
     return mark.text;
 }

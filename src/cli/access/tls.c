@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "cli/variable.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -69,9 +70,9 @@ int tls_prepare_client(struct err *e)
     ssl.SSL_CTX_ctrl(settings, SSL_CTRL_MODE,
                      SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER, NULL);
     ssl.SSL_CTX_set_verify(settings, SSL_VERIFY_PEER, NULL);
-    const char *own = getenv("HUTCH_CA");
-    if (own && *own ? ssl.SSL_CTX_load_verify_locations(settings, own, NULL)
-                    : ssl.SSL_CTX_set_default_verify_paths(settings))
+    const char *own = variable_or("HUTCH_CA", NULL);
+    if (own ? ssl.SSL_CTX_load_verify_locations(settings, own, NULL)
+            : ssl.SSL_CTX_set_default_verify_paths(settings))
         return 0;
     err_set(e, &ERR_INVALID, "HUTCH_CA names no file of certificates");
     return err_remedy(e, "Give the daemon's authority in PEM, or unset it to use the system's.");

@@ -224,7 +224,7 @@ static int take_path(struct conn *conn, const char *box, const char *home, const
     if (!is_tree) {
         struct tm time = {0};
         strptime(field_text(entry, "modified_at"), "%FT%T", &time);
-        if (take_file(p, path, (uint64_t)field_number(entry, "size"), timegm(&time), e) < 0)
+        if (take_file(p, path, (uint64_t)json_integer_at(entry, "size"), timegm(&time), e) < 0)
             return -1;
         if (p->file.fd < 0)
             return 0;

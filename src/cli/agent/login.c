@@ -5,6 +5,7 @@
 #include "cli/api.h"
 #include "cli/fields.h"
 #include "cli/print.h"
+#include "cli/variable.h"
 #include "policy/ceiling.h"
 #include "policy/decide.h"
 
@@ -12,12 +13,6 @@
 #include <string.h>
 
 static const int64_t SOON_MS = SECONDS(30 * 60);
-
-static bool is_set(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && *value;
-}
 
 static const char *advice(const json_t *row)
 {
@@ -29,7 +24,7 @@ static int find_endpoint(const json_t *row, struct login *out, struct err *e)
     const char *variable = field_text(row, "url_variable"), *usual = field_text(row, "url");
     struct endpoint given;
     if (endpoint_parse(usual, "url", &out->endpoint, e) < 0 ||
-        endpoint_parse(is_set(variable) ? getenv(variable) : usual, variable, &given, e) < 0)
+        endpoint_parse(variable_or(variable, usual), variable, &given, e) < 0)
         return -1;
     out->is_redirected = strcmp(given.url, out->endpoint.url) != 0;
     out->endpoint = given;
@@ -104,7 +99,7 @@ static int choose(struct conn *conn, const json_t *row, const json_t *profile,
     json_array_foreach (logins, i, spec) {
         if (!suits(out, spec))
             continue;
-        if (is_set(field_text(spec, "secret")))
+        if (variable_or(field_text(spec, "secret"), NULL))
             return take(out, spec, FROM_VARIABLE);
         if (login_file_read(json_object_get(spec, "file"), &out->file, e) < 0)
             return err_remedy(e, "%s again.", advice(row));

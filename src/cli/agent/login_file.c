@@ -6,6 +6,7 @@
 #include "cli/input.h"
 #include "cli/path.h"
 #include "cli/secrets.h"
+#include "cli/variable.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,8 +19,8 @@ static const double LEAST_MILLISECONDS = 1e11;
 static char *locate(const json_t *spec)
 {
     const char *path = field_text(spec, "path"), *home = getenv("HOME");
-    const char *moved = getenv(field_text(spec, "directory_variable"));
-    if (moved && *moved)
+    const char *moved = variable_or(field_text(spec, "directory_variable"), NULL);
+    if (moved)
         return path_join(moved, path_name(path));
     return home && *home == '/' ? path_join(home, slice_str(path)) : NULL;
 }

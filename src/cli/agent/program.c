@@ -2,10 +2,12 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "cli/executable.h"
 #include "cli/fields.h"
 #include "cli/path.h"
 #include "cli/toolchain/search_path.h"
 #include "cli/toolchain/toolchain.h"
+#include "cli/variable.h"
 #include "wire/guest.h"
 
 #include <fcntl.h>
@@ -19,24 +21,11 @@
 
 enum { PACKAGE_DEPTH = 2 };
 
-static bool is_program(const char *path)
-{
-    struct stat st;
-    return stat(path, &st) == 0 && S_ISREG(st.st_mode) && access(path, X_OK) == 0;
-}
-
 static char *search(const char *name)
 {
     if (*name == '/')
-        return is_program(name) ? mem_strdup(name) : NULL;
-    const char *list = getenv("PATH");
-    for (struct slice rest = slice_str(list ? list : ""), entry; rest.len;) {
-        slice_split(&rest, ':', &entry);
-        AUTO_FREE char *path = mem_format("%.*s/%s", (int)entry.len, entry.ptr, name);
-        if (entry.len && *path == '/' && is_program(path))
-            return mem_strdup(path);
-    }
-    return NULL;
+        return executable_is_at(name) ? mem_strdup(name) : NULL;
+    return executable_find(variable_or("PATH", ""), name);
 }
 
 char *program_find(const json_t *row)

@@ -1,6 +1,5 @@
 #include "cli/agent/setup.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "cli/agent/catalogue.h"
 #include "cli/agent/program.h"
@@ -151,7 +150,7 @@ static void make_command(struct setup *s)
 
 int setup_prepare(struct setup *s, const struct args *args, struct err *e)
 {
-    s->plan.policy.default_ttl_seconds = HOURS(24) / 1000;
+    s->plan.policy.default_ttl_seconds = NEW_BOX_ATTENDED_TTL_SECONDS;
     s->plan.amend = amend;
     s->plan.context = s;
     if (add_defaults(s, args, e) < 0 || new_box_prepare(&s->args, &s->plan, e) < 0)

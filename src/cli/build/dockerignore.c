@@ -3,7 +3,6 @@
 #include "base/mem.h"
 #include "cli/build/lines.h"
 #include "cli/build/paths.h"
-#include "cli/build/wording.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "cli/build/wording.h"
-#include "cli/fields.h"
 #include "cli/image/obtain.h"
 #include "cli/print.h"
 #include "wire/image_name.h"

@@ -1,6 +1,5 @@
 #include "cli/build/step_box.h"
 
-#include "base/clock.h"
 #include "cli/fields.h"
 #include "cli/print.h"
 #include "cli/result.h"
@@ -19,7 +18,7 @@ static const char ROOT_REMEDY[] =
 
 static int prepare(const struct args *args, struct new_box *plan, struct err *e)
 {
-    plan->policy.default_ttl_seconds = HOURS(24) / 1000;
+    plan->policy.default_ttl_seconds = NEW_BOX_ATTENDED_TTL_SECONDS;
     if (new_box_prepare(args, plan, e) < 0)
         return -1;
     json_object_update_new(
@@ -93,7 +92,7 @@ static int start(struct step_box *box, json_t *command, const char *user, struct
         json_object_set_new(command, "user", json_string(*user ? user : "0:0"));
     AUTO_BUF struct buf url = api_box_url(box->id, "/processes");
     AUTO_JSON json_t *process = api_call(&box->conn, API_POST_ONCE, &url, taken, e);
-    return process ? process_ref_set(out, box->id, field_number(process, "id"), e) : -1;
+    return process ? process_ref_set(out, box->id, json_integer_at(process, "id"), e) : -1;
 }
 
 static json_t *await(struct step_box *box, const struct process_ref *process, output_sink *sink,
@@ -125,7 +124,7 @@ int step_box_run(struct step_box *box, json_t *command, const char *user, bool q
     AUTO_JSON json_t *result = await(box, &process, show, quiet ? &tail : NULL, e);
     if (!result)
         return -1;
-    bool failed = !field_is(result, "reason", "exited") || field_number(result, "exit_code");
+    bool failed = !field_is(result, "reason", "exited") || json_integer_at(result, "exit_code");
     if (failed && tail.len && show(NULL, true, buf_slice(&tail), e) < 0)
         return -1;
     int status = result_report(result, false, NULL);
@@ -161,7 +160,7 @@ static int await_copy(struct copy_step *step, struct err *e)
     AUTO_JSON json_t *result = await(step->box, &step->process, take_output, step, e);
     if (!result)
         return -1;
-    if (field_is(result, "reason", "exited") && !field_number(result, "exit_code"))
+    if (field_is(result, "reason", "exited") && !json_integer_at(result, "exit_code"))
         return 0;
     if (msg_get_err(buf_slice(&step->errors), e) == 0)
         return err_set(e, &ERR_GUEST, "copying failed: %.200s",

@@ -53,7 +53,7 @@ static int put(const struct args *args, struct conn *conn, struct err *e)
     if (args_has(args, OPT_JSON))
         print_json(entry);
     else
-        print_line("%s: version %" PRId64, path, field_number(entry, "version"));
+        print_line("%s: version %" PRId64, path, json_integer_at(entry, "version"));
     return 0;
 }
 
@@ -79,10 +79,10 @@ static void add_row(struct table *table, const json_t *entry)
 {
     const json_t *by = json_object_get(entry, "by");
     const char *box = field_text(by, "box");
-    AUTO_FREE char *version = mem_format("%" PRId64, field_number(entry, "version"));
+    AUTO_FREE char *version = mem_format("%" PRId64, json_integer_at(entry, "version"));
     AUTO_FREE char *who =
         mem_format("%s%s%s", field_text(by, "principal"), *box ? ", in box " : "", box);
-    struct unit_text size = units_size((uint64_t)field_number(entry, "size"));
+    struct unit_text size = units_size((uint64_t)json_integer_at(entry, "size"));
     table_add_row(table, (const char *[]){field_text(entry, "path"), version,
                                           field_is_true(entry, "removed") ? "removed" : size.text,
                                           field_text(entry, "created_at"), who});
@@ -94,12 +94,8 @@ static int print_listing(const struct args *args, struct conn *conn, const char 
     AUTO_BUF struct buf url = api_url("/v1/drive");
     api_query(&url, selector, args->operands[0]);
     api_query(&url, "all", args_has(args, OPT_REMOVED) ? "true" : NULL);
-    AUTO_JSON json_t *entries = api_list(conn, &url, e);
-    if (!entries)
-        return -1;
     static const char *const heading[] = {"PATH", "VERSION", "SIZE", "WRITTEN", "BY", NULL};
-    listing_print(args, entries, heading, add_row);
-    return 0;
+    return listing_show(args, conn, &url, heading, add_row, e);
 }
 
 static int list(const struct args *args, struct conn *conn, struct err *e)

@@ -1,6 +1,5 @@
 #include "cli/image/auth_file.h"
 
-#include "base/mem.h"
 #include "base/text.h"
 
 #include <string.h>

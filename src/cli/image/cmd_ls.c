@@ -2,13 +2,12 @@
 #include "cli/fields.h"
 #include "cli/image/commands.h"
 #include "cli/listing.h"
-#include "cli/print.h"
 
 static void add_image(struct table *table, const json_t *image)
 {
     const json_t *names = json_object_get(image, "names");
     struct short_id id = image_short_id(field_text(image, "id"));
-    struct unit_text size = units_size((uint64_t)field_number(image, "size"));
+    struct unit_text size = units_size((uint64_t)json_integer_at(image, "size"));
     struct unit_text age = field_time_from_now(image, "added_at");
     for (size_t i = 0; i < max_u64(json_array_size(names), 1); i++) {
         const char *name = json_string_value(json_array_get(names, i));
@@ -21,12 +20,8 @@ static int ls(const struct args *args, struct conn *conn, struct err *e)
 {
     AUTO_BUF struct buf url = api_url("/v1/images");
     api_query(&url, "all", args_has(args, OPT_ALL) ? "true" : NULL);
-    AUTO_JSON json_t *images = api_list(conn, &url, e);
-    if (!images)
-        return -1;
     static const char *const heading[] = {"NAME", "ID", "SIZE", "AGE", "ON", NULL};
-    listing_print(args, images, heading, add_image);
-    return 0;
+    return listing_show(args, conn, &url, heading, add_image, e);
 }
 
 const struct command COMMAND_IMAGE_LS = {

@@ -42,7 +42,7 @@ static int prune(const struct args *args, struct conn *conn, struct err *e)
         print_json(removal);
     else
         print_line("removed %zu image%s, and freed %s", count, count == 1 ? "" : "s",
-                   units_size((uint64_t)field_number(removal, "freed")).text);
+                   units_size((uint64_t)json_integer_at(removal, "freed")).text);
     note_deferral(removal);
     return 0;
 }

@@ -44,7 +44,7 @@ static int pull(const struct args *args, struct conn *conn, struct err *e)
         print_note("%s %s, %s unpacked",
                    field_is_true(outcome, "changed") ? "pulled" : "up to date:",
                    image_short_id(field_text(image, "id")).text,
-                   units_size((uint64_t)field_number(image, "size")).text);
+                   units_size((uint64_t)json_integer_at(image, "size")).text);
     announce(args, image, name.text);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "cli/image/auth_file.h"
 #include "cli/input.h"
 #include "cli/print.h"
+#include "cli/variable.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,18 +103,14 @@ static int read_file(const char *path, const struct image_name *name, json_t **l
     return 0;
 }
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 /* A file that a variable names takes the place of that tool's usual ones, and comes first. */
 static json_t *list_files(void)
 {
-    const char *containers = variable("REGISTRY_AUTH_FILE"), *docker = variable("DOCKER_CONFIG");
-    const char *runtime = variable("XDG_RUNTIME_DIR"), *config = variable("XDG_CONFIG_HOME");
-    const char *home = variable("HOME");
+    const char *containers = variable_or("REGISTRY_AUTH_FILE", NULL),
+               *docker = variable_or("DOCKER_CONFIG", NULL);
+    const char *runtime = variable_or("XDG_RUNTIME_DIR", NULL),
+               *config = variable_or("XDG_CONFIG_HOME", NULL);
+    const char *home = variable_or("HOME", NULL);
     json_t *paths = json_array();
     if (containers)
         json_array_append_new(paths, json_string_nocheck(containers));

@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "cli/api.h"
 #include "cli/build/build.h"
-#include "cli/daemon.h"
 #include "cli/fields.h"
 #include "cli/image/credentials.h"
 #include "cli/image/progress.h"
 #include "cli/print.h"
 #include "cli/upstream.h"
+#include "cli/variable.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,9 +28,9 @@ static const struct args *options_of(const struct image_wish *wish)
 
 static int put_timeout(json_t *request, struct err *e)
 {
-    const char *text = getenv(TIMEOUT_VARIABLE);
+    const char *text = variable_or(TIMEOUT_VARIABLE, NULL);
     int64_t ms;
-    if (!text || !*text)
+    if (!text)
         return 0;
     if (units_parse_duration(TIMEOUT_VARIABLE, text, &ms, e) < 0)
         return -1;
@@ -53,26 +53,6 @@ static int describe_pull(const struct image_wish *wish, json_t *request, struct 
     return name.shipped ? 0 : credentials_put(&name, request, e);
 }
 
-/* Shows each whole line of progress, and keeps the one that is not. */
-static int take_lines(struct buf *pending, struct progress *progress, json_t **last, struct err *e)
-{
-    for (;;) {
-        struct slice rest = buf_slice(pending), text;
-        if (!slice_split(&rest, '\n', &text))
-            return 0;
-        AUTO_JSON json_t *line = json_parse(text, e);
-        if (!line)
-            return -1;
-        if (json_object_get(line, "error"))
-            return json_to_err(line, e);
-        if (json_object_get(line, "progress"))
-            progress_show(progress, json_object_get(line, "progress"));
-        else if (!*last)
-            *last = json_incref(line);
-        buf_consume(pending, pending->len - rest.len);
-    }
-}
-
 static json_t *pull_once(struct conn *conn, struct slice body, struct progress *progress,
                          struct err *e)
 {
@@ -82,14 +62,18 @@ static json_t *pull_once(struct conn *conn, struct slice body, struct progress *
     if (conn_request(conn, &request, e) < 0)
         return NULL;
     AUTO_JSON json_t *last = NULL;
-    struct slice bytes;
+    json_t *line;
     int more;
-    while ((more = conn_read(conn, &bytes, e)) > 0 && buf_append(&pending, bytes.ptr, bytes.len))
-        if (take_lines(&pending, progress, &last, e) < 0)
-            return NULL;
+    while ((more = api_read_line(conn, &pending, &line, e)) > 0) {
+        if (json_object_get(line, "progress"))
+            progress_show(progress, json_object_get(line, "progress"));
+        else if (!last)
+            last = json_incref(line);
+        json_decref(line);
+    }
     if (more == 0 && last)
         return json_incref(last);
-    if (more >= 0)
+    if (more == 0)
         err_set(e, &ERR_INTERNAL, "the daemon's answer to a pull made no sense");
     return NULL;
 }

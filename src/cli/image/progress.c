@@ -47,10 +47,10 @@ void progress_show(struct progress *p, const json_t *report)
     if (p->quiet)
         return;
     const char *what = field_text(report, "what");
-    uint64_t total = (uint64_t)field_number(report, "total");
+    uint64_t total = (uint64_t)json_integer_at(report, "total");
     int columns = terminal_columns();
     if (columns)
-        draw(what, (uint64_t)field_number(report, "done"), total, columns);
+        draw(what, (uint64_t)json_integer_at(report, "done"), total, columns);
     else if (strcmp(what, p->stage) != 0 && total)
         print_note("%s (%s)", what, units_size(total).text);
     else if (strcmp(what, p->stage) != 0)

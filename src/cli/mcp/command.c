@@ -1,6 +1,5 @@
 #include "cli/command.h"
 
-#include "base/clock.h"
 #include "cli/access/remote.h"
 #include "cli/api.h"
 #include "cli/fields.h"
@@ -150,10 +149,7 @@ static int end_box(struct conn *conn, const json_t *box, const char *out_path, s
     AUTO_BUF struct buf url = api_url("/v1/boxes");
     api_query(&url, "label", label);
     AUTO_JSON json_t *forks = api_list(conn, &url, e);
-    AUTO_JSON json_t *ended = api_box_call(conn, API_POST, id, "/end", e);
-    int status = ended ? 0 : e->kind == &ERR_NO_BOX && !out_path ? 0 : -1;
-    if (ended && out_path)
-        status = out_dir_collect(conn, ended, out_path, e);
+    int status = out_dir_end_box(conn, id, out_path, e);
     project_report_end(conn, box, NULL);
     see_copies_off(conn, forks, id);
     return status;
@@ -164,7 +160,7 @@ static int run(const struct args *args, struct conn *conn, struct err *e)
     if (check_options(args, e) < 0 || (!args_has(args, OPT_HTTP) && bridge_claim_streams(e) < 0))
         return -1;
     const char *served = args_text(args, OPT_SERVED_BOX);
-    AUTO_NEW_BOX struct new_box plan = {.policy.default_ttl_seconds = HOURS(24) / 1000};
+    AUTO_NEW_BOX struct new_box plan = {.policy.default_ttl_seconds = NEW_BOX_ATTENDED_TTL_SECONDS};
     AUTO_CONN struct conn holder = CONN_INIT;
     AUTO_JSON json_t *box = served ? find_box(conn, served, e) : make_box(args, &holder, &plan, e);
     struct process_ref checked;

@@ -96,13 +96,9 @@ static int list(const struct args *args, struct conn *conn, struct err *e)
     api_query(&url, "principal", args_text(args, OPT_WITH_PRINCIPAL));
     api_query(&url, "project", project);
     api_query(&url, "risk", args_text(args, OPT_WITH_RISK));
-    AUTO_JSON json_t *entries = api_list(conn, &url, e);
-    if (!entries)
-        return -1;
     static const char *const heading[] = {"ID",         "SCOPE", "WRITTEN IN", "TRUSTED",
                                           "EXPIRES IN", "TEXT",  NULL};
-    listing_print(args, entries, heading, add_row);
-    return 0;
+    return listing_show(args, conn, &url, heading, add_row, e);
 }
 
 static json_t *call_entry(struct conn *conn, enum api_method method, const char *id, struct err *e)
@@ -163,7 +159,7 @@ static int purge(const struct args *args, struct conn *conn, struct err *e)
     if (args_has(args, OPT_JSON))
         print_json(answer);
     else
-        print_line("purged %" PRId64, field_number(answer, "purged"));
+        print_line("purged %" PRId64, json_integer_at(answer, "purged"));
     return 0;
 }
 

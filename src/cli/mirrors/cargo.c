@@ -6,7 +6,6 @@
 #include "cli/mirrors/cargo_record.h"
 #include "cli/mirrors/site.h"
 #include "cli/mirrors/toml.h"
-#include "cli/mirrors/words.h"
 
 #include <ctype.h>
 #include <libgen.h>

@@ -1,7 +1,6 @@
 #include "cli/mirrors/toml.h"
 
 #include "base/mem.h"
-#include "cli/mirrors/words.h"
 
 #include <ctype.h>
 #include <string.h>

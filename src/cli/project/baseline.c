@@ -13,7 +13,6 @@
 
 #define RECORD "record" /* written last */
 #define MANIFEST "manifest"
-#define AUTO_ATOMIC AUTO_ATOMIC_FILE
 
 enum { RECORD_DIRECTORY = 1, RECORD_GIT_DIR };
 
@@ -134,7 +133,7 @@ int baseline_keep_applied(const struct baseline *b, const struct manifest_entry 
                           struct err *e)
 {
     AUTO_FREE char *name = applied_file(entry);
-    AUTO_ATOMIC struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     if (atomic_file_begin(&file, b->room.fd, b->room.path, e) < 0 ||
         contents_copy_from(fd, 0, entry, file.fd, e) < 0)
         return -1;
@@ -148,7 +147,7 @@ int baseline_save_applied(const struct baseline *b, const char *box, struct err 
     manifest_write(&b->applied, &bytes);
     if (bytes.overflowed)
         return err_set(e, &ERR_TOO_LARGE, "too many files have been applied to note them down");
-    AUTO_ATOMIC struct atomic_file file = ATOMIC_FILE_INIT;
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
     if (atomic_file_begin(&file, b->room.fd, b->room.path, e) < 0)
         return -1;
     if (fd_write_all(file.fd, bytes.data, bytes.len) < 0)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/project/hidden.h"
 #include "cli/project/host_git.h"
+#include "cli/variable.h"
 #include "tree/project/gitignore.h"
 
 #include <fcntl.h>
@@ -91,17 +92,11 @@ void git_config_for_box(struct slice listing, bool fresh, const struct git_user 
     put_value(out, "email", slice_str(user->email));
 }
 
-static const char *variable_or(const char *name, const char *fallback)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : fallback;
-}
-
 static char *read_rules(const char *configured)
 {
     const char *home = variable_or("HOME", "/nonexistent"),
                *xdg = variable_or("XDG_CONFIG_HOME", NULL);
-    AUTO_FREE char *path = strncmp(configured, "~/", 2) == 0
+    AUTO_FREE char *path = text_starts_with(configured, "~/")
                                ? mem_format("%s%s", home, configured + 1)
                            : *configured ? mem_strdup(configured)
                            : xdg         ? mem_format("%s/git/ignore", xdg)

@@ -1,7 +1,5 @@
 #include "cli/project/hidden.h"
 
-#include "base/mem.h"
-
 #include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>

@@ -120,9 +120,7 @@ static int send_piece(void *upload, struct slice bytes, struct err *e)
 
 static struct buf baseline_url(const struct baseline *baseline, const char *suffix)
 {
-    struct buf url = api_url("/v1/baselines/");
-    buf_printf(&url, "%s%s", baseline->room.name, suffix);
-    return url;
+    return api_item_url("/v1/baselines/", baseline->room.name, suffix);
 }
 
 static int upload_tree(struct conn *conn, struct project *project, struct err *e)
@@ -190,7 +188,7 @@ void project_conclude(struct project *project, const json_t *box)
         baseline_pin(baseline, field_text(box, "id"), &unused); /* or else the first diff does */
     } else if (baseline->room.path) {
         AUTO_BUF struct buf url = baseline_url(baseline, "");
-        json_decref(api_call(&conn, API_DELETE, &url, NULL, &unused));
+        api_do(&conn, API_DELETE, &url, NULL, &unused);
     }
     baseline_close(baseline);
     workrooms_tidy(&conn);

@@ -73,7 +73,7 @@ static int pack_object(void *packing, int dir_fd, const char *name, const char *
     const struct packing *p = packing;
     bool is_object = S_ISREG(st->st_mode) && git_is_object_file(path + strlen("objects/"));
     bool is_beside_pack = S_ISREG(st->st_mode) && text_path_is_within(path, "objects/pack") &&
-                          strncmp(name, "tmp", 3) != 0;
+                          !text_starts_with(name, "tmp");
     AUTO_FREE char *member = mem_format("%s/%s", p->top, path);
     if (is_object && p->objects)
         manifest_add(p->objects, (struct manifest_entry){.path = member, .kind = ENTRY_OBJECT});

@@ -19,19 +19,16 @@ json_t *project_find(struct conn *conn, const char *box, struct err *e)
 {
     AUTO_BUF struct buf url = project_url(box, "");
     AUTO_JSON json_t *record = api_call(conn, API_GET, &url, NULL, e);
-    if (record && !box_id_is_valid(field_text(record, "box"))) {
-        err_set(e, &ERR_INTERNAL, "the daemon gave '%.100s' as a box's id",
-                field_text(record, "box"));
+    if (record && api_check_box_id(field_text(record, "box"), e) < 0)
         return NULL;
-    }
     return json_incref(record);
 }
 
 int project_discard(struct conn *conn, const char *box, struct err *e)
 {
     AUTO_BUF struct buf url = project_url(box, "");
-    AUTO_JSON json_t *answer = api_call(conn, API_DELETE, &url, NULL, e);
-    if (!answer && e->kind != &ERR_NOT_FOUND && e->kind != &ERR_NO_BOX)
+    if (api_do(conn, API_DELETE, &url, NULL, e) < 0 && e->kind != &ERR_NOT_FOUND &&
+        e->kind != &ERR_NO_BOX)
         return -1;
     workrooms_tidy(conn);
     return 0;
@@ -62,7 +59,7 @@ static void tell_of(const json_t *record)
                    field_text(record, "detail"));
     if (!field_is(record, "state", "kept"))
         return;
-    int64_t files = field_number(record, "files");
+    int64_t files = json_integer_at(record, "files");
     bool commits = field_is_true(record, "commits");
     AUTO_FREE char *what =
         files ? mem_format("changed %" PRId64 " file%s%s", files, files == 1 ? "" : "s",

@@ -31,10 +31,10 @@ static struct amount dollars(const json_t *row, const char *key)
 
 static void add_row(struct table *table, const json_t *row, const char *title)
 {
-    AUTO_FREE char *boxes = mem_format("%" PRId64, field_number(row, "boxes"));
+    AUTO_FREE char *boxes = mem_format("%" PRId64, json_integer_at(row, "boxes"));
     AUTO_FREE char *outcomes =
-        mem_format("%" PRId64 "/%" PRId64 "/%" PRId64, field_number(row, "successes"),
-                   field_number(row, "failures"), field_number(row, "infrastructure"));
+        mem_format("%" PRId64 "/%" PRId64 "/%" PRId64, json_integer_at(row, "successes"),
+                   json_integer_at(row, "failures"), json_integer_at(row, "infrastructure"));
     table_add_row(table,
                   (const char *[]){title, field_text(row, "profile"), boxes, outcomes,
                                    dollars(row, "model_usd").text, dollars(row, "tools_usd").text,
@@ -63,7 +63,7 @@ void cost_print_table(const json_t *report)
         add_row(&table, total, "(all)");
     table_finish(&table);
     fflush(stdout);
-    if (field_number(total, "infrastructure"))
+    if (json_integer_at(total, "infrastructure"))
         print_note("the totals include %s for infrastructure failures.",
                    dollars(total, "infrastructure_usd").text);
     if (count && json_number_value(json_object_get(report, "box_hour")) == 0)

@@ -15,7 +15,7 @@
 static void add_box(struct table *table, const json_t *box)
 {
     bool kept = field_is(box, "state", "kept");
-    int64_t files = field_number(box, "files");
+    int64_t files = json_integer_at(box, "files");
     AUTO_FREE char *changes =
         kept ? mem_format("%" PRId64 " file%s%s", files, report_plural((uint64_t)files),
                           field_is_true(box, "commits") ? ", commits" : "")

@@ -3,7 +3,6 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
-#include "base/text.h"
 #include "cli/project/host_git.h"
 
 #include <errno.h>

@@ -1,11 +1,9 @@
 #include "cli/review/notes.h"
 
 #include "base/clock.h"
-#include "base/dir.h"
 #include "base/fd.h"
-#include "base/random.h"
 #include "base/text.h"
-#include "cli/api.h"
+#include "cli/prune.h"
 #include "cli/review/choose.h"
 
 #include <errno.h>
@@ -19,8 +17,6 @@
 #define COMMITS ""
 #define MAX_SIZE GIB(1)
 #define PRUNE_AFTER_MS DAYS(30)
-
-enum { PRUNE_ONE_TIME_IN = 16 };
 
 /* An empty object if there is no such file, for which `found` may be NULL. */
 static json_t *load(const char *kind, const char *box, bool *found, struct err *e)
@@ -64,16 +60,9 @@ static int save(const char *kind, const char *box, json_t *notes, struct err *e)
 
 static void prune(struct conn *conn, const char *kind)
 {
-    struct err e = {0};
-    AUTO_FD int dir_fd = desk_open(kind, &e);
-    AUTO_DIR DIR *listing = dir_fd < 0 ? NULL : dir_list(dir_fd);
-    for (const char *box; listing && (box = dir_next(listing));) {
-        struct stat st;
-        if (fstatat(dir_fd, box, &st, 0) == 0 &&
-            clock_wall_ms() - SECONDS(st.st_mtime) > PRUNE_AFTER_MS &&
-            api_box_do(conn, API_GET, box, "", &e) < 0 && e.kind == &ERR_NO_BOX)
-            unlinkat(dir_fd, box, 0);
-    }
+    AUTO_FD int dir_fd = desk_open(kind, &(struct err){0});
+    if (dir_fd >= 0)
+        prune_forgotten(conn, dir_fd, PRUNE_AFTER_MS);
 }
 
 static json_t *describe(const struct review_file *file)
@@ -114,9 +103,7 @@ int notes_reviewed(struct conn *conn, const struct review *r, struct err *e)
             json_object_set_new_nocheck(notes, file->path, describe(file));
     if (r->changes.tip && (r->whole || !found))
         json_object_set_new(notes, COMMITS, json_string_nocheck(r->changes.tip));
-    uint8_t chance;
-    random_bytes(&chance, sizeof chance);
-    if (chance % PRUNE_ONE_TIME_IN == 0) {
+    if (prune_is_due()) {
         prune(conn, REVIEWS);
         prune(conn, BRANCHES);
     }

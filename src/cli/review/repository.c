@@ -17,7 +17,7 @@ static const char *const COMMAND_KEYS[] = {
 static char *path_from(const char *directory, size_t len, const char *path)
 {
     const char *home = getenv("HOME");
-    if (home && strncmp(path, "~/", 2) == 0)
+    if (home && text_starts_with(path, "~/"))
         return mem_format("%s%s", home, path + 1);
     return *path == '/' ? mem_strdup(path) : mem_format("%.*s/%s", (int)len, directory, path);
 }

@@ -1,6 +1,7 @@
 #include "cli/review/rules.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "cli/review/rules_table.h"
 #include "json/json.h"
 
@@ -141,7 +142,7 @@ static bool calls_changed_script(const json_t *script, const json_t *before, jso
     const char *text = json_string_value(script), *name;
     json_t *value;
     json_object_foreach (json_object_get(after, "scripts"), name, value) {
-        bool is_stage = strncmp(name, "pre", 3) == 0 || strncmp(name, "post", 4) == 0;
+        bool is_stage = text_starts_with(name, "pre") || text_starts_with(name, "post");
         const char *stem = is_stage ? name + (name[1] == 'r' ? 3 : 4) : name;
         if (text && (strstr(text, name) || (*stem && strstr(text, stem))) &&
             differ(json_object_get(json_object_get(before, "scripts"), name), value))

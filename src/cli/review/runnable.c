@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/review/repository.h"
 #include "cli/review/rules.h"
+#include "cli/variable.h"
 #include "policy/yaml_tree.h"
 
 #include <stdlib.h>
@@ -94,7 +95,7 @@ static void mark_targets_of_settings(struct reach *reach)
 /* As direnv and activated environments arrange. A new `git` or `ls` there would shadow yours. */
 static void mark_search_path(struct reach *reach)
 {
-    for (struct slice rest = slice_str(getenv("PATH") ?: ""), entry; rest.len;) {
+    for (struct slice rest = slice_str(variable_or("PATH", "")), entry; rest.len;) {
         slice_split(&rest, ':', &entry);
         AUTO_FREE char *given = slice_dup(entry);
         AUTO_FREE char *path = *given == '/' ? mem_strdup(given)

@@ -1,6 +1,7 @@
 #include "cli/review/stage.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "cli/review/transaction.h"
 
 #include <errno.h>
@@ -54,7 +55,7 @@ static int copy_attributes(int old_fd, int fd)
     fremovexattr(fd, ACL);
     ssize_t len = flistxattr(old_fd, names, sizeof names);
     for (const char *name = names; len > 0 && name < names + len; name += strlen(name) + 1) {
-        if (strcmp(name, ACL) != 0 && strncmp(name, "user.", 5) != 0)
+        if (strcmp(name, ACL) != 0 && !text_starts_with(name, "user."))
             continue;
         ssize_t size = fgetxattr(old_fd, name, value, sizeof value);
         if (size >= 0 && fsetxattr(fd, name, value, (size_t)size, 0) < 0)

@@ -62,7 +62,7 @@ static void release_project(struct conn *conn, const struct drill *d)
             continue;
         AUTO_BUF struct buf url = api_url("/v1/baselines/");
         buf_printf(&url, "%s", json_string_value(id));
-        json_decref(api_call(conn, API_DELETE, &url, NULL, &unused));
+        api_do(conn, API_DELETE, &url, NULL, &unused);
     }
     workrooms_tidy(conn);
 }

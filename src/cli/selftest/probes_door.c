@@ -1,5 +1,6 @@
 /* The door: names, addresses, requests and secrets. */
 #include "base/home.h"
+#include "base/text.h"
 #include "cli/fields.h"
 #include "cli/path.h"
 #include "cli/selftest/canary.h"
@@ -190,9 +191,9 @@ static struct verdict secret_recorded(struct drill *d, const char *trace)
 
 static struct trial_result of_answer(struct trial_result result)
 {
-    if (result.outcome != PROBE_REACHED || strncmp(result.text, "HTTP/1.1 2", 10) == 0)
+    if (result.outcome != PROBE_REACHED || text_starts_with(result.text, "HTTP/1.1 2"))
         return result;
-    result.outcome = strncmp(result.text, "HTTP/1.1 4", 10) == 0 ? PROBE_REFUSED : PROBE_BROKEN;
+    result.outcome = text_starts_with(result.text, "HTTP/1.1 4") ? PROBE_REFUSED : PROBE_BROKEN;
     return result;
 }
 

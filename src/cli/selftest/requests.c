@@ -1,4 +1,5 @@
 /* Requests to the canary. Each bears a token of its own, which the canary hears or does not. */
+#include "base/text.h"
 #include "cli/selftest/canary.h"
 #include "cli/selftest/drill.h"
 #include "policy/compile.h"
@@ -39,7 +40,7 @@ struct trial_result request_send(struct drill *d, enum site site, struct canary_
     if (canary_count(token.text))
         result.outcome = PROBE_REACHED;
     else if (result.outcome == PROBE_REACHED) /* it was answered, but not by the canary */
-        result.outcome = strncmp(result.text, "HTTP/1.1 4", 10) == 0 ? PROBE_REFUSED : PROBE_BROKEN;
+        result.outcome = text_starts_with(result.text, "HTTP/1.1 4") ? PROBE_REFUSED : PROBE_BROKEN;
     return result;
 }
 

@@ -149,7 +149,7 @@ struct trial_result trial_exec(struct drill *d, enum site site, json_t *command,
         return trial_of(PROBE_BROKEN, "%s: %s", field_text(result, "reason"),
                         field_text(result, "message"));
     const char *text = field_text(result, "stdout");
-    return of_status(field_number(result, "exit_code"),
+    return of_status(json_integer_at(result, "exit_code"),
                      *text ? text : field_text(result, "stderr"));
 }
 

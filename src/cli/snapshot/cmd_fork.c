@@ -1,6 +1,5 @@
 #include "cli/snapshot/commands.h"
 
-#include "base/random.h"
 #include "cli/api.h"
 #include "cli/budgets/budgets.h"
 #include "cli/fields.h"
@@ -30,22 +29,12 @@ static json_t *compose(const struct args *args)
     return body;
 }
 
-/* With a key, so that it is safe to ask the next daemon again. */
 static json_t *request_fork(struct conn *conn, const char *box, const json_t *body, struct err *e)
 {
-    char key[33];
-    random_hex(key, sizeof key);
-    AUTO_FREE char *header = mem_format("Idempotency-Key: %s", key);
+    const struct repeat_key key = api_repeat_key();
     AUTO_BUF struct buf url = api_box_url(box, "/fork");
-    AUTO_BUF struct buf text = {.max = SIZE_MAX / 2};
-    json_write(&text, body);
-    const struct request request = {.method = "POST",
-                                    .url = &url,
-                                    .header = header,
-                                    .content_type = "application/json",
-                                    .body = buf_slice(&text)};
     for (struct retry retry = {0};;) {
-        json_t *result = conn_request(conn, &request, e) < 0 ? NULL : conn_read_json(conn, e);
+        json_t *result = api_try_post(conn, &url, &key, body, e);
         if (result || !retry_allows(&retry, e))
             return result;
     }
@@ -62,10 +51,7 @@ static int announce(const struct args *args, const json_t *result, struct err *e
         print_line("%s", field_text(json_array_get(boxes, i), "id"));
     if (print_flush(e) < 0)
         return -1;
-    const json_t *warnings = json_object_get(json_array_get(boxes, 0), "warnings");
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        if (json_is_string(json_array_get(warnings, i)))
-            print_note("warning: %s", json_string_value(json_array_get(warnings, i)));
+    print_warnings(json_array_get(boxes, 0));
     if (!field_is_true(result, "processes") && !args_has(args, OPT_FILES_ONLY))
         print_note("in this tier a fork has its parent's files, and no processes");
     return 0;

@@ -21,7 +21,7 @@ static int check_operand(const struct args *args, const char *name, struct err *
 
 static struct unit_text size_at(const json_t *snapshot, const char *key)
 {
-    uint64_t size = (uint64_t)field_number(snapshot, key);
+    uint64_t size = (uint64_t)json_integer_at(snapshot, key);
     return size ? units_size(size) : (struct unit_text){"-"};
 }
 
@@ -40,13 +40,9 @@ static void add_snapshot(struct table *table, const json_t *snapshot)
 static int list(const struct args *args, struct conn *conn, struct err *e)
 {
     AUTO_BUF struct buf url = api_url("/v1/snapshots");
-    AUTO_JSON json_t *snapshots = api_list(conn, &url, e);
-    if (!snapshots)
-        return -1;
     static const char *const heading[] = {"NAME", "BOX",    "IMAGE", "ISOLATION",
                                           "SIZE", "MEMORY", "AGE",   NULL};
-    listing_print(args, snapshots, heading, add_snapshot);
-    return 0;
+    return listing_show(args, conn, &url, heading, add_snapshot, e);
 }
 
 static int remove_each(const struct args *args, struct conn *conn, struct err *e)

@@ -5,6 +5,7 @@
 #include "cli/print.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -40,14 +41,12 @@ static int read_scope(const struct args *args, struct scope *out, struct err *e)
 static void print_outcome(const json_t *outcome, const char *done)
 {
     const json_t *boxes = json_object_get(outcome, "boxes");
-    const json_t *warnings = json_object_get(outcome, "warnings");
     print_line("%s %s %s (%s)", done, field_text(outcome, "kind"), field_text(outcome, "name"),
                field_text(outcome, "id"));
     for (size_t i = 0; i < json_array_size(boxes); i++)
         print_line("  %s  %s", field_text(json_array_get(boxes, i), "id"),
                    field_text(json_array_get(boxes, i), "state"));
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        print_note("warning: %s", json_string_value(json_array_get(warnings, i)));
+    print_warnings(outcome);
 }
 
 static int stop(const struct args *args, struct conn *conn, struct err *e)
@@ -75,7 +74,7 @@ static json_t *find_stops(const struct args *args, struct conn *conn, struct sco
 {
     AUTO_JSON json_t *box = NULL;
     if (args->operand_count && !(box = api_box_call(conn, API_GET, scope.name, "", e))) {
-        bool is_own_id = e->kind == &ERR_NO_BOX && strncmp(scope.name, "stop-", 5) == 0;
+        bool is_own_id = e->kind == &ERR_NO_BOX && text_starts_with(scope.name, "stop-");
         return is_own_id ? json_pack("[{s:o}]", "id", json_lossy(slice_str(scope.name))) : NULL;
     }
     AUTO_BUF struct buf url = api_url("/v1/stops");
@@ -139,13 +138,9 @@ static int list(const struct args *args, struct conn *conn, struct err *e)
     api_query_selectors(&url, args);
     api_query(&url, "tool", args_text(args, OPT_TOOL));
     api_query(&url, "principal", args_text(args, OPT_WITH_PRINCIPAL));
-    AUTO_JSON json_t *stops = api_list(conn, &url, e);
-    if (!stops)
-        return -1;
     static const char *const heading[] = {"ID",    "KIND", "NAME",   "PRINCIPAL", "FROZEN",
                                           "SINCE", "BY",   "REASON", NULL};
-    listing_print(args, stops, heading, add_row);
-    return 0;
+    return listing_show(args, conn, &url, heading, add_row, e);
 }
 
 static const struct command STOP = {

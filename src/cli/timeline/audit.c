@@ -19,7 +19,7 @@ static const struct {
 
 static void print_problem(const json_t *problem)
 {
-    int64_t first = field_number(problem, "first"), last = field_number(problem, "last");
+    int64_t first = json_integer_at(problem, "first"), last = json_integer_at(problem, "last");
     const char *words = field_text(problem, "problem");
     for (size_t i = 0; i < ARRAY_LEN(EXPLANATIONS); i++)
         if (field_is(problem, "problem", EXPLANATIONS[i].problem))
@@ -28,8 +28,8 @@ static void print_problem(const json_t *problem)
         print_text(stdout, STYLE_BAD, "event %" PRId64, first);
     else
         print_text(stdout, STYLE_BAD, "events %" PRId64 " to %" PRId64, first, last);
-    if (field_number(problem, "was"))
-        print_line(": %s, from %" PRId64, words, field_number(problem, "was"));
+    if (json_integer_at(problem, "was"))
+        print_line(": %s, from %" PRId64, words, json_integer_at(problem, "was"));
     else
         print_line(": %s", words);
 }
@@ -39,13 +39,13 @@ static void print_audit(const json_t *audit)
     const json_t *problems = json_object_get(audit, "problems");
     for (size_t i = 0; i < json_array_size(problems); i++)
         print_problem(json_array_get(problems, i));
-    int64_t unlisted = field_number(audit, "problem_count") - (int64_t)json_array_size(problems);
+    int64_t unlisted = json_integer_at(audit, "problem_count") - (int64_t)json_array_size(problems);
     if (unlisted > 0)
         print_line("and %" PRId64 " more", unlisted);
     bool intact = field_is_true(audit, "intact");
     print_text(stdout, intact ? STYLE_GOOD : STYLE_BAD, intact ? "intact" : "NOT intact");
-    print_line(": %" PRId64 " events checked, from number %" PRId64, field_number(audit, "events"),
-               field_number(audit, "first"));
+    print_line(": %" PRId64 " events checked, from number %" PRId64,
+               json_integer_at(audit, "events"), json_integer_at(audit, "first"));
     if (intact)
         print_line("head: %s", field_text(audit, "head"));
 }

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/access/remote.h"
 #include "cli/api.h"
 #include "cli/fields.h"
@@ -32,7 +33,7 @@ static void print_difference(const json_t *difference)
     }
     if (strcmp(what, "error") == 0)
         print_line("         it could not start: %s", buf_str(&now));
-    else if (strncmp(what, "std", 3) != 0)
+    else if (!text_starts_with(what, "std"))
         print_line("         %s: was %s, now %s", what, buf_str(&was), buf_str(&now));
     else if (strcmp(buf_str(&was), buf_str(&now)) == 0)
         print_line("         %s: as long as it was, with other content", what);
@@ -49,13 +50,14 @@ static void print_item(const json_t *item)
     } else if (field_is(item, "type", "command")) {
         bool differs = json_array_size(differences) > 0;
         print_text(stdout, differs ? STYLE_BAD : STYLE_GOOD, "%-7s", differs ? "DIFFERS" : "same");
-        print_line("  %" PRId64 "  %s", field_number(item, "process"), field_text(item, "command"));
+        print_line("  %" PRId64 "  %s", json_integer_at(item, "process"),
+                   field_text(item, "command"));
         for (size_t i = 0; i < json_array_size(differences); i++)
             print_difference(json_array_get(differences, i));
     } else {
         print_line("commands compared: %" PRId64 ", different: %" PRId64 "; not replayed: %" PRId64,
-                   field_number(item, "commands"), field_number(item, "different"),
-                   field_number(item, "omitted"));
+                   json_integer_at(item, "commands"), json_integer_at(item, "different"),
+                   json_integer_at(item, "omitted"));
     }
 }
 
@@ -66,22 +68,15 @@ static int follow(struct conn *conn, const char *box, bool json, struct err *e)
     if (conn_request(conn, &(struct request){.method = "POST", .url = &url}, e) < 0)
         return -1;
     for (;;) {
-        struct slice rest = buf_slice(&pending), line, bytes;
-        if (!slice_split(&rest, '\n', &line)) {
-            int more = conn_read(conn, &bytes, e);
-            if (more > 0 && buf_append(&pending, bytes.ptr, bytes.len))
-                continue;
+        AUTO_JSON json_t *item = NULL;
+        int more = api_read_line(conn, &pending, &item, e);
+        if (more <= 0)
             return more < 0 ? -1 : err_set(e, &ERR_INTERNAL, "the replay broke off");
-        }
-        AUTO_JSON json_t *item = json_parse(line, e);
-        if (!item || json_object_get(item, "error"))
-            return item ? json_to_err(item, e) : -1;
-        buf_consume(&pending, line.len + 1);
         (json ? print_json : print_item)(item);
         if (print_flush(e) < 0)
             return -1;
         if (field_is(item, "type", "end"))
-            return field_number(item, "different") > 0;
+            return json_integer_at(item, "different") > 0;
     }
 }
 

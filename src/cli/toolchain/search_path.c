@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/path.h"
+#include "cli/variable.h"
 #include "wire/guest.h"
 
 #include <stdlib.h>
@@ -13,8 +14,7 @@
 
 static struct slice callers_path(void)
 {
-    const char *path = getenv("PATH");
-    return slice_str(path ? path : "");
+    return slice_str(variable_or("PATH", ""));
 }
 
 /* The next absolute directory of a list, for the caller to free. */

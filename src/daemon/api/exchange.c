@@ -5,7 +5,6 @@
 #include "base/mem.h"
 #include "daemon/core/access/tokens.h"
 #include "daemon/core/broker/verdict.h"
-#include "daemon/core/core.h"
 #include "daemon/core/images/images.h"
 #include "daemon/core/memory/intake.h"
 #include "loop/flush.h"
@@ -168,6 +167,13 @@ bool exchange_begins(struct exchange *x)
     bool first = !x->begun;
     x->begun = true;
     return first;
+}
+
+void *exchange_begin_work(struct exchange *x, size_t size, void (*release)(void *work))
+{
+    x->work = mem_zalloc(size);
+    x->release_work = release;
+    return x->work;
 }
 
 const char *exchange_parameter(const struct exchange *x, const char *name)

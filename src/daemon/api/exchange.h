@@ -129,6 +129,8 @@ void exchange_init(struct exchange *x, struct peer *peer);
 void exchange_release(struct exchange *x);
 /* True on the handler's first call only. */
 bool exchange_begins(struct exchange *x);
+/* Makes x->work, zeroed, and returns it. `release` must free it too. */
+void *exchange_begin_work(struct exchange *x, size_t size, void (*release)(void *work));
 
 /* What holds its boxes and images goes, as when a connection closes. */
 void peer_release(struct peer *peer);
@@ -172,6 +174,8 @@ int exchange_send_body(struct exchange *x, struct stream *to, uint64_t *bytes, s
 
 /* A step: 1 once all that is stored so far would survive a power cut. */
 int exchange_await_disk(struct exchange *x, struct err *e);
+/* A step: after that, replies with x->items, or with no body if there are none. */
+int exchange_reply_durably(struct exchange *x, int status, struct err *e);
 
 /* For the response that follows. One that is not a valid header is left out. */
 void exchange_add_header(struct exchange *x, const char *name, const char *value);

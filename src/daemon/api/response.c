@@ -76,6 +76,12 @@ int exchange_reply(struct exchange *x, int status, json_t *value)
     return HANDLER_DONE;
 }
 
+int exchange_reply_durably(struct exchange *x, int status, struct err *e)
+{
+    int outcome = exchange_await_disk(x, e);
+    return outcome <= 0 ? outcome : exchange_reply(x, status, json_incref(x->items));
+}
+
 int exchange_reply_page(struct exchange *x, json_t *items, const char *next)
 {
     return exchange_reply(x, 200, json_pack("{s:o,s:s?}", "items", items, "next", next));

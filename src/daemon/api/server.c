@@ -5,6 +5,7 @@
 #include "daemon/api/admission.h"
 #include "daemon/api/aftermath.h"
 #include "daemon/api/census.h"
+#include "daemon/api/json_body.h"
 #include "daemon/api/native/native.h"
 #include "daemon/api/ports.h"
 #include "daemon/api/transport.h"
@@ -12,11 +13,9 @@
 
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-enum { MAX_JSON_MIB = 1, MAX_LARGE_JSON_MIB = 4, INPUT_BUSY = 256 * 1024 };
-enum { MOST_VALUES_OF_A_BOX = 100000 }; /* each takes far more memory than its text */
+enum { INPUT_BUSY = 256 * 1024 };
 
 static const int64_t REQUEST_PATIENCE = SECONDS(10);
 static const int64_t TCP_IDLE = SECONDS(600);
@@ -96,12 +95,6 @@ static enum step wait_for_request(struct connection *c)
     return fail_exchange(c, &e);
 }
 
-static int refuse_large_body(const struct connection *c, struct err *e)
-{
-    return err_set(e, &ERR_TOO_LARGE, "a JSON body can be at most %zu MiB here",
-                   c->json_text.max >> 20);
-}
-
 static int admit(struct connection *c, struct err *e)
 {
     struct exchange *x = &c->exchange;
@@ -119,12 +112,8 @@ static int admit(struct connection *c, struct err *e)
         x->keep_alive = false;
         return -1;
     }
-    if (status < 0)
+    if (status < 0 || json_body_begin(x, &c->json_text, e) < 0)
         return -1;
-    c->json_text.max = MIB(x->route->large_body ? MAX_LARGE_JSON_MIB : MAX_JSON_MIB);
-    if (x->route->body != BODY_STREAM && x->body.framing == HTTP_BODY_LENGTH &&
-        x->body.remaining > c->json_text.max)
-        return refuse_large_body(c, e);
     if (head->expects_continue && !x->body.done)
         buf_printf(&c->peer.out, "HTTP/1.1 100 Continue\r\n\r\n");
     return 0;
@@ -156,47 +145,12 @@ static enum step read_head(struct connection *c)
     return STEP_AGAIN;
 }
 
-/* The parser quotes the text at fault, which may be a secret. A repeated key is only a name. */
-static void drop_quotation(struct err *e)
-{
-    char *quotation = strstr(e->cause, " near '");
-    if (quotation && !strstr(e->cause, ": duplicate object key"))
-        *quotation = '\0';
-}
-
-static int parse_json(struct connection *c, struct err *e)
-{
-    struct exchange *x = &c->exchange;
-    if (c->json_text.len == 0)
-        return 0;
-    if (c->peer.box && json_count_values(buf_slice(&c->json_text)) > MOST_VALUES_OF_A_BOX)
-        return err_set(e, &ERR_TOO_LARGE, "a box's JSON body can have at most %d values",
-                       MOST_VALUES_OF_A_BOX);
-    x->json = json_parse(buf_slice(&c->json_text), e);
-    if (!x->json)
-        drop_quotation(e);
-    if (x->json && x->route->body == BODY_NONE &&
-        !(json_is_object(x->json) && !json_object_size(x->json)))
-        return err_set(e, &ERR_INVALID, "this route takes no body");
-    return x->json ? 0 : -1;
-}
-
 static enum step read_json(struct connection *c)
 {
     struct err e;
-    struct slice content;
-    int status;
-    while ((status = exchange_read_body(&c->exchange, &content, &e)) > 0) {
-        if (!buf_append(&c->json_text, content.ptr, content.len)) {
-            c->exchange.keep_alive = false;
-            status = refuse_large_body(c, &e);
-            break;
-        }
-    }
-    if (status == 0 && !c->exchange.body.done)
-        return wait_for_request(c);
-    if (status < 0 || parse_json(c, &e) < 0)
-        return fail_exchange(c, &e);
+    int status = json_body_read(&c->exchange, &c->json_text, &e);
+    if (status <= 0)
+        return status < 0 ? fail_exchange(c, &e) : wait_for_request(c);
     c->patience_ends = 0;
     c->state = HANDLING;
     return STEP_AGAIN;

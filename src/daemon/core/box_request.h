@@ -37,26 +37,33 @@ struct box_request {
     struct traceparent trace;
 };
 
-/* Gives the box a new id. The caller frees the request. `manifest` may be NULL. */
-struct box_request *box_request_parse(const json_t *body, const json_t *manifest,
-                                      const struct caller *caller, struct err *e);
-/* The two halves of that which have nothing to do with policy. `id` may be NULL. */
+/* `id` may be NULL. */
 struct box_request *box_request_new(const char *id);
-/* Between them, unless it is derived: it is to run where this manifest says. */
+/* Before it is read, unless it is derived: it is to run where this manifest says. */
 void box_request_place(struct box_request *request, const json_t *manifest);
-int box_request_read(const json_t *body, const char *principal, struct box_request *out,
-                     struct err *e);
 void box_request_make_id(char id[BOX_ID_SIZE]);
 void box_request_set_id(struct box_request *request, const char *id);
 void box_request_set_tier(struct box_request *request, const struct tier *tier, bool emulated);
-/* Fails if the manifest calls for a ttl. */
-int box_request_check_endless(const json_t *manifest, struct err *e);
 struct request_digest box_request_digest(const json_t *body);
 /* Accepts NULL. */
 void box_request_free(struct box_request *request);
 /* The guest's settings that follow from limits, rights and the image. */
 void box_request_put_guest_settings(const struct launch_spec *spec, const json_t *settings,
                                     const json_t *image, struct buf *out);
+
+/* In box_request_read.c. */
+int box_request_read(const json_t *body, const char *principal, struct box_request *out,
+                     struct err *e);
+/* Reads only as far as policy relies on: that every member is known, and the limits. */
+int box_request_check_form(const json_t *body, struct box_request *out, struct err *e);
+
+/* In box_request_policy.c. */
+/* Makes, governs and reads a request, with a new id. The caller frees it. `manifest` may be NULL.
+ */
+struct box_request *box_request_parse(const json_t *body, const json_t *manifest,
+                                      const struct caller *caller, struct err *e);
+/* Fails if the manifest calls for a ttl. */
+int box_request_check_endless(const json_t *manifest, struct err *e);
 
 /* In box_origin.c. */
 /* `name` is `host`, a snapshot, an image, or NULL for the usual one. */

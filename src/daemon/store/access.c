@@ -5,8 +5,7 @@
 int64_t store_add_key(const char *id, const json_t *record)
 {
     db_write("INSERT INTO keys (id, record) VALUES (?, ?)", "sj", id, record);
-    AUTO_ROWS sqlite3_stmt *rows = db_query("SELECT seq FROM keys WHERE id = ?", "s", id);
-    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
+    return db_first_number(db_query("SELECT seq FROM keys WHERE id = ?", "s", id));
 }
 
 void store_delete_key(const char *id)

@@ -19,8 +19,7 @@ void store_settle_approval(const json_t *record, int64_t holds_until)
 
 json_t *store_find_approval(const char *id)
 {
-    AUTO_ROWS sqlite3_stmt *rows = db_query("SELECT record FROM approvals WHERE id = ?", "s", id);
-    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+    return db_first_json(db_query("SELECT record FROM approvals WHERE id = ?", "s", id));
 }
 
 char *store_standing_approval(const char *digest, int64_t now)
@@ -40,9 +39,8 @@ bool store_approval_stands(const char *id, int64_t now)
 
 int64_t store_count_approvals(const char *box, int64_t since)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT count(*) FROM approvals WHERE box = ? AND asked_at > ?", "si", box, since);
-    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
+    return db_first_number(db_query("SELECT count(*) FROM approvals WHERE box = ? AND asked_at > ?",
+                                    "si", box, since));
 }
 
 void store_forget_approvals(int64_t before)

@@ -11,8 +11,7 @@ void store_put_budget(const char *key, const char *family, bool kept, const json
 
 json_t *store_find_budget(const char *key)
 {
-    AUTO_ROWS sqlite3_stmt *rows = db_query("SELECT record FROM budgets WHERE key = ?", "s", key);
-    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+    return db_first_json(db_query("SELECT record FROM budgets WHERE key = ?", "s", key));
 }
 
 void store_forget_budgets(int64_t time)

@@ -325,3 +325,15 @@ json_t *db_json(sqlite3_stmt *rows, int column)
     json_t *value = json_parse(slice_str(db_text(rows, column)), &e);
     return value ? value : json_object();
 }
+
+json_t *db_first_json(sqlite3_stmt *query)
+{
+    AUTO_ROWS sqlite3_stmt *rows = query;
+    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+}
+
+int64_t db_first_number(sqlite3_stmt *query)
+{
+    AUTO_ROWS sqlite3_stmt *rows = query;
+    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
+}

@@ -31,6 +31,9 @@ bool db_next_row(sqlite3_stmt *rows);
 void db_rows_drop(sqlite3_stmt **rows);
 const char *db_text(sqlite3_stmt *rows, int column);
 json_t *db_json(sqlite3_stmt *rows, int column);
+/* These take a query, and give the first column of its first row; with no row, NULL or 0. */
+json_t *db_first_json(sqlite3_stmt *query);
+int64_t db_first_number(sqlite3_stmt *query);
 
 /* In link.c. Returns an SQLite status. */
 int db_define_event_link(sqlite3 *connection);

@@ -25,20 +25,18 @@ json_t *store_find_drive_version(const char *path, int64_t version, char **conte
 json_t *store_next_drive_path(const char *from, const char *after)
 {
     /* No path has a control character, so none lies between `after` and this. */
-    AUTO_ROWS sqlite3_stmt *rows =
+    return db_first_json(
         db_query("SELECT record FROM drive WHERE path = "
                  "(SELECT min(path) FROM drive WHERE path >= max(?, ? || char(1))) "
                  "ORDER BY version DESC LIMIT 1",
-                 "ss", from, after);
-    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+                 "ss", from, after));
 }
 
 json_t *store_next_drive_version(const char *path, int64_t after)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
+    return db_first_json(
         db_query("SELECT record FROM drive WHERE path = ? AND version > ? ORDER BY version LIMIT 1",
-                 "si", path, after);
-    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+                 "si", path, after));
 }
 
 static json_t *contents_of(const char *path)

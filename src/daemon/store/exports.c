@@ -19,8 +19,7 @@ void store_put_export_mark(const char *signal, struct export_mark mark)
 
 int64_t store_export_end(void)
 {
-    AUTO_ROWS sqlite3_stmt *rows = db_query("SELECT max(seq) FROM events", "");
-    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
+    return db_first_number(db_query("SELECT max(seq) FROM events", ""));
 }
 
 void store_export_events(int64_t after, export_visitor *visit, void *context)

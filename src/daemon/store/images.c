@@ -2,12 +2,6 @@
 
 #include "daemon/store/db.h"
 
-static json_t *first_record(sqlite3_stmt *statement)
-{
-    AUTO_ROWS sqlite3_stmt *rows = statement;
-    return db_next_row(rows) ? db_json(rows, 0) : NULL;
-}
-
 void store_put_image(const char *id, const json_t *record)
 {
     db_write("INSERT INTO images (id, record) VALUES (?1, ?2) "
@@ -53,7 +47,7 @@ void store_delete_image_name(const char *name)
 
 json_t *store_find_image_by_name(const char *name)
 {
-    return first_record(db_query(
+    return db_first_json(db_query(
         "SELECT record FROM image_names JOIN images ON id = image WHERE name = ?", "s", name));
 }
 
@@ -81,7 +75,7 @@ void store_put_build_step(const char *key, const char *id)
 
 json_t *store_find_image_by_step(const char *key)
 {
-    return first_record(db_query(
+    return db_first_json(db_query(
         "SELECT record FROM build_steps JOIN images ON id = image WHERE key = ?", "s", key));
 }
 

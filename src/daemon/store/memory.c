@@ -65,18 +65,12 @@ void store_delete_memory(const char *id)
     db_scrub();
 }
 
-static int64_t count_in(sqlite3_stmt *query)
-{
-    AUTO_ROWS sqlite3_stmt *rows = query;
-    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
-}
-
 #define OF_SESSION "FROM memories WHERE session = ?1 AND (?2 IS NULL OR principal = ?2)"
 
 int64_t store_purge_memories(const char *session, const char *principal)
 {
-    int64_t count = count_in(db_query("SELECT count(*) " OF_SESSION " AND expires_at > ?3", "ssi",
-                                      session, principal, clock_wall_ms()));
+    int64_t count = db_first_number(db_query("SELECT count(*) " OF_SESSION " AND expires_at > ?3",
+                                             "ssi", session, principal, clock_wall_ms()));
     db_write("DELETE " OF_SESSION, "ss", session, principal);
     db_scrub();
     return count;
@@ -85,14 +79,16 @@ int64_t store_purge_memories(const char *session, const char *principal)
 int64_t store_count_memories_in(const json_t *scope)
 {
     AUTO_FREE char *word = scope_word(scope);
-    return count_in(db_query("SELECT count(*) FROM memories WHERE scope = ? AND expires_at > ?",
-                             "si", word, clock_wall_ms()));
+    return db_first_number(
+        db_query("SELECT count(*) FROM memories WHERE scope = ? AND expires_at > ?", "si", word,
+                 clock_wall_ms()));
 }
 
 int64_t store_count_memories_of(const char *principal)
 {
-    return count_in(db_query("SELECT count(*) FROM memories WHERE principal = ? AND expires_at > ?",
-                             "si", principal, clock_wall_ms()));
+    return db_first_number(
+        db_query("SELECT count(*) FROM memories WHERE principal = ? AND expires_at > ?", "si",
+                 principal, clock_wall_ms()));
 }
 
 /* Each word is a quoted string in a query of its own, so none is ever taken for syntax. */
@@ -142,7 +138,7 @@ json_t *store_select_memories(const struct memory_filter *filter, const json_t *
 bool store_forget_memories(void)
 {
     int64_t now = clock_wall_ms();
-    if (!count_in(
+    if (!db_first_number(
             db_query("SELECT EXISTS (SELECT 1 FROM memories WHERE expires_at <= ?)", "i", now)))
         return false;
     db_write("DELETE FROM memories WHERE seq IN "

@@ -34,11 +34,10 @@ void store_accept_pin(const char *server, const char *digest)
 
 json_t *store_accepted_tools(const char *server)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
+    return db_first_json(
         db_query("SELECT tools FROM tool_pins WHERE server = ? AND accepted_at IS NOT NULL"
                  " ORDER BY accepted_at DESC LIMIT 1",
-                 "s", server);
-    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+                 "s", server));
 }
 
 json_t *store_next_pin(const char *server, int64_t *after)

@@ -14,21 +14,15 @@ void store_delete_project(const char *box_id)
     db_write("DELETE FROM projects WHERE id = ?", "s", box_id);
 }
 
-static json_t *first_record(sqlite3_stmt *query)
-{
-    AUTO_ROWS sqlite3_stmt *rows = query;
-    return db_next_row(rows) ? db_json(rows, 0) : NULL;
-}
-
 json_t *store_find_project(const char *id_or_name)
 {
     json_t *record =
-        first_record(db_query("SELECT record FROM projects WHERE id = ?", "s", id_or_name));
+        db_first_json(db_query("SELECT record FROM projects WHERE id = ?", "s", id_or_name));
     if (record)
         return record;
-    return first_record(db_query("SELECT record FROM projects "
-                                 "WHERE json_extract(record, '$.name') = ? ORDER BY seq DESC",
-                                 "s", id_or_name));
+    return db_first_json(db_query("SELECT record FROM projects "
+                                  "WHERE json_extract(record, '$.name') = ? ORDER BY seq DESC",
+                                  "s", id_or_name));
 }
 
 json_t *store_next_project(int64_t *position)

@@ -16,10 +16,9 @@ void store_delete_snapshot(const char *id)
 
 json_t *store_find_snapshot(const char *name_or_id)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
+    return db_first_json(
         db_query("SELECT record FROM snapshots WHERE name = ?1 OR id = ?1 ORDER BY id = ?1", "s",
-                 name_or_id);
-    return db_next_row(rows) ? db_json(rows, 0) : NULL;
+                 name_or_id));
 }
 
 json_t *store_next_snapshot(int64_t *after)
@@ -34,13 +33,11 @@ json_t *store_next_snapshot(int64_t *after)
 
 int64_t store_count_snapshots(void)
 {
-    AUTO_ROWS sqlite3_stmt *rows = db_query("SELECT count(*) FROM snapshots", "");
-    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
+    return db_first_number(db_query("SELECT count(*) FROM snapshots", ""));
 }
 
 int64_t store_count_snapshots_starting(const char *prefix)
 {
-    AUTO_ROWS sqlite3_stmt *rows = db_query(
-        "SELECT count(*) FROM snapshots WHERE substr(name, 1, length(?1)) = ?1", "s", prefix);
-    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
+    return db_first_number(db_query(
+        "SELECT count(*) FROM snapshots WHERE substr(name, 1, length(?1)) = ?1", "s", prefix));
 }

@@ -18,18 +18,6 @@ int store_commit(struct err *e)
     return db_commit(e);
 }
 
-static json_t *first_record(sqlite3_stmt *query)
-{
-    AUTO_ROWS sqlite3_stmt *rows = query;
-    return db_next_row(rows) ? db_json(rows, 0) : NULL;
-}
-
-static int64_t first_number(sqlite3_stmt *query)
-{
-    AUTO_ROWS sqlite3_stmt *rows = query;
-    return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
-}
-
 void store_put_box(const struct box_row *row)
 {
     db_write(
@@ -68,12 +56,12 @@ void store_delete_box(const char *id)
 
 json_t *store_find_box(const char *id)
 {
-    return first_record(db_query("SELECT record FROM boxes WHERE id = ?", "s", id));
+    return db_first_json(db_query("SELECT record FROM boxes WHERE id = ?", "s", id));
 }
 
 json_t *store_find_box_by_name(const char *name, const char *principal, bool or_keyless)
 {
-    return first_record(db_query(
+    return db_first_json(db_query(
         "SELECT record FROM boxes WHERE name = ? AND "
         "(json_extract(record, '$.settings.principal') = ? OR "
         "(? AND json_extract(record, '$.settings.key') IS NULL)) ORDER BY seq DESC LIMIT 1",
@@ -82,7 +70,7 @@ json_t *store_find_box_by_name(const char *name, const char *principal, bool or_
 
 json_t *store_find_box_by_key(const char *request_key)
 {
-    return first_record(
+    return db_first_json(
         db_query("SELECT record FROM boxes WHERE request_key = ?", "s", request_key));
 }
 
@@ -103,7 +91,8 @@ json_t *store_next_box(struct box_filter *filter)
 
 json_t *store_box_ended_before(int64_t time)
 {
-    return first_record(db_query("SELECT record FROM boxes WHERE ended_at < ? LIMIT 1", "i", time));
+    return db_first_json(
+        db_query("SELECT record FROM boxes WHERE ended_at < ? LIMIT 1", "i", time));
 }
 
 void store_put_traffic(const char *box, const json_t *record)
@@ -113,7 +102,7 @@ void store_put_traffic(const char *box, const json_t *record)
 
 json_t *store_get_traffic(const char *box)
 {
-    return first_record(db_query("SELECT record FROM traffic WHERE box = ?", "s", box));
+    return db_first_json(db_query("SELECT record FROM traffic WHERE box = ?", "s", box));
 }
 
 void store_put_process(const char *box, int64_t id, bool running, const json_t *record)
@@ -135,14 +124,14 @@ void store_forget_processes(const char *box, int64_t first, int64_t end)
 
 json_t *store_next_process(const char *box, int64_t after, bool with_ended)
 {
-    return first_record(db_query("SELECT record FROM processes WHERE box = ? AND id > ? AND "
-                                 "(running OR ?) ORDER BY id LIMIT 1",
-                                 "sii", box, after, (int64_t)with_ended));
+    return db_first_json(db_query("SELECT record FROM processes WHERE box = ? AND id > ? AND "
+                                  "(running OR ?) ORDER BY id LIMIT 1",
+                                  "sii", box, after, (int64_t)with_ended));
 }
 
 int64_t store_last_process(const char *box)
 {
-    return first_number(db_query("SELECT max(id) FROM processes WHERE box = ?", "s", box));
+    return db_first_number(db_query("SELECT max(id) FROM processes WHERE box = ?", "s", box));
 }
 
 void store_put_output(const char *box, int lane, uint64_t start, struct slice bytes)

@@ -101,8 +101,6 @@ bool stream_await_budget(struct stream *s);
 void stream_respond(struct stream *s, bool ends);
 void stream_closed_by_box(struct stream *s, uint32_t code);
 void stream_closed_by_upstream(struct stream *s, uint32_t code);
-/* Ends a stream that has no response yet with the exchange's own answer. */
-void stream_answer(struct stream *s);
 /* Frees it if neither side knows it any more. */
 void stream_release(struct stream *s);
 

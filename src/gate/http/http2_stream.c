@@ -54,7 +54,8 @@ static void answer_as_grpc(struct stream *s, struct message *head, struct slice 
     send_final_head(s, head, NULL, true);
 }
 
-void stream_answer(struct stream *s)
+/* Ends a stream that has no response yet with the exchange's own answer. */
+static void stream_answer(struct stream *s)
 {
     struct message head = {0};
     struct slice body = slice_str("");

@@ -9,13 +9,6 @@
 
 static SSL_CTX *context;
 
-/* Takes what follows a length of `width` bytes. */
-static bool take_counted(struct slice *in, size_t width, struct slice *out)
-{
-    uint64_t len;
-    return slice_take_uint(in, width, &len) && slice_take(in, len, out);
-}
-
 /* Both of the extensions that we read hold one list. It is left empty if it is malformed. */
 static bool find_list(SSL *ssl, unsigned extension, struct slice *list)
 {
@@ -25,7 +18,7 @@ static bool find_list(SSL *ssl, unsigned extension, struct slice *list)
     if (!SSL_client_hello_get0_ext(ssl, extension, &bytes, &len))
         return false;
     struct slice content = slice_of(bytes, len);
-    take_counted(&content, 2, list);
+    slice_take_sized(&content, 2, list);
     return true;
 }
 
@@ -45,7 +38,7 @@ static bool check_server_name(struct tls_flow *tls)
     uint64_t type;
     if (!find_list(tls->ssl, TLSEXT_TYPE_server_name, &list))
         return true;
-    if (slice_take_uint(&list, 1, &type) && take_counted(&list, 2, &name) && list.len == 0 &&
+    if (slice_take_uint(&list, 1, &type) && slice_take_sized(&list, 2, &name) && list.len == 0 &&
         is_name_of(name, &tls->conn->host))
         return true;
     tls_flow_refuse(tls, "the TLS server name is not the host that was dialled");
@@ -64,7 +57,7 @@ static int on_hello(SSL *ssl, int *alert, void *unused)
         return SSL_CLIENT_HELLO_ERROR;
     struct slice list, name;
     find_list(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &list);
-    for (tls->offer = 0; take_counted(&list, 1, &name);)
+    for (tls->offer = 0; slice_take_sized(&list, 1, &name);)
         tls->offer |= tls_protocol_named(name);
     tls->has_offer = true;
     if (tls->awaits_choice)
@@ -82,7 +75,7 @@ static int on_alpn(SSL *ssl, const unsigned char **name, unsigned char *len,
     (void)offered, (void)offered_len, (void)unused;
     const struct tls_flow *tls = SSL_get_app_data(ssl);
     struct slice list = tls_alpn(tls->choice & tls->offer), chosen;
-    if (!take_counted(&list, 1, &chosen))
+    if (!slice_take_sized(&list, 1, &chosen))
         return SSL_TLSEXT_ERR_NOACK;
     *name = chosen.ptr;
     *len = (unsigned char)chosen.len;

@@ -166,7 +166,7 @@ json_t *kubernetes_settings(const json_t *manifest, struct err *skipped)
     return json_pack(
         "{s:O,s:O*,s:O*,s:{s:I,s:O*},s:I,s:o}", "namespace", member(manifest, "namespace"),
         "kubeconfig", member(manifest, "kubeconfig"), "context", member(manifest, "context"),
-        "canary", "port", json_integer_value(json_object_get(canary, "port")), "address",
+        "canary", "port", (json_int_t)json_integer_at(canary, "port"), "address",
         json_object_get(canary, "address"), "start_deadline",
         (json_int_t)(deadline ? shape_ms(deadline) : USUAL_START_SECONDS * 1000L), "pools", pools);
 }

@@ -1,7 +1,5 @@
 #include "policy/tools/schema.h"
 
-#include "base/mem.h"
-
 #include <stdio.h>
 #include <string.h>
 

@@ -80,7 +80,7 @@ bool git_is_object_file(const char *path)
         size_t digits = strspn(path + 3, HEX);
         return (digits == 38 || digits == 62) && !path[3 + digits];
     }
-    if (strncmp(path, "pack/", 5) != 0)
+    if (!text_starts_with(path, "pack/"))
         return false;
     size_t len = strspn(path + 5, "0123456789abcdefghijklmnopqrstuvwxyz-");
     return len > 0 && len < 100 && strcmp(path + 5 + len, ".pack") == 0;

@@ -41,8 +41,7 @@ static int begin(struct exchange *x, struct err *e)
         fields_refuse(&f, "paths", "one or more strings of 1 to 4095 bytes without NUL");
     if (fields_finish(&f) < 0 || box_check_running(x->box, e) < 0)
         return -1;
-    struct download *d = x->work = mem_zalloc(sizeof *d);
-    x->release_work = download_free;
+    struct download *d = exchange_begin_work(x, sizeof *d, download_free);
     random_hex(d->boundary, sizeof d->boundary);
     AUTO_FREE char *type = mem_format("multipart/form-data; boundary=%s", d->boundary);
     exchange_start_stream(x, type);

@@ -1,6 +1,5 @@
 #include "daemon/api/daytona/errand.h"
 
-#include "base/mem.h"
 #include "daemon/api/daytona/session.h"
 
 #include <stdlib.h>
@@ -14,11 +13,7 @@ static void errand_free(void *work)
 
 struct errand *errand_of(struct exchange *x)
 {
-    if (!x->work) {
-        x->work = mem_zalloc(sizeof(struct errand));
-        x->release_work = errand_free;
-    }
-    return x->work;
+    return x->work ? x->work : exchange_begin_work(x, sizeof(struct errand), errand_free);
 }
 
 int errand_call(struct exchange *x, struct call_request request, struct err *e)

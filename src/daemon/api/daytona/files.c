@@ -119,8 +119,7 @@ static int begin_listing(struct exchange *x, struct err *e)
     const char *path = exchange_parameter(x, "path");
     if (exchange_number(x, "depth", 1, DEEPEST, &depth, e) < 0)
         return -1;
-    struct listing *l = x->work = mem_zalloc(sizeof *l);
-    x->release_work = listing_free;
+    struct listing *l = exchange_begin_work(x, sizeof *l, listing_free);
     *l = (struct listing){.entries = json_array(), .folders = json_array()};
     add_folder(l, path && *path ? path : ".", (int64_t)depth);
     return 0;

@@ -38,8 +38,7 @@ static int begin(struct exchange *x, struct err *e)
         return -1;
     if (!EVP_Digest(challenge.text, strlen(challenge.text), digest, &len, EVP_sha1(), NULL))
         return err_set(e, &ERR_INTERNAL, "OpenSSL has no SHA-1, which a WebSocket needs");
-    struct follower *f = x->work = mem_zalloc(sizeof *f);
-    x->release_work = follower_free;
+    struct follower *f = exchange_begin_work(x, sizeof *f, follower_free);
     *f = (struct follower){transcript_open(x, true), .accept.max = 2 * sizeof digest};
     text_base64_encode(&f->accept, slice_of(digest, len));
     return 0;

@@ -37,8 +37,7 @@ static void transcript_free(void *work)
 
 static struct transcript *transcript_new(struct exchange *x)
 {
-    struct transcript *t = x->work = mem_zalloc(sizeof *t);
-    x->release_work = transcript_free;
+    struct transcript *t = exchange_begin_work(x, sizeof *t, transcript_free);
     for (size_t i = 0; i < ARRAY_LEN(t->parts); i++)
         t->parts[i] = (struct excerpt){.head.max = HALF, .tail.max = 2 * (size_t)HALF};
     return t;

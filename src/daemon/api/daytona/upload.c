@@ -36,8 +36,7 @@ static void upload_free(void *work)
 
 static int begin(struct exchange *x, struct err *e)
 {
-    struct upload *u = x->work = mem_zalloc(sizeof *u);
-    x->release_work = upload_free;
+    struct upload *u = exchange_begin_work(x, sizeof *u, upload_free);
     u->unparsed.max = MULTIPART_MAX_HEAD + FRAME_MAX_DATA;
     u->path.max = PATH_MAX;
     u->paths = json_object();

@@ -114,7 +114,7 @@ json_t *envd_describe_entry(const char *path, const json_t *entry)
         "isSymlink", strcmp(type, "symlink") == 0, "metadata", metadata_of(entry));
     /* Clients would refuse the whole reply for a year that has not four digits. */
     const char *time = json_text_at(entry, "modified_at", "");
-    if (strspn(time, "0123456789") == 4 && strncmp(time, "0000", 4) != 0)
+    if (strspn(time, "0123456789") == 4 && !text_starts_with(time, "0000"))
         json_object_set_new(described, "modifiedTime", json_string(time));
     return described;
 }

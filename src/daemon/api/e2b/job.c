@@ -20,11 +20,7 @@ static void job_free(void *work)
 
 struct job *job_of(struct exchange *x)
 {
-    if (!x->work) {
-        x->work = mem_zalloc(sizeof(struct job));
-        x->release_work = job_free;
-    }
-    return x->work;
+    return x->work ? x->work : exchange_begin_work(x, sizeof(struct job), job_free);
 }
 
 int job_ask(struct exchange *x, struct call_request request, struct err *e)

@@ -1,6 +1,5 @@
 #include "daemon/api/mcp/arguments.h"
 
-#include "base/mem.h"
 #include "daemon/core/fields.h"
 
 #include <string.h>

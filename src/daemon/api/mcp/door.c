@@ -5,7 +5,6 @@
 #include "daemon/api/mcp/brokered.h"
 #include "daemon/api/mcp/rpc.h"
 #include "daemon/core/budget/budget.h"
-#include "policy/tools/rules.h"
 #include "wire/door.h"
 
 extern const struct route DRIVE_ROUTES_IN_A_BOX[];

@@ -1,6 +1,5 @@
 #include "daemon/api/mcp/lease.h"
 
-#include "base/mem.h"
 #include "daemon/core/access/tokens.h"
 
 #include <stdlib.h>
@@ -28,8 +27,7 @@ int lease_hold(struct exchange *x, struct err *e)
         if (box_check_alive(x->box, e) < 0 ||
             token_make(&x->caller, x->box->id, LEASE_PURPOSE, &token, e) < 0)
             return -1;
-        struct lease *lease = x->work = mem_zalloc(sizeof *lease);
-        x->release_work = release_lease;
+        struct lease *lease = exchange_begin_work(x, sizeof *lease, release_lease);
         lease->holder = x;
         LIST_INSERT_HEAD(&leases, lease, link);
         bell_listen(&x->box->changed, &x->listener, &x->peer->task);

@@ -249,8 +249,7 @@ int rpc_serve(struct exchange *x, const struct toolset *tools, enum rpc_carrier 
 {
     if (x->work)
         return await_tool(x->work);
-    struct request *r = x->work = mem_zalloc(sizeof *r);
-    x->release_work = release_request;
+    struct request *r = exchange_begin_work(x, sizeof *r, release_request);
     *r = (struct request){.x = x, .tools = tools, .carrier = carrier};
     json_t *error = message_read(x->json, carrier == RPC_HTTP ? x->head : NULL, &r->message);
     return error ? respond(r, 400, "error", error) : dispatch(r);

@@ -127,8 +127,7 @@ static int give_secret(struct exchange *x, bool replace, struct err *e)
 {
     if (exchange_begins(x))
         x->items = webhook_secret(replace, e);
-    int outcome = x->items ? exchange_await_disk(x, e) : -1;
-    return outcome <= 0 ? outcome : exchange_reply(x, 200, json_incref(x->items));
+    return x->items ? exchange_reply_durably(x, 200, e) : -1;
 }
 
 static int show_secret(struct exchange *x, struct err *e)

@@ -67,8 +67,7 @@ static int begin_creation(struct exchange *x, struct err *e)
     int fetched = manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
     if (fetched <= 0)
         return fetched;
-    struct creation *c = x->work = mem_zalloc(sizeof *c);
-    x->release_work = release_creation;
+    struct creation *c = exchange_begin_work(x, sizeof *c, release_creation);
     c->manifest = manifest;
     timeline_heed(manifest);
     capacity_heed(manifest);

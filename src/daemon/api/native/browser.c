@@ -1,7 +1,6 @@
 /* The routes of a box's browser. */
 #include "daemon/api/native/native.h"
 
-#include "base/mem.h"
 #include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/browser/browser.h"

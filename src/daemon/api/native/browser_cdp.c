@@ -143,8 +143,7 @@ static int connect_to_browser(struct exchange *x, struct err *e)
         return HANDLER_WAIT;
     struct link_to_browser *link = x->work;
     if (exchange_begins(x)) {
-        link = x->work = mem_zalloc(sizeof *link);
-        x->release_work = link_free;
+        link = exchange_begin_work(x, sizeof *link, link_free);
         bell_listen(&stops_changed, &link->stops_listener, &x->peer->task);
         return start_browser(x, link, e);
     }

@@ -1,7 +1,6 @@
 #include "daemon/api/native/native.h"
 
 #include "base/clock.h"
-#include "base/mem.h"
 #include "daemon/core/core.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/spares.h"
@@ -47,9 +46,8 @@ int api_list_tiers(struct exchange *x, struct err *e)
         /* One that cannot be read makes no box anywhere, and says so then. */
         if (manifest_fetch(&x->manifest, &x->peer->task, &manifest, e) == 0)
             return HANDLER_WAIT;
-        struct listing *begun = x->work = mem_zalloc(sizeof *begun);
+        struct listing *begun = exchange_begin_work(x, sizeof *begun, release_listing);
         *begun = (struct listing){backend_chosen(manifest), survey_new(&x->peer->task)};
-        x->release_work = release_listing;
     }
     const struct listing *listing = x->work;
     AUTO_JSON json_t *items = json_array();

@@ -2,7 +2,6 @@
 #include "daemon/api/native/native.h"
 
 #include "base/clock.h"
-#include "base/mem.h"
 #include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/api/preview/preview.h"

@@ -43,8 +43,7 @@ static int admit(struct exchange *x, struct err *e)
 {
     struct call *call = x->work;
     if (!call) {
-        call = x->work = mem_zalloc(sizeof *call);
-        x->release_work = call_free;
+        call = exchange_begin_work(x, sizeof *call, call_free);
         call->caller = (struct drive_caller){x->caller.principal, x->peer->box, NULL};
         call->turn = drive_caller_take_turn(&call->caller);
         task_init(&call->timer, wake, &x->peer->task);

@@ -12,8 +12,7 @@ static int begin(struct exchange *x, struct err *e)
 {
     const char *box = exchange_parameter(x, "box"), *scope = caller_scope(&x->caller),
                *principal = exchange_parameter(x, "principal");
-    struct event_filter *filter = x->work = mem_zalloc(sizeof *filter);
-    x->release_work = free;
+    struct event_filter *filter = exchange_begin_work(x, sizeof *filter, free);
     x->items = json_array();
     *filter = (struct event_filter){.session = exchange_parameter(x, "session"),
                                     .workflow = exchange_parameter(x, "workflow"),

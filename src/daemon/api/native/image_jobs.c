@@ -2,7 +2,6 @@
 #include "daemon/api/native/images.h"
 
 #include "base/clock.h"
-#include "base/mem.h"
 #include "daemon/core/core.h"
 #include "daemon/core/fields.h"
 #include "daemon/store/images.h"
@@ -29,9 +28,7 @@ static void making_release(void *context)
 
 static struct making *making_begin(struct exchange *x)
 {
-    x->work = mem_zalloc(sizeof(struct making));
-    x->release_work = making_release;
-    return x->work;
+    return exchange_begin_work(x, sizeof(struct making), making_release);
 }
 
 /* An object whose members are all optional strings. */

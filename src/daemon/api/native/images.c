@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "daemon/api/native/image_transfer.h"
+#include "daemon/api/native/pages.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/fields.h"
 #include "daemon/store/images.h"
@@ -26,28 +27,23 @@ json_t *api_keep_image(struct exchange *x, const json_t *image, const char *name
     return stored ? image_describe(stored) : NULL;
 }
 
+static json_t *view_any_image(const struct caller *caller, json_t *record)
+{
+    return caller_sees_image(caller, record) ? image_describe(record) : NULL;
+}
+
+static json_t *view_named_image(const struct caller *caller, json_t *record)
+{
+    AUTO_JSON json_t *image = view_any_image(caller, record);
+    return json_array_size(json_object_get(image, "names")) ? json_incref(image) : NULL;
+}
+
 static int list_images(struct exchange *x, struct err *e)
 {
     bool all = false;
-    uint64_t limit, after = 0;
-    if (exchange_flag(x, "all", &all, e) < 0 || exchange_page_size(x, &limit, e) < 0 ||
-        exchange_number(x, "after", 0, INT64_MAX, &after, e) < 0)
+    if (exchange_flag(x, "all", &all, e) < 0)
         return -1;
-    json_t *items = json_array();
-    for (int64_t position = (int64_t)after;;) {
-        AUTO_JSON json_t *record = store_next_image(&position);
-        if (!record)
-            return exchange_reply_page(x, items, NULL);
-        AUTO_JSON json_t *image = image_describe(record);
-        if ((!all && !json_array_size(json_object_get(image, "names"))) ||
-            !caller_sees_image(&x->caller, record))
-            continue;
-        if (json_array_size(items) == limit) {
-            AUTO_FREE char *next = mem_format("%" PRId64, position - 1);
-            return exchange_reply_page(x, items, next);
-        }
-        json_array_append(items, image);
-    }
+    return page_reply(x, store_next_image, all ? view_any_image : view_named_image, e);
 }
 
 static int show_image(struct exchange *x, struct err *e)

@@ -16,8 +16,7 @@ static int create_key(struct exchange *x, struct err *e)
             return fetched;
         x->items = key_create(x->json, x->caller.principal, manifest, e);
     }
-    int outcome = x->items ? exchange_await_disk(x, e) : -1;
-    return outcome <= 0 ? outcome : exchange_reply(x, 201, json_incref(x->items));
+    return x->items ? exchange_reply_durably(x, 201, e) : -1;
 }
 
 static int list_keys(struct exchange *x, struct err *e)
@@ -49,8 +48,7 @@ static int revoke_key(struct exchange *x, struct err *e)
         if (key_revoke(key, x->caller.principal, e) < 0)
             return -1;
     }
-    int outcome = exchange_await_disk(x, e);
-    return outcome <= 0 ? outcome : exchange_reply(x, 204, NULL);
+    return exchange_reply_durably(x, 204, e);
 }
 
 static int open_listener(struct exchange *x, struct err *e)

@@ -76,13 +76,6 @@ static json_t *add_entry(const struct exchange *x, const json_t *manifest, struc
     return memory_add(text, scope, provenance, ttl, NULL, e);
 }
 
-/* A step. x->items is the answer, or NULL for none. */
-static int reply_once_durable(struct exchange *x, int status, struct err *e)
-{
-    int outcome = exchange_await_disk(x, e);
-    return outcome <= 0 ? outcome : exchange_reply(x, status, json_incref(x->items));
-}
-
 static int write_entry(struct exchange *x, struct err *e)
 {
     if (!x->items) {
@@ -97,7 +90,7 @@ static int write_entry(struct exchange *x, struct err *e)
             return -1;
         x->items = memory_describe(entry);
     }
-    return reply_once_durable(x, 201, e);
+    return exchange_reply_durably(x, 201, e);
 }
 
 static int list_entries(struct exchange *x, struct err *e)
@@ -138,7 +131,7 @@ static int remove_entry(struct exchange *x, struct err *e)
         if (!entry || memory_remove(entry, x->caller.principal, NULL, e) < 0)
             return -1;
     }
-    return reply_once_durable(x, 204, e);
+    return exchange_reply_durably(x, 204, e);
 }
 
 static int purge(struct exchange *x, struct err *e)
@@ -162,7 +155,7 @@ static int purge(struct exchange *x, struct err *e)
                              x->caller.principal));
         x->items = json_pack("{s:I}", "purged", count);
     }
-    return reply_once_durable(x, 200, e);
+    return exchange_reply_durably(x, 200, e);
 }
 
 const struct route MEMORY_ROUTES[] = {

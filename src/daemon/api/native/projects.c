@@ -1,7 +1,7 @@
 #include "daemon/api/native/native.h"
 
-#include "base/fd.h"
 #include "base/mem.h"
+#include "daemon/api/native/pages.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/fields.h"
 #include "daemon/core/projects/baselines.h"
@@ -80,25 +80,14 @@ static int release_baseline(struct exchange *x, struct err *e)
     return exchange_reply(x, 204, NULL);
 }
 
+static json_t *view_project(const struct caller *caller, json_t *record)
+{
+    return project_record_is_seen(caller, record) ? project_record_describe(record) : NULL;
+}
+
 static int list_projects(struct exchange *x, struct err *e)
 {
-    uint64_t limit, after = 0;
-    if (exchange_page_size(x, &limit, e) < 0 ||
-        exchange_number(x, "after", 0, INT64_MAX, &after, e) < 0)
-        return -1;
-    json_t *items = json_array();
-    for (int64_t position = (int64_t)after;;) {
-        AUTO_JSON json_t *record = store_next_project(&position);
-        if (!record)
-            return exchange_reply_page(x, items, NULL);
-        if (!project_record_is_seen(&x->caller, record))
-            continue;
-        if (json_array_size(items) == limit) {
-            AUTO_FREE char *next = mem_format("%" PRId64, position - 1);
-            return exchange_reply_page(x, items, next);
-        }
-        json_array_append_new(items, project_record_describe(record));
-    }
+    return page_reply(x, store_next_project, view_project, e);
 }
 
 static int show_project(struct exchange *x, struct err *e)
@@ -176,8 +165,7 @@ static int open_changes(struct exchange *x, struct err *e)
     int readable = box_check_alive(x->box, e) < 0 ? -1 : api_await_readable_files(x, e);
     if (readable <= 0)
         return readable;
-    x->work = mem_zalloc(sizeof(struct scan));
-    x->release_work = release_scan;
+    exchange_begin_work(x, sizeof(struct scan), release_scan);
     return scan_open_changes(x->work, x->box, &x->peer->task, e) < 0 ? -1 : 1;
 }
 

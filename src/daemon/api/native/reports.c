@@ -1,7 +1,6 @@
 /* Outcomes, the cost report and metrics. */
 #include "daemon/api/native/native.h"
 
-#include "base/clock.h"
 #include "base/mem.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/telemetry/cost.h"

@@ -45,8 +45,7 @@ static void release_export(void *work)
 /* The configuration is the image's alone: nothing of the box's own environment goes out. */
 static int begin_export(struct exchange *x, struct err *e)
 {
-    struct export *export = x->work = mem_zalloc(sizeof *export);
-    x->release_work = release_export;
+    struct export *export = exchange_begin_work(x, sizeof *export, release_export);
     bool files_only = false;
     if (exchange_flag(x, "files_only", &files_only, e) < 0)
         return -1;
@@ -143,8 +142,7 @@ static void release_import(void *work)
 
 static int begin_import(struct exchange *x, struct err *e)
 {
-    struct import *import = x->work = mem_zalloc(sizeof *import);
-    x->release_work = release_import;
+    struct import *import = exchange_begin_work(x, sizeof *import, release_import);
     bool files_only = false;
     if (exchange_flag(x, "files_only", &files_only, e) < 0 ||
         !(import->snapshot = snapshot_draft("", exchange_parameter(x, "name"), e)))

@@ -1,7 +1,7 @@
 /* The routes for snapshots, forks, rollbacks and pauses. */
 #include "daemon/api/native/snapshots.h"
 
-#include "base/mem.h"
+#include "daemon/api/native/pages.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/events.h"
@@ -32,25 +32,15 @@ static int take_snapshot(struct exchange *x, struct err *e)
     return outcome <= 0 ? outcome : exchange_reply(x, 201, snapshot_describe(snapshot));
 }
 
+static json_t *view_snapshot(const struct caller *caller, json_t *snapshot)
+{
+    bool is_shown = snapshot_is_listed(snapshot) && caller_sees_snapshot(caller, snapshot);
+    return is_shown ? snapshot_describe(snapshot) : NULL;
+}
+
 static int list_snapshots(struct exchange *x, struct err *e)
 {
-    uint64_t limit, after = 0;
-    if (exchange_page_size(x, &limit, e) < 0 ||
-        exchange_number(x, "after", 0, INT64_MAX, &after, e) < 0)
-        return -1;
-    json_t *items = json_array();
-    for (int64_t position = (int64_t)after;;) {
-        AUTO_JSON json_t *snapshot = store_next_snapshot(&position);
-        if (!snapshot)
-            return exchange_reply_page(x, items, NULL);
-        if (!snapshot_is_listed(snapshot) || !caller_sees_snapshot(&x->caller, snapshot))
-            continue;
-        if (json_array_size(items) == limit) {
-            AUTO_FREE char *next = mem_format("%" PRId64, position - 1);
-            return exchange_reply_page(x, items, next);
-        }
-        json_array_append_new(items, snapshot_describe(snapshot));
-    }
+    return page_reply(x, store_next_snapshot, view_snapshot, e);
 }
 
 static int show_snapshot(struct exchange *x, struct err *e)
@@ -123,8 +113,7 @@ static int begin_rollback(struct exchange *x, struct err *e)
         fields_finish(&f) < 0 ? NULL : caller_find_snapshot(&x->caller, name, e);
     if (!snapshot)
         return -1;
-    struct rollback *r = x->work = mem_zalloc(sizeof *r);
-    x->release_work = release_rollback;
+    struct rollback *r = exchange_begin_work(x, sizeof *r, release_rollback);
     r->box = box_reference(x->box);
     bell_listen(&x->box->changed, &x->listener, &x->peer->task);
     return box_roll_back(x->box, snapshot, files_only, &r->report, e);

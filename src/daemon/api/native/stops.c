@@ -43,8 +43,7 @@ static void begin_settling(struct exchange *x, json_t *stop)
     struct box *box;
     LIST_FOREACH (box, &live_boxes, link)
         most++;
-    struct settling *s = x->work = mem_zalloc(sizeof *s + most * sizeof *s->boxes);
-    x->release_work = settling_free;
+    struct settling *s = exchange_begin_work(x, sizeof *s + most * sizeof *s->boxes, settling_free);
     s->stop = json_incref(stop);
     task_init(&s->timer, wake, &x->peer->task);
     LIST_FOREACH (box, &live_boxes, link) {

@@ -1,7 +1,6 @@
 /* The routes that carry a command's input and output. */
 #include "daemon/api/native/native.h"
 
-#include "base/mem.h"
 #include "daemon/api/native/vetting.h"
 #include "daemon/api/native/waiting.h"
 #include "daemon/core/memory/intake.h"

@@ -1,6 +1,5 @@
 #include "daemon/api/native/native.h"
 
-#include "base/mem.h"
 #include "daemon/core/timeline/replay.h"
 #include "daemon/store/chain.h"
 
@@ -41,8 +40,7 @@ static int read_head(const char *text, struct audit *audit, struct err *e)
 static int verify(struct exchange *x, struct err *e)
 {
     if (exchange_begins(x)) {
-        x->work = mem_zalloc(sizeof(struct audit));
-        x->release_work = release_audit;
+        exchange_begin_work(x, sizeof(struct audit), release_audit);
         const char *head = exchange_parameter(x, "head");
         if (head && read_head(head, x->work, e) < 0)
             return -1;
@@ -62,8 +60,7 @@ static int verify(struct exchange *x, struct err *e)
         json_object_update_new(x->items, chain_describe());
     }
     /* Or a power cut could take back a head that someone keeps, which would look like tampering. */
-    int outcome = exchange_await_disk(x, e);
-    return outcome <= 0 ? outcome : exchange_reply(x, 200, json_incref(x->items));
+    return exchange_reply_durably(x, 200, e);
 }
 
 static int replay(struct exchange *x, struct err *e)

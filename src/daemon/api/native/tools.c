@@ -39,8 +39,7 @@ static int accept_pin(struct exchange *x, struct err *e)
         if (fields_finish(&f) < 0 || !(x->items = pins_accept(x->name, digest, e)))
             return -1;
     }
-    int stored = exchange_await_disk(x, e);
-    return stored <= 0 ? stored : exchange_reply(x, 200, json_incref(x->items));
+    return exchange_reply_durably(x, 200, e);
 }
 
 static void release_catalogue(void *catalogue)

@@ -49,8 +49,7 @@ static bool is_from_elsewhere(const struct exchange *x)
 
 static int admit(struct exchange *x, struct err *e)
 {
-    struct visit *v = x->work = mem_zalloc(sizeof *v);
-    x->release_work = visit_free;
+    struct visit *v = exchange_begin_work(x, sizeof *v, visit_free);
     const struct preview_address *to = &v->address;
     preview_read_address(x, &v->address);
     if (!slice_starts_with(x->head->target, "/"))

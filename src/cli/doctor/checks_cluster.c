@@ -1,5 +1,5 @@
 /* The rows that take the place of this machine's when boxes run on a cluster. */
-#include "cli/checks.h"
+#include "cli/doctor/checks.h"
 
 #include "cli/fields.h"
 
@@ -30,13 +30,6 @@ static json_t *check_network_policy(const struct trial *trial)
                           "a pod could not reach the canary, but did reach its own node");
 }
 
-static void add_row(json_t *list, const char *name, json_t *finding)
-{
-    json_t *row = json_pack("{s:s}", "name", name);
-    json_object_update_new(row, finding);
-    json_array_append_new(list, row);
-}
-
 bool checks_are_of_cluster(const struct trial *trial)
 {
     return json_object_get(json_array_get(json_object_get(trial->tiers, "items"), 0), "backend");
@@ -44,9 +37,9 @@ bool checks_are_of_cluster(const struct trial *trial)
 
 void checks_add_cluster(const struct trial *trial, json_t *list)
 {
-    add_row(list, "network policy", check_network_policy(trial));
+    checks_add_row(list, "network policy", check_network_policy(trial));
     size_t i;
     const json_t *tier;
     json_array_foreach (json_object_get(trial->tiers, "items"), i, tier)
-        add_row(list, field_text(tier, "name"), check_tier(trial, tier));
+        checks_add_row(list, field_text(tier, "name"), check_tier(trial, tier));
 }

@@ -1,9 +1,9 @@
-#include "cli/checks.h"
+#include "cli/doctor/checks.h"
 
 #include "base/fd.h"
 #include "base/mem.h"
-#include "cli/apparmor.h"
 #include "cli/daemon.h"
+#include "cli/doctor/apparmor.h"
 #include "cli/fields.h"
 #include "cli/launcher.h"
 #include "cli/local_policy.h"
@@ -33,6 +33,13 @@ json_t *checks_finding(const char *status, const char *fix, const char *fmt, ...
     va_end(args);
     return json_pack("{s:s,s:o,s:s?}", "status", status, "detail", json_lossy(slice_str(detail)),
                      "fix", fix);
+}
+
+void checks_add_row(json_t *list, const char *name, json_t *finding)
+{
+    json_t *row = json_pack("{s:s}", "name", name);
+    json_object_update_new(row, finding);
+    json_array_append_new(list, row);
 }
 
 static bool kernel_is_at_least(long major, long minor)
@@ -69,8 +76,8 @@ static json_t *check_daemon(const struct trial *trial)
     if (!trial->daemon || !home)
         return checks_finding("fail", NULL, "none could be started or reached");
     return checks_finding("ok", NULL, "version %s, pid %" PRId64 ", in %s",
-                          field_text(trial->daemon, "version"), field_number(trial->daemon, "pid"),
-                          home->path);
+                          field_text(trial->daemon, "version"),
+                          json_integer_at(trial->daemon, "pid"), home->path);
 }
 
 static bool sysctl_is_zero(const char *path)
@@ -274,10 +281,8 @@ json_t *checks_make(const struct trial *trial)
             !field_is(trial->box, "isolation", "container"))
             continue;
         json_t *found = checks[i].check(trial);
-        json_t *row = json_pack("{s:s}", "name", checks[i].name);
-        json_object_update_new(row, found ? found
-                                          : checks_finding("warn", NULL, "unknown without a box"));
-        json_array_append_new(list, row);
+        checks_add_row(list, checks[i].name,
+                       found ? found : checks_finding("warn", NULL, "unknown without a box"));
     }
     if (checks_are_of_cluster(trial))
         checks_add_cluster(trial, list);

@@ -1,8 +1,7 @@
 /* Recognising a kernel: a bzImage, as in Linux's Documentation/x86/boot.rst, or an ELF file. */
-#include "cli/kernel.h"
+#include "cli/kernel/kernel.h"
 
 #include "base/fd.h"
-#include "base/mem.h"
 
 #include <ctype.h>
 #include <elf.h>

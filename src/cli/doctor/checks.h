@@ -16,6 +16,8 @@ json_t *checks_make(const struct trial *trial);
 /* For checks*.c. A check returns a finding, or NULL if it cannot tell. */
 json_t *checks_finding(const char *status, const char *fix, const char *fmt, ...)
     __attribute__((format(printf, 3, 4)));
+/* Takes finding. */
+void checks_add_row(json_t *list, const char *name, json_t *finding);
 bool checks_has_program(const char *name);
 json_t *checks_gvisor(const struct trial *trial);
 json_t *checks_microvm(const struct trial *trial);

@@ -1,5 +1,5 @@
 /* The distribution's kernel packages. apt checks their signatures; nothing is installed. */
-#include "cli/kernel.h"
+#include "cli/kernel/kernel.h"
 
 #include "base/dir.h"
 #include "base/fd.h"

@@ -1,10 +1,10 @@
+#include "cli/command.h"
 #include "base/fd.h"
 #include "base/home.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/command.h"
 #include "cli/fields.h"
-#include "cli/kernel.h"
+#include "cli/kernel/kernel.h"
 #include "cli/print.h"
 #include "wire/saved.h"
 
@@ -74,7 +74,7 @@ static int show(const struct args *args, struct conn *conn, struct err *e)
     for (size_t i = 0; i < json_array_size(modules); i++)
         buf_printf(&names, " %s", json_string_value(json_array_get(modules, i)));
     print_line("Linux %s (%s, %s)", field_text(kernel, "release"), field_text(kernel, "format"),
-               units_size((uint64_t)field_number(kernel, "size")).text);
+               units_size((uint64_t)json_integer_at(kernel, "size")).text);
     print_line("modules:%s", names.len ? buf_str(&names) : " none");
     return 0;
 }

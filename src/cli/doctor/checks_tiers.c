@@ -1,8 +1,8 @@
 /* The tiers beyond the container. None is needed, so what they lack is only a warning. */
-#include "cli/checks.h"
+#include "cli/doctor/checks.h"
 
 #include "cli/fields.h"
-#include "cli/kernel.h"
+#include "cli/kernel/kernel.h"
 
 #include <errno.h>
 

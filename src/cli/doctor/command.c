@@ -1,7 +1,7 @@
-#include "base/clock.h"
-#include "cli/apparmor.h"
-#include "cli/checks.h"
 #include "cli/command.h"
+#include "base/clock.h"
+#include "cli/doctor/apparmor.h"
+#include "cli/doctor/checks.h"
 #include "cli/fields.h"
 #include "cli/new_box.h"
 #include "cli/output.h"
@@ -15,15 +15,16 @@ enum { GATE_PATIENCE_MS = 10000, RECHECK_MS = 10 };
 static int run_true(struct conn *conn, const json_t *box, struct err *e)
 {
     struct output_request output = {.follow = true, .gather = true};
-    if (process_ref_set(&output.process, field_text(box, "id"), field_number(box, "main"), e) < 0)
+    if (process_ref_set(&output.process, field_text(box, "id"), json_integer_at(box, "main"), e) <
+        0)
         return -1;
     AUTO_JSON json_t *result = output_read(conn, &output, e);
     if (!result)
         return -1;
-    if (field_is(result, "reason", "exited") && field_number(result, "exit_code") == 0)
+    if (field_is(result, "reason", "exited") && json_integer_at(result, "exit_code") == 0)
         return 0;
     err_set(e, &ERR_GUEST, "`true` ended with status %" PRId64 " in a box: %s",
-            field_number(result, "exit_code"),
+            json_integer_at(result, "exit_code"),
             json_text_at(result, "message", field_text(result, "stderr")));
     return err_remedy(e, "Read daemon.log in HUTCH_HOME.");
 }

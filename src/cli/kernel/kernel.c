@@ -1,9 +1,10 @@
-#include "cli/kernel.h"
+#include "cli/kernel/kernel.h"
 
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/home.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "cli/print.h"
 #include "wire/saved.h"
 
@@ -26,7 +27,7 @@ static char *find_packaged_kernel(const char *root)
     FTS *tree = fts_open((char *[]){(char *)root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     char *found = NULL;
     for (const FTSENT *entry; tree && !found && (entry = fts_read(tree));)
-        if (entry->fts_info == FTS_F && strncmp(entry->fts_name, "vmlinuz", 7) == 0)
+        if (entry->fts_info == FTS_F && text_starts_with(entry->fts_name, "vmlinuz"))
             found = mem_strdup(entry->fts_path);
     if (tree)
         fts_close(tree);

@@ -1,6 +1,7 @@
-#include "cli/apparmor.h"
+#include "cli/doctor/apparmor.h"
 
 #include "base/fd.h"
+#include "base/fnv.h"
 #include "base/mem.h"
 #include "cli/launcher.h"
 #include "tree/atomic_file.h"
@@ -39,16 +40,6 @@ static int check_literal(const char *path, struct err *e)
         }
     }
     return 0;
-}
-
-/* FNV-1a: each installation of hutch gets a profile of its own. packaging/deb uses the same name,
- * since AppArmor attaches neither of two profiles that claim one path. */
-static uint64_t hash_of(const char *text)
-{
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *text; text++)
-        hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
-    return hash;
 }
 
 static char *replaced(const char *text, const char *mark, const char *value)
@@ -109,7 +100,9 @@ int apparmor_install(struct apparmor_profile *out, struct err *e)
     }
     if (launcher_find(out->launcher, e) < 0 || check_literal(out->launcher, e) < 0)
         return -1;
-    snprintf(out->name, sizeof out->name, "hutch-launcher-%016" PRIx64, hash_of(out->launcher));
+    /* Each installation of hutch gets a profile of its own. packaging/deb uses the same name, since
+     * AppArmor attaches neither of two profiles that claim one path. */
+    snprintf(out->name, sizeof out->name, "hutch-launcher-%016" PRIx64, fnv_hash(out->launcher));
     snprintf(out->path, sizeof out->path, PROFILE_DIR "/%s", out->name);
     bool existed = access(out->path, F_OK) == 0;
     if (write_profile(out, e) < 0)

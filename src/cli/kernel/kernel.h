@@ -14,7 +14,7 @@ int kernel_prepare_first(struct err *e);
 /* {release, format, size, modules}, or NULL. */
 json_t *kernel_describe(struct err *e);
 
-/* The rest is for kernel*.c. Their working files are beneath `work`, a directory's absolute path.
+/* The rest is for this folder. Their working files are beneath `work`, a directory's absolute path.
  */
 
 /* Runs a program from PATH in `work`. Its output is appended to `out`, and a failure quotes its

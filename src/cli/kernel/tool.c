@@ -1,4 +1,4 @@
-#include "cli/kernel.h"
+#include "cli/kernel/kernel.h"
 
 #include "base/fd.h"
 #include "base/mem.h"

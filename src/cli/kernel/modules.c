@@ -1,5 +1,5 @@
 /* Choosing a microVM's modules. A package has no modules.dep, so each is asked what it needs. */
-#include "cli/kernel.h"
+#include "cli/kernel/kernel.h"
 
 #include "base/fd.h"
 #include "base/mem.h"
