@@ -1,4 +1,5 @@
 /* hutch: the command-line client of the API in docs/openapi.yaml. */
+#include "base/text.h"
 #include "cli/access/remote.h"
 #include "cli/command.h"
 #include "cli/complete.h"
@@ -39,7 +40,7 @@ static int check_remote(const struct command *command, struct err *e)
     if (!remote_is_chosen() || command == &COMMAND_HELP)
         return 0;
     for (size_t i = 0; i < ARRAY_LEN(local); i++) {
-        if (strncmp(command->name, local[i], strlen(local[i])) == 0) {
+        if (text_starts_with(command->name, local[i])) {
             err_set(e, &ERR_UNSUPPORTED,
                     "`hutch %s` works on this machine only, but HUTCH_URL is set", command->name);
             return err_remedy(e, "Unset it, or run this on the daemon's machine.");

@@ -1,5 +1,6 @@
 #include "cluster/confine.h"
 
+#include "base/allowed_calls.h"
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/restraint.h"
@@ -79,23 +80,6 @@ static int hide_files(const struct credentials *c, struct err *e)
     return 0;
 }
 
-static int allow_named(scmp_filter_ctx filter)
-{
-    AUTO_FREE char *names = mem_strdup(ALLOWED);
-    int failed = 0;
-    for (char *rest = names, *name; (name = strsep(&rest, " "));) {
-        int number = seccomp_syscall_resolve_name(name);
-        if (number >= 0)
-            failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, number, 0);
-    }
-    return failed;
-}
-
-static int allow_if(scmp_filter_ctx filter, int number, struct scmp_arg_cmp condition)
-{
-    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, 1, &condition);
-}
-
 /* Landlock judges an open by its access mode. So it would let O_TRUNC empty a file that may only be
  * read, and let the mode 3, which neither reads nor writes, open any file. openat2() is withheld,
  * since a filter cannot see its flags. */
@@ -118,8 +102,9 @@ static int filter_calls(struct err *e)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     bool failed =
-        !filter || seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) || allow_named(filter) ||
-        allow_opening(filter, SCMP_SYS(open), 1) || allow_opening(filter, SCMP_SYS(openat), 2) ||
+        !filter || seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) ||
+        allow_named(filter, ALLOWED) || allow_opening(filter, SCMP_SYS(open), 1) ||
+        allow_opening(filter, SCMP_SYS(openat), 2) ||
         /* Not F_SETOWN and its like, which would send signals. */
         allow_if(filter, SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_LE, F_SETFL)) ||
         allow_if(filter, SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_DUPFD_CLOEXEC)) ||

@@ -1,15 +1,13 @@
 #include "image/confine.h"
 
-#include "base/mem.h"
+#include "base/allowed_calls.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <seccomp.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-/* A name that this architecture lacks is skipped. */
 static const char EVERY_JOB[] =
     "read readv pread64 write writev pwrite64 lseek close fcntl flock fsync ftruncate open openat "
     "openat2 stat lstat fstat newfstatat statx fstatfs getdents64 readlink readlinkat access "
@@ -23,23 +21,6 @@ static const char FOR_TREES[] =
 static const char FOR_THE_NETWORK[] =
     "connect bind shutdown getsockname getpeername getsockopt setsockopt sendto sendmsg sendmmsg "
     "recvfrom select pselect6 pipe pipe2 eventfd2 set_robust_list rseq";
-
-static int allow_named(scmp_filter_ctx filter, const char *names)
-{
-    AUTO_FREE char *copy = mem_strdup(names);
-    int failed = 0;
-    for (char *rest = copy, *name; (name = strsep(&rest, " "));) {
-        int number = seccomp_syscall_resolve_name(name);
-        if (number >= 0)
-            failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, number, 0);
-    }
-    return failed;
-}
-
-static int allow_if(scmp_filter_ctx filter, int number, struct scmp_arg_cmp condition)
-{
-    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, number, 1, &condition);
-}
 
 /* No Unix socket that could be connected: the host's abstract ones are in this network namespace.
  */

@@ -102,9 +102,8 @@ static int check_entry(json_t *entry, const json_t *allowed, const struct grants
     const char *text = json_text_at(entry, "rule", "");
     if (preset_is_for_packages(json_text_at(entry, "preset", "")) && !entry_named(allowed, text))
         return refuse_rule(text, allowed, NULL, e);
-    AUTO_JSON json_t *alone = json_pack("[O]", entry);
     AUTO_GRANTS struct grants wanted = {0};
-    if (grants_add(&wanted, alone, false, e) < 0)
+    if (grants_add_one(&wanted, entry, e) < 0)
         return -1;
     for (size_t i = 0; i < wanted.count; i++) {
         const struct grant *grant = &wanted.items[i];

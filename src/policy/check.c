@@ -1,5 +1,6 @@
 #include "policy/review.h"
 
+#include "base/blame.h"
 #include "base/mem.h"
 #include "policy/list.h"
 #include "policy/loaded.h"
@@ -107,11 +108,8 @@ static int check_profile(struct policy_inputs inputs, const char *name, json_t *
     AUTO_JSON json_t *messages = review(&inputs, e);
     if (!messages && !inputs.file && e->kind == &ERR_FORBIDDEN)
         messages = as_warning(e);
-    if (!messages) {
-        struct err bare = *e;
-        err_set(e, bare.kind, "profile '%s': %s", name, bare.cause);
-        return err_remedy(e, "%s", bare.remedy);
-    }
+    if (!messages)
+        return err_blame(e, "profile '%s'", name);
     for (size_t i = 0; i < json_array_size(messages); i++)
         add_warning(warnings, name, json_array_get(messages, i));
     return 0;

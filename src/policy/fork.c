@@ -57,9 +57,8 @@ static bool keep_named(const json_t *entries, const json_t *given, const json_t 
 /* 1 if the parent may do all that this entry allows. */
 static int is_covered(const struct policy *parent, json_t *entry, struct err *e)
 {
-    AUTO_JSON json_t *alone = json_pack("[O]", entry);
     AUTO_GRANTS struct grants wanted = {0};
-    if (grants_add(&wanted, alone, false, e) < 0)
+    if (grants_add_one(&wanted, entry, e) < 0)
         return -1;
     bool covered = wanted.count > 0 && !json_object_get(entry, "preset");
     for (size_t i = 0; covered && i < wanted.count; i++) {

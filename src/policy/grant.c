@@ -66,6 +66,12 @@ int grants_add(struct grants *set, const json_t *entries, bool asks, struct err 
     return 0;
 }
 
+int grants_add_one(struct grants *set, json_t *entry, struct err *e)
+{
+    AUTO_JSON json_t *alone = json_pack("[O]", entry);
+    return grants_add(set, alone, false, e);
+}
+
 void grants_free(struct grants *set)
 {
     free(set->items);

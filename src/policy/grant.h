@@ -40,6 +40,8 @@ struct grants {
 json_t *entry_make(const json_t *rule, const char *origin);
 /* Adds an array of entries. */
 int grants_add(struct grants *set, const json_t *entries, bool asks, struct err *e);
+/* Adds one entry that allows. */
+int grants_add_one(struct grants *set, json_t *entry, struct err *e);
 void grants_free(struct grants *set);
 
 /* The grants that apply to all of some hosts, on one port. */

@@ -125,11 +125,10 @@ static int check_cut_off(const json_t *revision, const char *text, struct err *e
 /* Package presets that share a mirror do not hold each other in place. */
 static int check_gone(const json_t *revision, json_t *entry, struct err *e)
 {
-    AUTO_JSON json_t *alone = json_pack("[O]", entry);
     AUTO_GRANTS struct grants gone = {0};
     AUTO_GRANTS struct grants left = {0};
     bool is_package = preset_is_for_packages(json_text_at(entry, "preset", ""));
-    if (grants_add(&gone, alone, false, e) < 0 || load_grants(revision, !is_package, &left, e) < 0)
+    if (grants_add_one(&gone, entry, e) < 0 || load_grants(revision, !is_package, &left, e) < 0)
         return -1;
     const struct grant *wider = NULL;
     for (size_t i = 0; i < gone.count; i++) {

@@ -56,9 +56,8 @@ static int keep_caps(const json_t *entries, const struct policy *after, json_t *
         if (!policy_has_cap(json_array_get(json_object_get(entry, "expands"), 0)) ||
             list_has(json_object_get(after->revision, "rules"), entry))
             continue;
-        AUTO_JSON json_t *alone = json_pack("[O]", entry);
         AUTO_GRANTS struct grants capped = {0};
-        if (grants_add(&capped, alone, false, e) < 0)
+        if (grants_add_one(&capped, entry, e) < 0)
             return -1;
         if (overlap(&capped, &after->grants))
             list_add(kept, json_deep_copy(entry));

@@ -1,5 +1,6 @@
 #include "policy/yaml_tree.h"
 
+#include "base/blame.h"
 #include "base/mem.h"
 #include "policy/document.h"
 #include "policy/yaml_advice.h"
@@ -36,9 +37,7 @@ static yaml_mark_t recall(const struct yaml_tree *tree, struct spot spot)
 
 static int blame_mark(const struct yaml_tree *tree, yaml_mark_t at, struct err *e)
 {
-    struct err bare = *e;
-    err_set(e, bare.kind, "%.200s:%zu:%zu: %s", tree->name, at.line + 1, at.column + 1, bare.cause);
-    return err_remedy(e, "%s", bare.remedy);
+    return err_blame(e, "%.200s:%zu:%zu", tree->name, at.line + 1, at.column + 1);
 }
 
 int yaml_tree_blame(const struct yaml_tree *tree, struct spot spot, struct err *e)

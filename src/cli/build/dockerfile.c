@@ -1,5 +1,6 @@
 #include "cli/build/dockerfile.h"
 
+#include "base/blame.h"
 #include "base/mem.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -33,10 +34,7 @@ static const struct {
 
 int dockerfile_blame(const struct dockerfile *file, int line, struct err *e)
 {
-    const struct err given = *e;
-    err_set(e, given.kind, "%s:%d: %s", file->name, line, given.cause);
-    e->errnum = given.errnum;
-    return err_remedy(e, "%s", given.remedy);
+    return err_blame(e, "%s:%d", file->name, line);
 }
 
 static int refuse(const char *verb, struct slice word, struct err *e)

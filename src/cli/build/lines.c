@@ -1,5 +1,6 @@
 #include "cli/build/lines.h"
 
+#include "base/text.h"
 #include "cli/build/wording.h"
 
 #include <ctype.h>
@@ -137,7 +138,7 @@ int lines_take_heredocs(struct lines *lines, struct slice arguments, struct buf 
         lines_count_heredocs(arguments) == 1) {
         if (take_body(lines, &heredoc, false, script, e) < 0)
             return -1;
-        if (strncmp(buf_str(script), "#!", 2) != 0)
+        if (!text_starts_with(buf_str(script), "#!"))
             return 0;
         err_set(e, &ERR_UNSUPPORTED, "a here-document that begins with #! is not supported");
         return err_remedy(e, "Name the program, as in `RUN python3 <<EOF`.");

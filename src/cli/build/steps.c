@@ -1,5 +1,6 @@
 #include "cli/build/builder.h"
 
+#include "base/blame.h"
 #include "cli/build/paths.h"
 #include "cli/fields.h"
 #include "cli/new_process.h"
@@ -105,12 +106,8 @@ static int open_box(struct builder *b, struct stage *s, bool online, struct step
         AUTO_COPY_STEP struct copy_step step = {0};
         json_t *words = json_pack("[s]", "mkdir");
         json_array_extend(words, directory);
-        if (copy_step_start(box, words, &step, e) < 0 || copy_step_finish(&step, e) < 0) {
-            const struct err why = *e;
-            err_set(e, why.kind, "WORKDIR %.200s: %s",
-                    json_string_value(json_array_get(directory, 0)), why.cause);
-            return err_remedy(e, "%s", why.remedy);
-        }
+        if (copy_step_start(box, words, &step, e) < 0 || copy_step_finish(&step, e) < 0)
+            return err_blame(e, "WORKDIR %.200s", json_string_value(json_array_get(directory, 0)));
     }
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "cli/mirrors/mirrors.h"
 
+#include "base/blame.h"
 #include "base/mem.h"
 #include "cli/mirrors/finders.h"
 
@@ -32,9 +33,7 @@ json_t *mirrors_find(const json_t *presets, struct err *e)
             err_remedy(e, "Give your package manager one; docs/packages.md lists the settings.");
         }
         if (status < 0) {
-            const struct err found = *e;
-            err_set(e, found.kind, "@%s: %s", preset, found.cause);
-            err_remedy(e, "%s", found.remedy);
+            err_blame(e, "@%s", preset);
             return NULL;
         }
         json_object_set(mirrors, preset, mirror);

@@ -1,5 +1,6 @@
 #include "daemon/core/inputs.h"
 
+#include "base/blame.h"
 #include "base/mem.h"
 #include "base/units.h"
 #include "daemon/core/fields.h"
@@ -88,10 +89,9 @@ static int explain(const struct box *box, const json_t *input, struct err *e)
 {
     AUTO_BUF struct buf target = {.max = KIB(1)};
     read_target(input, &target);
-    struct err why = *e;
-    err_set(e, why.kind, "%s could not be copied into the box: %s", buf_str(&target), why.cause);
-    if (why.kind != &ERR_DISK_FULL)
-        return err_remedy(e, "%s", why.remedy);
+    err_blame(e, "%s could not be copied into the box", buf_str(&target));
+    if (e->kind != &ERR_DISK_FULL)
+        return -1;
     return err_remedy(e, "Give a larger --disk than %s, or smaller inputs.",
                       units_size(box_limit(box, "disk")).text);
 }

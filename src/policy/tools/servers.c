@@ -1,5 +1,6 @@
 #include "policy/tools/servers.h"
 
+#include "base/blame.h"
 #include "base/mem.h"
 #include "policy/ceiling.h"
 #include "policy/list.h"
@@ -157,11 +158,8 @@ static int add_servers(const struct policy_inputs *inputs, const json_t *profile
             return err_remedy(e, "Give the other one another name.");
         }
         json_t *policy = compile_box(inputs, profile, revision, server, e);
-        if (!policy) {
-            struct err why = *e;
-            err_set(e, why.kind, "server `%s`: %.400s", name, why.cause);
-            return err_remedy(e, "%s", why.remedy);
-        }
+        if (!policy)
+            return err_blame(e, "server `%s`", name);
         json_object_foreach (json_object_get(policy, "secrets"), secret_name, secret)
             json_object_del(json_object_get(revision, "secrets"), secret_name);
         const json_t *timeout = json_object_get(server, "timeout");

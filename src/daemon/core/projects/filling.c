@@ -1,6 +1,7 @@
 /* A project's part in the start of a box, and in its last step. */
 #include "daemon/core/projects/projects.h"
 
+#include "base/blame.h"
 #include "base/mem.h"
 #include "base/units.h"
 #include "daemon/core/projects/baselines.h"
@@ -57,11 +58,8 @@ static int begin(struct box *box, const char *baseline, struct err *e)
 
 static int explain(const struct box *box, struct err *e)
 {
-    struct err why = *e;
-    if (why.kind != &ERR_DISK_FULL) {
-        err_set(e, why.kind, "the project could not be copied into the box: %s", why.cause);
-        return err_remedy(e, "%s", why.remedy);
-    }
+    if (e->kind != &ERR_DISK_FULL)
+        return err_blame(e, "the project could not be copied into the box");
     err_set(e, &ERR_DISK_FULL, "the project does not fit in the box's disk of %s",
             units_size(box_limit(box, "disk")).text);
     return err_remedy(e, "Give a larger --disk, or a smaller directory.");
