@@ -7,12 +7,10 @@
 #include "wire/guest.h"
 #include "wire/msg.h"
 
-#include <string.h>
-
 static bool has_variable(struct slice hello, struct slice entry)
 {
     for (struct slice known; msg_next(&hello, GF_ENV, &known);)
-        if (known.len == entry.len && memcmp(known.ptr, entry.ptr, entry.len) == 0)
+        if (slice_same(known, entry))
             return true;
     return false;
 }

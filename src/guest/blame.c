@@ -6,8 +6,6 @@
 #include "wire/guest.h"
 #include "wire/msg.h"
 
-#include <string.h>
-
 /* Beyond this, the commands that finished first lose theirs. */
 enum { MAX_KEPT_BYTES = 1024 * 1024 };
 
@@ -26,7 +24,7 @@ static bool would_keep(const struct command *c, struct slice denial)
     size_t count = 0;
     for (struct slice rest = buf_slice(&c->denials), kept; msg_next(&rest, GF_DENIAL, &kept);
          count++)
-        if (kept.len == denial.len && memcmp(kept.ptr, denial.ptr, kept.len) == 0)
+        if (slice_same(kept, denial))
             return false;
     return count < DOOR_DENIALS_KEPT;
 }

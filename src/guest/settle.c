@@ -131,7 +131,7 @@ static int give_images_home(const struct user *user, struct err *e)
 
 static int make_directories_for(const struct user *user, struct err *e)
 {
-    if (give_directory("/workspace", user, e) < 0 || give_directory("/out", user, e) < 0)
+    if (give_directory(GUEST_PROJECT_DIR, user, e) < 0 || give_directory("/out", user, e) < 0)
         return -1;
     make_directories("/tmp", true);
     if (is_on_own_disk("/tmp") && !user_can_write(user, "/tmp")) {
@@ -156,7 +156,7 @@ static int settle_name_service(struct err *e)
         slice_split(&services, ':', &name);
         if (!slice_equals(name, "hosts") || wrong.len) {
             buf_printf(&after, "%.*s\n", (int)line.len, line.ptr);
-        } else if (memmem(line.ptr, line.len, "files", 5) && memmem(line.ptr, line.len, "dns", 3)) {
+        } else if (slice_contains(line, "files") && slice_contains(line, "dns")) {
             return 0;
         } else {
             wrong = line;

@@ -1,14 +1,13 @@
 #include "image/digest.h"
 
 #include "base/text.h"
+#include "wire/image_name.h"
 
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define PREFIX "sha256:"
 
 bool digest_parse_hex(struct slice hex, struct digest *out)
 {
@@ -22,14 +21,14 @@ bool digest_parse_hex(struct slice hex, struct digest *out)
 
 bool digest_parse(const char *text, struct digest *out)
 {
-    return text && text_starts_with(text, PREFIX) &&
-           digest_parse_hex(slice_str(text + strlen(PREFIX)), out);
+    return text && text_starts_with(text, IMAGE_DIGEST_PREFIX) &&
+           digest_parse_hex(slice_str(text + strlen(IMAGE_DIGEST_PREFIX)), out);
 }
 
 struct digest_text digest_text(const struct digest *d)
 {
     struct digest_text out;
-    snprintf(out.text, sizeof out.text, PREFIX "%s", d->hex);
+    snprintf(out.text, sizeof out.text, IMAGE_DIGEST_PREFIX "%s", d->hex);
     return out;
 }
 

@@ -1,4 +1,5 @@
 /* The archive arrives as a stream, and says what it is only at its end. So it is stored first. */
+#include "base/blame.h"
 #include "image/bundle.h"
 #include "image/job.h"
 #include "image/memory/memory.h"
@@ -99,9 +100,7 @@ json_t *job_import(const struct job *job, struct err *e)
     }
     json_t *record = NULL;
     if (load(job, &image, &name, &record, e) < 0) {
-        struct err inner = *e;
-        err_set(e, inner.kind, "cannot import the archive: %s", inner.cause);
-        err_remedy(e, "%s", inner.remedy);
+        err_blame(e, "cannot import the archive");
         return NULL;
     }
     record = record ?: image_unpack(&job->store, &image, e);

@@ -1,3 +1,4 @@
+#include "base/blame.h"
 #include "base/fd.h"
 #include "image/blob.h"
 #include "image/draft.h"
@@ -72,13 +73,9 @@ static int make_tree(const struct store *store, const struct image *image, struc
             return -1;
         target.top_fd = draft.fd;
         for (uint64_t start = target.bytes; done < count && start - target.bytes < WORTH_SHARING;
-             done++) {
-            if (apply_blob(&target, image, done, &allowed, e) == 0)
-                continue;
-            struct err inner = *e;
-            err_set(e, inner.kind, "layer %zu of %zu: %s", done + 1, count, inner.cause);
-            return err_remedy(e, "%s", inner.remedy);
-        }
+             done++)
+            if (apply_blob(&target, image, done, &allowed, e) < 0)
+                return err_blame(e, "layer %zu of %zu", done + 1, count);
         tree = image_tree(image, done, store->ids);
         if (draft_keep(&draft, &tree, e) < 0)
             return -1;

@@ -1,10 +1,9 @@
 #include "pod/files.h"
 
+#include "base/blame.h"
 #include "pod/places.h"
 #include "tree/pack.h"
 #include "tree/unpack.h"
-
-#include <stdio.h>
 
 static struct pack *packing;
 static struct unpack *unpacking;
@@ -12,9 +11,7 @@ static size_t place;
 
 static int name_place(struct err *e)
 {
-    struct err inner = *e;
-    snprintf(e->cause, sizeof e->cause, "in %s: %s", POD_PLACES[place].path, inner.cause);
-    return -1;
+    return err_blame(e, "in %s", POD_PLACES[place].path);
 }
 
 int files_send(struct duct *duct, uint32_t stream, struct err *e)

@@ -13,11 +13,14 @@
 
 #include <string.h>
 
-static const char *const CAP_KEYS[] = {"max_upload", "max_download"};
-
 const json_t *ceiling_of(const json_t *manifest)
 {
     return json_object_get(manifest, "ceiling");
+}
+
+const json_t *ceiling_of_principal(const json_t *manifest, const char *principal)
+{
+    return ceiling_of(json_object_get(json_object_get(manifest, "principals"), principal));
 }
 
 int ceiling_refuse(const char *what, const char *fix, struct err *e)
@@ -88,10 +91,10 @@ static int check_cap(const char *key, uint64_t asked, uint64_t most, struct err 
 static int check_rule_caps(const struct selection *s, const struct grant *wanted, struct err *e)
 {
     for (const struct grant *own = NULL; (own = selection_next(s, own));)
-        for (size_t i = 0; i < ARRAY_LEN(CAP_KEYS); i++)
-            if (json_object_get(own->rule, CAP_KEYS[i]) &&
-                check_cap(CAP_KEYS[i], (uint64_t)json_integer_at(wanted->rule, CAP_KEYS[i]),
-                          (uint64_t)json_integer_at(own->rule, CAP_KEYS[i]), e) < 0)
+        for (size_t i = 0; i < ARRAY_LEN(RULE_CAPS); i++)
+            if (json_object_get(own->rule, RULE_CAPS[i]) &&
+                check_cap(RULE_CAPS[i], (uint64_t)json_integer_at(wanted->rule, RULE_CAPS[i]),
+                          (uint64_t)json_integer_at(own->rule, RULE_CAPS[i]), e) < 0)
                 return -1;
     return 0;
 }
@@ -123,18 +126,19 @@ static int check_entry(json_t *entry, const json_t *allowed, const struct grants
 static int inherit_caps(const json_t *network, const json_t *allowed, json_t *revision,
                         struct err *e)
 {
-    for (size_t i = 0; i < ARRAY_LEN(CAP_KEYS); i++) {
-        const json_t *most = json_object_get(network, CAP_KEYS[i]);
-        const json_t *asked = json_object_get(revision, CAP_KEYS[i]);
-        if (most && asked && check_cap(CAP_KEYS[i], shape_bytes(asked), shape_bytes(most), e) < 0)
+    for (size_t i = 0; i < ARRAY_LEN(RULE_CAPS); i++) {
+        const json_t *most = json_object_get(network, RULE_CAPS[i]);
+        const json_t *asked = json_object_get(revision, RULE_CAPS[i]);
+        if (most && asked && check_cap(RULE_CAPS[i], shape_bytes(asked), shape_bytes(most), e) < 0)
             return -1;
         if (most && !asked)
-            json_object_set_new(revision, CAP_KEYS[i], json_integer((json_int_t)shape_bytes(most)));
+            json_object_set_new(revision, RULE_CAPS[i],
+                                json_integer((json_int_t)shape_bytes(most)));
     }
     for (size_t i = 0; i < json_array_size(allowed); i++) {
         json_t *entry = json_array_get(allowed, i);
         const json_t *rule = json_array_get(json_object_get(entry, "expands"), 0);
-        if (json_object_get(rule, CAP_KEYS[0]) || json_object_get(rule, CAP_KEYS[1]))
+        if (json_object_get(rule, RULE_CAPS[0]) || json_object_get(rule, RULE_CAPS[1]))
             list_add(json_object_get(revision, "ceiling_caps"), json_incref(entry));
     }
     return 0;

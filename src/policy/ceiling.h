@@ -7,6 +7,8 @@
 
 /* NULL if there is none. One that is empty or null exists, and allows nothing. */
 const json_t *ceiling_of(const json_t *manifest);
+/* A principal's own, likewise. */
+const json_t *ceiling_of_principal(const json_t *manifest, const char *principal);
 /* `what` was asked for; `fix` starts a sentence. Always returns -1. */
 int ceiling_refuse(const char *what, const char *fix, struct err *e);
 /* Refuses what passes the ceiling, and gives the revision the ceiling's caps and `ask` hosts. */

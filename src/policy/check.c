@@ -97,8 +97,7 @@ static json_t *as_warning(const struct err *refusal)
 
 static void add_warning(json_t *warnings, const char *profile, json_t *message)
 {
-    json_array_append_new(warnings,
-                          json_pack("{s:s?,s:O}", "profile", profile, "message", message));
+    json_array_append_new(warnings, json_pack("{s:s,s:O}", "profile", profile, "message", message));
 }
 
 static int check_profile(struct policy_inputs inputs, const char *name, json_t *warnings,

@@ -181,7 +181,6 @@ static int add_flags_and_finish(struct draft *d, struct err *e)
 
 static int add_profile(struct draft *d, const json_t *profile, struct err *e)
 {
-    static const char *const caps[] = {"max_upload", "max_download"};
     size_t i;
     const json_t *item;
     json_array_foreach (json_object_get(profile, "allow"), i, item)
@@ -199,9 +198,10 @@ static int add_profile(struct draft *d, const json_t *profile, struct err *e)
         json_object_set_new(json_object_get(d->revision, "secrets"), name, secret_read(name, item));
         json_object_set_new(d->newly_bound, name, secret_read(name, item));
     }
-    for (i = 0; i < ARRAY_LEN(caps); i++)
-        if ((item = json_object_get(profile, caps[i])))
-            json_object_set_new(d->revision, caps[i], json_integer((json_int_t)shape_bytes(item)));
+    for (i = 0; i < ARRAY_LEN(RULE_CAPS); i++)
+        if ((item = json_object_get(profile, RULE_CAPS[i])))
+            json_object_set_new(d->revision, RULE_CAPS[i],
+                                json_integer((json_int_t)shape_bytes(item)));
     json_t *drive = drive_rules_read(json_object_get(profile, "drive"));
     if (drive)
         json_object_set_new(d->revision, "drive", drive);

@@ -10,7 +10,6 @@
 
 enum { MAX_NAMES = 256 };
 
-static const struct shape SWITCH = {.kind = SHAPE_BOOL};
 static const struct shape TEXT = {SHAPE_TEXT, .min = 1, .max = 255};
 static const struct shape NAME = {SHAPE_TEXT,
                                   "a name of at most 63 letters, digits, '_', '.' and '-'",
@@ -39,9 +38,9 @@ static const struct field SETTINGS_FIELDS[] = {
     {"network", &NETWORK, "Network rules.", false},
     {"secrets", &SECRETS_SHAPE, "Secrets, by the variable that holds each placeholder.", false},
     {"limits", &LIMITS_SHAPE, "Limits on the box's resources.", false},
-    {"root", &SWITCH, "Whether sudo and --user root work.", false},
-    {"nesting", &SWITCH, "Whether the box may make user namespaces, as Chromium's sandbox does.",
-     false},
+    {"root", &SWITCH_SHAPE, "Whether sudo and --user root work.", false},
+    {"nesting", &SWITCH_SHAPE,
+     "Whether the box may make user namespaces, as Chromium's sandbox does.", false},
     {"image", &TEXT, "The box's image.", false},
     {"isolation", &TIER, "The isolation tier.", false},
     {"risk", &RISK, "The manifest maps this to a least isolation tier.", false},

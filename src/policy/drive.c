@@ -161,20 +161,15 @@ int drive_apply_ceiling(const json_t *ceiling, json_t *revision, struct err *e)
     return 0;
 }
 
-static const json_t *own_ceiling(const json_t *manifest, const char *principal)
-{
-    return ceiling_of(json_object_get(json_object_get(manifest, "principals"), principal));
-}
-
 bool drive_principal_may(const json_t *manifest, const char *principal, enum drive_access access,
                          const char *path)
 {
-    const json_t *ceiling = own_ceiling(manifest, principal);
+    const json_t *ceiling = ceiling_of_principal(manifest, principal);
     return !ceiling || drive_allows(json_object_get(ceiling, "drive"), access, path);
 }
 
 uint64_t drive_max_write(const json_t *rules, const json_t *manifest, const char *principal)
 {
-    return min_u64(cap_of(rules, DRIVE_DEFAULT_MAX_WRITE),
-                   cap_of(json_object_get(own_ceiling(manifest, principal), "drive"), UINT64_MAX));
+    const json_t *own = json_object_get(ceiling_of_principal(manifest, principal), "drive");
+    return min_u64(cap_of(rules, DRIVE_DEFAULT_MAX_WRITE), cap_of(own, UINT64_MAX));
 }

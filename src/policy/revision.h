@@ -13,5 +13,5 @@ int revision_check_list(const json_t *list, const char *name, struct err *e);
 int revision_check_counts(const json_t *revision, struct err *e);
 /* Brings `presets` and `warnings` up to date, and refuses what could not be enforced as written. */
 int revision_finish(json_t *revision, struct err *e);
-/* Like policy_compile(), but needs no mirrors and only warns of what cannot be enforced. */
+/* Like policy_compile(), but needs no mirrors. */
 json_t *revision_for_review(const struct policy_inputs *inputs, struct err *e);

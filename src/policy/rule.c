@@ -83,7 +83,6 @@ static int read_reach(const json_t *given, const struct hosts *hosts, json_t *ru
 
 static void read_bounds(const json_t *given, json_t *rule)
 {
-    static const char *const caps[] = {"max_upload", "max_download"};
     const json_t *methods = json_object_get(given, "methods");
     if (methods)
         json_object_set_new(rule, "methods", json_array());
@@ -91,11 +90,11 @@ static void read_bounds(const json_t *given, json_t *rule)
         list_add(json_object_get(rule, "methods"), json_string(list_text(methods, i)));
     if (json_object_get(given, "paths"))
         json_object_set_new(rule, "paths", rule_paths(json_object_get(given, "paths")));
-    for (size_t i = 0; i < ARRAY_LEN(caps); i++)
-        if (json_object_get(given, caps[i]))
+    for (size_t i = 0; i < ARRAY_LEN(RULE_CAPS); i++)
+        if (json_object_get(given, RULE_CAPS[i]))
             json_object_set_new(
-                rule, caps[i],
-                json_integer((json_int_t)shape_bytes(json_object_get(given, caps[i]))));
+                rule, RULE_CAPS[i],
+                json_integer((json_int_t)shape_bytes(json_object_get(given, RULE_CAPS[i]))));
 }
 
 /* Its members have their shapes. */
@@ -159,8 +158,8 @@ static const struct shape METHODS = {SHAPE_LIST, "a list of methods, such as [GE
 static const struct shape PATTERN = {SHAPE_TEXT, .min = 1, .max = PATH_MAX_PATTERN,
                                      .check = check_pattern};
 static const struct shape PIN = {SHAPE_TEXT, .min = 1, .max = 300, .check = check_pin};
-static const struct shape SWITCH = {.kind = SHAPE_BOOL};
 
+const char *const RULE_CAPS[] = {"max_upload", "max_download"};
 const struct shape RULE_SIZE_SHAPE = {SHAPE_SIZE, .definition = "size"};
 const struct shape RULE_PATHS_SHAPE = {SHAPE_LIST, "a list of paths, such as [\"/repos/acme/**\"]",
                                        .min = 1, .max = RULE_MAX_PATHS, .item = &PATTERN};
@@ -171,11 +170,11 @@ static const struct field FIELDS[] = {
     {"ports", &PORTS, "Several ports.", false},
     {"methods", &METHODS, "Only HTTP requests with these methods.", false},
     {"paths", &RULE_PATHS_SHAPE, "Only these paths: * within a segment, ** across.", false},
-    {"private", &SWITCH, "The host may have a private or loopback address.", false},
+    {"private", &SWITCH_SHAPE, "The host may have a private or loopback address.", false},
     {"to", &PIN, "Dial ADDRESS:PORT, or box:NAME:PORT, in place of the host.", false},
     {"max_upload", &RULE_SIZE_SHAPE, "Bytes that the box may send there in its life.", false},
     {"max_download", &RULE_SIZE_SHAPE, "Bytes that it may receive from there.", false},
-    {"identity", &SWITCH, "Attach a signed token that names the box.", false},
+    {"identity", &SWITCH_SHAPE, "Attach a signed token that names the box.", false},
     {0},
 };
 static const struct shape MAPPING = {SHAPE_RECORD, .fields = FIELDS};

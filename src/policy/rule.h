@@ -9,6 +9,7 @@
 enum { RULE_MAX_PATHS = 64 };
 
 extern const struct shape RULE_SHAPE, RULE_PATHS_SHAPE, RULE_ASK_SHAPE, RULE_SIZE_SHAPE;
+extern const char *const RULE_CAPS[2];
 
 /* From text as --allow takes it, or from a mapping. */
 json_t *rule_read(const json_t *given, struct err *e);

@@ -124,13 +124,13 @@ static const struct shape BEARER = {SHAPE_WORD, "bearer, or a mapping such as {h
                                     .words = POSITION_WORDS};
 const struct shape SECRET_POSITION_SHAPE = {SHAPE_EITHER, .item = &BEARER, .record = &POSITION};
 
-static const struct shape SWITCH = {.kind = SHAPE_BOOL};
 static const struct field FIELDS[] = {
     {"hosts", &HOSTS, "It lists each HOST or HOST:PORT that may receive the secret.", true},
     {"from", &SOURCE, "Its source; by default the caller's variable of the same name.", false},
     {"as", &SECRET_POSITION_SHAPE, "Attach it to every request, with no placeholder.", false},
-    {"foreign_credentials", &SWITCH, "Let the box send credentials of its own there.", false},
-    {"plain_http", &SWITCH, "Also send it without TLS. Every host must be on loopback.", false},
+    {"foreign_credentials", &SWITCH_SHAPE, "Let the box send credentials of its own there.", false},
+    {"plain_http", &SWITCH_SHAPE, "Also send it without TLS. Every host must be on loopback.",
+     false},
     {0},
 };
 static const struct shape SECRET = {SHAPE_RECORD, .fields = FIELDS};

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+const struct shape SWITCH_SHAPE = {.kind = SHAPE_BOOL};
+
 struct visit {
     const struct shape *shape;
     const json_t *value;

@@ -42,6 +42,8 @@ struct shape {
     int (*check)(const json_t *value, struct err *e);
 };
 
+extern const struct shape SWITCH_SHAPE;
+
 /* `label` names the value in an error, and *at is then the part at fault. */
 int shape_check(const struct shape *shape, const json_t *value, const char *label, struct spot *at,
                 struct err *e);

@@ -67,7 +67,7 @@ static void read_plain_file(int dir_fd, const char *name, struct buf *out)
 static int put_file(int dir_fd, const char *name, mode_t mode, struct slice before,
                     struct slice content)
 {
-    if (before.len == content.len && memcmp(before.ptr, content.ptr, content.len) == 0)
+    if (slice_same(before, content))
         return 0;
     if (dir_remove_tree(dir_fd, name) < 0)
         return -1;

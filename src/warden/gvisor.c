@@ -164,8 +164,7 @@ static int save_guest(struct err *e)
 static int save(struct sandbox *s, bool leave, struct err *e)
 {
     (void)leave; /* it always does */
-    uint64_t size;
-    gvisor_watch_memory(s, &size);
+    uint64_t size = gvisor_watch_memory(s);
     size += size / 16 + MIB(16);
     if (check_saveable(s, size, e) < 0 || save_guest(e) < 0)
         return -1;
@@ -184,8 +183,7 @@ static void end(struct sandbox *s)
 
 static uint64_t memory_now(const struct sandbox *s)
 {
-    uint64_t used;
-    gvisor_watch_memory(s, &used);
+    uint64_t used = gvisor_watch_memory(s);
     peak_memory = max_u64(peak_memory, min_u64(used, s->memory));
     return used;
 }

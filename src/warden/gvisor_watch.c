@@ -62,16 +62,16 @@ static void find_memory(const struct sandbox *s)
     }
 }
 
-int gvisor_watch_memory(const struct sandbox *s, uint64_t *out)
+uint64_t gvisor_watch_memory(const struct sandbox *s)
 {
     if (!memory_count && s->pid)
         find_memory(s);
-    *out = 0;
+    uint64_t used = 0;
     struct stat st;
     for (size_t i = 0; i < memory_count; i++)
         if (fstat(memory_fds[i], &st) == 0)
-            *out = max_u64(*out, (uint64_t)st.st_blocks * 512);
-    return memory_count ? 0 : -1;
+            used = max_u64(used, (uint64_t)st.st_blocks * 512);
+    return used;
 }
 
 bool gvisor_watch_deleted(const struct sandbox *s, char path[PATH_MAX])

@@ -200,7 +200,7 @@ static int try_saving(struct sandbox *s, struct err *e)
         return -1;
     if (file_create(WARDEN_SAVED_FD, SAVED_DEVICES, 0644, buf_slice(&after)) < 0)
         return err_file(e, "save the state of the microVM's devices");
-    return before.len != after.len || memcmp(before.data, after.data, after.len) != 0;
+    return !slice_same(buf_slice(&before), buf_slice(&after));
 }
 
 static int save(struct sandbox *s, bool leave, struct err *e)

@@ -89,8 +89,7 @@ static int find_ram(const struct sandbox *s, uint64_t *address)
 
 static bool is_needed(const struct saving *saving, size_t page)
 {
-    const uint8_t *bytes = saving->run + page * PAGE;
-    return !saving->over_holes || bytes[0] || memcmp(bytes, bytes + 1, PAGE - 1) != 0;
+    return !saving->over_holes || !slice_is_zeros(slice_of(saving->run + page * PAGE, PAGE));
 }
 
 static int save_run(const struct saving *saving, uint64_t first, size_t count)

@@ -77,7 +77,7 @@ int dockerfile_check_mode(const char *mode, struct err *e)
 
 static int take_flags(struct instruction *in, struct slice *rest, char escape, struct err *e)
 {
-    for (struct slice value, name; rest->len > 2 && memcmp(rest->ptr, "--", 2) == 0;) {
+    for (struct slice value, name; rest->len > 2 && slice_starts_with(*rest, "--");) {
         wording_next(rest, escape, &value);
         *rest = slice_trim(*rest);
         slice_split(&value, '=', &name);

@@ -87,8 +87,8 @@ static bool next_heredoc(struct slice *text, struct heredoc *out)
     bool in_arithmetic = false;
     for (struct slice word; wording_next(text, '\\', &word);) {
         bool is_shift = in_arithmetic;
-        if (memmem(word.ptr, word.len, "((", 2) || memmem(word.ptr, word.len, "))", 2))
-            in_arithmetic = !memmem(word.ptr, word.len, "))", 2);
+        if (slice_contains(word, "((") || slice_contains(word, "))"))
+            in_arithmetic = !slice_contains(word, "))");
         while (word.len && isdigit(word.ptr[0]))
             word = slice_of(word.ptr + 1, word.len - 1);
         if (is_shift || !slice_skip(&word, "<<") || slice_skip(&word, "<"))
@@ -116,8 +116,7 @@ static int take_body(struct lines *lines, const struct heredoc *heredoc, bool wi
     for (struct slice line; lines_take(lines, &line);) {
         while (heredoc->drops_tabs && slice_skip(&line, "\t"))
             continue;
-        bool ends =
-            line.len == heredoc->name.len && memcmp(line.ptr, heredoc->name.ptr, line.len) == 0;
+        bool ends = slice_same(line, heredoc->name);
         if (!ends || with_end)
             buf_printf(out, "%.*s\n", (int)line.len, line.ptr);
         if (ends)

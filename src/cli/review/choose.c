@@ -3,13 +3,12 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/print.h"
+#include "wire/guest.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define IN_THE_BOX "/workspace"
 
 /* base/path without ".", ".." and needless slashes; NULL if that leaves the top. */
 static char *join(const char *base, const char *path)
@@ -72,8 +71,8 @@ static int choose_one(struct review *r, const char *here, const char *path, stru
     AUTO_FREE char *second = NULL;
     if (text_path_is_within(path, top)) {
         first = join("", path + strlen(top));
-    } else if (text_path_is_within(path, IN_THE_BOX)) {
-        first = join("", path + strlen(IN_THE_BOX));
+    } else if (text_path_is_within(path, GUEST_PROJECT_DIR)) {
+        first = join("", path + strlen(GUEST_PROJECT_DIR));
     } else if (text_path_is_within(path, ".") || text_path_is_within(path, "..")) {
         first = join(here ? here : "", path);
     } else if (*path && *path != '/') {

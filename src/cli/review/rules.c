@@ -175,9 +175,8 @@ static bool holds_word(const struct rule *rule, struct slice line)
             return true;
     }
     /* TOML could spell the word with escapes. */
-    return line.len &&
-           (memmem(line.ptr, line.len, "\\u00", 4) || memmem(line.ptr, line.len, "\\U00", 4) ||
-            memmem(line.ptr, line.len, "\\x", 2));
+    return slice_contains(line, "\\u00") || slice_contains(line, "\\U00") ||
+           slice_contains(line, "\\x");
 }
 
 /* Without spaces and quotes. A list that is left open runs on to its end. */
@@ -208,5 +207,5 @@ bool rules_test(const struct rule *rule, struct slice before, struct slice after
     AUTO_BUF struct buf old = {.max = before.len}, new = {.max = after.len};
     keep_watched_lines(rule, before, &old);
     keep_watched_lines(rule, after, &new);
-    return old.len != new.len || (old.len && memcmp(old.data, new.data, old.len) != 0);
+    return !slice_same(buf_slice(&old), buf_slice(&new));
 }

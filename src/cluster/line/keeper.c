@@ -257,21 +257,13 @@ static bool take_link(struct line *line, const char *box, struct line_facts fact
     return true;
 }
 
-static int check_start(struct line *line, const struct launch_spec *spec, struct err *e)
-{
-    struct keeper *k = &line->keeper;
-    if (spec->origin != ORIGIN_EMPTY &&
-        !(k->files = replay_open(spec->snapshot, line->disk_limit, e)))
-        return -1;
-    return 0;
-}
-
 void line_start(struct line *line, const struct launch_spec *spec, struct line_facts facts,
                 int link_fd)
 {
     struct keeper *k = &line->keeper;
     struct err e;
-    if (line->state != LINE_ENDED && check_start(line, spec, &e) < 0)
+    if (line->state != LINE_ENDED && spec->origin != ORIGIN_EMPTY &&
+        !(k->files = replay_open(spec->snapshot, line->disk_limit, &e)))
         line_lose(line, &e);
     if (!take_link(line, spec->id, facts, link_fd))
         return;

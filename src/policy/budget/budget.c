@@ -82,8 +82,7 @@ int caps_hold_to_profile(const json_t *profile, const json_t *revision, struct e
 
 int64_t cap_ceiling(const json_t *manifest, const char *principal, enum cap cap)
 {
-    const json_t *own = json_object_get(json_object_get(manifest, "principals"), principal);
     int64_t general = cap_in(ceiling_of(manifest), cap);
-    int64_t particular = cap_in(json_object_get(own, "ceiling"), cap);
+    int64_t particular = cap_in(ceiling_of_principal(manifest, principal), cap);
     return general < particular ? general : particular;
 }

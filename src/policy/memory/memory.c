@@ -85,8 +85,7 @@ int memory_settle_ttl(const json_t *manifest, const char *principal, const char 
                       int64_t *ttl, struct err *e)
 {
     const json_t *general = ceiling_of(manifest);
-    const json_t *own =
-        ceiling_of(json_object_get(json_object_get(manifest, "principals"), principal));
+    const json_t *own = ceiling_of_principal(manifest, principal);
     AUTO_JSON json_t *revision = json_pack("{s:{s:s,s:o*}}", "memory", "scope", scope, "ttl",
                                            *ttl ? json_thousandths((uint64_t)*ttl) : NULL);
     if ((general && bound(general, false, revision, e) < 0) || bound(own, true, revision, e) < 0)

@@ -102,7 +102,6 @@ static const struct field STORED_FIELDS[] = {
 static const struct shape STORED = {SHAPE_RECORD, .min = 1, .fields = STORED_FIELDS};
 static const struct shape VALUE = {SHAPE_EITHER, .item = &LINE, .record = &STORED};
 static const struct shape HEADERS = {SHAPE_MAP, .max = MAX_HEADERS, .key = &HEADER, .item = &VALUE};
-static const struct shape SWITCH = {.kind = SHAPE_BOOL};
 static const struct shape SIGNAL = {SHAPE_WORD,
                                     .words = (const char *const[]){"traces", "logs", NULL}};
 static const struct shape SIGNALS = {SHAPE_LIST, .min = 1, .max = 2, .item = &SIGNAL};
@@ -110,7 +109,7 @@ static const struct shape PEM = {SHAPE_TEXT, "certificates in PEM", .min = 1, .m
 static const struct field TELEMETRY_FIELDS[] = {
     {"endpoint", &ENDPOINT, "The base URL of an OTLP/HTTP collector.", true},
     {"headers", &HEADERS, "Each is text, or {store: NAME} for a stored secret.", false},
-    {"content", &SWITCH, "Also export commands, paths and arguments.", false},
+    {"content", &SWITCH_SHAPE, "Also export commands, paths and arguments.", false},
     {"signals", &SIGNALS, "What the collector takes; by default traces and logs.", false},
     {"ca", &PEM, "Certificates to trust in place of the system's.", false},
     {0},

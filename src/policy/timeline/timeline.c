@@ -6,13 +6,13 @@
 static const struct shape KEEP = {SHAPE_DURATION, .max = 100.0 * 365 * 24 * 3600};
 static const struct shape MOST = {SHAPE_INTEGER, .min = 10, .max = 1e12};
 static const struct shape COUNT = {SHAPE_INTEGER, .min = 1, .max = 1e9};
-static const struct shape FLAG = {.kind = SHAPE_BOOL};
 static const struct field FIELDS[] = {
     {"keep", &KEEP, "How long an event is kept: 30d.", false},
     {"max", &MOST, "How many are kept, however young: no limit.", false},
     {"burst", &COUNT, "Events of one type from one box that are kept at once: 5000.", false},
     {"rate", &COUNT, "How many more are kept each second, the rest being counted: 100.", false},
-    {"replay", &FLAG, "Whether what `hutch replay` needs is kept for new boxes: true.", false},
+    {"replay", &SWITCH_SHAPE, "Whether what `hutch replay` needs is kept for new boxes: true.",
+     false},
     {0},
 };
 const struct shape EVENTS_SHAPE = {SHAPE_RECORD, .fields = FIELDS};

@@ -12,7 +12,6 @@
 
 enum { MAX_SERVERS = 32, MAX_RULES = 1024, MAX_ITEMS = 64 };
 
-static const struct shape SWITCH = {.kind = SHAPE_BOOL};
 static const struct shape ANYTHING = {.kind = SHAPE_ANY};
 static const struct shape TEXT = {SHAPE_TEXT, .min = 1, .max = GLOB_MAX_PATTERN};
 static const struct shape TEXTS = {SHAPE_LIST, .max = MAX_ITEMS, .item = &TEXT};
@@ -144,8 +143,8 @@ static const struct field LIMIT_FIELDS[] = {
     {"min", &NUMBER, "The least number allowed.", false},
     {"max", &NUMBER, "The greatest number allowed.", false},
     {"max_length", &LENGTH, "The most bytes of text allowed.", false},
-    {"optional", &SWITCH, "It may be left out.", false},
-    {"absent", &SWITCH, "It must be left out.", false},
+    {"optional", &SWITCH_SHAPE, "It may be left out.", false},
+    {"absent", &SWITCH_SHAPE, "It must be left out.", false},
     {0},
 };
 static const struct shape LIMIT = {SHAPE_RECORD, .min = 1, .fields = LIMIT_FIELDS,
