@@ -19,16 +19,7 @@ from typing import IO
 HERE = Path(__file__).resolve().parent
 REPO = HERE.parent.parent
 BUILD = Path(os.environ.get("HUTCH_BUILD", REPO / "build")).resolve()
-PROGRAMS = (
-    "hutch",
-    "hutchd",
-    "hutch-cluster",
-    "hutch-gate",
-    "hutch-image",
-    "hutch-launcher",
-    "hutch-warden",
-    "hutch-guest",
-)
+PROGRAMS = (REPO / "tests/e2e/harness/programs.txt").read_text().split()
 SOURCES = ("tests/e2e", "tests/vm", "docs/openapi.yaml", "examples", "pyproject.toml")
 GUEST_GLIBC = (2, 36)
 RESULTS_BYTES = 256 << 20

@@ -13,16 +13,7 @@ T = TypeVar("T")
 
 REPO = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("HUTCH_BUILD") or REPO / "build").resolve()
-PROGRAMS = (
-    "hutch",
-    "hutchd",
-    "hutch-cluster",
-    "hutch-gate",
-    "hutch-image",
-    "hutch-launcher",
-    "hutch-warden",
-    "hutch-guest",
-)
+PROGRAMS = Path(__file__).with_name("programs.txt").read_text().split()
 CHOSEN_TIERS = os.environ.get("HUTCH_TEST_TIERS")
 TIERS = tuple((CHOSEN_TIERS or "container,gvisor,microvm").split(","))
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
