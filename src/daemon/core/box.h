@@ -235,6 +235,8 @@ int box_keep_request(const struct box *box, const struct box_request *request, s
 void box_shred_request(const struct box *box);
 /* A BoxRequest with its settings, its environment and its main command, but no grants. */
 json_t *box_recall_request(const struct box *box, struct err *e);
+/* The same, without what is sealed. */
+json_t *box_recall_settings(const struct box *box);
 /* Reads such a body, for a new id if `id` is NULL. The image, mounts and project are the box's. */
 struct box_request *box_request_like(const struct box *box, const char *id, const json_t *body,
                                      struct err *e);

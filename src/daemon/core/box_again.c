@@ -5,7 +5,6 @@
 #include "base/mem.h"
 #include "daemon/core/door/vault.h"
 #include "daemon/core/timeline/journal.h"
-#include "daemon/core/timeline/replay.h"
 
 static char *sealed_name(const struct box *box)
 {

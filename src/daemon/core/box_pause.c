@@ -130,8 +130,7 @@ bool box_is_frozen(const struct box *box)
 
 void box_drop_pausing(struct box *box)
 {
-    if (box->pausing)
-        chore_release(box->pausing);
+    chore_release(box->pausing);
     box->pausing = NULL;
 }
 

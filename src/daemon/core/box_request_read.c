@@ -15,9 +15,7 @@
 
 #define KEYS                                                                                       \
     "image isolation emulate files_only policy profile name session workflow labels env root "     \
-    "nesting limits budget mounts "                                                                \
-    "main "                                                                                        \
-    "servers server_secrets on_behalf_of "                                                         \
+    "nesting limits budget mounts main servers server_secrets on_behalf_of "                       \
     "end_with_main keep_out ephemeral persistent idle keep_paused pause_at_expiry at_home "        \
     "record replay_of as_built project project_name " GRANTS_KEYS
 

@@ -31,9 +31,9 @@ struct file_call *file_call_repeat(struct box *box, enum guest_op op, struct sli
 /* As stream_outcome(); the event is added when that is first known. */
 int file_call_outcome(struct file_call *call, struct err *e);
 /* Cancels it if it is unfinished. Accepts NULL. */
+void file_call_drop(struct file_call **call);
 /* Such a call works on a box that a stop keeps, once stand_in_await() has allowed it. */
 bool file_op_only_reads(enum guest_op op);
-void file_call_drop(struct file_call **call);
 
 /* The guest's messages in the API's shapes. */
 json_t *file_describe_entry(struct slice entry);

@@ -146,7 +146,7 @@ static struct kind *note_demand(const struct box_request *request)
     launch_spec_put(&shape, spec);
     struct kind *oldest = kinds;
     for (struct kind *kind = kinds; kind < kinds + MOST_KINDS; kind++) {
-        if (kind->shape.len == shape.len && memcmp(kind->shape.data, shape.data, shape.len) == 0) {
+        if (slice_same(buf_slice(&kind->shape), buf_slice(&shape))) {
             kind->asked_at = clock_steady_ms();
             return kind;
         }

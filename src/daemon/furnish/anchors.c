@@ -12,7 +12,7 @@ enum { PEM_LINE_BYTES = 48 };
 static bool has(const struct anchors *list, struct slice der)
 {
     for (size_t i = 0; list && i < list->count; i++)
-        if (list->der[i].len == der.len && memcmp(list->der[i].ptr, der.ptr, der.len) == 0)
+        if (slice_same(list->der[i], der))
             return true;
     return false;
 }

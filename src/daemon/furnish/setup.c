@@ -1,6 +1,7 @@
 #include "daemon/furnish/setup.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -36,7 +37,7 @@ const char *setup_plain(struct setup *s, const char *member, const json_t *value
 const char *setup_url(struct setup *s, const char *member, const json_t *value)
 {
     const char *text = setup_plain(s, member, value, URL_CHARACTERS);
-    bool is_web = strncmp(text, "http://", 7) == 0 || strncmp(text, "https://", 8) == 0;
+    bool is_web = text_starts_with(text, "http://") || text_starts_with(text, "https://");
     const char *host = is_web ? strchr(text, '/') + 2 : text;
     if (!is_web || host[strcspn(host, "@/")] == '@')
         setup_refuse(s, member);

@@ -2,6 +2,7 @@
 #include "daemon/furnish/setup.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "policy/compile.h"
 
 #include <ctype.h>
@@ -49,7 +50,7 @@ static void set_up_pip(struct setup *s)
     const json_t *urls = setup_collection(s, "urls", JSON_ARRAY);
     for (size_t i = 0; i < json_array_size(urls); i++) {
         const char *text = setup_url_at(s, json_array_get(urls, i), "url");
-        if (strncmp(text, "http://", 7) == 0)
+        if (text_starts_with(text, "http://"))
             buf_printf(&s->text, "    %.*s\n", (int)strcspn(text + 7, "/"), text + 7);
     }
     setup_finish(s, s->out->only_home ? ".config/pip/pip.conf" : "/etc/pip.conf");

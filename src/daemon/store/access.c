@@ -15,12 +15,9 @@ void store_delete_key(const char *id)
 
 json_t *store_next_key(int64_t *after)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT record, seq FROM keys WHERE seq > ? ORDER BY seq LIMIT 1", "i", *after);
-    if (!db_next_row(rows))
-        return NULL;
-    *after = sqlite3_column_int64(rows, 1);
-    return db_json(rows, 0);
+    return db_next_record(
+        db_query("SELECT record, seq FROM keys WHERE seq > ? ORDER BY seq LIMIT 1", "i", *after),
+        after);
 }
 
 void store_put_loopback_port(uint16_t port)
@@ -31,7 +28,6 @@ void store_put_loopback_port(uint16_t port)
 
 uint16_t store_get_loopback_port(void)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT value FROM settings WHERE name = 'loopback_port'", "");
-    return db_next_row(rows) ? (uint16_t)sqlite3_column_int(rows, 0) : 0;
+    return (uint16_t)db_first_number(
+        db_query("SELECT value FROM settings WHERE name = 'loopback_port'", ""));
 }

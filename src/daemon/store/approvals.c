@@ -32,9 +32,8 @@ char *store_standing_approval(const char *digest, int64_t now)
 
 bool store_approval_stands(const char *id, int64_t now)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT 1 FROM approvals WHERE id = ? AND holds_until > ?", "si", id, now);
-    return db_next_row(rows);
+    return db_has_row(
+        db_query("SELECT 1 FROM approvals WHERE id = ? AND holds_until > ?", "si", id, now));
 }
 
 int64_t store_count_approvals(const char *box, int64_t since)
@@ -56,11 +55,7 @@ void store_forget_approvals(int64_t before)
 
 json_t *store_next_approval(struct approval_filter *filter)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query(filter->all ? NEXT_APPROVAL("") : NEXT_APPROVAL("waiting AND"), "iss",
-                 filter->after, filter->box, filter->principal);
-    if (!db_next_row(rows))
-        return NULL;
-    filter->after = sqlite3_column_int64(rows, 1);
-    return db_json(rows, 0);
+    return db_next_record(db_query(filter->all ? NEXT_APPROVAL("") : NEXT_APPROVAL("waiting AND"),
+                                   "iss", filter->after, filter->box, filter->principal),
+                          &filter->after);
 }

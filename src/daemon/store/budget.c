@@ -55,7 +55,6 @@ void store_note_failed_call(const char *key, const char *call, bool failed)
 
 bool store_has_failed_call(const char *key, const char *call)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT 1 FROM budget_failures WHERE key = ? AND call = ?", "ss", key, call);
-    return db_next_row(rows);
+    return db_has_row(
+        db_query("SELECT 1 FROM budget_failures WHERE key = ? AND call = ?", "ss", key, call));
 }

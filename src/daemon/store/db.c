@@ -337,3 +337,18 @@ int64_t db_first_number(sqlite3_stmt *query)
     AUTO_ROWS sqlite3_stmt *rows = query;
     return db_next_row(rows) ? sqlite3_column_int64(rows, 0) : 0;
 }
+
+bool db_has_row(sqlite3_stmt *query)
+{
+    AUTO_ROWS sqlite3_stmt *rows = query;
+    return db_next_row(rows);
+}
+
+json_t *db_next_record(sqlite3_stmt *query, int64_t *after)
+{
+    AUTO_ROWS sqlite3_stmt *rows = query;
+    if (!db_next_row(rows))
+        return NULL;
+    *after = sqlite3_column_int64(rows, 1);
+    return db_json(rows, 0);
+}

@@ -34,6 +34,10 @@ json_t *db_json(sqlite3_stmt *rows, int column);
 /* These take a query, and give the first column of its first row; with no row, NULL or 0. */
 json_t *db_first_json(sqlite3_stmt *query);
 int64_t db_first_number(sqlite3_stmt *query);
+/* Takes a query. */
+bool db_has_row(sqlite3_stmt *query);
+/* Takes a query for a record and its number, and moves *after to that. NULL if there is none. */
+json_t *db_next_record(sqlite3_stmt *query, int64_t *after);
 
 /* In link.c. Returns an SQLite status. */
 int db_define_event_link(sqlite3 *connection);

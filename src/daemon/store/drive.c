@@ -66,9 +66,8 @@ bool store_has_drive_content(const char *content)
 
 uint64_t store_get_drive_use(const char *family)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT bytes FROM drive_use WHERE family = ?", "s", family);
-    return db_next_row(rows) ? (uint64_t)sqlite3_column_int64(rows, 0) : 0;
+    return (uint64_t)db_first_number(
+        db_query("SELECT bytes FROM drive_use WHERE family = ?", "s", family));
 }
 
 void store_add_drive_use(const char *family, uint64_t bytes)

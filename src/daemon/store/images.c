@@ -27,12 +27,9 @@ json_t *store_find_image(const char *prefix, bool *ambiguous)
 
 json_t *store_next_image(int64_t *after)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT record, seq FROM images WHERE seq > ? ORDER BY seq LIMIT 1", "i", *after);
-    if (!db_next_row(rows))
-        return NULL;
-    *after = sqlite3_column_int64(rows, 1);
-    return db_json(rows, 0);
+    return db_next_record(
+        db_query("SELECT record, seq FROM images WHERE seq > ? ORDER BY seq LIMIT 1", "i", *after),
+        after);
 }
 
 void store_put_image_name(const char *name, const char *id)
@@ -63,9 +60,7 @@ json_t *store_image_names(const char *id)
 
 bool store_has_snapshot_named(const char *name)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
-        db_query("SELECT 1 FROM snapshots WHERE name = ?1 OR id = ?1", "s", name);
-    return db_next_row(rows);
+    return db_has_row(db_query("SELECT 1 FROM snapshots WHERE name = ?1 OR id = ?1", "s", name));
 }
 
 void store_put_build_step(const char *key, const char *id)

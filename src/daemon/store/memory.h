@@ -22,5 +22,5 @@ int64_t store_count_memories_of(const char *principal);
  * and those that have more come first. */
 json_t *store_select_memories(const struct memory_filter *filter, const json_t *words,
                               int64_t offset, int64_t limit);
-/* Some of those that have expired. Returns whether more are left. */
+/* Some of those that have expired. Returns whether there were any. */
 bool store_forget_memories(void);

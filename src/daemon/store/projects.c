@@ -27,19 +27,16 @@ json_t *store_find_project(const char *id_or_name)
 
 json_t *store_next_project(int64_t *position)
 {
-    AUTO_ROWS sqlite3_stmt *rows = db_query(
-        "SELECT record, seq FROM projects WHERE seq > ? ORDER BY seq LIMIT 1", "i", *position);
-    if (!db_next_row(rows))
-        return NULL;
-    *position = sqlite3_column_int64(rows, 1);
-    return db_json(rows, 0);
+    return db_next_record(
+        db_query("SELECT record, seq FROM projects WHERE seq > ? ORDER BY seq LIMIT 1", "i",
+                 *position),
+        position);
 }
 
 bool store_needs_baseline(const char *id)
 {
-    AUTO_ROWS sqlite3_stmt *rows =
+    return db_has_row(
         db_query("SELECT 1 FROM projects WHERE json_extract(record, '$.baseline') = ?1 UNION ALL "
                  "SELECT 1 FROM snapshots WHERE json_extract(record, '$.project') = ?1 LIMIT 1",
-                 "s", id);
-    return db_next_row(rows);
+                 "s", id));
 }

@@ -6,8 +6,7 @@
 
 static bool exists(const char *name)
 {
-    AUTO_ROWS sqlite3_stmt *rows = db_query("SELECT 1 FROM sealed WHERE name = ?", "s", name);
-    return db_next_row(rows);
+    return db_has_row(db_query("SELECT 1 FROM sealed WHERE name = ?", "s", name));
 }
 
 void sealed_put(const char *name, struct slice bytes)

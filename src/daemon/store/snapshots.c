@@ -23,12 +23,10 @@ json_t *store_find_snapshot(const char *name_or_id)
 
 json_t *store_next_snapshot(int64_t *after)
 {
-    AUTO_ROWS sqlite3_stmt *rows = db_query(
-        "SELECT record, seq FROM snapshots WHERE seq > ? ORDER BY seq LIMIT 1", "i", *after);
-    if (!db_next_row(rows))
-        return NULL;
-    *after = sqlite3_column_int64(rows, 1);
-    return db_json(rows, 0);
+    return db_next_record(
+        db_query("SELECT record, seq FROM snapshots WHERE seq > ? ORDER BY seq LIMIT 1", "i",
+                 *after),
+        after);
 }
 
 int64_t store_count_snapshots(void)

@@ -80,13 +80,10 @@ json_t *store_next_box(struct box_filter *filter)
     "SELECT record, seq FROM boxes WHERE " condition "seq > ?1 AND session = ifnull(?2, session) " \
     "AND workflow = ifnull(?3, workflow) AND "                                                     \
     "(?4 IS NULL OR json_extract(record, '$.settings.principal') = ?4) ORDER BY seq LIMIT 1"
-    AUTO_ROWS sqlite3_stmt *rows =
+    return db_next_record(
         db_query(filter->with_ended ? NEXT_BOX("") : NEXT_BOX("state <> 'ended' AND "), "isss",
-                 filter->after, filter->session, filter->workflow, filter->principal);
-    if (!db_next_row(rows))
-        return NULL;
-    filter->after = sqlite3_column_int64(rows, 1);
-    return db_json(rows, 0);
+                 filter->after, filter->session, filter->workflow, filter->principal),
+        &filter->after);
 }
 
 json_t *store_box_ended_before(int64_t time)

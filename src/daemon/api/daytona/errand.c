@@ -1,7 +1,5 @@
 #include "daemon/api/daytona/errand.h"
 
-#include "daemon/api/daytona/session.h"
-
 #include <stdlib.h>
 
 static void errand_free(void *work)
@@ -47,7 +45,7 @@ static bool find_victim(struct box *box, const char *tag, uint32_t *id)
             return false;
         *id = p->id;
         bool is_main = p->id == BOX_MAIN_PROCESS && box_has_setting(box, "main");
-        if (p->run == box->runs && (tag ? slice_equals(session_tag_of(p), tag) : !is_main))
+        if (p->run == box->runs && (tag ? slice_equals(json_slice(p->tag), tag) : !is_main))
             return true;
     }
 }

@@ -11,15 +11,10 @@
 
 enum { MOST_SESSIONS = 64 };
 
-struct slice session_tag_of(const struct process *p)
-{
-    return slice_str(json_is_string(p->tag) ? json_string_value(p->tag) : "");
-}
-
 static bool read_tag(const struct process *p, const char *kind, uint64_t *shell, struct slice *rest)
 {
     struct slice number;
-    *rest = session_tag_of(p);
+    *rest = json_slice(p->tag);
     return slice_skip(rest, kind) && slice_split(rest, ' ', &number) &&
            slice_to_u64(number, shell) && *shell < MOST_SESSIONS;
 }

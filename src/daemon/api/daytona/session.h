@@ -12,8 +12,6 @@ struct session {
     char command_tag[64];
 };
 
-/* Empty if it has none. */
-struct slice session_tag_of(const struct process *p);
 /* Whether this running process stands for a session. The name borrows from it. */
 bool session_read(const struct process *p, struct session *out, struct slice *name);
 int session_find(const struct box *box, const char *wanted, struct session *out, struct err *e);

@@ -165,7 +165,7 @@ static int check_command(const struct exchange *x, struct err *e)
     struct session session;
     if (session_find(x->box, x->name, &session, e) < 0)
         return -1;
-    if (slice_equals(session_tag_of(x->process), session.command_tag))
+    if (slice_equals(json_slice(x->process->tag), session.command_tag))
         return 0;
     err_set(e, &ERR_NO_PROCESS, "the session '%.100s' has no command %" PRIu32, x->name,
             x->process->id);

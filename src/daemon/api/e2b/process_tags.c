@@ -35,7 +35,7 @@ json_t *envd_tag(const json_t *config, const char *tag)
 
 json_t *envd_describe_process(const struct process *p)
 {
-    struct slice tag = slice_str(p->tag ? json_string_value(p->tag) : "");
+    struct slice tag = json_slice(p->tag);
     AUTO_JSON json_t *told =
         p->pid && slice_skip(&tag, TAG) ? json_parse(tag, &(struct err){0}) : NULL;
     if (!json_is_object(told))

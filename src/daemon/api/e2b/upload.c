@@ -45,9 +45,8 @@ static void read_metadata(const struct exchange *x, struct upload *u)
     AUTO_JSON json_t *xattrs = json_object();
     u->metadata = json_object();
     for (size_t i = 0; i < x->head->header_count; i++) {
-        struct slice key = x->head->headers[i].name, start;
-        if (!slice_take(&key, strlen(METADATA_HEADER), &start) ||
-            !slice_equals_nocase(start, METADATA_HEADER))
+        struct slice key = x->head->headers[i].name;
+        if (!slice_skip_nocase(&key, METADATA_HEADER))
             continue;
         AUTO_FREE char *name = mem_format(ENVD_XATTR "%.*s", (int)key.len, (const char *)key.ptr);
         for (char *letter = name; *letter; letter++)

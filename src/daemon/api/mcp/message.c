@@ -63,8 +63,7 @@ static json_t *refuse_version(struct slice asked)
 static bool header_says(struct slice value, const char *expected)
 {
     struct slice encoded = value;
-    if (!slice_skip(&encoded, "=?base64?") || encoded.len < 2 ||
-        memcmp(encoded.ptr + encoded.len - 2, "?=", 2) != 0)
+    if (!slice_skip(&encoded, "=?base64?") || !slice_ends_with(encoded, "?="))
         return slice_equals(value, expected);
     AUTO_BUF struct buf decoded = {.max = encoded.len};
     return text_base64_decode(&decoded, slice_of(encoded.ptr, encoded.len - 2)) &&

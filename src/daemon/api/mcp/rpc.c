@@ -42,8 +42,7 @@ static void release_request(void *work)
 static bool start_stream(const struct request *r)
 {
     struct slice accept = exchange_header(r->x, "Accept");
-    if (r->carrier == RPC_HTTP &&
-        !memmem(accept.ptr, accept.len, MEDIA_EVENTS, strlen(MEDIA_EVENTS)))
+    if (r->carrier == RPC_HTTP && !slice_contains(accept, MEDIA_EVENTS))
         return false;
     exchange_start_stream(r->x, r->carrier == RPC_HTTP ? MEDIA_EVENTS : MEDIA_LINES);
     return true;
@@ -199,10 +198,8 @@ static int call_tool(struct request *r)
 
 static bool are_one_client(const struct exchange *a, const struct exchange *b)
 {
-    struct slice ours = exchange_header(a, SESSION_HEADER);
-    struct slice theirs = exchange_header(b, SESSION_HEADER);
     return a->box == b->box && a->caller.key == b->caller.key && a->peer->box == b->peer->box &&
-           ours.len == theirs.len && memcmp(ours.ptr, theirs.ptr, ours.len) == 0;
+           slice_same(exchange_header(a, SESSION_HEADER), exchange_header(b, SESSION_HEADER));
 }
 
 static void cancel(const struct request *notice)

@@ -44,12 +44,8 @@ static int show_result(struct use *use, struct err *e)
 static int begin(struct use *use, struct err *e)
 {
     (void)e;
-    json_t *action = json_object(), *value;
-    const char *name;
-    /* A number that was left out reads 0. */
-    json_object_foreach (use->arguments, name, value)
-        if (strcmp(name, "box") != 0 && !(json_is_integer(value) && !json_integer_value(value)))
-            json_object_set(action, name, value);
+    json_t *action = json_copy(use->arguments);
+    json_object_del(action, "box");
     const char *kind = use_word(use, "action");
     bool is_plain = strcmp(kind, "list_windows") == 0 || strcmp(kind, "cursor_position") == 0;
     return use_call(use,

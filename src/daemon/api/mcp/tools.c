@@ -58,8 +58,7 @@ static json_t *list(const struct exchange *x)
 
 struct slice use_text(const struct use *use, const char *name)
 {
-    const json_t *value = json_object_get(use->arguments, name);
-    return value ? json_slice(value) : slice_str("");
+    return json_slice(json_object_get(use->arguments, name));
 }
 
 const char *use_word(const struct use *use, const char *name)

@@ -5,7 +5,7 @@
 #include "base/mem.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/drive/drive.h"
-#include "daemon/core/memory/memory.h"
+#include "daemon/core/memory/intake.h"
 #include "wire/door.h"
 
 #include <inttypes.h>
@@ -105,7 +105,7 @@ static int list(struct exchange *x, const char *prefix, struct err *e)
     if (admitted <= 0)
         return admitted;
     if (x->peer->box)
-        memory_note_untrusted(x->peer->box, "the drive");
+        intake_note(x->peer->box, INTAKE_DRIVE);
     const char *path = exchange_parameter(x, "history");
     return path ? reply_history(x, path, limit, e) : reply_listing(x, prefix, limit, e);
 }
@@ -127,7 +127,7 @@ static int read_file(struct exchange *x, struct err *e)
     if (exchange_begins(x)) {
         x->fd = drive_open(&call->caller, x->name, (int64_t)version, e);
         if (x->fd >= 0 && x->peer->box)
-            memory_note_untrusted(x->peer->box, "the drive");
+            intake_note(x->peer->box, INTAKE_DRIVE);
     }
     return x->fd < 0 ? -1 : exchange_send_file(x, MEDIA_BYTES, e);
 }

@@ -84,7 +84,6 @@ static int write_entry(struct exchange *x, struct err *e)
             x->caller.key ? manifest_fetch(&x->manifest, &x->peer->task, &manifest, e) : 1;
         if (fetched <= 0)
             return fetched;
-        link_close(&x->manifest);
         AUTO_JSON json_t *entry = add_entry(x, manifest, e);
         if (!entry)
             return -1;

@@ -76,7 +76,6 @@ static int fork_box(struct exchange *x, struct err *e)
         int fetched = manifest_fetch(&x->manifest, &x->peer->task, &manifest, e);
         if (fetched <= 0)
             return fetched;
-        link_close(&x->manifest);
         x->work = fork_begin(&x->caller, x->box, x->json, manifest, x->idempotency_key,
                              &x->peer->task, e);
         x->release_work = fork_release;

@@ -141,7 +141,6 @@ static void screen_new_ones(void)
     int fetched = is_wanted ? manifest_fetch(&manifest_link, &task, &manifest, &e) : 0;
     if (fetched == 0)
         return;
-    link_close(&manifest_link);
     /* The fault may quote the manifest, and the box is told why it was denied. */
     if (fetched < 0) {
         log_failure(&e);

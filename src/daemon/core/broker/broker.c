@@ -14,10 +14,12 @@ void broker_start(void)
             box_forget(box);
 }
 
-/* The gate has nothing of its own to say: it answers `broker.dial` by its ticket. */
-void broker_hear_gate(const json_t *message)
+/* Anybody can write the label, but nobody else has the principal. */
+const char *broker_client_of(const json_t *settings)
 {
-    (void)message;
+    if (strcmp(json_text_at(settings, "principal", ""), BROKER_PRINCIPAL) != 0)
+        return NULL;
+    return json_text_at(json_object_get(settings, "labels"), BROKER_CLIENT_LABEL, NULL);
 }
 
 /* There is no box yet that could ask. */

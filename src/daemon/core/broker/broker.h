@@ -5,10 +5,11 @@
 
 /* Whose the servers' boxes are. No key can have this name, so none can reach into one. */
 #define BROKER_PRINCIPAL "(broker)"
+#define BROKER_CLIENT_LABEL "hutch.serves"
 
 void broker_start(void);
-/* A message of the gate's whose op starts with "broker.". */
-void broker_hear_gate(const json_t *message);
+/* The id of the box whose tool server has these settings; NULL for any other box's. */
+const char *broker_client_of(const json_t *settings);
 /* For a new box's request, once it has its grants: fails unless each server's secrets have values,
  * and the rules allow its main command. */
 int broker_check_request(const json_t *body, const json_t *manifest, const struct grants *grants,

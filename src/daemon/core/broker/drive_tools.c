@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "daemon/core/door/manifest.h"
 #include "daemon/core/drive/drive.h"
-#include "daemon/core/memory/memory.h"
+#include "daemon/core/memory/intake.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -119,7 +119,7 @@ static int list(struct drive_use *use, json_t **out)
         task_wake_in(&use->timer, 0);
         return 0;
     }
-    memory_note_untrusted(use->box, "the drive");
+    intake_note(use->box, INTAKE_DRIVE);
     const char *last = json_text_at(json_array_get(listing->items, PAGE - 1), "path", NULL);
     *out = json_pack("{s:O,s:s?}", "items", listing->items, "next", listing->more ? last : NULL);
     return 1;
@@ -138,7 +138,7 @@ static int read_text(struct drive_use *use, json_t **out, struct err *e)
         err_set(e, &ERR_TOO_LARGE, "that file is no text of at most 1 MiB");
         return err_remedy(e, "In the box, GET it from http://hutch.internal/drive/PATH.");
     }
-    memory_note_untrusted(use->box, "the drive");
+    intake_note(use->box, INTAKE_DRIVE);
     *out = json_pack("{s:s,s:o}", "path", use->path, "content", json_lossy(buf_slice(&content)));
     return 1;
 }
@@ -150,7 +150,7 @@ static int change(struct drive_use *use, json_t **out, struct err *e)
         use->change =
             drive_change_begin(&use->caller, content ? DRIVE_PUT : DRIVE_REMOVE, use->path,
                                version_at(use, "if_version", DRIVE_ANY_VERSION), e);
-        struct slice bytes = slice_of(json_string_value(content), json_string_length(content));
+        struct slice bytes = json_slice(content);
         if (!use->change || (bytes.len && drive_change_write(use->change, bytes, e) < 0))
             return -1;
     }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/mem.h"
 #include "daemon/core/broker/mirror.h"
 #include "daemon/core/events.h"
 #include "policy/tools/rules.h"
@@ -57,10 +58,10 @@ static json_t *read_tool(const json_t *given)
         strcmp(json_text_at(json_object_get(given, "inputSchema"), "type", ""), "object") != 0)
         return NULL;
     json_t *tool = json_pack("{s:O}", "name", name);
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         if (json_is_string(json_object_get(given, texts[i])))
             json_object_set(tool, texts[i], json_object_get(given, texts[i]));
-    for (size_t i = 0; i < sizeof objects / sizeof *objects; i++)
+    for (size_t i = 0; i < ARRAY_LEN(objects); i++)
         if (json_is_object(json_object_get(given, objects[i])))
             json_object_set(tool, objects[i], json_object_get(given, objects[i]));
     return tool;

@@ -20,11 +20,6 @@ static const char HOLD_DIRECTLY[] =
 
 static const double LARGEST_INTEGER = 9007199254740991; /* that JavaScript holds exactly */
 
-static struct slice text_of(const json_t *string)
-{
-    return slice_of(json_string_value(string), json_string_length(string));
-}
-
 static int check_mark(const json_t *schema, bool is_property, json_t *names, struct err *e)
 {
     const json_t *mark = json_object_get(schema, MARK);
@@ -32,11 +27,11 @@ static int check_mark(const json_t *schema, bool is_property, json_t *names, str
         return 0;
     if (!is_property)
         return err_set(e, &ERR_SERVER, "an " MARK " is not reached by `properties` alone");
-    if (!http_header_is_valid((struct http_header){text_of(mark), slice_str("")}))
+    if (!http_header_is_valid((struct http_header){json_slice(mark), slice_str("")}))
         return err_set(e, &ERR_SERVER, "an " MARK " is not the name of a header");
     if (!text_list_has(slice_str("string integer boolean"), ' ', json_text_at(schema, "type", "-")))
         return err_set(e, &ERR_SERVER, "an " MARK " is not on a string, an integer or a boolean");
-    AUTO_FREE char *name = slice_dup(text_of(mark));
+    AUTO_FREE char *name = slice_dup(json_slice(mark));
     for (char *next = name; *next; next++)
         *next = (char)tolower(*next);
     if (json_object_get(names, name))
@@ -82,9 +77,7 @@ static bool can_go_as_it_is(struct slice text)
         if (text.ptr[i] < ' ' || text.ptr[i] > '~' ||
             (text.ptr[i] == ' ' && (i == 0 || i == text.len - 1)))
             return false;
-    struct slice rest = text;
-    return !slice_skip(&rest, OPENING) ||
-           !slice_equals(slice_of(text.ptr + text.len - strlen(CLOSING), strlen(CLOSING)), CLOSING);
+    return !slice_starts_with(text, OPENING) || !slice_ends_with(text, CLOSING);
 }
 
 static int put_header(struct buf *head, const char *name, const json_t *value, struct err *e)
@@ -99,11 +92,11 @@ static int put_header(struct buf *head, const char *name, const json_t *value, s
         buf_printf(head, "%s", json_is_true(value) ? "true" : "false");
     } else if (json_is_number(value)) {
         buf_printf(head, "%lld", (long long)number);
-    } else if (can_go_as_it_is(text_of(value))) {
+    } else if (can_go_as_it_is(json_slice(value))) {
         buf_printf(head, "%s", json_string_value(value));
     } else {
         buf_printf(head, OPENING);
-        text_base64_encode(head, text_of(value));
+        text_base64_encode(head, json_slice(value));
         buf_printf(head, CLOSING);
     }
     buf_printf(head, "\r\n");

@@ -1,6 +1,7 @@
 /* A server's first tools are taken on trust. Any other set under its name waits for the owner. */
 #include "daemon/store/pins.h"
 
+#include "base/text.h"
 #include "daemon/core/broker/broker.h"
 #include "daemon/core/broker/server.h"
 #include "daemon/core/events.h"
@@ -84,7 +85,7 @@ json_t *pins_accept(const char *server, const char *digest, struct err *e)
         if (!pin)
             break;
         const char *own = json_text_at(pin, "digest", "");
-        if (digest ? strncmp(own, digest, strlen(digest)) == 0 : is_held(pin)) {
+        if (digest ? text_starts_with(own, digest) : is_held(pin)) {
             chosen = after - 1;
             count++;
         }

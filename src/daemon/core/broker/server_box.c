@@ -43,7 +43,7 @@ static json_t *compose_body(const struct server *s)
                         json_thousandths((uint64_t)ttl_of(s)));
     json_object_update_new(body, json_pack("{s:s,s:s,s:{s:s,s:s},s:b,s:o}", "session",
                                            client->session, "workflow", client->workflow, "labels",
-                                           "hutch.server", s->name, "hutch.serves", client->id,
+                                           "hutch.server", s->name, BROKER_CLIENT_LABEL, client->id,
                                            "emulate", box_has_setting(client, "emulated"), "env",
                                            server_setting(s, "env")));
     return body;
@@ -115,5 +115,4 @@ void server_box_end(struct server *s)
     if (s->box)
         box_forget(s->box);
     box_drop(&s->box);
-    s->box = NULL;
 }

@@ -6,6 +6,7 @@
 #include "daemon/core/broker/server.h"
 #include "daemon/core/broker/verdict.h"
 #include "daemon/core/budget/budget.h"
+#include "daemon/core/memory/intake.h"
 #include "daemon/core/memory/memory.h"
 #include "daemon/core/stops/stops.h"
 #include "policy/tools/redact.h"
@@ -92,7 +93,7 @@ static int read_response(const struct tool_call *call, json_t **result, struct e
     const json_t *schema = json_object_get(call->definition, "outputSchema");
     bool is_error = json_is_true(json_object_get(given, "isError"));
     AUTO_FREE char *source = mem_format("the tool %s", call->verdict->tool);
-    memory_note_untrusted(call->verdict->box, source);
+    intake_note(call->verdict->box, source);
     if (error) {
         *result = error_result(json_text_at(error, "message", "The server refused the call."));
         return 1;

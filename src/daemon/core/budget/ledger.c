@@ -61,17 +61,10 @@ struct account *account_find_box(const char *id)
     return load(key, NULL, NULL);
 }
 
-const char *budget_client_of(const struct box *box)
-{
-    if (strcmp(box->principal, BROKER_PRINCIPAL) != 0)
-        return NULL;
-    return json_text_at(json_object_get(box->settings, "labels"), "hutch.serves", NULL);
-}
-
 static struct account *open_own(const struct box *box)
 {
     AUTO_FREE char *key = mem_format("box:%s", box->id);
-    const char *client = budget_client_of(box);
+    const char *client = broker_client_of(box->settings);
     AUTO_ACCOUNT struct account *payer = client ? account_find_box(client) : NULL;
     const char *principal =
         json_text_at(payer ? payer->identity : NULL, "principal", box->principal);

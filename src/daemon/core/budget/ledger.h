@@ -2,7 +2,8 @@
  *
  * Whatever a box spends is charged to all of its chain: its own account, those of the boxes that it
  * was forked from, its session's and its workflow's. An account counts whether or not it has caps,
- * and is no part of any box, so that neither a rollback nor a removal gives anything back. */
+ * and is no part of any box, so that neither a rollback nor a removal gives anything back.
+ * A tool server's client pays for all but its time. */
 #pragma once
 
 #include "daemon/core/box.h"
@@ -40,8 +41,6 @@ int64_t account_left(const struct account *account, enum cap cap);
 /* Says that `wanted` more does not fit. Always returns -1. */
 int account_refuse(const struct account *account, enum cap cap, int64_t wanted, struct err *e);
 
-/* The id of the box whose tool server this is, or NULL. That one pays for all but its time. */
-const char *budget_client_of(const struct box *box);
 struct chain chain_of_box(const struct box *box);
 /* An account, and the boxes' that it descends from. */
 struct chain chain_of_account(struct account *account);

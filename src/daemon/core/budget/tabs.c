@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "daemon/core/broker/broker.h"
 #include "daemon/core/budget/ledger.h"
 #include "daemon/core/events.h"
 
@@ -77,7 +78,7 @@ static void tab_step(void *context)
 {
     struct tab *tab = context;
     const struct box *box = tab->box;
-    if (box->phase != BOX_ADOPTING && !budget_client_of(box))
+    if (box->phase != BOX_ADOPTING && !broker_client_of(box->settings))
         set_running(tab, box->phase >= BOX_STARTING_MAIN && box->phase <= BOX_RUNNING &&
                              box->machine && box->machine->state == MACHINE_RUNNING &&
                              !box->machine->rest);
@@ -202,7 +203,7 @@ static void note_refusal(const struct box *box, const struct account *account, e
 void tabs_note_refusal(const struct box *box, const struct account *account, enum cap cap,
                        const struct err *why)
 {
-    const char *client = budget_client_of(box);
+    const char *client = broker_client_of(box->settings);
     note_refusal(box, account, cap, why);
     if (client)
         note_refusal(box_find_live(client), account, cap, why);

@@ -63,7 +63,7 @@ struct process *kernel_start(const struct context *context, struct err *e)
 
 bool kernel_read_tag(const struct process *p, struct context *out)
 {
-    struct slice rest = slice_str(p->tag ? json_string_value(p->tag) : ""), id, name;
+    struct slice rest = json_slice(p->tag), id, name;
     if (!slice_skip(&rest, TAG) || !slice_split(&rest, ' ', &id) || !slice_split(&rest, ' ', &name))
         return false;
     AUTO_FREE char *language = slice_dup(name);

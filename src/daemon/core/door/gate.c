@@ -6,7 +6,6 @@
 #include "base/mem.h"
 #include "daemon/core/approvals/approvals.h"
 #include "daemon/core/box.h"
-#include "daemon/core/broker/broker.h"
 #include "daemon/core/budget/budget.h"
 #include "daemon/core/door/reports.h"
 #include "daemon/core/door/vault.h"
@@ -122,8 +121,6 @@ static void hear(const json_t *message, int *fd)
         reports_hear_broken(message);
     else if (slice_skip(&op, "ask."))
         approvals_hear_gate(message);
-    else if (slice_skip(&op, "broker."))
-        broker_hear_gate(message);
     else if (slice_skip(&op, "meter."))
         budget_hear_gate(message);
     else

@@ -6,6 +6,6 @@
 #include "daemon/tier/launcher.h"
 #include "json/json.h"
 
-/* A step: link starts as {.fd = -1}, and the caller closes it. Returns 0 until it wakes owner, then
- * 1 with *out, which is the caller's and NULL if there is no manifest; or -1. */
+/* A step: link starts as {.fd = -1}, and a caller who stops waiting closes it. Returns 0 until it
+ * wakes owner, then 1 with *out, which is the caller's and NULL if there is no manifest; or -1. */
 int manifest_fetch(struct link *link, struct task *owner, json_t **out, struct err *e);

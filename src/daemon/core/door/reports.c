@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/core/budget/budget.h"
 #include "daemon/core/events.h"
 #include "daemon/core/memory/intake.h"
@@ -27,7 +28,7 @@ static struct box *subject_of(const json_t *message)
 static bool is_type(const char *type)
 {
     size_t prefix = strlen(TYPE_PREFIX), len = strlen(type);
-    return len > prefix && len <= MAX_TYPE && strncmp(type, TYPE_PREFIX, prefix) == 0 &&
+    return len > prefix && len <= MAX_TYPE && text_starts_with(type, TYPE_PREFIX) &&
            strspn(type + prefix, "abcdefghijklmnopqrstuvwxyz_") == len - prefix;
 }
 

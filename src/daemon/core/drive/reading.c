@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/core/drive/contents.h"
 #include "daemon/store/drive.h"
 
@@ -50,7 +51,7 @@ bool drive_list(const struct drive_caller *caller, struct drive_listing *listing
         AUTO_JSON json_t *entry =
             store_next_drive_path(listing->prefix, listing->after ? listing->after : "");
         const char *path = json_text_at(entry, "path", NULL);
-        if (!path || strncmp(path, listing->prefix, strlen(listing->prefix)) != 0)
+        if (!path || !text_starts_with(path, listing->prefix))
             return true;
         bool is_shown =
             (listing->with_removed || !json_is_true(json_object_get(entry, "removed"))) &&

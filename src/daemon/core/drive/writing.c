@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "daemon/core/drive/contents.h"
 #include "daemon/store/drive.h"
@@ -147,12 +148,11 @@ int drive_change_write(struct drive_change *change, struct slice bytes, struct e
 static json_t *finish_digest(EVP_MD_CTX *digest)
 {
     uint8_t sum[SHA256_DIGEST_LENGTH];
-    char text[2 * sizeof sum + 1];
+    AUTO_BUF struct buf hex = {.max = 2 * sizeof sum};
     if (!digest || !EVP_DigestFinal_ex(digest, sum, NULL))
         return json_null();
-    for (size_t i = 0; i < sizeof sum; i++)
-        snprintf(text + 2 * i, 3, "%02x", sum[i]);
-    return json_string(text);
+    text_hex_encode(&hex, slice_of(sum, sizeof sum));
+    return json_string(buf_str(&hex));
 }
 
 static int store(struct drive_change *change, struct err *e)

@@ -9,6 +9,7 @@
 #define INTAKE_OUTSIDER "a writer outside any box"
 #define INTAKE_PORT "a connection to a port"
 #define INTAKE_INPUT "files or input from its caller"
+#define INTAKE_DRIVE "the drive"
 #define INTAKE_MEMORY "an untrusted memory"
 
 /* For a new box, before it is first stored. */

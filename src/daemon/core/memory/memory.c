@@ -190,11 +190,6 @@ json_t *memory_call_tool(struct box *box, const char *tool, const json_t *argume
     return NULL;
 }
 
-void memory_note_untrusted(struct box *box, const char *source)
-{
-    intake_note(box, source);
-}
-
 void memory_note_outside_call(struct box *box, const char *tool)
 {
     if (rules_of(box) && strcmp(tool, "memory.write") == 0)

@@ -8,8 +8,6 @@ void memory_start(void);
 json_t *memory_tools(const struct box *box);
 /* A call of one of those. Returns its result, an object. */
 json_t *memory_call_tool(struct box *box, const char *tool, const json_t *arguments, struct err *e);
-/* The box has been given content that strangers may have written. `source` is for people. */
-void memory_note_untrusted(struct box *box, const char *source);
 /* Before a loop outside the box calls any tool as the box. The host cannot see what that has read.
  */
 void memory_note_outside_call(struct box *box, const char *tool);

@@ -45,7 +45,7 @@ struct process *resident_launch(struct box *box, const struct resident_program *
 
 int resident_check_pipes(const struct process *p, struct err *e)
 {
-    struct slice name = slice_str(p->tag ? json_string_value(p->tag) : "");
+    struct slice name = json_slice(p->tag);
     if (!slice_skip(&name, TAG))
         return 0;
     err_set(e, &ERR_FORBIDDEN, "that process is the browser or the desktop of box %s", p->box->id);
@@ -56,7 +56,7 @@ struct process *resident_find_process(const struct box *box, const struct reside
 {
     struct process *p;
     LIST_FOREACH (p, &box->processes, link) {
-        struct slice tag = slice_str(p->tag ? json_string_value(p->tag) : "");
+        struct slice tag = json_slice(p->tag);
         if (!p->killed && slice_skip(&tag, TAG) && slice_equals(tag, program->name))
             return p;
     }

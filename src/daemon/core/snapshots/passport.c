@@ -98,9 +98,7 @@ static int take_inputs(const json_t *targets, json_t *snapshot, struct err *e)
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const json_t *given = json_array_get(targets, i);
         char target[GRANT_TARGET_SIZE];
-        if (!slice_to_str(slice_of(json_string_value(given), json_string_length(given)), target,
-                          sizeof target) ||
-            *target != '/')
+        if (!slice_to_str(json_slice(given), target, sizeof target) || *target != '/')
             return err_set(e, &ERR_INVALID, "an input must be a path in the box");
         json_array_append_new(all, json_pack("{s:s,s:s,s:b,s:b}", "source", NO_SOURCE, "target",
                                              target, "live", false, "writable", false));

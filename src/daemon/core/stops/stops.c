@@ -64,9 +64,8 @@ static bool names(const json_t *stop, const json_t *settings)
 /* A tool server's box is the broker's own, but works and holds secrets for one client. */
 static bool covers(const json_t *stop, const json_t *settings)
 {
-    const char *id = json_text_at(json_object_get(settings, "labels"), "hutch.serves", "");
-    bool is_server = strcmp(json_text_at(settings, "principal", ""), BROKER_PRINCIPAL) == 0;
-    const struct box *client = is_server ? box_find_live(id) : NULL;
+    const char *id = broker_client_of(settings);
+    const struct box *client = id ? box_find_live(id) : NULL;
     return names(stop, settings) || (client && names(stop, client->settings));
 }
 

@@ -41,7 +41,7 @@ static bool is_harmless(const char *type, const char *key, const json_t *value)
     if (json_is_number(value) || json_is_boolean(value))
         return true;
     for (size_t i = 0; i < ARRAY_LEN(HARMLESS); i++)
-        if (strncmp(type, HARMLESS[i].types, strlen(HARMLESS[i].types)) == 0 &&
+        if (text_starts_with(type, HARMLESS[i].types) &&
             text_list_has(slice_str(HARMLESS[i].members), ' ', key))
             return json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY) <= LARGEST_MEMBER;
     return false;

@@ -27,9 +27,8 @@ struct charge ledger_charge_of(const char *type, const json_t *data)
 /* The account of the box whose tool server this is, or NULL. */
 static json_t *find_client(const struct box *box)
 {
-    const char *id = json_text_at(json_object_get(box->settings, "labels"), "hutch.serves", NULL);
-    return id && strcmp(box->principal, BROKER_PRINCIPAL) == 0 ? store_find_account(id, "", true)
-                                                               : NULL;
+    const char *id = broker_client_of(box->settings);
+    return id ? store_find_account(id, "", true) : NULL;
 }
 
 /* A tool server belongs in its client's report and trace. */

@@ -39,8 +39,7 @@ static void put_value(struct buf *out, unsigned field, const json_t *value, int 
 {
     size_t opened = protobuf_open(out, field);
     if (json_is_string(value)) {
-        protobuf_bytes(out, VALUE_STRING,
-                       slice_of(json_string_value(value), json_string_length(value)));
+        protobuf_bytes(out, VALUE_STRING, json_slice(value));
     } else if (json_is_boolean(value)) {
         protobuf_varint(out, VALUE_BOOL, json_is_true(value));
     } else if (json_is_integer(value)) {

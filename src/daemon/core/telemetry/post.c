@@ -172,8 +172,7 @@ static int copy_request(struct post *post, const struct post_request *request, s
     const char *name;
     const json_t *value;
     json_object_foreach ((json_t *)request->headers, name, value)
-        if (add_header(post, name, slice_of(json_string_value(value), json_string_length(value)),
-                       e) < 0)
+        if (add_header(post, name, json_slice(value), e) < 0)
             return -1;
     return add_header(post, "Content-Type", slice_str(request->content_type), e);
 }

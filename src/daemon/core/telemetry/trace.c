@@ -1,6 +1,7 @@
 #include "daemon/core/telemetry/trace.h"
 
 #include "base/mem.h"
+#include "base/text.h"
 #include "daemon/core/reason.h"
 #include "daemon/core/telemetry/content.h"
 #include "daemon/store/exports.h"
@@ -93,7 +94,7 @@ static void describe_box(struct trace_entry *t, const struct sources *s)
         t->start = json_integer_at(s->account, "created_at");
     set_text(t, "hutch.reason", reason);
     if (strcmp(reason, REASON_INFRASTRUCTURE) == 0 || strcmp(reason, REASON_OOM) == 0 ||
-        strcmp(reason, "budget") == 0)
+        strcmp(reason, REASON_BUDGET) == 0)
         fail(t, reason);
 }
 
@@ -211,8 +212,7 @@ bool trace_ends_span(const char *type)
 
 static bool is_in_command(const struct event_row *event)
 {
-    return strncmp(event->type, "command.", strlen("command.")) == 0 &&
-           json_integer_at(event->data, "process");
+    return text_starts_with(event->type, "command.") && json_integer_at(event->data, "process");
 }
 
 static void place(struct trace_entry *t, int64_t seq, const struct event_row *event,

@@ -3,9 +3,6 @@
 
 #include "daemon/core/process.h"
 
-/* In box_again.c: box_recall_request(), without what is sealed. */
-json_t *box_recall_settings(const struct box *box);
-
 /* In replay_box.c. */
 /* For a BoxRequest with `replay_of`: an ephemeral box that starts as that one did. */
 struct box_request *replay_box_request(const json_t *body, const json_t *manifest,

@@ -45,7 +45,6 @@ static void read_step(void *unused)
     int fetched = manifest_fetch(&manifest_link, &reader, &manifest, &(struct err){0});
     if (fetched == 0)
         return;
-    link_close(&manifest_link);
     is_known = false;
     if (fetched > 0)
         timeline_heed(manifest);
