@@ -22,6 +22,8 @@ KEEPER = """cd /workspace; mkfifo ask; exec 3>>log 4</etc/hostname; n=$$
 while :; do read -r _ <ask || continue; n=$((n + 1)); echo $n >&3; done"""
 ASK = """cd /workspace; until [ -p ask ] && [ -e log ]; do sleep 0.1; done; before=$(cat log)
 echo >ask; while [ "$(cat log)" = "$before" ]; do sleep 0.1; done; tail -n 1 log"""
+# A command's summary is cut short, and grows again where that leaves part of a character.
+CUT_IN_A_CHARACTER = "\N{RABBIT}" * 1024
 
 
 def ask(box):
@@ -31,7 +33,7 @@ def ask(box):
 def export(hutch, *options):
     """Returns the archive, and the number that its process has reached."""
     box = hutch.create("--disk", "64m", *options)
-    hutch("exec", box.id, "-d", "--", "sh", "-c", KEEPER)
+    hutch("exec", box.id, "-d", "--", "sh", "-c", KEEPER, CUT_IN_A_CHARACTER)
     number = ask(box)
     hutch("snapshot", box.id, "warm")
     hutch("rm", box.id)
@@ -102,6 +104,7 @@ def test_its_processes_go_on(hutch, on_busybox, scratch):
         assert first.ok(["hostname"]).strip() == first.id
         [inherited] = [x for x in other("ps", first.id, "--json").json if x["state"] == "running"]
         assert inherited["id"] == 1
+        assert inherited["command"].endswith("\N{REPLACEMENT CHARACTER}")
 
         clean = other.create("--image", "warm", "--files-only")
         assert clean.ok(["cat", "/workspace/log"]) == f"{number}\n"

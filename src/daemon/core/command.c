@@ -9,7 +9,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { LONGEST_SUMMARY = 4096, ROOM_FOR_NUMBER = 64 };
+enum { ROOM_FOR_NUMBER = 64 };
 
 int command_put_terminal(const json_t *size, const char *prefix, struct buf *message, struct err *e)
 {
@@ -45,7 +45,7 @@ static void append_quoted(struct buf *out, struct slice word)
 
 static json_t *summarise(struct slice fields)
 {
-    AUTO_BUF struct buf text = {.max = LONGEST_SUMMARY};
+    AUTO_BUF struct buf text = {.max = COMMAND_SUMMARY_CUT};
     append_cut(&text, msg_get(fields, GF_COMMAND));
     for (struct slice word; msg_next(&fields, GF_ARG, &word);) {
         append_cut(&text, slice_str(text.len ? " " : ""));

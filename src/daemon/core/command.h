@@ -4,7 +4,9 @@
 #include "wire/traceparent.h"
 #include "json/json.h"
 
-enum { COMMAND_MAX_TAG = 8192 };
+enum { COMMAND_MAX_TAG = 8192, COMMAND_SUMMARY_CUT = 4096 };
+/* After the cut, each byte that is not UTF-8 becomes three. */
+enum { COMMAND_MAX_SUMMARY = 3 * COMMAND_SUMMARY_CUT };
 
 struct command {
     struct buf fields;  /* of GUEST_START, all but the process's number */

@@ -10,7 +10,7 @@
 
 #define NO_SOURCE "(imported)"
 
-enum { LONGEST_NAME = 1024, LONGEST_COMMAND = 4096, MOST_CPUS = 1024, MOST_PROCESSES = 1 << 30 };
+enum { LONGEST_NAME = 1024, MOST_CPUS = 1024, MOST_PROCESSES = 1 << 30 };
 static const uint64_t MOST = (uint64_t)1 << 50;
 
 json_t *passport_make(const json_t *snapshot)
@@ -74,7 +74,7 @@ static int take_commands(const json_t *commands, uint64_t last, json_t *snapshot
         const json_t *summary = fields_get(&f, "command");
         json_t *out = json_pack("{s:O*}", "command", summary);
         json_array_append_new(all, out);
-        if (!json_is_string(summary) || json_string_length(summary) > LONGEST_COMMAND)
+        if (!json_is_string(summary) || json_string_length(summary) > COMMAND_MAX_SUMMARY)
             fields_refuse(&f, "command", "a short text");
         const char *tag = NULL;
         fields_string(&f, "tag", COMMAND_MAX_TAG, &tag);
