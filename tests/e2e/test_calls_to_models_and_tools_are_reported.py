@@ -112,3 +112,14 @@ def test_brokered_calls_become_spans_with_arguments_only_on_request(hutch, api, 
     assert (served["trace"], served["parent"]) == (client["trace"], client["span"])
     (row,) = hutch("cost", "--json").json["rows"]
     assert (row["principal"], row["boxes"]) == (client["attributes"]["hutch.principal"], 2)
+
+
+def test_a_browser_action_has_its_name_and_outcome_without_content(hutch, api, world):
+    collector = Collector(hutch, world)
+    collector.configure()
+    box = hutch.create()
+    api.post(f"/v1/boxes/{box.id}/browser/actions", {"action": "close"})  # needs no browser
+    spans, _ = collector.read()
+    (span,) = spans
+    assert (span["name"], span["failed"]) == ("browser close", False)
+    assert span["attributes"]["hutch.reason"] == "ok"

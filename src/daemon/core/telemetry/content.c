@@ -16,6 +16,7 @@ static const struct {
     {"approval.", "id kind answer by"},
     {"box.", "name image isolation profile parent family children limits reason by snapshot "
              "expires_at on_behalf_of stop action"},
+    {"browser.", "action outcome"},
     {"budget.", "cap scope name"},
     {"code.", "context language reason"},
     {"command.", "reason error user"},
