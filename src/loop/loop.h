@@ -1,4 +1,4 @@
-/* loop.h: the one thread of the daemon or the gate, as state machines.
+/* loop.h: the one thread of a program that serves many, as state machines.
  *
  * Nothing calls back with data. Whatever changes notes the fact in its own state and wakes a task;
  * the task's step runs later from the loop, looks at everything that it waits for, and is the only
