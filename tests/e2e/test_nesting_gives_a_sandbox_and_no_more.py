@@ -19,11 +19,17 @@ LIMITS = [f"/proc/sys/user/max_{kind}_namespaces" for kind in ("user", "net", "p
 REFUSALS = {"EPERM", "ENOSYS", "EAFNOSUPPORT", "EPROTONOSUPPORT"}
 # A descriptor keeps a namespace alive without a process.
 HOARD = """
-import ctypes, os
+import ctypes, os, time
 libc, held = ctypes.CDLL(None), []
 assert libc.unshare(0x10000000) == 0
-while len(held) < 200 and libc.unshare(0x40000000) == 0:
-    held.append(os.open("/proc/self/ns/net", os.O_RDONLY))
+give_up = time.monotonic() + 20
+while len(held) < 200:
+    if libc.unshare(0x40000000) == 0:
+        held.append(os.open("/proc/self/ns/net", os.O_RDONLY))
+    elif len(held) >= 128 or time.monotonic() > give_up:
+        break
+    else:
+        time.sleep(0.01)  # the kernel frees those of earlier commands in its own time
 print(len(held))
 """
 
@@ -51,7 +57,7 @@ def test_a_nested_namespace_can_mount_nothing_and_administer_no_network(hutch):
     assert "not permitted" in box.fails("/usr/sbin/chroot / true")
 
     assert box.ok(["cat", *LIMITS]).split() == ["128", "128", "300"]
-    assert box.python(HOARD) in ("127\n", "128\n")  # the probe's may not be freed yet
+    assert box.python(HOARD) == "128\n"
     assert [Path(path).read_text() for path in LIMITS] == hosts_limits
 
 
