@@ -11,7 +11,7 @@ from table import Row, Series
 
 # The kernel frees what earlier boxes held some time after they have gone.
 SETTLE_SECONDS = 3
-IDLE_SECONDS = 12  # until a guest lets its last command's supervisor go, and its keeper dozes
+IDLE_SECONDS = 15  # until a guest lets its last command's supervisor go, and its keeper sleeps
 DAEMON_PIDS = ("pid", "launcher_pid", "gate_pid")
 
 

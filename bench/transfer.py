@@ -1,5 +1,6 @@
 """Large streams and files, beside a local pipe and cp, with peak memory on our side."""
 
+import mmap
 import os
 import shutil
 from dataclasses import replace
@@ -32,6 +33,8 @@ class Transfer:
             pipeline = f'set -o pipefail; count=$("$@" | wc -c) && test "$count" = {self.size}'
             command = ["bash", "-c", pipeline, "bash", *command]
         os.sync()  # an earlier run's writing is not this one's cost
+        # Nor is a hypervisor's: it takes back free pages, and the first touch of each is slow.
+        mmap.mmap(-1, self.size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
         self.series.samples.append(time_ms(command, self.home.env) / 1000)
         daemon = self.home.get("/v1/daemon")["pid"]
         self.client_kib = max(self.client_kib, int(peak.read_text()))

@@ -84,7 +84,9 @@ def boxed_node_ms(home: Home, count: int) -> float:
 def spawned_ms(command: Command, count: int) -> float:
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_RDWR, 0)]
     started = time.perf_counter()
-    pids = [os.posix_spawnp(command[0], [*command], {}, file_actions=quiet) for _ in range(count)]
+    pids = [
+        os.posix_spawnp(command[0], tuple(command), {}, file_actions=quiet) for _ in range(count)
+    ]
     if sum(os.waitpid(pid, 0)[1] for pid in pids):
         raise BenchError("node failed")
     return (time.perf_counter() - started) * 1000

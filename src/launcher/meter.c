@@ -13,8 +13,8 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
-static const int64_t TICK = SECONDS(1), DOZING_TICK = SECONDS(600);
-enum { TICKS_BEFORE_DOZING = 2 };
+static const int64_t TICK = SECONDS(1), DOZING_TICK = SECONDS(12), SLEEPING_TICK = SECONDS(600);
+enum { TICKS_BEFORE_DOZING = 2, IDLE_PIDS = 2 }; /* the guest and a supervisor that waits */
 
 /* A keeper must not be late for its deadline, nor a result for its command. */
 static const int64_t TICK_PATIENCE = 250, SAMPLE_PATIENCE = SECONDS(2);
@@ -196,18 +196,18 @@ bool meter_tick(struct meter *m)
     return has_changed;
 }
 
-/* Only with the guest alone, and where the kernel enforces every limit, so that a guest which has
- * been taken over gains nothing by it. */
+/* Only where the kernel enforces every limit, so that a process which passes for the supervisor or
+ * the guest gains nothing by it. */
 static bool may_doze(const struct meter *m)
 {
-    return m->still_ticks >= TICKS_BEFORE_DOZING && !m->sandbox && m->now.pids == 1 &&
+    return m->still_ticks >= TICKS_BEFORE_DOZING && !m->sandbox && m->now.pids <= IDLE_PIDS &&
            m->launch->layer.kind != STORAGE_DIRECTORY && m->now.cpu_ms != METER_UNKNOWN;
 }
 
 int64_t meter_interval(const struct meter *m)
 {
     if (may_doze(m))
-        return DOZING_TICK;
+        return m->now.pids == IDLE_PIDS ? DOZING_TICK : SLEEPING_TICK;
     if (m->launch->layer.kind != STORAGE_DIRECTORY || !has_files_here(m))
         return TICK;
     return (int64_t)min_u64((uint64_t)TICK, disk_poll_interval(&m->disk_poll));

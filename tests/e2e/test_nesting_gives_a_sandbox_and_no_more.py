@@ -19,14 +19,14 @@ LIMITS = [f"/proc/sys/user/max_{kind}_namespaces" for kind in ("user", "net", "p
 REFUSALS = {"EPERM", "ENOSYS", "EAFNOSUPPORT", "EPROTONOSUPPORT"}
 # A descriptor keeps a namespace alive without a process.
 HOARD = """
-import ctypes, os, time
+import ctypes, os, sys, time
 libc, held = ctypes.CDLL(None), []
 assert libc.unshare(0x10000000) == 0
 give_up = time.monotonic() + 20
 while len(held) < 200:
     if libc.unshare(0x40000000) == 0:
         held.append(os.open("/proc/self/ns/net", os.O_RDONLY))
-    elif len(held) >= 128 or time.monotonic() > give_up:
+    elif len(held) >= int(sys.argv[1]) or time.monotonic() > give_up:
         break
     else:
         time.sleep(0.01)  # the kernel frees those of earlier commands in its own time
@@ -57,7 +57,8 @@ def test_a_nested_namespace_can_mount_nothing_and_administer_no_network(hutch):
     assert "not permitted" in box.fails("/usr/sbin/chroot / true")
 
     assert box.ok(["cat", *LIMITS]).split() == ["128", "128", "300"]
-    assert box.python(HOARD) == "128\n"
+    room = str(128 - (not hutch.identity.is_root))  # a rootless box's own counts too
+    assert box.python(HOARD, room).strip() == room
     assert [Path(path).read_text() for path in LIMITS] == hosts_limits
 
 

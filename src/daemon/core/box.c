@@ -13,7 +13,7 @@
 enum { MAX_WARNINGS = 256, EMULATION_SLOWDOWN = 4 };
 
 struct box_list live_boxes;
-struct bell live_boxes_changed;
+struct bell live_boxes_changed, live_families_changed;
 
 static const char *const OUT_NAMES[] = {"none", "pending", "ready", "collected", "lost"};
 static const char *const PAUSE_NAMES[] = {NULL, "request", "idle"};
@@ -369,6 +369,8 @@ void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience)
     stream_release(&box->errand);
     bell_ring(&box->changed);
     bell_ring(&live_boxes_changed);
+    if (box->reason || json_text_at(box->settings, "parent", NULL))
+        bell_ring(&live_families_changed);
 }
 
 bool box_just_had_oom(const struct box *box)

@@ -102,6 +102,7 @@ struct box {
     unsigned waits_for_out;
     int64_t last_oom_at; /* on the steady clock */
     struct usage_history history;
+    struct tab *tab; /* its budgets' */
     struct chore *pausing;
     struct err pause_failure;
     int64_t pause_retry_at; /* on the steady clock */
@@ -172,6 +173,8 @@ void boxes_let_go(const void *holder);
 LIST_HEAD(box_list, box);
 extern struct box_list live_boxes;
 extern struct bell live_boxes_changed;
+/* The same, but silent while a box that is no fork starts: for listeners that look at every box. */
+extern struct bell live_families_changed;
 struct box *box_find_live(const char *id);
 void box_save(const struct box *box);
 /* Unless it has that warning already. The caller saves it. */

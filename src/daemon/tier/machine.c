@@ -25,7 +25,8 @@ struct kept {
     bool sampling, sample_again, thorough_again;
 };
 
-static LIST_HEAD(, kept) all_kept;
+/* By is_distant, so that a look at the few pods does not pass a thousand local boxes. */
+static LIST_HEAD(, kept) all_kept[2];
 
 static void read_usage(struct slice m, struct usage *out)
 {
@@ -210,7 +211,7 @@ static struct kept *kept_new(const struct tier *tier, const char *id, struct tas
     read_usage(slice_str(""), &k->machine.usage);
     snprintf(k->machine.id, sizeof k->machine.id, "%s", id);
     task_init(&k->task, kept_step, k);
-    LIST_INSERT_HEAD(&all_kept, k, entry);
+    LIST_INSERT_HEAD(&all_kept[tier->backend->is_distant], k, entry);
     return k;
 }
 
@@ -314,7 +315,7 @@ size_t machines_count(const struct backend *backend, bool only_running)
 {
     size_t count = 0;
     const struct kept *k;
-    LIST_FOREACH (k, &all_kept, entry)
+    LIST_FOREACH (k, &all_kept[backend->is_distant], entry)
         count += k->machine.tier->backend == backend &&
                  (!only_running || k->machine.state == MACHINE_RUNNING);
     return count;
@@ -323,7 +324,7 @@ size_t machines_count(const struct backend *backend, bool only_running)
 void machines_wake(const struct backend *backend)
 {
     struct kept *k;
-    LIST_FOREACH (k, &all_kept, entry)
+    LIST_FOREACH (k, &all_kept[backend->is_distant], entry)
         if (k->machine.tier->backend == backend)
             task_wake(k->machine.owner);
 }

@@ -58,6 +58,6 @@ static void sweep(void *unused)
 void mcp_watch_forks(void)
 {
     task_init(&sweeper, sweep, NULL);
-    bell_listen(&live_boxes_changed, &boxes_changed, &sweeper);
+    bell_listen(&live_families_changed, &boxes_changed, &sweeper);
     task_wake(&sweeper);
 }

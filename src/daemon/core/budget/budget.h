@@ -23,7 +23,7 @@ void budget_hear_gate(const json_t *message);
 
 /* A box is on the clock from the first of these until the second, which accepts any box. */
 void budget_open(struct box *box);
-void budget_close(const struct box *box);
+void budget_close(struct box *box);
 /* The `budget` of wire/gate.h. Warns the box of hosts that a cap on dollars cannot see. */
 json_t *budget_for_gate(struct box *box);
 void budget_count_bytes(const struct box *box, int64_t bytes);

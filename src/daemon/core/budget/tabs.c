@@ -27,14 +27,6 @@ struct tab {
 static LIST_HEAD(, tab) tabs;
 static struct task timekeeper;
 
-static struct tab *find(const struct box *box)
-{
-    struct tab *tab = LIST_FIRST(&tabs);
-    while (tab && tab->box != box)
-        tab = LIST_NEXT(tab, link);
-    return tab;
-}
-
 static bool is_timed(const struct tab *tab)
 {
     return chain_tightest(&tab->chain, CAP_TIME);
@@ -129,9 +121,9 @@ void tabs_start(void)
 
 void budget_open(struct box *box)
 {
-    if (find(box))
+    if (box->tab)
         return;
-    struct tab *tab = mem_zalloc(sizeof *tab);
+    struct tab *tab = box->tab = mem_zalloc(sizeof *tab);
     tab->box = box;
     tab->chain = chain_of_box(box);
     account_save(tab->chain.items[0]);
@@ -143,9 +135,9 @@ void budget_open(struct box *box)
         task_wake(&timekeeper);
 }
 
-void budget_close(const struct box *box)
+void budget_close(struct box *box)
 {
-    struct tab *tab = find(box);
+    struct tab *tab = box->tab;
     if (!tab)
         return;
     set_running(tab, false);
@@ -153,7 +145,7 @@ void budget_close(const struct box *box)
     task_drop(&tab->task);
     chain_free(&tab->chain);
     LIST_REMOVE(tab, link);
-    free(tab);
+    mem_drop(&box->tab);
 }
 
 void tabs_follow(const struct account *account)
@@ -184,7 +176,7 @@ int budget_await_gate(int64_t since, struct err *e)
 static void note_refusal(const struct box *box, const struct account *account, enum cap cap,
                          const struct err *why)
 {
-    struct tab *tab = find(box);
+    struct tab *tab = box->tab;
     if (!tab)
         return;
     struct account *own = tab->chain.items[0];
@@ -205,8 +197,9 @@ void tabs_note_refusal(const struct box *box, const struct account *account, enu
 {
     const char *client = broker_client_of(box->settings);
     note_refusal(box, account, cap, why);
-    if (client)
-        note_refusal(box_find_live(client), account, cap, why);
+    const struct box *served = client ? box_find_live(client) : NULL;
+    if (served)
+        note_refusal(served, account, cap, why);
 }
 
 /* By number, since a clock cannot order what happens within one of its ticks, and may be set. */

@@ -114,6 +114,7 @@ void hold_follow(struct box *box, const json_t *stop)
     box_save(box);
     bell_ring(&box->changed);
     bell_ring(&live_boxes_changed);
+    bell_ring(&live_families_changed);
     task_wake(&box->task);
 }
 
