@@ -39,6 +39,14 @@ def machine(hutch):
         yield call
 
 
+@pytest.mark.as_root
+def test_make_demo_runs_the_example(hutch):
+    # MAKE=true leaves the build alone: other tests are using it.
+    done = make("demo", "MAKE=true", f"BUILD={BUILD}", f"TMPDIR={hutch.work}")
+    assert "| **Total** | 12 | 310 | 2,367.00 |" in done.stdout
+    assert os.listdir(hutch.work) == []
+
+
 def test_an_installation_can_be_moved_and_removed(hutch):
     packages.install(f"DESTDIR={hutch.top}/staged", "PREFIX=/opt/a prefix")
     prefix = (hutch.top / "staged/opt/a prefix").rename(hutch.top / "moved here")

@@ -144,6 +144,16 @@ def test_each_kind_of_archive_goes_in_and_comes_out(hutch):
     hutch("image", "export", "again", "repaired.tar")
 
 
+@pytest.mark.once
+def test_an_export_can_be_pushed_to_a_registry(hutch, registry):
+    image = Image([file("etc/pushed", "1")])
+    store.add(hutch, image, "mine")
+    hutch("image", "export", "mine", "mine.tar")
+    pushed = f"docker://{registry.place}/exported:1"
+    skopeo("copy", "-q", "--dest-tls-verify=false", f"oci-archive:{hutch.work}/mine.tar", pushed)
+    assert skopeo("inspect", "--raw", "--tls-verify=false", pushed) == image.manifest
+
+
 WORK = """cd /srv
 echo more >>edited; chmod 600 chmodded; rm deleted; rm -r emptied; mkdir emptied; touch emptied/new
 rm -r second; mv first second; rm -r was-dir; touch was-dir; rm was-file; mkdir was-file

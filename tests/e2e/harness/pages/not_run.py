@@ -22,18 +22,19 @@ class Entry:
 INSTALLS = "tests/e2e/test_hutch_installs_anywhere.py"
 SERVICE = "tests/vm/test_the_deb_and_its_service.py"
 BROWSER = "tests/e2e/test_a_browser_box_browses_through_the_door.py"
+EXPORTS = "tests/e2e/test_images_are_stored_and_exported_faithfully.py"
 OUR_IMAGE = "tests/kubernetes/test_the_containerfile_makes_our_image.py"
 CHART = "tests/kubernetes/test_the_chart_serves_boxes.py"
 ENTRIES = [
     Entry(None, "-m pytest |^make( test)?$", "It builds or runs these tests.", "scripts/test.py"),
-    Entry("README.md", "^make demo", "It installs packages on the machine."),
+    Entry("README.md", "^make demo", "It installs packages, and builds.", INSTALLS),
     Entry("README.md", "^sudo make install", "It changes the machine.", INSTALLS),
     Entry("browser.md", "^hutch image build", "It needs the real Playwright and fonts.", BROWSER),
     Entry("install.md", "/etc/default/hutch|systemctl|journalctl", "It needs systemd.", SERVICE),
     Entry("install.md", "^pip install", "It needs a wheel, or a clone to install from.", INSTALLS),
     Entry("isolation.md", "^sudo apt-get install", "It changes the machine."),
     Entry("kubernetes.md", "^hutch image ", "It needs Debian's packages.", OUR_IMAGE),
-    Entry("kubernetes.md", "^skopeo ", "It needs that image."),
+    Entry("kubernetes.md", "^skopeo ", "It needs that image.", EXPORTS),
     Entry("kubernetes.md", "^kubectl |^helm ", "It needs a cluster.", CHART),
     Entry("performance.md", "^make bench", "It takes an idle machine for many minutes."),
     Entry("selftest.md", r"\* \* \*|^# /etc/systemd/", "It is for cron or systemd."),
