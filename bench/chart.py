@@ -4,7 +4,7 @@ from html import escape
 
 from table import Row
 
-WIDTH, LABELS, STEP, TOP = 860, 330, 24, 34
+WIDTH, LABELS, STEP, TOP = 920, 350, 24, 34
 TARGET, LONGEST = 170, 2.2  # the width of a bar that just meets its target, and the most targets
 STYLE = """<style>
 text { font: 13px sans-serif; fill: #24292f }
@@ -17,13 +17,13 @@ def bar(row: Row, y: int) -> str:
     ratio = row.series.median / row.beside.median
     share = ratio / row.at_most if row.at_most else (row.at_least or 0) / ratio
     width = min(share, LONGEST) * TARGET
-    bound = f"≤ {row.at_most:.2g}" if row.at_most else f"≥ {row.at_least:.2g}"
+    bound = f"≤ {row.at_most:.3g}" if row.at_most else f"≥ {row.at_least:.3g}"
     return (
         f'<text x="{LABELS - 8}" y="{y + 13}" text-anchor="end">{escape(row.series.name)}</text>'
         f'<rect class="{"met" if share <= 1 else "missed"}" x="{LABELS}" y="{y}" '
         f'width="{width:.0f}" height="16"/>'
         f'<text x="{LABELS + max(width, TARGET) + 8:.0f}" y="{y + 13}">'
-        f"{ratio:.2g} x {escape(row.beside.name)} ({bound})</text>"
+        f"{ratio:#.3g} x {escape(row.beside.name)} ({bound})</text>"
     )
 
 

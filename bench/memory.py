@@ -106,6 +106,7 @@ def measure_cycles(rig: Rig) -> list[Row]:
         for done, until in (0, first), (first, total):
             list(runners.map(lambda _: home.time_ms("run", "--", "true"), range(done, until)))
             wait_until(lambda: not any((home.path / "boxes").iterdir()), "the spares are gone")
+            time.sleep(SETTLE_SECONDS)  # their descriptors are closed after their folders go
             sizes.append(daemon_size(home, until))
     return [
         row
