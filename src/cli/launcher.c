@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "wire/launcher.h"
 #include "wire/msg.h"
@@ -67,8 +68,7 @@ static int prepare(const struct home *home, bool detach, struct launch *out, str
 
 static void reset_signals(void)
 {
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+    signals_restore_defaults();
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

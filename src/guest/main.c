@@ -3,6 +3,7 @@
 #include "base/dir.h"
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/signals.h"
 #include "guest/anew.h"
 #include "guest/brand.h"
 #include "guest/channel.h"
@@ -79,8 +80,9 @@ static int set_up(void)
         return -1;
     int door_fd = fcntl(GUEST_DOOR_FD, F_SETFD, FD_CLOEXEC) < 0 ? -1 : GUEST_DOOR_FD;
     umask(022);
-    for (int number = 1; number < NSIG; number++)
-        signal(number, number == SIGPIPE || number == SIGXFSZ ? SIG_IGN : SIG_DFL);
+    signals_restore_defaults();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     if (loop_init() < 0 || children_init(jobs_orphan_ended) < 0 || sudo_server_init() < 0 ||
         door_init(door_fd) < 0)
         return -1;

@@ -148,3 +148,19 @@ def test_commands_start_with_default_signals_and_umask(hutch, box):
         return
     status = box.ok(["grep", "-E", "^(SigBlk|SigIgn|Umask)", "/proc/self/status"])
     assert status.split()[1::2] == ["0022", "0" * 16, "0" * 16]
+
+
+@pytest.mark.once
+@pytest.mark.one_tier
+def test_signals_that_hutch_was_started_without_are_back_in_a_box(hutch):
+    """As under make, whose posix_spawn ignores signal 32."""
+    spawn = "import os, sys; os.waitpid(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)"
+
+    def ignored(*before):
+        look = ("/usr/bin/grep", "^SigIgn", "/proc/self/status")
+        return int(
+            hutch.program("/usr/bin/python3", "-c", spawn, *before, *look).out.split()[1], 16
+        )
+
+    assert ignored() & 1 << 31
+    assert ignored(hutch.programs / "hutch", "run", "--") == 0

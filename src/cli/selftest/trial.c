@@ -1,6 +1,7 @@
 /* Running one action, in a box or on the host, and judging an attempt beside its control. */
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/signals.h"
 #include "cli/fields.h"
 #include "cli/selftest/drill.h"
 #include "cli/selftest/janitor.h"
@@ -63,8 +64,7 @@ static pid_t start(const char *program, const char *const *argv, int out_fd)
     sigprocmask(SIG_SETMASK, &all, &before);
     pid_t child = fork();
     if (child == 0) {
-        for (int number = 1; number < NSIG; number++)
-            signal(number, SIG_DFL);
+        signals_restore_defaults();
         sigemptyset(&all);
         sigprocmask(SIG_SETMASK, &all, NULL);
         int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
