@@ -23,7 +23,7 @@ def bar(row: Row, y: int) -> str:
         f'<rect class="{"met" if share <= 1 else "missed"}" x="{LABELS}" y="{y}" '
         f'width="{width:.0f}" height="16"/>'
         f'<text x="{LABELS + max(width, TARGET) + 8:.0f}" y="{y + 13}">'
-        f"{ratio:#.3g} x {escape(row.beside.name)} ({bound})</text>"
+        f"{ratio:.{2 if ratio >= 0.1 else 3}f} x {escape(row.beside.name)} ({bound})</text>"
     )
 
 
