@@ -25,12 +25,13 @@ static const char *const READABLE[] = {
 #endif
 };
 
-/* A name that this architecture lacks is passed over. */
+/* A name that this architecture lacks is passed over. There is no fchmod(), which Landlock would
+ * allow on any of the user's files that may be read. */
 static const char ALLOWED[] =
     "read readv pread64 write writev pwrite64 lseek close fsync fdatasync ftruncate "
     "stat lstat fstat newfstatat statx fstatfs getdents64 readlink readlinkat "
     "access faccessat faccessat2 mkdir mkdirat unlink unlinkat rename renameat renameat2 linkat "
-    "fchmod sync_file_range dup pipe pipe2 eventfd2 connect bind listen accept4 shutdown "
+    "sync_file_range dup pipe pipe2 eventfd2 connect bind listen accept4 shutdown "
     "getsockname getpeername getsockopt setsockopt sendto sendmsg sendmmsg recvfrom recvmsg poll "
     "ppoll select pselect6 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 brk mmap munmap mremap "
     "mprotect madvise futex set_robust_list rseq getrandom clock_gettime clock_getres "

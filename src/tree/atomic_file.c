@@ -43,7 +43,9 @@ int atomic_file_begin(struct atomic_file *f, int dir_fd, const char *shown, stru
 int atomic_file_commit(struct atomic_file *f, const char *name, mode_t mode, const char *shown,
                        struct err *e)
 {
-    if (fchmod(f->fd, mode) < 0)
+    struct stat st;
+    /* Only where it is needed, since hutch-cluster may not change a mode. */
+    if (fstat(f->fd, &st) < 0 || ((st.st_mode & ALLPERMS) != mode && fchmod(f->fd, mode) < 0))
         return err_file(e, "cannot set the mode of %s", shown);
     int result = f->temporary[0] ? renameat(f->dir_fd, f->temporary, f->dir_fd, name)
                                  : replace_with(f->dir_fd, name, name_unnamed, f);

@@ -4,6 +4,7 @@
 #include "base/restraint.h"
 #include "cluster/confine.h"
 #include "gate/confine.h"
+#include "tree/atomic_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -126,6 +128,12 @@ static void try_as_cluster(void)
     EXPECT(syscall(SYS_openat2, -1, NULL, NULL, 0) < 0 && errno == ENOSYS);
     EXPECT(fd_set_nonblocking(token) == 0 && fcntl(token, F_DUPFD_CLOEXEC, 0) >= 0);
     EXPECT(fcntl(token, F_SETOWN, getpid()) < 0 && errno == ENOSYS);
+    EXPECT(fchmod(token, 0666) < 0 && errno == ENOSYS);
+
+    AUTO_ATOMIC_FILE struct atomic_file file = ATOMIC_FILE_INIT;
+    struct err e;
+    EXPECT(atomic_file_begin(&file, AT_FDCWD, "a key", &e) == 0);
+    EXPECT(atomic_file_commit(&file, "key", 0600, "a key", &e) == 0);
 }
 
 static void the_cluster_changes_only_its_own_directory(void **state)
@@ -146,7 +154,7 @@ static void the_cluster_changes_only_its_own_directory(void **state)
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
-    assert_shell("test -s given/token");
+    assert_shell("test -s given/token && test $(stat -c %a own/key) = 600");
 }
 
 int main(void)

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define SECRET_FILE "line.key"
@@ -25,8 +24,7 @@ static int make_secret(int state_fd, struct tls_secret *out, struct err *e)
     random_bytes(out, sizeof *out);
     if (atomic_file_begin(&file, folder, SECRET_FILE, e) < 0)
         return -1;
-    if (fchmod(file.fd, 0600) < 0 || fd_write_all(file.fd, out, sizeof *out) < 0 ||
-        fsync(file.fd) < 0)
+    if (fd_write_all(file.fd, out, sizeof *out) < 0 || fsync(file.fd) < 0)
         return err_sys(e, "write " SECRET_FILE);
     if (atomic_file_commit(&file, SECRET_FILE, 0600, SECRET_FILE, e) < 0)
         return -1;
