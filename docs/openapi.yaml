@@ -1064,6 +1064,7 @@ paths:
                     properties: {what: {type: string}, done: {type: integer}, total: {type: integer}}
                   image: {$ref: "#/components/schemas/Image"}
                   changed: {type: boolean, description: The name is new here or has moved.}
+                  warnings: {type: array, items: {type: string}, description: What the registry said in its Warning headers. Empty if there are credentials.}
                   error: {$ref: "#/components/schemas/ErrorDetail"}
         default: {$ref: "#/components/responses/Error"}
   /v1/images/import:

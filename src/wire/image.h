@@ -54,8 +54,8 @@ enum image_ids {
 };
 
 enum image_job {
-    /* {reference, plain_http, timeout_ms, credentials?, upstream?} -> {id}, where credentials is
-     * {username?, password?, identity_token?, token?}. The only one with a network.
+    /* {reference, plain_http, timeout_ms, credentials?, upstream?} -> {id, warnings}, where
+     * credentials is {username?, password?, identity_token?, token?}. The only one with a network.
      * Fetches this machine's manifest and all its blobs. */
     IMAGE_PULL = 1,
     /* {id} -> IMAGE. Makes the tree. */

@@ -230,7 +230,44 @@ def test_an_index_yields_this_machines_image(hutch, world):
         assert pull(hutch, registry.add_document(index, "all")) == ours.digest
         assert kind in registry.asked("all")[-1].headers["Accept"]
     assert len(registry.asked(ours.digest)) == 1
+    misstated = entries[-1] | {"size": entries[-1]["size"] + 1}
+    lying = registry.add_document(index | {"manifests": [misstated]}, "lying")
+    assert "not the size that the index states" in refusal(hutch, lying)
     lacking = registry.add_document(index | {"manifests": others}, "others")
     assert f"linux/{oci.ARCHITECTURE}, only for linux/s390x." in refusal(hutch, lacking)
     assert "s390x" in refusal(hutch, registry.add(theirs, "theirs"))
     assert registry.asked(theirs.layers[0].digest) == registry.asked(attestation.digest) == []
+
+
+@pytest.mark.once
+def test_a_registrys_warnings_are_shown_once_each(hutch, api, world):
+    registry, storage = MockRegistry(world.cleanup), MockRegistry(world.cleanup)
+    image = small_image(2)
+    name = registry.add(image, "1")
+    storage.add(image, "1")
+
+    def warn(header):
+        return lambda r: r.reply(
+            registry.content[r.target.rpartition("/")[2]], headers={"Warning": header}
+        )
+
+    def redirect(request):
+        request.reply(status=307, headers={"Location": f"{storage.url}{request.target}"})
+
+    first, second = (layer.digest for layer in image.layers)
+    registry.faults = {
+        "1": warn(r'299 - "it is \"old\"", 299 - "it moves", 110 cache "stale"'),
+        first: warn('299 - "it moves", 299 - "\x1b[2J"'),
+        second: redirect,
+    }
+    storage.faults[second] = warn('299 - "not the registry"')
+    assert [line for line in hutch("image", "pull", name).notes if "warns" in line] == [
+        'hutch: the registry warns: it is "old"',
+        "hutch: the registry warns: it moves",
+    ]
+    assert hutch("image", "pull", "-q", name).err == ""
+
+    registry.faults["1"] = warn(", ".join(f'299 - "{n}"' for n in range(20)))
+    assert api.post("/v1/images/pull", {"name": name})[-1]["warnings"] == list("01234567")
+    with_login = {"name": name, "credentials": {"token": "t"}}
+    assert api.post("/v1/images/pull", with_login)[-1]["warnings"] == []

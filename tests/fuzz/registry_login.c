@@ -1,12 +1,12 @@
-/* A challenge yields nothing that could break a request, and a file of logins only plain text. */
+/* No header yields what could break a request or a line, and a file of logins only plain text. */
 #include "fuzz.h"
 
 #include "cli/image/auth_file.h"
-#include "image/pull/challenge.h"
+#include "image/pull/headers.h"
 
-static void assert_plain(const char *text)
+static void assert_plain(const char *text, size_t size)
 {
-    assert(strlen(text) < CHALLENGE_VALUE_SIZE);
+    assert(strlen(text) < size);
     for (; *text; text++)
         assert((uint8_t)*text >= ' ' && *text != 0x7f);
 }
@@ -15,9 +15,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct challenge challenge;
     challenge_parse(slice_of(data, size), &challenge);
-    assert_plain(challenge.realm);
-    assert_plain(challenge.service);
-    assert_plain(challenge.scope);
+    assert_plain(challenge.realm, CHALLENGE_VALUE_SIZE);
+    assert_plain(challenge.service, CHALLENGE_VALUE_SIZE);
+    assert_plain(challenge.scope, CHALLENGE_VALUE_SIZE);
+
+    AUTO_JSON json_t *warnings = json_array();
+    warnings_parse(slice_of(data, size), warnings);
+    assert(json_array_size(warnings) <= MOST_WARNINGS);
+    /* A byte that is no UTF-8 becomes three. */
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        assert_plain(json_plain_text(json_array_get(warnings, i)), 3 * LONGEST_WARNING + 1);
 
     struct image_name name;
     struct auth_entry entry;

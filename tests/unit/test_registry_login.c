@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "cli/image/auth_file.h"
-#include "image/pull/challenge.h"
+#include "image/pull/headers.h"
 #include "image/pull/origin.h"
 
 #include <stdlib.h>

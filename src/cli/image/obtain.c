@@ -85,13 +85,17 @@ json_t *image_pull(struct conn *conn, const struct image_wish *wish, struct err 
         return NULL;
     AUTO_BUF struct buf body = {.max = SIZE_MAX / 2};
     json_write(&body, request);
-    __attribute__((cleanup(progress_end))) struct progress progress = {
-        .quiet = wish->quiet || args_has(options_of(wish), OPT_QUIET)};
-    for (struct retry retry = {0};;) {
-        json_t *outcome = pull_once(conn, buf_slice(&body), &progress, e);
-        if (outcome || !retry_allows(&retry, e))
-            return outcome;
-    }
+    struct progress progress = {.quiet = wish->quiet || args_has(options_of(wish), OPT_QUIET)};
+    struct retry retry = {0};
+    json_t *outcome;
+    do
+        outcome = pull_once(conn, buf_slice(&body), &progress, e);
+    while (!outcome && retry_allows(&retry, e));
+    progress_end(&progress);
+    const json_t *warnings = progress.quiet ? NULL : json_object_get(outcome, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        print_note("the registry warns: %s", json_string_value(json_array_get(warnings, i)) ?: "");
+    return outcome;
 }
 
 static int refuse_bare_word(const char *word, struct err *e)

@@ -63,6 +63,7 @@ static enum fetch_status send_request(struct fetch *f, struct err *e)
         .authorization = f->strayed ? NULL : f->authorization,
         .form = f->strayed ? NULL : f->form,
         .offset = f->blob ? f->blob->size : 0,
+        .heeds_warnings = !f->discreet && !f->strayed,
     };
     f->transfer.take = take;
     f->transfer.context = f;

@@ -20,7 +20,7 @@ struct fetch {
     char *url;                     /* owned */
     const char *accept, *form;
     const char *authorization; /* sent to the URL's own origin alone; may change between steps */
-    bool discreet;             /* the user has a login, so no error repeats a server's words */
+    bool discreet;             /* the user has a login, so a server's words are never repeated */
     char what[320];            /* such as "the layer sha256:0123456789ab" */
     struct buf *document;      /* where the body goes; or else */
     struct blob_writer *blob;  /* which it goes on with, and leaves whole but unfinished */

@@ -3,6 +3,8 @@
 #include "image/job.h"
 #include "image/pull/download.h"
 
+#define ANY_SIZE UINT64_MAX
+
 static int check_digest(const struct buf *text, const struct digest *expected, struct err *e)
 {
     struct digest found = digest_bytes(buf_slice(text));
@@ -29,6 +31,8 @@ static int read_document(struct registry *r, const struct store *store, struct d
     }
     if (check_digest(text, &expected, e) < 0)
         return -1;
+    if (wanted->size != ANY_SIZE && wanted->size != text->len)
+        return err_set(e, &ERR_BAD_IMAGE, "the manifest has not the size that the index states");
     /* Parsing comes first, because the digest of an obsolete, signed manifest never matches. */
     int status = manifest_examine(buf_slice(text), manifest, wanted, e);
     return status < 0 || (!pinned && check_digest(text, &claimed, e) < 0) ? -1 : status;
@@ -37,7 +41,7 @@ static int read_document(struct registry *r, const struct store *store, struct d
 static int resolve(struct registry *r, const struct store *store, struct buf *text,
                    struct manifest *manifest, struct err *e)
 {
-    struct descriptor wanted = {.size = UINT64_MAX};
+    struct descriptor wanted = {.size = ANY_SIZE};
     if (*r->name.digest)
         digest_parse(r->name.digest, &wanted.digest);
     for (int indexes = 0; indexes <= MANIFEST_MAX_INDEXES; indexes++) {
@@ -73,5 +77,5 @@ json_t *job_pull(const struct job *job, struct err *e)
         download_blobs(&r, store, manifest->layers, manifest->layer_count, "layer", true, e) < 0 ||
         blob_put(store, buf_slice(&text), &id, e) < 0)
         return NULL;
-    return json_pack("{s:s}", "id", digest_text(&id).text);
+    return json_pack("{s:s,s:O}", "id", digest_text(&id).text, "warnings", r.client.warnings);
 }

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "image/manifest.h"
-#include "image/pull/challenge.h"
+#include "image/pull/headers.h"
 #include "wire/url.h"
 
 #include <stdio.h>

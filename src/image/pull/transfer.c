@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "image/link.h"
+#include "image/pull/headers.h"
 #include "wire/no_proxy.h"
 
 #include <fcntl.h>
@@ -35,8 +36,10 @@ static bool is_hashed(const char *path)
 
 int client_open(struct client *c, const json_t *upstream, int64_t timeout, struct err *e)
 {
-    *c = (struct client){
-        .upstream = upstream, .timeout = timeout, .authorities.max = MAX_AUTHORITIES};
+    *c = (struct client){.upstream = upstream,
+                         .timeout = timeout,
+                         .authorities.max = MAX_AUTHORITIES,
+                         .warnings = json_array()};
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(c->multi = curl_multi_init()))
         return err_set(e, &ERR_INTERNAL, "cannot start libcurl");
     /* A connection for each layer is quicker, and one that stalls takes no other with it. */
@@ -71,6 +74,7 @@ void client_close(struct client *c)
 {
     curl_multi_cleanup(c->multi);
     buf_free(&c->authorities);
+    json_decref(c->warnings);
 }
 
 static struct slice trimmed(struct slice text)
@@ -102,6 +106,8 @@ static size_t on_header(char *line, size_t one, size_t len, void *context)
         slice_to_str(value, t->content_range, sizeof t->content_range);
     else if (slice_equals_nocase(name, "Docker-Content-Digest"))
         slice_to_str(value, t->content_digest, sizeof t->content_digest);
+    else if (slice_equals_nocase(name, "Warning") && t->heeds_warnings)
+        warnings_parse(value, t->client->warnings);
     return len;
 }
 
@@ -202,6 +208,7 @@ int transfer_start(struct transfer *t, struct client *c, const struct transfer_r
                            .challenges.max = MAX_HEAD,
                            .complaint.max = MAX_COMPLAINT,
                            .client = c,
+                           .heeds_warnings = request->heeds_warnings,
                            .easy = curl_easy_init(),
                            .marked_at = clock_steady_ms()};
     if (!t->easy || !set_route(t, request) || !set_exchange(t, request) ||

@@ -19,6 +19,7 @@ struct client {
     char stage[100], notice[100];
     int64_t notice_ends;
     uint64_t done, total;
+    json_t *warnings;
 };
 
 int client_open(struct client *c, const json_t *upstream, int64_t timeout, struct err *e);
@@ -33,6 +34,7 @@ struct transfer_request {
     const char *accept, *authorization;
     const char *form; /* makes it a POST */
     uint64_t offset;
+    bool heeds_warnings;
 };
 
 /* Start one zeroed but for the first two. */
@@ -54,6 +56,7 @@ struct transfer {
     bool proxied;
 
     struct client *client;
+    bool heeds_warnings;
     CURL *easy;
     struct curl_slist *headers;
     uint64_t head_size, since_mark;

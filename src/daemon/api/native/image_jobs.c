@@ -15,6 +15,7 @@ enum { DEFAULT_TIMEOUT_MS = 30000, TIMEOUTS_OF_SILENCE = 10 };
 struct making {
     struct image_name name; /* its text is empty if there is none */
     const char *step;
+    const json_t *warnings;           /* the registry's, which `fetch` holds */
     struct image_work *fetch, *build; /* `build` gives the image */
 };
 
@@ -92,22 +93,27 @@ static int pull(struct exchange *x, struct making *m, const json_t **image, stru
     int outcome = follow(x, m->fetch, &fetched, e);
     if (outcome <= 0)
         return outcome;
+    const json_t *id = json_object_get(fetched, "id");
+    m->warnings = json_object_get(fetched, "warnings");
     if (!m->build)
         m->build = image_work_start(IMAGE_UNPACK, (struct image_subject){0},
-                                    json_copy((json_t *)fetched), -1, &x->peer->task, e);
+                                    json_pack("{s:O}", "id", id), -1, &x->peer->task, e);
     outcome = m->build ? follow(x, m->build, image, e) : -1;
-    if (outcome > 0 && !json_equal(json_object_get(*image, "id"), json_object_get(fetched, "id")))
+    if (outcome > 0 && !json_equal(json_object_get(*image, "id"), id))
         return err_set(e, &ERR_INTERNAL, "the image helper unpacked another image");
     return outcome;
 }
 
-static json_t *keep_pulled(struct exchange *x, const char *name, const json_t *image, struct err *e)
+static json_t *keep_pulled(struct exchange *x, const struct making *m, const json_t *image,
+                           struct err *e)
 {
+    const char *name = m->name.text;
     AUTO_JSON json_t *before = image_find(name, e);
     bool changed = !json_equal(json_object_get(before, "id"), json_object_get(image, "id"));
     json_t *kept = api_keep_image(x, image, name, changed ? "image.pulled" : NULL, e);
     if (kept && core_commit(e) == 0)
-        return json_pack("{s:o,s:b}", "image", kept, "changed", changed);
+        return json_pack("{s:o,s:b,s:O*}", "image", kept, "changed", changed, "warnings",
+                         m->warnings);
     json_decref(kept);
     return NULL;
 }
@@ -125,7 +131,7 @@ int api_pull_image(struct exchange *x, struct err *e)
     int outcome = pull(x, m, &image, e);
     if (outcome == 0)
         return HANDLER_WAIT;
-    json_t *last = outcome > 0 ? keep_pulled(x, m->name.text, image, e) : NULL;
+    json_t *last = outcome > 0 ? keep_pulled(x, m, image, e) : NULL;
     if (!last)
         image_event(x->caller.principal, "image.failed", NULL,
                     json_pack("{s:s,s:s}", "name", m->name.text, "code", e->kind->code));

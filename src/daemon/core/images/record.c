@@ -57,7 +57,7 @@ static const struct member IMAGE[] = {
     {"config", is_config, false}, {"name", is_text, true},     {0},
 };
 static const struct member *const RESULTS[] = {
-    [IMAGE_PULL] = (const struct member[]){{"id", is_id, false}, {0}},
+    [IMAGE_PULL] = (const struct member[]){{"id", is_id, false}, {"warnings", is_list, true}, {0}},
     [IMAGE_UNPACK] = IMAGE,
     [IMAGE_IMPORT] = IMAGE,
     [IMAGE_EXPORT] = (const struct member[]){{"size", is_count, false}, {0}},

@@ -1,4 +1,4 @@
-#include "image/pull/challenge.h"
+#include "image/pull/headers.h"
 
 #include <string.h>
 
@@ -79,5 +79,27 @@ void challenge_parse(struct slice header, struct challenge *out)
         char *place = out->scheme == CHALLENGE_BEARER ? place_for(out, name) : NULL;
         if (place)
             memcpy(place, buf_str(&value), value.len + 1);
+    }
+}
+
+static bool is_listed(const json_t *list, const json_t *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_array_get(list, i), text))
+            return true;
+    return false;
+}
+
+/* OCI's are all `299 - "text"`. Any other is a cache's. */
+void warnings_parse(struct slice header, json_t *warnings)
+{
+    while (json_array_size(warnings) < MOST_WARNINGS && slice_skip(&header, "299 - ")) {
+        AUTO_BUF struct buf value = {.max = LONGEST_WARNING};
+        if (!take_value(&header, &value))
+            return;
+        AUTO_JSON json_t *text = json_lossy(buf_slice(&value));
+        if (value.len && !is_listed(warnings, text))
+            json_array_append(warnings, text);
+        skip(&header, " \t,");
     }
 }
