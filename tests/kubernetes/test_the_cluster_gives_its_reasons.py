@@ -107,6 +107,8 @@ def test_a_lost_node_ends_its_boxes_alone(hutch, namespace):
         assert len(hutch.boxes()) < 12, "every pod goes to one node"
     lost, spared = by_node["n2"], by_node["n1"]
     process, pod = busy(lost), pod_of(lost)
+    # A box works before its kubelet has said so, and until then only silence shows the loss.
+    namespace.kubectl("wait", f"pod/{pod}", "--for=condition=Ready")
     with namespace.cluster.unplugged("n2"):
         assert_lost(lost, process, "node is lost", "n2")
         until("its pod is deleted", lambda: pod not in namespace.kubectl("get", "pods"))
