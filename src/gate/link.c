@@ -10,7 +10,7 @@
 #include "gate/inspect/exchange.h"
 #include "gate/spending/spending.h"
 #include "loop/courier.h"
-#include "policy/list.h"
+#include "json/list.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -4,12 +4,12 @@
 #include "base/units.h"
 #include "policy/drive.h"
 #include "policy/grant.h"
-#include "policy/list.h"
 #include "policy/part.h"
 #include "policy/preset.h"
 #include "policy/rule.h"
 #include "policy/secret.h"
 #include "policy/tools/behalf.h"
+#include "json/list.h"
 
 #include <string.h>
 

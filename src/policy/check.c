@@ -2,11 +2,11 @@
 
 #include "base/blame.h"
 #include "base/mem.h"
-#include "policy/list.h"
 #include "policy/loaded.h"
 #include "policy/preset.h"
 #include "policy/profile.h"
 #include "policy/revision.h"
+#include "json/list.h"
 
 /* The three things that together let text from outside make an agent give data away. */
 struct exposure {

@@ -5,7 +5,6 @@
 #include "policy/ceiling.h"
 #include "policy/drive.h"
 #include "policy/grant.h"
-#include "policy/list.h"
 #include "policy/mirror.h"
 #include "policy/part.h"
 #include "policy/preset.h"
@@ -14,6 +13,7 @@
 #include "policy/rule.h"
 #include "policy/secret.h"
 #include "policy/tools/servers.h"
+#include "json/list.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "policy/loaded.h"
 
 #include "base/mem.h"
-#include "policy/list.h"
 #include "policy/path.h"
 #include "wire/door.h"
+#include "json/list.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "policy/ceiling.h"
-#include "policy/list.h"
 #include "policy/path.h"
 #include "policy/rule.h"
+#include "json/list.h"
 
 #include <string.h>
 

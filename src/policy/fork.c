@@ -3,7 +3,6 @@
 #include "policy/box_settings.h"
 #include "policy/budget/caps.h"
 #include "policy/ceiling.h"
-#include "policy/list.h"
 #include "policy/loaded.h"
 #include "policy/mirror.h"
 #include "policy/no_gain.h"
@@ -11,6 +10,7 @@
 #include "policy/rule.h"
 #include "policy/rule_text.h"
 #include "policy/secret.h"
+#include "json/list.h"
 
 #include <string.h>
 

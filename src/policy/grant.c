@@ -1,10 +1,10 @@
 #include "policy/grant.h"
 
 #include "base/mem.h"
-#include "policy/list.h"
 #include "policy/path.h"
 #include "policy/preset.h"
 #include "policy/rule_text.h"
+#include "json/list.h"
 
 #include <stdlib.h>
 #include <string.h>

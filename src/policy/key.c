@@ -6,11 +6,11 @@
 #include "policy/ceiling.h"
 #include "policy/fork.h"
 #include "policy/grant.h"
-#include "policy/list.h"
 #include "policy/part.h"
 #include "policy/profile.h"
 #include "policy/revision.h"
 #include "policy/secret.h"
+#include "json/list.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 #include "policy/review.h"
 
 #include "policy/decide.h"
-#include "policy/list.h"
 #include "policy/remedy.h"
 #include "policy/rule.h"
 #include "policy/rule_text.h"
+#include "json/list.h"
 
 /* Whether two rules differ in nothing but this member. */
 static bool alike_but_for(const json_t *a, const json_t *b, const char *key)

@@ -1,10 +1,10 @@
 #include "policy/loaded.h"
 
 #include "base/mem.h"
-#include "policy/list.h"
 #include "policy/revision.h"
 #include "policy/rule_text.h"
 #include "policy/secret.h"
+#include "json/list.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,6 @@
 #include "policy/compile.h"
 
 #include "policy/grant.h"
-#include "policy/list.h"
 #include "policy/mirror.h"
 #include "policy/no_gain.h"
 #include "policy/preset.h"
@@ -9,6 +8,7 @@
 #include "policy/rule.h"
 #include "policy/rule_text.h"
 #include "policy/secret.h"
+#include "json/list.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "policy/no_gain.h"
 
-#include "policy/list.h"
 #include "policy/loaded.h"
+#include "json/list.h"
 
 static int refuse_uncovering(const struct selection *was, const struct grant *wider, struct err *e)
 {

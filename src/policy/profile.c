@@ -3,8 +3,8 @@
 #include "base/mem.h"
 #include "base/suggest.h"
 #include "policy/box_settings.h"
-#include "policy/list.h"
 #include "wire/image_name.h"
+#include "json/list.h"
 
 #include <string.h>
 

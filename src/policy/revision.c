@@ -1,9 +1,9 @@
 #include "policy/revision.h"
 
-#include "policy/list.h"
 #include "policy/loaded.h"
 #include "policy/preset.h"
 #include "policy/secret.h"
+#include "json/list.h"
 
 #include <string.h>
 #include <strings.h>

@@ -2,11 +2,11 @@
 
 #include "base/mem.h"
 #include "policy/decide.h"
-#include "policy/list.h"
 #include "policy/path.h"
 #include "policy/pin.h"
 #include "policy/preset.h"
 #include "policy/rule_text.h"
+#include "json/list.h"
 
 #include <string.h>
 

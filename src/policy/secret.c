@@ -1,7 +1,7 @@
 #include "policy/secret.h"
 
 #include "base/mem.h"
-#include "policy/list.h"
+#include "json/list.h"
 
 #include <string.h>
 #include <strings.h>

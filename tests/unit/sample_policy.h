@@ -4,9 +4,9 @@
 #include "support.h"
 
 #include "policy/document.h"
-#include "policy/list.h"
 #include "policy/loaded.h"
 #include "policy/yaml_tree.h"
+#include "json/list.h"
 
 #define AUTO_REVISION(name, ...) AUTO_JSON json_t *name = compiled((struct given){__VA_ARGS__})
 #define assert_compiles(...) json_decref(compiled((struct given){__VA_ARGS__}))

@@ -5,6 +5,7 @@
 #include "cli/mirrors/caller.h"
 #include "cli/mirrors/words.h"
 #include "wire/url.h"
+#include "json/list.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -188,11 +189,7 @@ int site_grant(json_t *mirror, const struct site *site, struct slice path, struc
                   describe_login(site), "secret", site->login ? site->secret : NULL);
     if (path.len)
         json_object_set_new(entry, "paths", json_pack("[s%+]", path.ptr, path.len, "/**"));
-    json_t *urls = json_object_get(mirror, "urls");
-    for (size_t i = 0; i < json_array_size(urls); i++)
-        if (json_equal(json_array_get(urls, i), entry))
-            return 0;
-    json_array_append(urls, entry);
+    list_add(json_object_get(mirror, "urls"), json_incref(entry));
     return 0;
 }
 

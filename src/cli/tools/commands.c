@@ -4,7 +4,7 @@
 #include "cli/fields.h"
 #include "cli/print.h"
 #include "cli/table.h"
-#include "policy/list.h"
+#include "json/list.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,9 +6,9 @@
 #include "base/packet.h"
 #include "daemon/api/transport.h"
 #include "daemon/store/access.h"
-#include "policy/list.h"
 #include "wire/endpoint.h"
 #include "wire/listen.h"
+#include "json/list.h"
 
 #include <netinet/in.h>
 #include <stdio.h>

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "daemon/core/events.h"
 #include "daemon/store/store.h"
+#include "json/list.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -354,12 +355,8 @@ bool box_guest_can_answer(const struct box *box)
 
 void box_warn(struct box *box, const char *text)
 {
-    AUTO_JSON json_t *warning = json_lossy(slice_str(text));
-    for (size_t i = 0; i < json_array_size(box->warnings); i++)
-        if (json_equal(json_array_get(box->warnings, i), warning))
-            return;
     if (json_array_size(box->warnings) < MAX_WARNINGS)
-        json_array_append(box->warnings, warning);
+        list_add(box->warnings, json_lossy(slice_str(text)));
 }
 
 void box_enter_phase(struct box *box, enum box_phase phase, int64_t patience)

@@ -1,5 +1,7 @@
 #include "image/pull/headers.h"
 
+#include "json/list.h"
+
 #include <string.h>
 
 static bool is_among(uint8_t byte, const char *set)
@@ -82,14 +84,6 @@ void challenge_parse(struct slice header, struct challenge *out)
     }
 }
 
-static bool is_listed(const json_t *list, const json_t *text)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_equal(json_array_get(list, i), text))
-            return true;
-    return false;
-}
-
 /* OCI's are all `299 - "text"`. Any other is a cache's. */
 void warnings_parse(struct slice header, json_t *warnings)
 {
@@ -97,9 +91,8 @@ void warnings_parse(struct slice header, json_t *warnings)
         AUTO_BUF struct buf value = {.max = LONGEST_WARNING};
         if (!take_value(&header, &value))
             return;
-        AUTO_JSON json_t *text = json_lossy(buf_slice(&value));
-        if (value.len && !is_listed(warnings, text))
-            json_array_append(warnings, text);
+        if (value.len)
+            list_add(warnings, json_lossy(buf_slice(&value)));
         skip(&header, " \t,");
     }
 }

@@ -1,9 +1,9 @@
 #include "policy/approvals/approvals.h"
 
 #include "base/clock.h"
-#include "policy/list.h"
 #include "policy/part.h"
 #include "wire/host.h"
+#include "json/list.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "policy/approvals/asked.h"
 
 #include "policy/ceiling.h"
-#include "policy/list.h"
 #include "policy/loaded.h"
 #include "policy/rule.h"
+#include "json/list.h"
 
 /* It borrows everything, and so does whatever is decided with it. */
 static struct policy lifted(const struct policy *policy)

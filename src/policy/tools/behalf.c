@@ -3,8 +3,8 @@
 #include "policy/ceiling.h"
 #include "policy/grant.h"
 #include "policy/key.h"
-#include "policy/list.h"
 #include "policy/part.h"
+#include "json/list.h"
 
 #include <string.h>
 

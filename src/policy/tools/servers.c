@@ -3,11 +3,11 @@
 #include "base/blame.h"
 #include "base/mem.h"
 #include "policy/ceiling.h"
-#include "policy/list.h"
 #include "policy/part.h"
 #include "policy/revision.h"
 #include "policy/secret.h"
 #include "wire/http.h"
+#include "json/list.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "base/mem.h"
-#include "policy/list.h"
 #include "policy/part.h"
 #include "policy/tools/behalf.h"
 #include "policy/tools/rules.h"
 #include "policy/tools/servers.h"
+#include "json/list.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "policy/list.h"
+#include "json/list.h"
 
 #include <string.h>
 

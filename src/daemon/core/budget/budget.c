@@ -6,7 +6,7 @@
 #include "daemon/core/budget/ledger.h"
 #include "daemon/store/budget.h"
 #include "policy/decide.h"
-#include "policy/list.h"
+#include "json/list.h"
 
 #include <string.h>
 

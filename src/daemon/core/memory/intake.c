@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "daemon/core/snapshots/snapshots.h"
 #include "daemon/store/store.h"
+#include "json/list.h"
 
 enum { MOST_SOURCES = 8, LONGEST_SOURCE = 100 };
 
@@ -14,11 +15,8 @@ static bool add(struct box *box, const char *source)
     if (!box->untrusted)
         box->untrusted = json_pack("[s]", UNKNOWN_PAST);
     AUTO_JSON json_t *text = json_lossy_cut(source, LONGEST_SOURCE);
-    size_t count = json_array_size(box->untrusted);
-    for (size_t i = 0; i < count; i++)
-        if (json_equal(json_array_get(box->untrusted, i), text))
-            return false;
-    return count < MOST_SOURCES && json_array_append(box->untrusted, text) == 0;
+    return !list_has(box->untrusted, text) && json_array_size(box->untrusted) < MOST_SOURCES &&
+           json_array_append(box->untrusted, text) == 0;
 }
 
 void intake_inherit(struct box *box, const json_t *snapshot)

@@ -1,4 +1,4 @@
-#include "policy/list.h"
+#include "json/list.h"
 
 #include "base/mem.h"
 
