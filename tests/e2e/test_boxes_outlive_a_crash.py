@@ -7,6 +7,7 @@ import pytest
 
 from harness import host, layers, tiers
 from harness.box import FOREVER, output_of
+from harness.faults.slow_death import slow_death
 from harness.remote import manifest
 from harness.settings import SLOWDOWN, until
 
@@ -61,6 +62,28 @@ def test_boxes_also_outlive_the_launcher_and_a_clean_stop(hutch, box, how):
     hutch("run", "--", "true")
     hutch("rm", box.id)
     assert hutch.boxes() == hutch.box_remains() == []
+
+
+@pytest.mark.one_tier
+@pytest.mark.parametrize("asked_for", ["freeze", "start"])
+def test_a_request_that_dies_with_the_launcher_is_not_the_end_of_its_box(hutch, asked_for):
+    manifest(hutch, "version: 1\ncapacity: {spares: 0}\n")
+    if asked_for == "freeze":
+        box = hutch.create()
+        box.write("kept", b"whole")
+        command, state = ["stop", "--freeze", box.id], "paused"
+    else:
+        box = hutch.create("--persistent")
+        box.write("kept", b"whole")
+        command, state = ["unstop", box.api.post("/v1/stops", {"box": box.id})["id"]], "running"
+    daemon = hutch.daemon()
+    with slow_death(daemon["launcher_pid"]) as lose_request:
+        client = hutch.spawn(*command)
+        lose_request()
+    hutch.finish(client)
+    assert host.has_ended(daemon["pid"])
+    until(f"it is {state}", lambda: hutch("inspect", box.id, "--json").json["state"] == state)
+    assert box.read("kept") == b"whole"
 
 
 def test_a_killed_keeper_is_an_infrastructure_failure_of_that_box_alone(hutch):

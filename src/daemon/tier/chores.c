@@ -17,7 +17,7 @@ struct request {
     struct link link;
     enum launcher_op op;
     char snapshot[SNAPSHOT_ID_SIZE];
-    bool undoing;            /* a snapshot whose worker died is being removed */
+    bool has_failed;         /* and `link` is that of a further request */
     struct machine *machine; /* of a pause, until it is released */
     enum rest rest;
     LIST_ENTRY(request) entry;
@@ -41,21 +41,30 @@ static void finish(struct request *r, int outcome)
         task_wake(r->owner);
 }
 
+/* Reports the failure once this further request has been answered. */
+static void fail_after(struct request *r, enum launcher_op op, uint8_t tag, const char *id)
+{
+    r->has_failed = true;
+    if (ask_about(r->backend, tag, id, op, &r->link, &r->task, &(struct err){0}) < 0)
+        finish(r, -1);
+}
+
 static void hear_silence(struct request *r)
 {
-    if (r->op != LAUNCHER_SNAPSHOT) {
-        err_set(&r->chore.failure, r->op == LAUNCHER_PAUSE ? &ERR_BOX_ENDED : &ERR_INTERNAL,
-                r->op == LAUNCHER_PAUSE ? "the box's processes are gone"
-                                        : "the launcher did not answer");
+    struct err *e = &r->chore.failure;
+    if (r->op == LAUNCHER_PAUSE) {
+        err_set(e, &ERR_BOX_ENDED, "the box's processes are gone");
+        /* A dying launcher can close a link before its own socket, and this failure may end the
+         * box. Only one that lives answers a question about no box. */
+        fail_after(r, LAUNCHER_ADOPT, LF_BOX, "");
+    } else if (r->op == LAUNCHER_SNAPSHOT) {
+        err_set(e, &ERR_INTERNAL, "the process that was making the snapshot died");
+        err_remedy(e, "The box is as it was: try again.");
+        fail_after(r, LAUNCHER_FORGET, LF_SNAPSHOT, r->snapshot);
+    } else {
+        err_set(e, &ERR_INTERNAL, "the launcher did not answer");
         finish(r, -1);
-        return;
     }
-    err_set(&r->chore.failure, &ERR_INTERNAL, "the process that was making the snapshot died");
-    err_remedy(&r->chore.failure, "The box is as it was: try again.");
-    r->undoing = true;
-    if (ask_about(r->backend, LF_SNAPSHOT, r->snapshot, LAUNCHER_FORGET, &r->link, &r->task,
-                  &(struct err){0}) < 0)
-        finish(r, -1);
 }
 
 static void request_step(void *context)
@@ -65,7 +74,7 @@ static void request_step(void *context)
     int heard = r->chore.outcome ? 0 : link_receive(&r->link, &m, NULL);
     if (heard == 0)
         return;
-    if (r->undoing || msg_get_err(m, &r->chore.failure) < 0) {
+    if (r->has_failed || msg_get_err(m, &r->chore.failure) < 0) {
         finish(r, -1);
     } else if (heard < 0) {
         hear_silence(r);
