@@ -19,10 +19,7 @@ RISKS = {
 
 
 def write_manifest(hutch, manifest):
-    hutch.home.mkdir(mode=0o700, exist_ok=True)
-    (hutch.home / "manifest.yaml").write_text(json.dumps(manifest))
-    hutch.identity.own(hutch.home / "manifest.yaml")
-    hutch.identity.own(hutch.home)
+    hutch.configure("manifest.yaml", json.dumps(manifest))
 
 
 def tiers_of(hutch):
@@ -79,6 +76,7 @@ def test_files_pass_between_containers_and_gvisor_but_no_fork_is_weaker(hutch, n
     assert hutch("run", "--image", "live", "--files-only", "cat", "note").out == "first\nsecond\n"
 
 
+@pytest.mark.cgroups
 def test_a_snapshot_takes_no_box_past_the_ceiling(hutch, no_microvm):
     hutch("snapshot", hutch.create("--isolation", "gvisor", "--memory", "4G").id, "large")
     assert tier_given(hutch, image="large") == "gvisor"

@@ -62,10 +62,7 @@ PLACE = re.compile(r"\.yaml:\d+:\d+: ")
 
 
 def write_manifest(hutch, text):
-    hutch.home.mkdir(mode=0o700, exist_ok=True)
-    (hutch.home / "manifest.yaml").write_text(text)
-    hutch.identity.own(hutch.home / "manifest.yaml")
-    hutch.identity.own(hutch.home)
+    hutch.configure("manifest.yaml", text)
 
 
 def warnings(hutch, *args):

@@ -37,9 +37,7 @@ ASK = f"""ask() {{ curl -so /dev/null -w '%{{http_code}} ' -H X-Api-Key:$KEY -d 
 
 
 def write_rows(hutch, text):
-    hutch.home.mkdir(mode=0o700, exist_ok=True)
-    (hutch.home / "agents.yaml").write_text(text)
-    hutch.identity.own(hutch.home)
+    hutch.configure("agents.yaml", text)
 
 
 def log_in(hutch, token, **more):

@@ -137,6 +137,13 @@ class Hutch:
             args = (args[0], *self._isolation, *args[1:])
         return [*self.wrapper, str(self.programs / "hutch"), *args]
 
+    def configure(self, name: str, text: str) -> None:
+        """Writes a file into the home, and touches none that a running daemon may be removing."""
+        self.home.mkdir(mode=0o700, exist_ok=True)
+        (self.home / name).write_text(text)
+        for path in self.home, self.home / name:
+            os.chown(path, self.identity.uid, self.identity.gid)
+
     def spawn_program(self, argv: list[Word], **options: Any) -> Any:
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         env = self.env | options.pop("env", {})

@@ -39,11 +39,7 @@ class Remote(Api):
 
 def manifest(hutch: Hutch, text: str = ON_HOST) -> None:
     """By default one that lets keys use `host`, so that no image is needed."""
-    hutch.home.mkdir(mode=0o700, exist_ok=True)
-    (hutch.home / "manifest.yaml").write_text(text)
-    if hutch.identity.uid:
-        for path in hutch.home, hutch.home / "manifest.yaml":
-            hutch.identity.own(path)
+    hutch.configure("manifest.yaml", text)
 
 
 def remote(hutch: Hutch, *options: Word, **spawning: Any) -> Remote:
