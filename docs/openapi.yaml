@@ -177,7 +177,7 @@ paths:
                       properties:
                         time: {type: string, format: date-time}
                         cpu_ms: {type: integer, nullable: true, description: Since the box's start.}
-                        memory: {type: integer, nullable: true}
+                        memory: {type: integer, nullable: true, description: Null for a container that has no memory cgroup.}
         default: {$ref: "#/components/responses/Error"}
   /v1/boxes/{id}/end:
     parameters: [$ref: "#/components/parameters/id"]

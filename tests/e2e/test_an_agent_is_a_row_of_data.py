@@ -86,8 +86,6 @@ def test_agents_are_listed_and_a_users_row_replaces_ours(hutch, agent):
     hutch.refused("agent", "claude", "--continue", mentions="after `--`")
     hutch.refused("agent", "--", "-p", mentions="needs the name")
     without_agents = hutch.plant("empty/file").parent
-    for name in "setpriv", "nsenter", "env":  # the harness becomes an ordinary user with these
-        (without_agents / name).symlink_to(f"/usr/bin/{name}")
     hutch.env["PATH"] = str(without_agents)
     hutch.wrapper[0] = "/usr/bin/env"
     assert "not installed" in hutch("agent").out

@@ -89,7 +89,10 @@ def test_stdio_runs_calls_side_by_side_and_cancels_them(hutch, box):
     box.until("test -e begun")
     tools.send(cancellation(2))
     assert tools.ok("run_code", code="x") == "7"
+    assert (tools.close().out, tools.unclaimed) == ("", [])
 
+    # A new one, since a request still counts for a moment after its answer.
+    tools = Stdio(hutch, "--box", box.id)
     for number in range(65):
         tools.send(tool_call("run_code", number, code="time.sleep(86400)", timeout=3600))
     assert "64 requests" in tools.receive(id=64)["error"]["message"]

@@ -177,6 +177,7 @@ def test_events_can_be_paged_from_the_newest(hutch):
     assert hutch.api.refused("GET", "/v1/events", newest="true", follow="true")[0] == 400
 
 
+@pytest.mark.cgroups
 def test_a_box_shows_its_spending_and_its_usage_over_time(hutch):
     hutch("create", "--budget", "usd=5")
     box = hutch.create()

@@ -11,6 +11,7 @@ import ctypes
 import os
 import platform
 import shlex
+import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -64,6 +65,12 @@ class Identity:
             assert syscall(number, -1, 0, -1) == 0
 
 
+def _find(tool: str) -> str:
+    """Its whole path, since a test may empty PATH."""
+    need(tool)
+    return str(shutil.which(tool, path=SYSTEM_PATH))
+
+
 @contextlib.contextmanager
 def _own_cgroups(identity: Identity) -> Iterator[None]:
     try:
@@ -101,7 +108,8 @@ def _account(identity: Identity, scratch: Path) -> Iterator[None]:
         if not (holder.stdout and holder.stdout.readline()):
             unavailable("cannot cover /etc/subuid and /etc/subgid in a private mount namespace")
         identity.mount_namespace_pid = holder.pid
-        enter = f'exec nsenter --mount --target {holder.pid} env --chdir="$PWD" "$@"'
+        nsenter, env = _find("nsenter"), _find("env")
+        enter = f'exec {nsenter} --mount --target {holder.pid} {env} --chdir="$PWD" "$@"'
         identity.prefix += ["/bin/sh", "-c", enter, "enter"]
         yield
 
@@ -130,6 +138,6 @@ def assume(name: str, scratch: Path) -> Iterator[Identity]:
             need("unshare", "nsenter", "newuidmap")
             stack.enter_context(_account(identity, scratch))
         if uid:
-            need("setpriv")
-            identity.prefix += ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+            setpriv = _find("setpriv")
+            identity.prefix += [setpriv, f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
         yield identity
